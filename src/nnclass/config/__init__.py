@@ -1,0 +1,1 @@
+"""The config schema, which holds every default, and its loading from YAML."""

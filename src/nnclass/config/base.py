@@ -1,0 +1,44 @@
+"""What every section of a config has in common."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        populate_by_name=True,
+        defer_build=True,
+    )
+
+
+def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
+    folder = (info.context or {}).get("folder", Path.cwd())
+    return Path(os.path.normpath(folder / path.expanduser()))
+
+
+def _whole_number(value: Any) -> Any:
+    """Let 3e4 stand for 30000."""
+    try:
+        return float(value) if isinstance(value, str) and "e" in value.lower() else value
+    except ValueError:
+        return value
+
+
+def as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+FilePath = Annotated[Path, AfterValidator(_from_config_folder)]
+Count = Annotated[int, BeforeValidator(_whole_number), Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Names = Annotated[list[str], BeforeValidator(as_list)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]

@@ -1,0 +1,81 @@
+"""The `dataset` and `split` sections."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from nnclass import limits
+from nnclass.config.base import Count, FilePath, Names, Section, Seed
+
+
+class SimulatedSpec(Section):
+    kind: Literal["simulated"]
+    classes: int = Field(2, ge=2, le=limits.CLASSES)
+    rows_per_class: Count = 500
+    test_rows: Count = 50_000
+    seed: Seed = 1
+
+    @model_validator(mode="after")
+    def _within_limit(self) -> Self:
+        rows = self.classes * self.rows_per_class + self.test_rows
+        limits.enforce(rows, limits.SIMULATED_ROWS, "simulated rows", "Ask for fewer.")
+        return self
+
+
+class CirrhosisSpec(Section):
+    kind: Literal["cirrhosis"]
+    path: FilePath | None = None
+    drop: Names = Field(default_factory=list)
+
+
+class TableSpec(Section):
+    kind: Literal["table"]
+    path: FilePath
+    target: str
+    id: str | None = None
+    drop: Names = Field(default_factory=list)
+    keep: Names = Field(default_factory=list)
+    categorical: Names = Field(default_factory=list)
+    classes: Names | None = None
+    transform: dict[str, Literal["log10", "log", "log1p", "sqrt"]] = Field(default_factory=dict)
+    missing: Names = Field(default_factory=list)
+    decimal: Literal[".", ","] = "."
+    thousands: Literal[",", ".", " ", "'"] | None = None
+    encoding: str = "utf-8"
+    sheet: str | None = None
+
+    @model_validator(mode="after")
+    def _distinct_marks(self) -> Self:
+        if self.decimal == self.thousands:
+            raise ValueError("`decimal` and `thousands` must be different marks.")
+        return self
+
+
+DatasetSpec = Annotated[SimulatedSpec | CirrhosisSpec | TableSpec, Field(discriminator="kind")]
+
+DEFAULT_TEST_FRACTION = 0.25
+_METHODS = ("test_fraction", "train_size", "train_ids", "column", "test_path", "folds")
+
+
+class SplitSpec(Section):
+    test_fraction: float | None = Field(None, gt=0, lt=1)
+    train_size: Count | None = None
+    train_ids: FilePath | None = None
+    column: str | None = None
+    test_path: FilePath | None = None
+    folds: int | None = Field(None, ge=2, le=1000)
+    repeats: int = Field(1, ge=1, le=100)
+    group: str | None = None
+    seed: Seed = 0
+
+    @property
+    def methods(self) -> list[str]:
+        return [name for name in _METHODS if getattr(self, name) is not None]
+
+    @model_validator(mode="after")
+    def _one_method(self) -> Self:
+        if len(self.methods) > 1:
+            raise ValueError(f"{' and '.join(self.methods)} each make a split. Keep one of them.")
+        if self.repeats > 1 and not self.folds:
+            raise ValueError("`repeats` repeats cross-validation. Add `folds`, or remove it.")
+        return self

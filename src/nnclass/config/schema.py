@@ -1,0 +1,92 @@
+"""A whole config."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from nnclass import limits
+from nnclass.config.base import Count, NonNegative, Positive, Section, Seed
+from nnclass.config.datasets import DEFAULT_TEST_FRACTION, DatasetSpec, SplitSpec
+from nnclass.config.models import AutoSpec, ModelSpec, Scaling
+
+
+class SweepSpec(Section):
+    """Beside these two keys, each dotted config key with the values to try."""
+
+    model_config = ConfigDict(extra="allow")
+    sample: Count | None = None
+    folds: int = Field(5, ge=2, le=100)
+
+    @property
+    def grid(self) -> dict[str, list[Any]]:
+        return self.model_extra or {}
+
+    @property
+    def grid_size(self) -> int:
+        return math.prod(len(values) for values in self.grid.values())
+
+    @property
+    def size(self) -> int:
+        return min(self.sample or self.grid_size, self.grid_size)
+
+    @model_validator(mode="after")
+    def _is_a_grid(self) -> Self:
+        if not self.grid:
+            raise ValueError("a sweep needs a key and its values, such as `model.l2: [0, 0.001]`.")
+        for key, values in self.grid.items():
+            if key != "scaling" and key.split(".")[0] != "model":
+                raise ValueError(f"{key!r} cannot be swept. Use `scaling` or a key under `model.`.")
+            if not isinstance(values, list) or not values:
+                raise ValueError(f"{key!r} needs a list of values, such as [0, 0.001].")
+        limits.enforce(
+            self.size, limits.SWEEP_POINTS, "sweep points", "Shorten the lists, or set `sample`."
+        )
+        return self
+
+
+class DecisionSpec(Section):
+    threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
+    weights: dict[str, Positive] | Literal["balanced"] | None = None
+    costs: dict[str, dict[str, NonNegative]] | None = None
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if sum(value is not None for value in (self.threshold, self.weights, self.costs)) != 1:
+            raise ValueError("give exactly one of `threshold`, `weights` and `costs`.")
+        return self
+
+
+class Config(Section):
+    seed: Seed = 1
+    dataset: DatasetSpec
+    split: SplitSpec = Field(default_factory=SplitSpec)
+    scaling: Scaling = "robust"
+    model: ModelSpec = Field(default_factory=AutoSpec)
+    sweep: SweepSpec | None = None
+    decision: DecisionSpec | None = None
+    subgroup: str | None = None
+    explain: bool = False
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        split = self.split
+        if not split.methods and self.dataset.kind != "simulated":
+            split = split.model_copy(update={"test_fraction": DEFAULT_TEST_FRACTION})
+            object.__setattr__(self, "split", split)
+        fits = self.model.fits * (1 + (split.folds or 0) * split.repeats)
+        if self.sweep:
+            fits *= 1 + self.sweep.size * self.sweep.folds
+        limits.enforce(fits, limits.FITS, "fits", "Use fewer folds, repeats, members or points.")
+        return self
+
+    @property
+    def files(self) -> list[Path]:
+        """The data files that this config names."""
+        values = [*vars(self.dataset).values(), *vars(self.split).values()]
+        return [value for value in values if isinstance(value, Path)]
+
+    def as_tree(self) -> dict[str, Any]:
+        """Plain data with every default filled in."""
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)

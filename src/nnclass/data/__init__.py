@@ -1,0 +1,1 @@
+"""Reading tables, simulating, splitting, encoding and scaling."""

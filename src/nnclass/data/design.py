@@ -1,0 +1,83 @@
+"""Encoded predictors, as models see them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A number, or with `levels` a code into them. `column` is the table column that it came from."""
+
+    name: str
+    column: str
+    levels: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Term:
+    """One column of a model matrix: a number, or the indicator of a level."""
+
+    name: str
+    variable: int
+    level: int | None = None
+
+
+def terms_of(variables: list[Variable]) -> list[Term]:
+    terms = []
+    for index, variable in enumerate(variables):
+        if variable.levels is None:
+            terms.append(Term(variable.name, index))
+        else:
+            others = list(enumerate(variable.levels))[1:]
+            terms += [Term(f"{variable.name}={level}", index, code) for code, level in others]
+    return terms
+
+
+@dataclass(frozen=True)
+class Design:
+    """Some rows of the encoded variables. Subsets share the arrays, so folds cost no copy."""
+
+    variables: list[Variable]
+    arrays: list[np.ndarray]
+    rows: np.ndarray
+    _distinct: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return terms_of(self.variables)
+
+    def take(self, rows: np.ndarray | slice) -> "Design":
+        return replace(self, rows=self.rows[rows])
+
+    def values(self, variable: int) -> np.ndarray:
+        return self.arrays[variable][self.rows]
+
+    def distinct(self, variable: int) -> tuple[np.ndarray, np.ndarray]:
+        """Sorted values, some of which may not occur in these rows, and each row's place in them."""
+        if variable not in self._distinct:
+            values, places = np.unique(self.arrays[variable], return_inverse=True)
+            self._distinct[variable] = values, places.astype(np.int32)
+        values, places = self._distinct[variable]
+        return values, places[self.rows]
+
+    def term_values(self, term: int) -> np.ndarray:
+        values, level = self.values(self.terms[term].variable), self.terms[term].level
+        return values if level is None else (values == level).astype(np.float64)
+
+    def matrix(self, terms: Sequence[int]) -> np.ndarray:
+        matrix = np.empty((len(self), len(terms)), order="F")
+        for place, term in enumerate(terms):
+            matrix[:, place] = self.term_values(term)
+        return matrix
+
+    def with_arrays(self, replacements: dict[int, np.ndarray]) -> "Design":
+        """These rows with other values for some variables."""
+        indices = range(len(self.variables))
+        arrays = [replacements[i] if i in replacements else self.values(i) for i in indices]
+        return Design(self.variables, arrays, np.arange(len(self)))

@@ -1,0 +1,87 @@
+"""Judging from its training rows whether a column holds numbers, levels, or nothing to learn."""
+
+import re
+from collections import defaultdict
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nnclass.data.columns import Column
+from nnclass.data.table import Table
+from nnclass.errors import NNClassError, listed, quoted
+
+Kind = Literal["number", "levels", "empty", "constant", "identifier", "row number", "date"]
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = (
+    r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})"
+    rf"|\d\d?[-. ]*{_MONTH}[-, ]*\d{{2,4}}|([a-z]+, )?{_MONTH} \d\d?,? \d{{4}})([ T,]+\d\d?:.*)?$"
+)
+_DRESSED_NUMBER = r"^[-+−(]?[$€£¥]? ?[-−]?\d[\d.,' \x{a0}\x{202f}]*([eE][-+]?\d+)?[%$€£)]?$"
+_NUMBER_WITH_UNIT = r"^[-+<>]?[\d.,]+ ?[^\d\s]{1,6}$"
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|row))$|[a-z](Id|ID)$|^(Unnamed: |\(column )\d")
+
+
+def judge(table: Table, column: Column, rows: np.ndarray) -> Kind:
+    numbers = column.numbers[rows]
+    present = numbers[~np.isnan(numbers)]
+    if not len(present):
+        return "empty"
+    if np.isfinite(present).all():
+        if len(present) == len(rows) and present.min() == present.max():
+            return "constant"
+        return "row number" if _is_row_number(column.name, numbers, rows, table.length) else "number"
+    spellings, counts = column.counts(rows)
+    if _share_matching(spellings, counts, _DATE) >= 0.5:
+        return "date"
+    with_units = len(counts) > 20 and _share_matching(spellings, counts, _NUMBER_WITH_UNIT) >= 0.9
+    mostly_numbers = _share_matching(spellings, counts, _DRESSED_NUMBER) >= 0.5
+    if column.is_numeric or with_units or mostly_numbers or np.isfinite(present).mean() >= 0.5:
+        raise not_a_number(table, column, rows[np.isinf(numbers)][0])
+    if len(counts) == 1 and counts[0] == len(rows):
+        return "constant"
+    return "identifier" if len(counts) > max(4, 0.9 * counts.sum()) else "levels"
+
+
+def _share_matching(spellings: pa.Array, counts: np.ndarray, pattern: str) -> float:
+    """By rows or by distinct values, whichever is larger."""
+    matches = pc.match_substring_regex(spellings, pattern).to_numpy(zero_copy_only=False)
+    return max(matches.mean(), counts[matches].sum() / counts.sum())
+
+
+def _is_row_number(name: str, numbers: np.ndarray, rows: np.ndarray, length: int) -> bool:
+    if len(numbers) < 5 or not (numbers[:100] == np.round(numbers[:100])).all():
+        return False
+    if np.ptp(numbers - rows) == 0:
+        return True
+    numbered = len(numbers) >= 50 and np.ptp(numbers) < 1.1 * length
+    return (numbered or bool(_ID_NAME.search(name))) and len(np.unique(numbers)) == len(numbers)
+
+
+def not_a_number(table: Table, column: Column, row: int) -> NNClassError:
+    value = column.cell(row)
+    remedy = (
+        "If it means no value, list it under `missing:`. "
+        "If the column holds categories, list the column under `categorical:`."
+    )
+    if re.fullmatch(r"[-+]?\d[\d.,'\s]*([eE][-+]?\d+)?", value):
+        remedy = (
+            'For decimal commas set `decimal: ","`. For a thousands separator set `thousands:`. '
+            + remedy
+        )
+    problem = f"{quoted(value)} is not a number, in a column of numbers."
+    return NNClassError(problem, remedy, table.where(column.name, row))
+
+
+def refuse_case_twins(table: Table, column: str, levels: list[str], setting: str) -> None:
+    by_case = defaultdict(list)
+    for level in levels:
+        by_case[level.casefold()].append(level)
+    if twins := next((group for group in by_case.values() if len(group) > 1), None):
+        raise NNClassError(
+            f"{listed(twins)} differ only in letter case.",
+            f"Spell them alike. If they do differ, list {setting}.",
+            f"{table.source}, column {quoted(column)}",
+        )

@@ -1,0 +1,32 @@
+"""What a stored model must remember about its table in order to read another like it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from nnclass.data import cirrhosis
+from nnclass.data.columns import Dialect
+from nnclass.data.table import Table
+
+
+@dataclass(frozen=True)
+class Layout:
+    target: str
+    classes: list[str]
+    id: str | None = None
+    dialect: Dialect = field(default_factory=Dialect)
+    labels: list[str] | None = None  # How the file spells the classes, where that differs.
+    coding: str | None = None
+
+    def sources(self, predictors: list[str]) -> list[str]:
+        """The file's columns that these predictors come from."""
+        return [cirrhosis.SOURCE_OF[name] for name in predictors] if self.coding else predictors
+
+    def predictors(self, raw: Table, names: list[str]) -> Table:
+        return cirrhosis.recode(raw, names) if self.coding else raw
+
+    def ids(self, raw: Table) -> pa.Array:
+        if self.id and raw.has(self.id):
+            return raw.column(self.id).strings()
+        return pa.array(np.arange(raw.length) + raw.first_row).cast(pa.string())

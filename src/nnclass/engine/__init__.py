@@ -1,0 +1,1 @@
+"""The compiled forward pass, backward pass and update. Arrays in, arrays out."""

@@ -1,0 +1,92 @@
+"""Hidden activations, dropout and the cross-entropy, each with its derivative."""
+
+import numpy as np
+
+from nnclass.engine.compiler import compiled
+from nnclass.engine.memory import Pointer
+from nnclass.engine.records import CENTRED_SIGMOID, LANES, MASK_STARTS, RELU, SILU, TANH, Record
+from nnclass.engine.vectors import broadcast, exp, load, log, store, total, where_equal, where_less
+
+
+@compiled
+def activate(kind: int, layer: Record, scratch: Pointer, panels: int) -> None:
+    """Replace a layer's sums by their activations, and leave the slopes in its deltas."""
+    values, slopes = scratch + layer.values, scratch + layer.deltas
+    width, stride = layer.outputs * LANES, layer.output_stride
+    shift = broadcast(0.5 if kind == CENTRED_SIGMOID else 0.0)
+    for panel in range(panels):
+        for at in range(panel * stride, panel * stride + width, LANES):
+            z = load(values + at)
+            if kind == RELU:
+                value, slope = where_less(z, 0.0, 0.0, z), where_less(0.0, z, 1.0, 0.0)
+            elif kind == TANH:
+                value = 2.0 / (1.0 + exp(z * -2.0)) - 1.0
+                slope = 1.0 - value * value
+            else:
+                sigmoid = 1.0 / (1.0 + exp(z * -1.0))
+                if kind == SILU:
+                    value = z * sigmoid
+                    slope = sigmoid + value - value * sigmoid
+                else:
+                    value, slope = sigmoid - shift, sigmoid - sigmoid * sigmoid
+            store(values + at, value)
+            store(slopes + at, slope)
+
+
+@compiled
+def mask_start(key: int) -> int:
+    """Where to start reading a pool of random masks: a hash, so that threads share no state."""
+    mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return np.int64(mixed >> np.uint64(40)) & (MASK_STARTS - 1)  # type: ignore[return-value]
+
+
+@compiled
+def drop_units(layer: Record, scratch: Pointer, panels: int, masks: Pointer, key: int) -> None:
+    width = layer.outputs * LANES
+    for panel in range(panels):
+        mask = masks + mask_start(key + panel * LANES)
+        values = scratch + (layer.values + panel * layer.output_stride)
+        slopes = scratch + (layer.deltas + panel * layer.output_stride)
+        for at in range(0, width, LANES):
+            keep = load(mask + at)
+            store(values + at, load(values + at) * keep)
+            store(slopes + at, load(slopes + at) * keep)
+
+
+@compiled
+def cross_entropy(layer: Record, scratch: Pointer, labels: Pointer, panels: int) -> float:
+    """The summed loss of a tile. Leaves probability minus truth in the output layer's deltas.
+
+    One output is the logit of the second class. A label of -1 marks a row that only fills a panel.
+    """
+    width = layer.outputs
+    losses = broadcast(0.0)
+    for panel in range(panels):
+        logits = scratch + (layer.values + panel * layer.output_stride)
+        deltas = scratch + (layer.deltas + panel * layer.output_stride)
+        label = load(labels + panel * LANES)
+        real = where_less(label, 0.0, 0.0, 1.0)
+        top = load(logits)
+        if width == 1:
+            z = top
+            top = where_less(z, 0.0, 0.0, z)
+            other = exp(z - top - top)
+            mass, own = 1.0 + other, label * z
+            store(deltas, (where_less(z, 0.0, other, 1.0) / mass - label) * real)
+        else:
+            for k in range(1, width):
+                z = load(logits + k * LANES)
+                top = where_less(top, z, z, top)
+            mass = own = broadcast(0.0)
+            for k in range(width):
+                z = load(logits + k * LANES)
+                share = exp(z - top)
+                store(deltas + k * LANES, share)
+                mass, own = mass + share, where_equal(label, k, z, own)
+            scale = real / mass
+            for k in range(width):
+                truth = where_equal(label, k, 1.0, 0.0)
+                store(deltas + k * LANES, load(deltas + k * LANES) * scale - truth)
+        losses = losses + (top - own + log(mass)) * real
+    return total(losses)

@@ -1,0 +1,97 @@
+"""The one forward and one backward pass, for training, validation and prediction alike."""
+
+from nnclass.engine.compiler import compiled
+from nnclass.engine.lookup import add_lookups, add_table_gradient, gather_entries
+from nnclass.engine.memory import Pointer, floats, integers
+from nnclass.engine.nonlinear import activate, cross_entropy, drop_units
+from nnclass.engine.products import add_layer_gradient, apply_transposed_weights, apply_weights
+from nnclass.engine.records import LANES, Record
+
+
+@compiled
+def sweep_rows(
+    network: Record,
+    layers: Record,
+    rows: Record,
+    noise: Record,
+    first: int,
+    last: int,
+    step: int,
+    scratch: int,
+    gradient: int,
+    logits: int,
+) -> float:
+    """The summed loss of rows first..last of the visiting order, a tile at a time.
+
+    Adds their summed gradient to `gradient` and writes their `logits`, where those addresses are
+    not 0.
+    """
+    space, parameters = floats(scratch), floats(network.parameters)
+    depth, tile_rows = len(layers), network.tile_rows
+    loss = 0.0
+    for start in range(first, last, tile_rows):
+        count = tile_rows if start + tile_rows < last else last - start
+        panels = (count + LANES - 1) // LANES
+        key = noise.seed + (step * 64 << 32) + start
+        if rows.panels:
+            inputs = floats(rows.panels) + start // LANES * layers[0].input_stride
+            labels = floats(rows.labels) + start
+        else:
+            inputs, labels = space + network.inputs, space + network.labels
+            _gather(layers[0], rows, start, count, inputs, labels)
+
+        for index in range(depth):
+            layer = layers[index]
+            source = space + layers[index - 1].values if index else inputs
+            apply_weights(layer, parameters, source, space + layer.values, panels)
+            if index == 0 and network.slots:
+                gather_entries(network, rows, noise, scratch, start, count, key + (63 << 32))
+                add_lookups(network, layer, scratch, count)
+            if index < depth - 1:
+                activate(network.activation, layer, space, panels)
+                if noise.unit_masks:
+                    drop_units(layer, space, panels, floats(noise.unit_masks), key + (index << 32))
+
+        output = layers[depth - 1]
+        if logits:
+            _scatter(output, space, count, floats(logits) + start * output.outputs)
+        if rows.labels:
+            loss += cross_entropy(output, space, labels, panels)
+        if not gradient:
+            continue
+
+        for index in range(depth - 1, -1, -1):
+            layer = layers[index]
+            source = space + layers[index - 1].values if index else inputs
+            deltas = space + layer.deltas
+            add_layer_gradient(layer, floats(gradient), source, deltas, panels)
+            if index:
+                below = space + layers[index - 1].deltas
+                apply_transposed_weights(layer, parameters, deltas, below, panels)
+            elif network.slots:
+                add_table_gradient(network, layer, scratch, count, floats(gradient))
+    return loss
+
+
+@compiled
+def _gather(
+    layer: Record, rows: Record, first: int, count: int, inputs: Pointer, labels: Pointer
+) -> None:
+    """Copy rows into panels. Spare lanes repeat the last row under the label -1."""
+    order, width = integers(rows.order) + first, layer.inputs
+    for place in range((count + LANES - 1) // LANES * LANES):
+        row = order[place if place < count else count - 1]
+        numbers = floats(rows.numbers) + row * width
+        lane = inputs + (place // LANES * layer.input_stride + place % LANES)
+        for column in range(width):
+            lane[column * LANES] = numbers[column]
+        labels[place] = floats(rows.labels)[row] if rows.labels and place < count else -1.0
+
+
+@compiled
+def _scatter(layer: Record, space: Pointer, count: int, logits: Pointer) -> None:
+    width = layer.outputs
+    for place in range(count):
+        lane = space + (layer.values + place // LANES * layer.output_stride + place % LANES)
+        for unit in range(width):
+            logits[place * width + unit] = lane[unit * LANES]

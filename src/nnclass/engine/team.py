@@ -1,0 +1,57 @@
+"""Threads that share each training step, for as long as sharing pays."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
+
+_TRIAL_SECONDS = 0.004
+_LONGEST_STAY = 64
+
+
+class Team:
+    """Runs steps alone or with helpers, whichever has lately been faster.
+
+    The result is the same either way. Helpers lose on tiny networks, and when another process
+    holds their core, which can change during a fit: so the slower way is tried again now and then.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._pool = ThreadPoolExecutor(threads - 1) if threads > 1 else None
+        self._together = threads > 1
+        self._pace = {True: 0.0, False: 0.0}  # Seconds a step, together and alone.
+        self._seconds, self._steps = 0.0, 0
+        self._stay = self._stayed = 1
+        self._on_trial = False
+
+    def run(self, work: Callable[[int, int], None], steps: int) -> None:
+        """Call `work(thread, threads)` on each thread."""
+        if self._pool is None:
+            return work(0, 1)
+        threads = self._threads if self._together else 1
+        started = perf_counter()
+        helpers = [self._pool.submit(work, thread, threads) for thread in range(1, threads)]
+        work(0, threads)
+        for helper in helpers:
+            helper.result()
+        self._seconds += perf_counter() - started
+        self._steps += steps
+        if self._seconds >= _TRIAL_SECONDS:
+            self._reconsider()
+
+    def _reconsider(self) -> None:
+        now = self._together
+        self._pace[now] = self._seconds / self._steps
+        self._seconds, self._steps = 0.0, 0
+        slower = self._pace[now] > self._pace[not now]
+        if self._on_trial:
+            self._stay = min(4 * self._stay, _LONGEST_STAY) if slower else 4
+            self._together, self._on_trial, self._stayed = now != slower, False, 0
+        else:
+            self._stayed += 1
+            if slower or self._stayed >= self._stay:
+                self._together, self._on_trial = not now, True
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(wait=False)

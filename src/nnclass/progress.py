@@ -1,0 +1,48 @@
+"""How a running fit says where it is, and learns that it should stop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from threading import Event, Lock
+
+Listener = Callable[[float, float | None], None]
+
+
+@dataclass
+class _Whole:
+    listener: Listener | None
+    done: float = 0.0
+    lock: Lock = field(default_factory=Lock)
+    cancelled: Event = field(default_factory=Event)
+
+
+@dataclass
+class Progress:
+    """A share of a job. Parts report to one listener: the fraction done, and the latest loss."""
+
+    _whole: _Whole
+    _share: float = 1.0
+    _reported: float = 0.0
+
+    @classmethod
+    def start(cls, listener: Listener | None = None) -> "Progress":
+        return cls(_Whole(listener))
+
+    def part(self, fraction: float) -> "Progress":
+        return replace(self, _share=self._share * fraction, _reported=0.0)
+
+    def reach(self, fraction: float, loss: float | None = None) -> None:
+        whole = self._whole
+        if whole.cancelled.is_set():
+            raise KeyboardInterrupt
+        with whole.lock:
+            whole.done += (fraction - self._reported) * self._share
+            self._reported = fraction
+            if whole.listener:
+                whole.listener(whole.done, loss)
+
+    def cancel(self) -> None:
+        """Stop the other threads of this job at their next report."""
+        self._whole.cancelled.set()
+
+    def __reduce__(self) -> tuple[Callable[[], "Progress"], tuple[()]]:
+        return Progress.start, ()  # A copy in another process has nobody to tell.
