@@ -1,1 +1,26 @@
+"""Class probabilities on tables. The Python API is in docs/python.md."""
 
+from importlib import import_module
+from typing import Any
+
+from nnclass.errors import FitError, NNClassError
+from nnclass.version import __version__
+
+# Imported on first use, so that the command line starts quickly.
+_HOMES = {
+    "fit": "workflows.fit",
+    "batch": "workflows.batch",
+    "compare": "workflows.compare",
+    "load": "workflows.predict",
+    "predict": "workflows.predict",
+    "Result": "results.result",
+    "NNClassifier": "estimator",
+}
+__all__ = ["FitError", "NNClassError", "__version__"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nnclass' has no attribute {name!r}")
+    return getattr(import_module(f"nnclass.{_HOMES[name]}"), name)

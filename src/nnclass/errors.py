@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Self
 
 
 class NNClassError(ValueError):
@@ -12,6 +13,12 @@ class NNClassError(ValueError):
     def __init__(self, problem: str, remedy: str = "", where: object = "") -> None:
         super().__init__(problem, remedy, str(where))
         self.problem, self.remedy, self.where = problem, remedy, str(where)
+
+    def placed(self, where: str) -> Self:
+        """This error with a place, if it had none."""
+        self.where = self.where or where
+        self.args = (self.problem, self.remedy, self.where)
+        return self
 
     def __str__(self) -> str:
         first = f"{self.where}: {self.problem}" if self.where else self.problem

@@ -1,10 +1,17 @@
 """How a running fit says where it is, and learns that it should stop."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from threading import Event, Lock
 
 Listener = Callable[[float, float | None], None]
+LOGGER = logging.getLogger("nnclass")
+
+
+def announce(message: str) -> None:
+    """Something that should not wait for the end of a fit."""
+    LOGGER.info(message)
 
 
 @dataclass

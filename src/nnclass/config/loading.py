@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from nnclass import limits
 from nnclass.config.messages import explain
-from nnclass.config.schema import Config
+from nnclass.config.schema import Config, DecisionSpec
 from nnclass.config.yaml_tree import Document, Location, assign, parse
 from nnclass.errors import NNClassError
 
@@ -36,10 +36,17 @@ class Experiment:
     document: Document
 
     def where(self, *location: str | int) -> str:
-        return self.document.where(location)
+        return self.document.where(location) if location else self.document.source
 
 
-def load_experiment(path: Path, overrides: Overrides = ()) -> Experiment:
+def open_experiment(
+    config: str | os.PathLike[str] | Mapping[str, Any],
+    overrides: Overrides = (),
+    name: str | None = None,
+) -> Experiment:
+    if isinstance(config, Mapping):
+        return experiment_from(config, name or "run", overrides)
+    path = Path(config)
     try:
         size = path.stat().st_size
         limits.enforce(size, limits.CONFIG_BYTES, "bytes of config", "Is this a YAML file?", path)
@@ -49,7 +56,7 @@ def load_experiment(path: Path, overrides: Overrides = ()) -> Experiment:
         raise NNClassError(f"cannot read this config: {error.strerror}.", remedy, path) from None
     except UnicodeError:
         raise NNClassError("this is not UTF-8 text.", "Save it as UTF-8.", path) from None
-    return _build(path.stem, parse(text, str(path)), overrides, path.resolve().parent)
+    return _build(name or path.stem, parse(text, str(path)), overrides, path.resolve().parent)
 
 
 def experiment_from(tree: Mapping[str, Any], name: str, overrides: Overrides = ()) -> Experiment:
@@ -118,17 +125,14 @@ def _sweep_points(config: Config, document: Document, folder: Path) -> list[Swee
 def as_yaml(config: Config, folder: Path) -> str:
     """The config with every default, as it must read in a file in `folder`."""
     tree = config.as_tree()
-    for section in "dataset", "split":
-        for key, value in getattr(config, section):
-            if isinstance(value, Path) and value.anchor == folder.anchor:
-                tree[section][key] = Path(os.path.relpath(value, folder)).as_posix()
+    for (section, key), path in config.files.items():
+        if path.anchor == folder.anchor:
+            tree[section][key] = Path(os.path.relpath(path, folder)).as_posix()
     return yaml.safe_dump(tree, sort_keys=False, allow_unicode=True, default_flow_style=None)
 
 
-def flow_text(value: Any) -> str:
-    """A config value on one line, as a user would type it."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {flow_text(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(flow_text, value)) + "]"
-    return str(value)
+def decision_from(rule: str | Mapping[str, Any], where: str) -> DecisionSpec | None:
+    """A `decision` section alone, as YAML text or as data."""
+    section = parse(rule, where).tree if isinstance(rule, str) else rule
+    tree = {"dataset": {"kind": "simulated"}, "decision": section}
+    return experiment_from(tree, where).config.decision

@@ -82,10 +82,14 @@ class Config(Section):
         return self
 
     @property
-    def files(self) -> list[Path]:
-        """The data files that this config names."""
-        values = [*vars(self.dataset).values(), *vars(self.split).values()]
-        return [value for value in values if isinstance(value, Path)]
+    def files(self) -> dict[tuple[str, str], Path]:
+        """The data files that this config names, by section and key."""
+        return {
+            (section, key): value
+            for section in ("dataset", "split")
+            for key, value in getattr(self, section)
+            if isinstance(value, Path)
+        }
 
     def as_tree(self) -> dict[str, Any]:
         """Plain data with every default filled in."""

@@ -110,3 +110,12 @@ def assign(tree: Any, dotted_key: str, value: Any) -> Location:
     if value is None:
         del tree[steps[-1]]
     return tuple(steps)
+
+
+def flow_text(value: Any) -> str:
+    """A config value on one line, as a user would type it."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {flow_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(flow_text, value)) + "]"
+    return str(value)

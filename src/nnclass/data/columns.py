@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 MISSING_MARKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "<NA>", "NULL")
-_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _WHOLE_NUMBER = r"^(-?\d+)\.0+$"
 _GUARDED = r"^'('*[-=+@\t\r])"  # What results/csv_files.py puts before a would-be formula.
 
@@ -36,7 +36,7 @@ def tidy(text: str) -> str:
 
 def sort_labels(labels: list[str]) -> list[str]:
     """Numbers by value, otherwise by character."""
-    if all(re.match(_NUMBER, label) for label in labels):
+    if all(re.match(NUMBER, label) for label in labels):
         return sorted(labels, key=lambda label: (float(label), label))
     return sorted(labels)
 
@@ -102,6 +102,11 @@ class Column:
         codes, spellings = self.text
         return spellings.take(pa.array(codes, mask=codes < 0)).fill_null("")
 
+    def take(self, rows: np.ndarray) -> "Column":
+        if self.is_numeric:
+            return Column.of_numbers(self.name, self.numbers[rows])
+        return Column(self.name, [self.strings().take(rows)], self._dialect)
+
     def cell(self, row: int) -> str:
         codes, spellings = self.text
         return spellings[codes[row]].as_py() if codes[row] >= 0 else ""
@@ -143,5 +148,5 @@ class Column:
             cells = pc.if_else(pc.match_substring_regex(cells, grouped), joined, cells)
         if decimal == ",":  # A point is then no part of a number.
             cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
-        valid = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, "inf")
+        valid = pc.if_else(pc.match_substring_regex(cells, NUMBER), cells, "inf")
         return pc.cast(valid, pa.float64()).to_numpy(zero_copy_only=False)

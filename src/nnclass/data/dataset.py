@@ -23,7 +23,8 @@ from nnclass.errors import NNClassError, counted, listed, quoted, suggestion
 class Sample:
     """Labelled rows of a table. The other arrays have one entry for each of `rows`."""
 
-    table: Table
+    raw: Table
+    table: Table  # The predictors: `raw` itself, unless the dataset has a coding.
     rows: np.ndarray
     labels: np.ndarray
     ids: pa.Array
@@ -34,7 +35,7 @@ class Sample:
         return len(self.rows)
 
     def take(self, chosen: np.ndarray) -> "Sample":
-        parts = {name: part for name, part in vars(self).items() if name != "table"}
+        parts = {name: part for name, part in vars(self).items() if name not in ("raw", "table")}
         taken = {name: part.take(chosen) for name, part in parts.items() if part is not None}
         return replace(self, **taken)
 
@@ -181,7 +182,7 @@ def label_rows(
         where = raw.where(group, rows[first])
         raise NNClassError("this row has no group.", "Fill in every row's group.", where)
     table = layout.predictors(raw, roles.predictors)
-    return Sample(table, rows, labels[rows], layout.ids(raw).take(rows), groups, subgroups)
+    return Sample(raw, table, rows, labels[rows], layout.ids(raw).take(rows), groups, subgroups)
 
 
 def refuse_tiny_classes(layout: Layout, raw: Table, samples: list[Sample | None]) -> None:

@@ -1,6 +1,5 @@
 """Encoded predictors, as models see them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -70,14 +69,7 @@ class Design:
         values, level = self.values(self.terms[term].variable), self.terms[term].level
         return values if level is None else (values == level).astype(np.float64)
 
-    def matrix(self, terms: Sequence[int]) -> np.ndarray:
-        matrix = np.empty((len(self), len(terms)), order="F")
-        for place, term in enumerate(terms):
-            matrix[:, place] = self.term_values(term)
-        return matrix
-
-    def with_arrays(self, replacements: dict[int, np.ndarray]) -> "Design":
-        """These rows with other values for some variables."""
-        indices = range(len(self.variables))
-        arrays = [replacements[i] if i in replacements else self.values(i) for i in indices]
+    def detached(self) -> "Design":
+        """These rows with arrays of their own, so that `distinct` looks at no others."""
+        arrays = [self.values(index) for index in range(len(self.variables))]
         return Design(self.variables, arrays, np.arange(len(self)))

@@ -54,7 +54,7 @@ class ColumnRule:
     indicator: bool = False
     transform: str | None = None
     levels: list[str] | None = None
-    pooled: list[str] = field(default_factory=list)
+    pooled: int = 0  # Rare levels can identify people, so only their number is kept.
 
     @property
     def variables(self) -> list[Variable]:
@@ -72,9 +72,8 @@ class ColumnRule:
             numbers[blank] = self.fill
             arrays = [numbers, blank.astype(np.float64)] if self.indicator else [numbers]
         else:
-            codes = column.positions_in(self.levels + self.pooled, rows)
+            codes = column.positions_in(self.levels, rows)
             blank, unseen, named = codes == -1, codes == -2, len(self.levels)
-            codes = np.minimum(codes, named)
             codes[unseen] = named if self.pooled else self.fill
             codes[blank] = named + bool(self.pooled) if self.missing_rows else self.fill
             surprises[self.name, "unseen"] += int(unseen.sum())
@@ -88,7 +87,7 @@ class ColumnRule:
             text = f"number, {self.transform}" if self.transform else "number"
         else:
             text = f"{counted(len(self.levels), 'level')}: {listed(self.levels, 4)}"
-            text += f"; {len(self.pooled)} rare ones pooled" if self.pooled else ""
+            text += f"; {self.pooled} rare ones pooled" if self.pooled else ""
         return text + (f"; {self.missing_rows:,} missing" if self.missing_rows else "")
 
 
@@ -132,6 +131,11 @@ class Encoder:
         arrays = [array for rule in self.rules for array in rule.encode(table, rows, surprises)]
         return Design(self.variables, arrays, np.arange(len(rows)))
 
+    def describe(self, columns: list[str]) -> dict[str, str]:
+        found = {name: f"left out: {reason}" for name, reason in self.left_out.items()}
+        found |= {rule.name: rule.describe() for rule in self.rules}
+        return {name: found[name] for name in columns}
+
     def notices(self) -> list[str]:
         notices = [f"Left out {quoted(name)}: {reason}." for name, reason in self.left_out.items()]
         filled = [rule for rule in self.rules if rule.missing_rows and rule.levels is None]
@@ -140,7 +144,7 @@ class Encoder:
             notices.append(f"Missing numbers get the training median and an indicator: {counts}.")
         for rule in self.rules:
             if rule.pooled:
-                rare = counted(len(rule.pooled), "rare level")
+                rare = counted(rule.pooled, "rare level")
                 notices.append(f"Pooled {rare} of {quoted(rule.name)} as {OTHER}.")
         return notices
 
@@ -155,7 +159,8 @@ class Encoder:
                 used = OTHER
             else:
                 used = f"the commonest level, {quoted(rule.levels[int(rule.fill)])}"
-            what = "a blank, as no training row did" if kind == "blank" else "an unseen level"
+            what = "a rare or unseen level" if rule.pooled else "an unseen level"
+            what = "a blank, as no training row did" if kind == "blank" else what
             notices.append(f"{quoted(name)} has {what}, in {counted(count, 'row')}; used {used}.")
         return notices
 
@@ -193,7 +198,7 @@ def _learn_rule(table: Table, column: Column, rows: np.ndarray, roles: Roles) ->
         fill=int(np.argmax([count_of[level] for level in kept])),
         missing_rows=len(rows) - int(counts.sum()),
         levels=kept,
-        pooled=[level for level in levels if level not in common],
+        pooled=len(levels) - len(kept),
     )
 
 

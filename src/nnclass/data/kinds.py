@@ -57,22 +57,32 @@ def _is_row_number(name: str, numbers: np.ndarray, rows: np.ndarray, length: int
     if np.ptp(numbers - rows) == 0:
         return True
     numbered = len(numbers) >= 50 and np.ptp(numbers) < 1.1 * length
-    return (numbered or bool(_ID_NAME.search(name))) and len(np.unique(numbers)) == len(numbers)
+    return (numbered or looks_like_id(name)) and len(np.unique(numbers)) == len(numbers)
 
 
-def not_a_number(table: Table, column: Column, row: int) -> NNClassError:
+def looks_like_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
+class NotANumberError(NNClassError):
+    column: str
+    value: str
+    is_other_notation: bool
+
+
+def not_a_number(table: Table, column: Column, row: int) -> NotANumberError:
     value = column.cell(row)
     remedy = (
         "If it means no value, list it under `missing:`. "
         "If the column holds categories, list the column under `categorical:`."
     )
-    if re.fullmatch(r"[-+]?\d[\d.,'\s]*([eE][-+]?\d+)?", value):
-        remedy = (
-            'For decimal commas set `decimal: ","`. For a thousands separator set `thousands:`. '
-            + remedy
-        )
+    if other_notation := bool(re.fullmatch(r"[-+]?\d[\d.,'\s]*([eE][-+]?\d+)?", value)):
+        notation = 'For decimal commas set `decimal: ","`; for a thousands separator, `thousands:`.'
+        remedy = f"{notation}\n{remedy}"
     problem = f"{quoted(value)} is not a number, in a column of numbers."
-    return NNClassError(problem, remedy, table.where(column.name, row))
+    error = NotANumberError(problem, remedy, table.where(column.name, row))
+    error.column, error.value, error.is_other_notation = column.name, value, other_notation
+    return error
 
 
 def refuse_case_twins(table: Table, column: str, levels: list[str], setting: str) -> None:

@@ -1,7 +1,6 @@
 """How engine functions are compiled and cached."""
 
 import hashlib
-import logging
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -10,6 +9,8 @@ from typing import Any
 
 from numba import njit
 from numba.core import event
+
+from nnclass.progress import announce
 
 # Python allocates every buffer, so compiled code needs no reference counting.
 _OPTIONS: dict[str, Any] = {
@@ -64,7 +65,7 @@ class _Announcer(event.Listener):
     def on_start(self, event: event.Event) -> None:
         if not _Announcer.announced:
             _Announcer.announced = True
-            logging.getLogger("nnclass").info("Compiling the engine; later runs skip this.")
+            announce("Compiling the engine; later runs skip this.")
 
     def on_end(self, event: event.Event) -> None:
         pass

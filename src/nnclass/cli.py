@@ -1,0 +1,195 @@
+"""The command line: options and exit status. Each command imports only what it needs."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nnclass.errors import NNClassError
+from nnclass.version import __version__
+
+PATH = click.Path(path_type=Path, readable=False)
+Command = Callable[..., None]
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except NNClassError as error:
+            _complain(str(error))
+            sys.exit(error.exit_status)
+        except MemoryError:
+            _complain("out of memory.\nUse fewer rows or columns, a smaller model, or --jobs 1.")
+            sys.exit(1)
+        except KeyboardInterrupt:
+            click.echo("Interrupted. Earlier results are unchanged.", err=True)
+            sys.exit(130)
+
+
+def _complain(message: str) -> None:
+    from nnclass.report.text import printable
+
+    click.echo(f"error: {printable(message)}", err=True)
+
+
+def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+_set_option = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a key: model.l2=0.001."
+)
+_fit_options = _options(
+    click.option("--out", type=PATH, default="results", metavar="ROOT", help="Default: results."),
+    _set_option,
+    click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Cores. Default: all."),
+    click.option("--no-plots", is_flag=True, help="Skip the figures and the HTML report."),
+    click.option("--quiet", is_flag=True, help="Print errors only."),
+)
+_dialect_options = _options(
+    click.option("--encoding", help="The table's text encoding, such as cp1252."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="Its decimal mark."),
+    click.option("--thousands", type=click.Choice([",", ".", " ", "'"]), help="Its digit separator."),
+    click.option("--sheet", help="Its worksheet."),
+)
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if value is not None}
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="nnclass")
+def main() -> None:
+    """Fit, compare and apply models of class probabilities on tables.
+
+    Exit status: 0 done; 1 a fit, a batch member or a gate failed; 2 bad input.
+    """
+
+
+@main.command()
+@click.argument("config", type=PATH)
+@_fit_options
+def fit(config: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
+    """Fit one config into ROOT/<config's name>/."""
+    from nnclass.report import terminal
+    from nnclass.workflows.fit import fit
+
+    with terminal.progress_bar(config.stem, hidden=quiet) as listener:
+        result = fit(config, plots=not no_plots, on_progress=listener, **options)
+    if not quiet:
+        terminal.show_notices(result.notices, most=6)
+        terminal.show_run(result)
+
+
+@main.command()
+@click.argument("paths", nargs=-1, required=True, type=PATH)
+@_fit_options
+@click.option("--force", is_flag=True, help="Refit configs that have not changed too.")
+@click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster.")
+def batch(paths: list[Path], no_plots: bool, quiet: bool, **options: Any) -> None:
+    """Fit config files, or the YAML files directly in a folder."""
+    from nnclass.report import tables, terminal
+    from nnclass.workflows.batch import batch
+
+    with terminal.progress_bar("batch", hidden=quiet) as listener:
+        records = batch(paths, plots=not no_plots, on_progress=listener, **options)
+    if not quiet:
+        terminal.show(tables.batch(records), "", f"Wrote {options['out'] / 'index.html'}")
+    failed = [record for record in records if record["error"]]
+    for record in failed:
+        _complain(f"{record['name']}: {record['error']}")
+    sys.exit(1 if failed else 0)
+
+
+@main.command()
+@click.argument("runs", nargs=-1, required=True, type=PATH)
+@click.option("--out", type=PATH, metavar="DIR", help="Write figures and compare.html here.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--max-increase", type=float, metavar="X", help="Exit 1 if a loss rose by more.")
+def compare(runs: list[Path], as_json: bool, **options: Any) -> None:
+    """Compare runs with the first, or two folders of runs by name."""
+    from nnclass.report import terminal
+    from nnclass.results.result import to_json
+    from nnclass.workflows.compare import compare
+
+    comparison = compare(runs, **options)
+    if as_json:
+        click.echo(to_json(comparison.as_json()), nl=False)
+    else:
+        terminal.show_comparison(comparison)
+    if options["out"]:
+        terminal.show(f"Wrote {options['out'] / 'compare.html'}", notices=True)
+    for failure in comparison.failures:
+        _complain(failure)
+    sys.exit(1 if comparison.failures else 0)
+
+
+@main.command()
+@click.argument("run", type=PATH)
+@click.argument("table", type=PATH)
+@click.option("--out", type=PATH, metavar="FILE", help="Default: standard output.")
+@click.option("--kaggle", is_flag=True, help="Write a Kaggle submission.")
+@click.option("--decision", metavar="RULE", help='Replace the stored rule: "{threshold: 0.2}".')
+@_dialect_options
+def predict(
+    run: Path, table: Path, out: Path | None, kaggle: bool, decision: str | None, **dialect: Any
+) -> None:
+    """Write class probabilities for new rows, as CSV."""
+    from nnclass.workflows.predict import write_predictions
+
+    notices = write_predictions(run, table, out, decision, kaggle, _given(dialect))
+    if notices:
+        from nnclass.report import terminal
+
+        terminal.show_notices(notices)
+
+
+@main.command()
+@click.argument("table", type=PATH, required=False)
+@click.option("--target", metavar="COLUMN", help="The column of classes.")
+@_dialect_options
+def init(table: Path | None, target: str | None, **dialect: Any) -> None:
+    """Write a config for TABLE, or the examples, into configs/."""
+    if (table is None) != (target is None):
+        raise click.UsageError("Give both TABLE and --target COLUMN, or neither.")
+    from nnclass.report import tables, terminal
+    from nnclass.workflows.init import write_config, write_examples
+
+    if table and target:
+        path, described = write_config(table, target, _given(dialect))
+        terminal.show(tables.columns(described), "", f"Wrote {path}. Next: nnclass fit {path}")
+    else:
+        for path, written in write_examples().items():
+            terminal.show(f"Wrote {path}" if written else f"Kept {path}, which exists already")
+
+
+@main.command()
+@click.argument("configs", nargs=-1, required=True, type=PATH)
+@_set_option
+def check(configs: list[Path], overrides: list[str]) -> None:
+    """Validate configs and data, and show what would be fitted."""
+    from nnclass.config.loading import open_experiment
+
+    failed = False
+    for config in configs:
+        try:
+            experiment = open_experiment(config, overrides)
+            from nnclass.report import terminal
+            from nnclass.workflows.check import check
+
+            plan = check(experiment)
+            terminal.show(*plan.blocks, "")
+            terminal.show_notices(plan.flags)
+        except NNClassError as error:
+            _complain(str(error))
+            failed = True
+    sys.exit(2 if failed else 0)

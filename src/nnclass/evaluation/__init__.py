@@ -1,0 +1,1 @@
+"""Scores, intervals, calibration, decisions and paired comparison, from predictions."""

@@ -1,0 +1,62 @@
+"""Whether events happen as often as their probabilities say."""
+
+import numpy as np
+from scipy.special import expit
+
+from nnclass.evaluation.intervals import Interval, Z, error_of_sum, proportion_interval
+from nnclass.models.likelihood import Likelihood
+
+Estimate = tuple[float, Interval]
+
+
+def calibration(
+    logits: np.ndarray, positive: np.ndarray, units: np.ndarray | None
+) -> dict[str, Estimate | None]:
+    """Logistic regressions of the outcome on the predicted log-odds. None where none is finite.
+
+    The intercept is `y ~ offset(logit)`, ideally 0. The slope and the line's own intercept are
+    `y ~ logit`, ideally 1 and 0.
+    """
+    ones = np.ones((len(logits), 1))
+    (intercept,) = _regress(ones, logits, positive, units)
+    overlap = logits[positive].min() < logits[~positive].max()
+    overlap &= logits[~positive].min() < logits[positive].max()
+    line: list[Estimate | None] = [None, None]
+    if overlap:
+        line = _regress(np.column_stack([ones, logits]), 0.0, positive, units)
+    return {
+        "calibration_intercept": intercept,
+        "calibration_slope": line[1],
+        "calibration_line_intercept": line[0],
+    }
+
+
+def _regress(
+    matrix: np.ndarray, offset: np.ndarray | float, positive: np.ndarray, units: np.ndarray | None
+) -> list[Estimate | None]:
+    maximum = Likelihood(matrix, positive.astype(int), 2, offset=offset).maximise()
+    if not maximum.finite:
+        return [None] * matrix.shape[1]
+    estimates, errors = maximum.coefficients[:, 0], np.sqrt(np.diag(maximum.covariance))
+    if units is not None:
+        residuals = positive - expit(matrix @ estimates + offset)
+        influences = (matrix * residuals[:, None]) @ maximum.covariance
+        errors = np.array([error_of_sum(column, units)[0] for column in influences.T])
+    return [
+        (float(value), [value - Z * error, value + Z * error] if np.isfinite(error) else None)
+        for value, error in zip(estimates, errors, strict=True)
+    ]
+
+
+def reliability(
+    probabilities: np.ndarray, positive: np.ndarray, units: np.ndarray | None
+) -> np.ndarray:
+    """For up to ten equal bins of rows: mean probability, observed share, and its low and high."""
+    rows = len(positive) if units is None else len(np.unique(units))
+    shares = np.linspace(0, 1, int(np.clip(rows // 25, 3, 10)) + 1)[1:-1]
+    bins = np.searchsorted(np.quantile(probabilities, shares), probabilities)
+    points = []
+    for inside in (bins == each for each in np.unique(bins)):
+        interval = proportion_interval(positive[inside], None if units is None else units[inside])
+        points.append([probabilities[inside].mean(), positive[inside].mean(), *(interval or [])])
+    return np.array(points)

@@ -1,0 +1,81 @@
+"""From probabilities to assigned classes. Every rule is a matrix of costs."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nnclass.data.columns import tidy
+from nnclass.errors import NNClassError, quoted, suggestion
+
+if TYPE_CHECKING:
+    from nnclass.config.schema import DecisionSpec
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Assigns the class of least expected cost; the first, in a tie."""
+
+    description: str
+    costs: np.ndarray  # [true, assigned]
+
+    def assign(self, probabilities: np.ndarray) -> np.ndarray:
+        # Savings on each row's worst case: with equal costs these are the probabilities, exactly.
+        return (probabilities @ (self.costs.max(axis=1, keepdims=True) - self.costs)).argmax(axis=1)
+
+    def region(self, label: int) -> np.ndarray:
+        """The corners of the polygon of probabilities that three classes' rule gives to one."""
+        corners = np.eye(3)
+        for rival in set(range(3)) - {label}:
+            margins = corners @ (self.costs[:, rival] - self.costs[:, label])
+            if rival < label and not margins.any():
+                return corners[:0]
+            kept = []
+            for here in range(len(corners)):
+                before, after = margins[here - 1], margins[here]
+                if before * after < 0:
+                    along = before / (before - after)
+                    kept.append(corners[here - 1] + along * (corners[here] - corners[here - 1]))
+                if after >= 0:
+                    kept.append(corners[here])
+            corners = np.reshape(kept, (-1, 3))
+        return corners
+
+    def as_json(self) -> dict[str, Any]:
+        return {"description": self.description, "costs": self.costs.tolist()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Rule":
+        return cls(stored["description"], np.array(stored["costs"], float))
+
+
+def rule_for(
+    spec: "DecisionSpec | None", classes: list[str], training_counts: np.ndarray, where: str = ""
+) -> Rule:
+    def place(name: str) -> int:
+        if tidy(name) not in classes:
+            problem = f"`decision` names {quoted(name)}, which is not a class."
+            raise NNClassError(problem, suggestion(name, classes), where)
+        return classes.index(tidy(name))
+
+    costs = 1 - np.eye(len(classes))
+    if spec is None:
+        return Rule("largest probability", costs)
+    if spec.threshold is not None:
+        if len(classes) != 2:
+            problem = f"a threshold needs two classes, and there are {len(classes)}."
+            raise NNClassError(problem, "Use `weights` or `costs`.", where)
+        costs *= [[spec.threshold], [1 - spec.threshold]]
+        return Rule(f"{classes[1]} above {spec.threshold:g}", costs)
+    if spec.weights == "balanced":
+        costs *= training_counts.max() / training_counts[:, None]
+        return Rule("weights that balance the training classes", costs)
+    if spec.weights is not None:
+        for name, weight in spec.weights.items():
+            costs[place(name)] *= weight
+        weights = ", ".join(f"{name} {weight:g}" for name, weight in spec.weights.items())
+        return Rule(f"weights: {weights}", costs)
+    for true, row in (spec.costs or {}).items():
+        for assigned, cost in row.items():
+            costs[place(true), place(assigned)] = cost
+    return Rule("least expected cost", costs)

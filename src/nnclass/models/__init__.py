@@ -1,0 +1,1 @@
+"""Logistic regression, networks, chains, ensembles and auto; saving and loading."""

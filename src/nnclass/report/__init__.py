@@ -1,0 +1,1 @@
+"""Figures, HTML pages and terminal tables, drawn from stored results."""

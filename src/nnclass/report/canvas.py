@@ -1,0 +1,148 @@
+"""The look that all figures share. Sizes are in inches, so that text prints at its point size."""
+
+import io
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from PIL import Image, PngImagePlugin
+
+from nnclass.report.text import printable
+
+DPI = 200
+GREY, INK = "#8a8a8a", "#222222"
+# Okabe and Ito's palette, then Tol's: both are safe for colour-blind readers.
+_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#999933", "#882255", "#000000"]
+_DASHES = ["-", "--", ":", "-."]
+_WIDE_FONTS = ["Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Hiragino Sans", "Arial Unicode MS", "WenQuanYi Zen Hei", "Droid Sans Fallback"]
+_STYLE = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.titley": 1.0,  # A fixed place saves measuring every tick label to find one.
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#555555",
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "lines.linewidth": 1.4,
+    "text.parse_math": False,  # A label such as $5-$9 is text.
+    "text.usetex": False,
+}
+
+
+def colour(index: int) -> str:
+    return _COLOURS[index % len(_COLOURS)]
+
+
+def line_style(index: int) -> dict[str, Any]:
+    return {"color": colour(index), "linestyle": _DASHES[index // len(_COLOURS) % len(_DASHES)]}
+
+
+def short(text: object, width: int = 28) -> str:
+    text = printable(str(text))
+    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
+
+
+def room_for(labels: Sequence[str]) -> float:
+    return 0.075 * max(map(len, labels))
+
+
+def render(draw: Callable[[], Figure]) -> bytes:
+    with _house_style():
+        canvas = FigureCanvasAgg(draw())
+        canvas.draw()
+    mark = PngImagePlugin.PngInfo()
+    mark.add_text("Software", "nnclass")
+    sink = io.BytesIO()
+    picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    picture.save(sink, "png", compress_level=3, dpi=(DPI, DPI), pnginfo=mark)
+    return sink.getvalue()
+
+
+@contextmanager
+def _house_style() -> Iterator[None]:
+    installed = {font.name for font in fontManager.ttflist}
+    fonts = ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]
+    with matplotlib.rc_context(_STYLE | {"font.family": fonts}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def panels(
+    count: int,
+    size: tuple[float, float],
+    *,
+    columns: int = 3,
+    left: float = 0.7,
+    bottom: float = 0.55,
+    gap: tuple[float, float] | None = None,
+    right: float = 0.25,
+    legend: Sequence[tuple[str, dict[str, Any]]] = (),
+    **options: Any,
+) -> tuple[Figure, list[Any]]:
+    """A grid of axes above an optional legend. Fixed margins draw twice as fast as fitted ones."""
+    columns = min(columns, count)
+    rows, (width, height) = math.ceil(count / columns), size
+    across, down = gap or (left, bottom + 0.35)
+    total_width = left + columns * width + (columns - 1) * across + right
+    per_line = max(1, int(total_width / (0.6 + room_for([label for label, _ in legend] or [""]))))
+    bottom += 0.2 * math.ceil(len(legend) / per_line) + 0.1 * bool(legend)
+    total_height = bottom + rows * height + (rows - 1) * down + 0.4
+    figure = Figure((total_width, total_height), dpi=DPI)
+    axes = []
+    for row, column in (divmod(index, columns) for index in range(count)):
+        x, y = left + column * (width + across), bottom + (rows - 1 - row) * (height + down)
+        box = (x / total_width, y / total_height, width / total_width, height / total_height)
+        axes.append(figure.add_axes(box, **options))
+    if legend:
+        handles = [Line2D([], [], **style) for _, style in legend]
+        key = figure.legend(handles, ["."] * len(legend), loc="lower center", ncols=per_line)
+        for text, (label, _) in zip(key.get_texts(), legend, strict=True):
+            text.set_text(label)  # Afterwards, or a label that starts with _ would be dropped.
+    return figure, axes
+
+
+def class_legend(classes: list[str]) -> list[tuple[str, dict[str, Any]]]:
+    dot = {"marker": "o", "linestyle": "", "markersize": 5}
+    return [(short(name), dot | {"color": colour(label)}) for label, name in enumerate(classes)]
+
+
+def scatter_by_class(axes: Any, labels: np.ndarray, *coordinates: np.ndarray, most: int = 3000) -> int:
+    """Rare classes go on top, and only common ones are thinned. Returns the points drawn."""
+    counts = np.bincount(labels)
+    allowance = most if len(labels) <= 2 * most else 2 * most // np.count_nonzero(counts)
+    allowance = len(labels) if len(labels) <= most else allowance
+    drawn = int(np.minimum(counts, allowance).sum())
+    size, alpha = (4.0, 0.75) if drawn < 600 else (2.4, 0.55)
+    for label in np.argsort(-counts, kind="stable"):
+        rows = np.flatnonzero(labels == label)
+        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), allowance)).astype(int)]
+        points = (values[rows] for values in coordinates)
+        axes.plot(*points, "o", color=colour(label), markersize=size, markeredgewidth=0, alpha=alpha)
+    return drawn
+
+
+def plain_log_ticks(axis: Any, low: float, high: float) -> None:
+    """Matplotlib's own labels for a log axis need the mathematics that is switched off."""
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,), numticks=7))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+
+
+def interval_rows(axes: Any, names: Sequence[str], values: Any, low: Any, high: Any, shade: str) -> None:
+    """One dot and bar a name, from the top down."""
+    places = np.arange(len(names))
+    axes.hlines(places, low, high, color=shade, linewidth=1.3)
+    axes.plot(values, places, "o", color=shade, markersize=4)
+    axes.set_yticks(places, names)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)

@@ -1,0 +1,88 @@
+"""One self-contained offline page, from text, tables and pictures."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from jinja2 import Environment, Template
+
+from nnclass.report import tables
+from nnclass.report.text import TextTable
+from nnclass.results.comparison import Comparison
+from nnclass.version import __version__
+
+MARK = b'content="nnclass"'
+COMPARISON_CAPTIONS = {
+    "intervals.png": "Each run's cross-entropy minus its baseline's.",
+    "logits.png": "The baseline's log-odds across, the other run's up. The runs disagree in the "
+    "upper left and lower right; titles count the rows that only one of them gets right.",
+    "ternary.png": "The same rows under each run.",
+    "loss.png": "Loss by iteration, for the runs that train a network.",
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    png: bytes
+    caption: str
+
+    @property
+    def address(self) -> str:
+        return "data:image/png;base64," + base64.b64encode(self.png).decode()
+
+    @property
+    def width(self) -> int:
+        return int(int.from_bytes(self.png[16:20]) * 0.55)
+
+
+@dataclass(frozen=True)
+class Listing:
+    title: str
+    code: str
+
+
+Block = str | TextTable | Picture | Listing
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(autoescape=True, trim_blocks=True)
+    return environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
+
+
+def page(
+    title: str,
+    answer: str,
+    sections: Mapping[str, Sequence[Block]],
+    links: Mapping[str, str] | None = None,
+) -> bytes:
+    parts = {"title": title, "answer": answer, "sections": sections, "links": links or {}}
+    return _template().render(**parts, version=__version__).encode()
+
+
+def comparison_page(comparison: Comparison, figures: Mapping[str, bytes]) -> bytes:
+    verdicts = [f"{entry.name}: {entry.verdict}." for entry in comparison.entries if entry.verdict]
+    answer = " ".join(["Against the baseline,", *verdicts]) if verdicts else "No run has a verdict."
+    sections: dict[str, Sequence[Block]] = {
+        "": [tables.comparison(comparison), *tables.reasons(comparison), *comparison.failures],
+        "Other scores": [tables.other_scores(comparison)],
+        "What differs": tables.config_changes(comparison),
+        "Figures": [Picture(png, COMPARISON_CAPTIONS[name]) for name, png in figures.items()],
+    }
+    return page("Comparison", answer, sections)
+
+
+def batch_page(records: list[dict[str, Any]], root: Path) -> bytes:
+    failures = [f"{record['name']}: {record['error']}" for record in records if record["error"]]
+    answer = f"{len(records) - len(failures)} of {len(records)} configs have a current result."
+    links = {
+        record["name"]: f"./{quote(record['name'])}/report.html"
+        for record in records
+        if not record["error"] and (root / record["name"] / "report.html").exists()
+    }
+    note = "Cross-entropies are on held-out rows. `nnclass compare` says whether two runs differ."
+    return page("Batch", answer, {"": [tables.batch(records), note], "Failures": failures}, links)

@@ -1,0 +1,167 @@
+"""Figures of a run's stored tables: loss, predictors, odds ratios, sweep and explanations."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from nnclass.report.canvas import (
+    GREY,
+    INK,
+    class_legend,
+    colour,
+    interval_rows,
+    line_style,
+    panels,
+    plain_log_ticks,
+    room_for,
+    scatter_by_class,
+    short,
+)
+
+_MOST_PANELS, _MOST_ROWS = 12, 30
+_CURVES: dict[str, dict[str, Any]] = {  # None of these colours belongs to the first three classes.
+    "train": {"color": INK},
+    "validation": {"color": colour(4)},
+    "test": {"color": colour(3)},
+}
+_ODDS_RANGE = 1e-3, 1e3
+
+
+def loss_figure(curves: list[tuple[str, pd.DataFrame]]) -> Figure:
+    """One panel for each titled table in the layout of loss.csv."""
+    curves = curves[:_MOST_PANELS]
+    sets = [name for name in _CURVES if any(name in t and t[name].notna().any() for _, t in curves)]
+    size = (4.6, 2.9) if len(curves) == 1 else (2.7, 2.1)
+    legend = [(name, _CURVES[name]) for name in sets]
+    figure, grid = panels(len(curves), size, columns=2 if len(curves) == 4 else 3, left=0.75, legend=legend)
+    for axes, (title, table) in zip(grid, curves, strict=True):
+        shown = [name for name in sets if name in table]
+        copies = (table["iteration"] == 0).cumsum()
+        for _, copy in table.groupby(copies):
+            for name in shown:
+                width = 1.4 if copies.max() == 1 else 0.8
+                axes.plot(copy["iteration"], copy[name], linewidth=width, **_CURVES[name])
+        # The first steps' plunge would flatten the part of the curve that matters.
+        settled = table[table["iteration"] >= 0.02 * table["iteration"].max()][shown]
+        low, high = np.nanmin(table[shown]), np.nanmax(settled)
+        margin = max(high - low, 1e-3)
+        axes.set_ylim(max(0, low - 0.08 * margin), high + 0.25 * margin)
+        axes.set(xlabel="Iteration", ylabel="Cross-entropy", title=short(title, int(13 * size[0])))
+        axes.set_xlim(left=0)
+        axes.locator_params(nbins=5 if len(curves) == 1 else 4)
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    return figure
+
+
+def curves_by_part(losses: pd.DataFrame, whole: str) -> list[tuple[str, pd.DataFrame]]:
+    return [(str(part) or whole, table) for part, table in losses.groupby("part", sort=False)]
+
+
+def pairs_figure(predictors: dict[str, np.ndarray], labels: np.ndarray, classes: list[str]) -> Figure:
+    count, side = len(predictors), max(1.15, 4 / len(predictors))
+    figure, grid = panels(
+        count**2, (side, side), columns=count, gap=(0.1, 0.1), legend=class_legend(classes)
+    )
+    for index, axes in enumerate(grid):
+        row, column = divmod(index, count)
+        (y_name, y), (x_name, x) = (list(predictors.items())[at] for at in (row, column))
+        if column > row:
+            axes.remove()
+            continue
+        if row == column:
+            edges = np.histogram_bin_edges(x, 24)
+            for label in np.unique(labels):
+                heights = np.histogram(x[labels == label], edges, density=True)[0]
+                axes.stairs(heights, edges, color=colour(label), linewidth=1.1)
+            axes.spines["left"].set_visible(False)
+        else:
+            scatter_by_class(axes, labels, x, y, most=900)
+        axes.locator_params(nbins=3)
+        axes.tick_params(labelsize=7.5)
+        if row == count - 1:
+            axes.set_xlabel(short(x_name, 16))
+        else:
+            axes.set_xticks([])
+        if column == 0 and row:
+            axes.set_ylabel(short(y_name, 16))
+        else:
+            axes.set_yticks([])
+    return figure
+
+
+def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
+    strength = coefficients["z"].abs().groupby(coefficients["term"], sort=False).max()
+    terms = [term for term in strength.index if term in strength.nlargest(_MOST_ROWS).index]
+    names, groups = [short(term) for term in terms], list(coefficients.groupby("class", sort=False))
+    size = (3.6 if len(groups) == 1 else 2.6, 0.19 * len(terms) + 0.3)
+    figure, grid = panels(len(groups[:6]), size, left=0.3 + room_for(names), gap=(0.35, 0.9), bottom=0.7)
+    for index, (axes, (label, table)) in enumerate(zip(grid, groups, strict=False)):
+        table = table.drop_duplicates("term").set_index("term").reindex(terms)
+        ratio, low, high = (table[f"odds_ratio{end}"].clip(*_ODDS_RANGE) for end in ("", "_low", "_high"))
+        shade, beyond = colour(classes.index(str(label))), ratio.isin(_ODDS_RANGE)
+        axes.axvline(1, color=GREY, linewidth=0.8, linestyle="--")
+        interval_rows(axes, [""] * len(names) if index % 3 else names, ratio.mask(beyond), low, high, shade)
+        for ends, edge, marker in zip((low, high), _ODDS_RANGE, "<>", strict=True):
+            cut = np.flatnonzero(ends == edge)
+            axes.plot([edge] * len(cut), cut, marker, color=shade, markersize=4)
+        axes.set_xscale("log")
+        limits = min(0.5, low.min() / 1.3), max(2, high.max() * 1.3)
+        plain_log_ticks(axes.xaxis, *limits)
+        shown = f"\n{len(terms)} strongest of {len(strength)} terms" * (len(terms) < len(strength))
+        axes.set(xlim=limits, xlabel=f"Odds ratio per unit, 95% interval{shown}", title=short(label))
+    return figure
+
+
+def ranking_figure(
+    names: list[str], values: Any, low: Any, high: Any, xlabel: str, title: str, zero: bool
+) -> Figure:
+    if len(names) > _MOST_ROWS:
+        title += f" (first {_MOST_ROWS} of {len(names)})"
+    names = [short(name, 48) for name in names[:_MOST_ROWS]]
+    size = (3.9, 0.22 * len(names) + 0.4)
+    figure, (axes,) = panels(1, size, left=0.3 + room_for(names), right=0.4)
+    if zero:
+        axes.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
+    interval_rows(axes, names, *(list(part)[:_MOST_ROWS] for part in (values, low, high)), INK)
+    axes.locator_params(axis="x", nbins=5)
+    axes.set(xlabel=xlabel, title=title)
+    return figure
+
+
+def sweep_figure(sweep: pd.DataFrame) -> Figure:
+    sweep = sweep.dropna(subset="cross_entropy")
+    loss, error = sweep["cross_entropy"], sweep["std_error"]
+    xlabel, title = "Cross-entropy ± standard error over folds", "Cross-validated in the training rows"
+    return ranking_figure(list(sweep["point"]), loss, loss - error, loss + error, xlabel, title, False)
+
+
+def importance_figure(importance: pd.DataFrame) -> Figure:
+    columns = (importance[name] for name in ("increase", "low", "high"))
+    xlabel, title = "Rise in held-out cross-entropy, 95% interval", "When the column is shuffled"
+    return ranking_figure(list(importance["column"]), *columns, xlabel, title, True)  # type: ignore[call-arg]
+
+
+def effects_figure(effects: pd.DataFrame, ranked: list[str], classes: list[str]) -> Figure:
+    labels = [1] if len(classes) == 2 else list(range(len(classes)))
+    ranked, legend = ranked[:_MOST_PANELS], [(short(classes[at]), line_style(at)) for at in labels]
+    slanted = (effects["level"] != "").any()
+    figure, grid = panels(len(ranked), (2.1, 1.6), bottom=0.85 if slanted else 0.4, legend=legend)
+    top = min(1.0, 1.1 * effects[[f"p_{classes[label]}" for label in labels]].max(axis=None))
+    for index, (axes, name) in enumerate(zip(grid, ranked, strict=True)):
+        table = effects[effects["column"] == name]
+        levels = table["value"].isna().all()
+        x = np.arange(len(table)) if levels else table["value"]
+        for label in labels:
+            style = {"color": colour(label), "marker": "o", "linestyle": ""} if levels else line_style(label)
+            axes.plot(x, table[f"p_{classes[label]}"], markersize=4, clip_on=False, **style)
+        if levels:
+            names = [short(level, 14) for level in table["level"]]
+            axes.set_xticks(x, names, rotation=45, ha="right", rotation_mode="anchor", size=7)
+            axes.set_xlim(-0.5, len(table) - 0.5)
+        else:
+            axes.locator_params(axis="x", nbins=4)
+        axes.set(title=short(name), ylim=(0, top), ylabel="" if index % 3 else "Mean probability")
+    return figure

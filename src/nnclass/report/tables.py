@@ -1,0 +1,179 @@
+"""The sentences and tables that summarise a run, a batch or a comparison."""
+
+from typing import Any
+
+from nnclass.errors import counted
+from nnclass.report.text import TextTable, number, span, with_interval
+from nnclass.results.comparison import Comparison
+
+Metrics = dict[str, Any]
+
+
+def held_out_name(metrics: Metrics) -> str:
+    return "Out-of-fold" if metrics.get("folds") else "Test"
+
+
+def describe_data(metrics: Metrics) -> str:
+    rows = f"{metrics['train']['rows']:,} training and {metrics['test']['rows']:,} test rows"
+    if folds := metrics.get("folds"):
+        repeats = folds[-1]["repeat"]
+        rows = f"{metrics['train']['rows']:,} rows in {len(folds) // repeats} folds"
+        rows += f", repeated {repeats} times" * (repeats > 1)
+    return f"{metrics['dataset']}; {rows}"
+
+
+def describe_model(model: dict[str, Any]) -> str:
+    size = counted(model["parameters"], "parameter")
+    if model["rows_per_parameter"] >= 0.5:
+        size += f", {model['rows_per_parameter']:.1f} rows for each"
+    return f"{model['description']}; {size}"
+
+
+def answer(metrics: Metrics) -> str:
+    test = metrics["test"]
+    loss, baseline = test["cross_entropy"], test["baseline_cross_entropy"]
+    verdict = {"better": "clearly better than", "worse": "clearly worse than"}.get(
+        test["against_baseline"]["verdict"], "not clearly different from"
+    )
+    return (
+        f"{held_out_name(metrics)} cross-entropy is {number(loss)}, {verdict} the "
+        f"{number(baseline)} of predicting the class frequencies."
+    )
+
+
+def overall(metrics: Metrics) -> TextTable:
+    lines = [
+        ("Cross-entropy", "cross_entropy", ".4f"),
+        ("Misclassified", "misclassification", ".1%"),
+        ("Brier score", "brier", ".4f"),
+    ]
+    if metrics["decision"]["description"] != "largest probability":
+        lines.append(("Expected cost", "expected_cost", ".4f"))
+    rows = [
+        [label, number(metrics["train"][key], style), with_interval(metrics["test"], key, style)]
+        for label, key, style in lines
+    ]
+    return TextTable("", ["", "Training", f"{held_out_name(metrics)} (95% interval)"], rows)
+
+
+def confusion_with_rates(metrics: Metrics, most: int) -> TextTable:
+    """For a terminal. Many classes get their rates alone."""
+    classes, test = metrics["classes"], metrics["test"]
+    counted_columns = classes if sum(max(len(name), 5) + 2 for name in classes) < 45 else []
+    rows = [
+        [
+            name,
+            *(f"{count:,}" for count in counts[: len(counted_columns)] or [sum(counts)]),
+            number(test["per_class"][name]["sensitivity"], ".1%"),
+            number(test["per_class"][name]["auc"]),
+        ]
+        for name, counts in zip(classes[:most], test["confusion"], strict=False)
+    ]
+    corner = "True \\ assigned" if counted_columns else "Class"
+    note = f"and {len(classes) - most} more in metrics.json" if len(classes) > most else ""
+    return TextTable("", [corner, *(counted_columns or ["Rows"]), "Sensitivity", "AUC"], rows, note)
+
+
+def per_class(metrics: Metrics, title: str, columns: dict[str, str], style: str) -> TextTable:
+    scores = metrics["test"]["per_class"]
+    rows = [
+        [name, f"{own['rows']:,}", *(with_interval(own, key, style) for key in columns.values())]
+        for name, own in scores.items()
+    ]
+    reasons = dict.fromkeys(
+        f"{name}: {reason}."
+        for name, own in scores.items()
+        for key, reason in own["undefined"].items()
+        if key in columns.values()
+    )
+    note = " ".join(["A dash is undefined.", *reasons]) if reasons else ""
+    return TextTable(title, ["Class", "Rows", *columns], rows, note)
+
+
+def parts(model: dict[str, Any]) -> TextTable:
+    rows = [
+        [
+            part["part"] or "whole",
+            part["model"],
+            f"{part['rows']:,}",
+            f"{part['parameters']:,}",
+            number(part["rows_per_parameter"], ".1f"),
+        ]
+        for part in model["parts"]
+    ]
+    headers = ["Part", "Model", "Rows", "Parameters", "Rows for each"]
+    return TextTable("", headers, rows, text_columns=(0, 1))
+
+
+def columns(described: dict[str, str]) -> TextTable:
+    return TextTable("", ["Column", "Read as"], [list(pair) for pair in described.items()], "", (0, 1))
+
+
+def comparison(compared: Comparison) -> TextTable:
+    rows = [
+        [
+            entry.name,
+            number(entry.cross_entropy, ".4f"),
+            number(entry.difference, "+.4f"),
+            span(entry.low, entry.high, "+.4f"),
+            "baseline" if entry.is_baseline else entry.verdict or "-",
+        ]
+        for entry in compared.entries
+    ]
+    headers = ["Run", "Cross-entropy", "Difference", "95% interval", "Verdict"]
+    methods = dict.fromkeys(entry.method for entry in compared.entries if entry.method)
+    note = f"Lower is better. Intervals are {'; '.join(methods)}." if methods else ""
+    return TextTable("", headers, rows, note, (0, 4))
+
+
+def other_scores(compared: Comparison) -> TextTable:
+    rows = [
+        [
+            entry.name,
+            number(entry.scores.get("rows"), ","),
+            number(entry.scores.get("misclassification"), ".1%"),
+            number(entry.scores.get("brier"), ".4f"),
+        ]
+        for entry in compared.entries
+    ]
+    return TextTable("", ["Run", "Rows", "Misclassified", "Brier score"], rows)
+
+
+def config_changes(compared: Comparison) -> list[TextTable]:
+    return [
+        TextTable(
+            "",
+            ["Config key", "Baseline", entry.name],
+            [[key, *values] for key, values in entry.changes.items()],
+            text_columns=(0, 1, 2),
+        )
+        for entry in compared.entries
+        if entry.changes
+    ]
+
+
+def reasons(compared: Comparison) -> list[str]:
+    """Each reason once, with the runs that it holds for."""
+    names: dict[str, list[str]] = {}
+    for entry in compared.entries:
+        if entry.reason:
+            names.setdefault(entry.reason, []).append(entry.name)
+    return [
+        f"No verdict for {', '.join(runs) if len(runs) <= 3 else f'{len(runs)} runs'}: {reason}"
+        for reason, runs in names.items()
+    ]
+
+
+def batch(records: list[dict[str, Any]]) -> TextTable:
+    rows = [
+        [
+            record["name"],
+            record["status"],
+            number(record["cross_entropy"], ".4f"),
+            number(record["baseline_cross_entropy"], ".4f"),
+            number(record["misclassification"], ".1%"),
+        ]
+        for record in records
+    ]
+    headers = ["Run", "Status", "Cross-entropy", "Frequencies'", "Wrong"]
+    return TextTable("", headers, rows, text_columns=(0, 1))

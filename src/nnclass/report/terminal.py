@@ -1,0 +1,107 @@
+"""Printing. Nothing here is read as markup, so users' text stays text."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from nnclass.progress import LOGGER, Listener
+from nnclass.report import tables
+from nnclass.report.text import TextTable, printable
+from nnclass.results.comparison import Comparison
+
+if TYPE_CHECKING:
+    from nnclass.results.result import Result
+
+
+def show(*blocks: str | TextTable, notices: bool = False) -> None:
+    """Results go to standard output, and notices to standard error."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    stream = sys.stderr if notices else sys.stdout
+    console = Console(file=stream, width=None if stream.isatty() else 200, highlight=False)
+    for block in blocks:
+        if isinstance(block, str):
+            console.print(Text(printable(block)), soft_wrap=True)
+            continue
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for index, header in enumerate(block.headers):
+            side = "left" if index in block.text_columns else "right"
+            table.add_column(Text(printable(header)), justify=side, overflow="fold")  # type: ignore[arg-type]
+        for row in block.rows:
+            table.add_row(*(Text(printable(cell)) for cell in row))
+        console.print()
+        console.print(table)
+        if block.note:
+            console.print(Text(printable(block.note), "dim"), soft_wrap=True)
+
+
+def show_notices(notices: list[str], most: int | None = None) -> None:
+    lines = [f"note: {notice}" for notice in notices[:most]]
+    if len(lines) < len(notices):
+        lines.append(f"note: {len(notices) - len(lines)} more notices are in run.json.")
+    show(*lines, notices=True)
+
+
+def show_run(result: "Result") -> None:
+    metrics = result.metrics
+    lines = [
+        f"Data   {tables.describe_data(metrics)}",
+        f"Model  {tables.describe_model(metrics['model'])}",
+    ]
+    if "stages" in metrics["test"] and len(parts := metrics["model"]["parts"]) <= 3:
+        sizes = (f"{p['part']} {p['parameters']:,} and {p['rows_per_parameter']:.1f}" for p in parts)
+        lines.append(f"       by stage: {', '.join(sizes)}")
+    if sweep := metrics.get("sweep"):
+        lines.append(f"Sweep  best of {sweep['points']}: {sweep['winner']}")
+    if result.config.get("decision"):
+        lines.append(f"Rule   {metrics['decision']['description']}")
+    written = result.folder / "report.html" if result.has("report.html") else result.folder
+    show(*lines, tables.overall(metrics), tables.confusion_with_rates(metrics, most=7), "")
+    show(tables.answer(metrics), f"Wrote {written}")
+
+
+def show_comparison(comparison: Comparison) -> None:
+    show(tables.comparison(comparison), *tables.reasons(comparison))
+    if not comparison.of_folders:
+        show(tables.other_scores(comparison))
+    show(*tables.config_changes(comparison))
+
+
+class _Announcements(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr)  # The bar keeps clear of this.
+
+
+@contextmanager
+def progress_bar(title: str, hidden: bool) -> Iterator[Listener | None]:
+    """A log or a pipe gets no bar."""
+    if not hidden:
+        LOGGER.setLevel(logging.INFO)
+        LOGGER.handlers = [_Announcements()]
+    if hidden or not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TextColumn("{task.fields[loss]}"),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=5,
+    ) as bar:
+        task = bar.add_task(printable(title), total=1.0, loss="")
+
+        def listen(fraction: float, loss: float | None) -> None:
+            bar.update(task, completed=fraction, loss="" if loss is None else f"loss {loss:.4f}")
+
+        yield listen

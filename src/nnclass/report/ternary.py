@@ -1,0 +1,54 @@
+"""Three classes' probabilities in a triangle, with the regions that the decision rule assigns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import mpltern  # noqa: F401  (registers the projection)
+import numpy as np
+from matplotlib.figure import Figure
+
+from nnclass.evaluation.decisions import Rule
+from nnclass.evaluation.predictions import Predictions
+from nnclass.report.canvas import INK, class_legend, colour, panels, scatter_by_class, short
+
+# mpltern takes top, left, right. The first class goes left, the second right, the third on top.
+_CORNERS = [2, 0, 1]
+
+
+def ternary_figure(runs: Sequence[tuple[str, Predictions, Rule | None]]) -> Figure:
+    classes = runs[0][1].classes
+    side = 4.4 if len(runs) == 1 else 3.3
+    figure, grid = panels(
+        len(runs),
+        (side, side * 3**0.5 / 2 + 0.9),
+        left=0.65,
+        right=0.65,
+        bottom=0.3,
+        gap=(1.2, 0.7),
+        legend=[(f"true {name}", style) for name, style in class_legend(classes)],
+        projection="ternary",
+    )
+    for axes, (title, predictions, rule) in zip(grid, runs, strict=True):
+        if rule:
+            _draw_regions(axes, rule)
+        drawn = scatter_by_class(axes, predictions.actual, *predictions.probabilities.T[_CORNERS])
+        for line in axes.lines:
+            line.set_clip_on(False)
+        for axis, label in zip((axes.taxis, axes.laxis, axes.raxis), _CORNERS, strict=True):
+            axis.set_ticks([0.2, 0.4, 0.6, 0.8])
+            axis.set_tick_params(labelsize=7.5, colors=colour(label), labelrotation="horizontal")
+        corners = {0: (0, -0.09, "top"), 1: (1, -0.09, "top"), 2: (0.5, 1.03, "bottom")}
+        for label, (x, y, align) in corners.items():
+            style = {"color": colour(label), "weight": "bold", "ha": "center", "va": align}
+            axes.text(x, y, short(classes[label], 14), transform=axes.transAxes, **style)
+        thinned = f" ({drawn:,} of {len(predictions):,} shown)" * (drawn < len(predictions))
+        axes.set_title(short(title, 44) + thinned, pad=30)
+    return figure
+
+
+def _draw_regions(axes: Any, rule: Rule) -> None:
+    for label in range(3):
+        if len(corners := rule.region(label)) >= 3:
+            axes.fill(*corners.T[_CORNERS], color=colour(label), alpha=0.07, linewidth=0, gid=label)
+            outline = np.vstack([corners, corners[:1]]).T[_CORNERS]
+            axes.plot(*outline, color=INK, linewidth=0.7, zorder=3)

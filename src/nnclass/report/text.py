@@ -1,0 +1,37 @@
+"""Tables and numbers as text, for terminals and pages alike."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+@dataclass(frozen=True)
+class TextTable:
+    title: str
+    headers: list[str]
+    rows: list[list[str]]
+    note: str = ""
+    text_columns: tuple[int, ...] = (0,)  # The others are numbers, set to the right.
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that could move a cursor or reorder a line."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def number(value: float | None, style: str = ".3f") -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    return format(value, ".3g" if abs(value) >= 1e6 and style.endswith("f") else style)
+
+
+def span(low: float | None, high: float | None, style: str = ".3f") -> str:
+    return "-" if low is None else f"{number(low, style)} to {number(high, style)}"
+
+
+def with_interval(scores: dict[str, Any], name: str, style: str = ".3f") -> str:
+    interval, value = scores.get(f"{name}_interval"), number(scores.get(name), style)
+    return f"{value} ({span(interval[0], interval[1], style)})" if interval else value

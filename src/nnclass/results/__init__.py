@@ -1,0 +1,1 @@
+"""The results folder: writing it, swapping it in, and reading it back."""

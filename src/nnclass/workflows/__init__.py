@@ -1,0 +1,1 @@
+"""fit, check, batch, compare, predict and init: what the commands and the Python API call."""

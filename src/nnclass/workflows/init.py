@@ -1,0 +1,134 @@
+"""`nnclass init`: a config for a table, or the examples. Nothing is overwritten."""
+
+import os
+import re
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from nnclass.config.loading import experiment_from
+from nnclass.data.dataset import Dataset, load_dataset
+from nnclass.data.encoder import Encoder
+from nnclass.data.kinds import NotANumberError, looks_like_id
+from nnclass.errors import NNClassError, counted, listed, quoted
+from nnclass.report.text import printable
+from nnclass.results.folder import create_file
+
+CONFIGS = Path("configs")
+_FOLDS_BELOW_ROWS = 5000
+_PLACEHOLDER = re.compile(r"[-?._–—*]+|(?i:null|none|unknown|missing|n\.?[ad]\.?)")
+
+
+def write_examples() -> dict[Path, bool]:
+    """Each example's path, and whether it was written rather than found there."""
+    source = Path(str(resources.files("nnclass"))) / "examples"
+    if not source.is_dir():  # An editable install; wheels carry a copy of configs/.
+        source = source.parents[2] / "configs"
+    targets = {CONFIGS / example.name: example for example in sorted(source.glob("*.yaml"))}
+    return {target: create_file(target, example.read_bytes()) for target, example in targets.items()}
+
+
+def write_config(table: Path, target: str, options: dict[str, Any]) -> tuple[Path, dict[str, str]]:
+    """Returns the config's path, and what was made of each column."""
+    path = CONFIGS / f"{Path(table.name.removesuffix('.gz')).stem}.yaml"
+    spec: dict[str, Any] = {"kind": "table", "path": str(table), "target": target, **options}
+    remarks: dict[str, str] = {}
+    dataset = _load(spec, {})
+    split = _choose_split(dataset)
+    if split.get("column"):
+        remarks[split["column"]] = "says which rows train and which test"
+    if name := _id_column(dataset):
+        spec["id"], remarks[name] = name, "the id, copied into predictions"
+    dataset, encoder = _settle_columns(spec, split, remarks)
+
+    found = remarks | encoder.describe(dataset.roles.predictors)
+    classes = dataset.layout.classes
+    found[dataset.layout.target] = f"the target, with {len(classes)} classes: {listed(classes)}"
+    described = {name: found[name] for name in dataset.raw.columns}
+    spec["path"] = Path(os.path.relpath(table.parent.resolve() / table.name, CONFIGS.resolve())).as_posix()
+    if not create_file(path, _config_text(path, spec, split, described, len(dataset.sample)).encode()):
+        raise NNClassError("this config exists already.", "Rename or delete it first.", path)
+    return path, described
+
+
+def _load(spec: dict[str, Any], split: dict[str, Any]) -> Dataset:
+    return load_dataset(experiment_from({"dataset": spec, "split": split}, "nnclass init").config)
+
+
+def _choose_split(dataset: Dataset) -> dict[str, Any]:
+    for name in dataset.roles.predictors:
+        column = dataset.raw.columns[name]
+        if not column.is_numeric:
+            sides = column.positions_in(["train", "test"], dataset.sample.rows)
+            if set(sides.tolist()) == {0, 1}:
+                return {"column": name}
+    return {"folds": 5} if len(dataset.sample) < _FOLDS_BELOW_ROWS else {"test_fraction": 0.25}
+
+
+def _id_column(dataset: Dataset) -> str | None:
+    for name in filter(looks_like_id, dataset.roles.predictors):
+        if len(dataset.raw.columns[name].text[1]) == dataset.raw.length:
+            return name
+    return None
+
+
+def _settle_columns(
+    spec: dict[str, Any], split: dict[str, Any], remarks: dict[str, str]
+) -> tuple[Dataset, Encoder]:
+    """Add to `spec` until the table reads. Each addition shows in the config, for the user to judge."""
+    while True:
+        dataset = _load(spec, split)
+        try:
+            return dataset, Encoder.fit(dataset.sample.table, dataset.sample.rows, dataset.roles)
+        except NotANumberError as error:
+            if error.is_other_notation:
+                remedy = "Give --decimal or --thousands to say how this file writes numbers."
+                raise NNClassError(error.problem, remedy, error.where) from None
+            if _PLACEHOLDER.fullmatch(error.value):
+                spec.setdefault("missing", []).append(error.value)
+            else:
+                spec.setdefault("drop", []).append(error.column)
+                remarks[error.column] = (
+                    f"DROPPED: it mixes numbers with text such as {quoted(error.value)}. To use it, "
+                    "correct those cells, or see `missing` and `categorical`"
+                )
+
+
+def _config_text(
+    path: Path, spec: dict[str, Any], split: dict[str, Any], described: dict[str, str], rows: int
+) -> str:
+    def lines(section: dict[str, Any]) -> list[str]:
+        options: dict[str, Any] = {"allow_unicode": True, "width": 10**6, "default_flow_style": True}
+        return [f"  {yaml.safe_dump({key: value}, **options).strip()[1:-1]}" for key, value in section.items()]
+
+    def comment(text: str) -> str:
+        return "# " + " ".join(printable(text).splitlines())
+
+    width = min(30, max(map(len, described)))
+    hints = {
+        "drop": "[COLUMN]  # anything that is not known before the outcome",
+        "categorical": "[COLUMN]  # numbers that are really codes",
+        "transform": "{COLUMN: log10}",
+        "missing": '["-999"]  # more spellings of a missing value',
+    }
+    return "\n".join(
+        [
+            comment(f"Run it with: nnclass fit {path.as_posix()}"),
+            "dataset:",
+            *lines(spec),
+            *(f"  # {key}: {hint}" for key, hint in hints.items() if key not in spec),
+            "",
+            "split:",
+            *lines(split),
+            "  # group: COLUMN  # keeps one patient's rows on the same side",
+            "",
+            "model:",
+            "  kind: auto  # or logistic, or network",
+            "",
+            comment(f"What nnclass made of the columns of its {counted(rows, 'row')}:"),
+            *(comment(f"  {name:{width}}  {text}") for name, text in described.items()),
+            "",
+        ]
+    )

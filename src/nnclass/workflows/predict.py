@@ -1,0 +1,107 @@
+"""`nnclass predict`, from a stored model alone."""
+
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from nnclass.data.encoder import Surprises
+from nnclass.data.reading import Source, read_parts
+from nnclass.evaluation.decisions import Rule, rule_for
+from nnclass.results import csv_files
+from nnclass.errors import NNClassError
+from nnclass.results.folder import replacing
+from nnclass.results.result import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def load(run: str | PathLike[str]) -> Result:
+    """Open a results folder."""
+    result = Result(Path(run))
+    result.verify()
+    return result
+
+
+def predict(
+    run: str | PathLike[str] | Result,
+    table: "str | PathLike[str] | pd.DataFrame",
+    *,
+    decision: dict[str, Any] | None = None,
+) -> "pd.DataFrame":
+    """`id, predicted, p_<class>...` for each row of a DataFrame or file, in order.
+
+    `decision` replaces the stored rule. Notices, such as of unseen levels, come as warnings.
+    """
+    result = run if isinstance(run, Result) else Result(Path(run))
+    source = Path(table) if isinstance(table, str | PathLike) else table
+    surprises: Surprises = Counter()
+    parts = _predict_parts(result, source, _rule(result, decision), False, surprises, {})
+    frame = pa.concat_tables(pa.table(part) for part in parts).to_pandas()
+    for notice in result.pipeline.encoder.explain(surprises):
+        warnings.warn(notice, stacklevel=2)
+    return frame if isinstance(source, Path) else frame.set_axis(source.index)
+
+
+def write_predictions(
+    run: Path,
+    table: Path,
+    out: Path | None,
+    decision: str | None,
+    kaggle: bool,
+    dialect: dict[str, str],
+) -> list[str]:
+    """Stream CSV to a file or to standard output, and return the notices."""
+    if out and out.exists() and table.exists() and out.samefile(table):
+        raise NNClassError("--out would replace the table itself.", "Choose another name.", out)
+    result = Result(run)
+    surprises: Surprises = Counter()
+    parts = _predict_parts(result, table, _rule(result, decision), kaggle, surprises, dialect)
+    with replacing(out) if out else nullcontext(sys.stdout.buffer) as sink:
+        for number, columns in enumerate(parts):
+            sink.write(csv_files.from_columns(columns, header=number == 0))
+    return result.pipeline.encoder.explain(surprises)
+
+
+def _rule(result: Result, decision: str | dict[str, Any] | None) -> Rule:
+    if decision is None:
+        return result.rule
+    from nnclass.config.loading import decision_from
+
+    classes, where = result.pipeline.layout.classes, "--decision"
+    return rule_for(decision_from(decision, where), classes, result.training_counts, where)
+
+
+def _predict_parts(
+    result: Result,
+    source: Source,
+    rule: Rule,
+    kaggle: bool,
+    surprises: Surprises,
+    dialect: dict[str, Any],
+) -> Iterator[dict[str, Any]]:
+    pipeline = result.pipeline
+    layout = pipeline.layout
+    spelling = replace(layout.dialect, **dialect)
+    for table in read_parts(source, spelling, pipeline.sources, pipeline.verbatim):
+        probabilities = np.exp(pipeline.log_probabilities(table, surprises))
+        if not kaggle:
+            predicted = pa.array(layout.classes).take(rule.assign(probabilities))
+            shares = csv_files.probability_columns(layout.classes, probabilities)
+            yield {"id": layout.ids(table), "predicted": predicted, **shares}
+            continue
+        if layout.id:
+            table.column(layout.id, "a submission needs")
+        names = [f"{layout.target}_{label}" for label in layout.labels or layout.classes]
+        shares = dict(zip(names, probabilities.T, strict=True))
+        shares = {layout.target: probabilities[:, 1]} if len(names) == 2 else shares
+        yield {layout.id or "id": layout.ids(table), **shares}
