@@ -17,6 +17,11 @@ class Section(BaseModel):
         defer_build=True,
     )
 
+    def fill(self, name: str, default: Any) -> None:
+        """Set a default that depends on other keys, while validating."""
+        if getattr(self, name) is None:
+            self.__dict__[name] = default
+
 
 def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
     folder = (info.context or {}).get("folder", Path.cwd())

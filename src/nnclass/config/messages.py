@@ -56,6 +56,6 @@ def _valid_keys(location: Location, parent: dict[str, Any]) -> list[str]:
     if holder in ("dataset", "model", "members"):
         name = f"{parent['kind']}spec"
     else:
-        name = {None: "config", "stages": "stagespec"}.get(holder, f"{holder}spec")
+        name = {None: "config", "stages": "stagespec"}.get(holder, f"{holder}spec".replace("_", ""))
     section = next(each for each in Section.__subclasses__() if each.__name__.lower() == name)
     return [field.alias or key for key, field in section.model_fields.items()]

@@ -73,8 +73,7 @@ class Config(Section):
     def _complete(self) -> Self:
         split = self.split
         if not split.methods and self.dataset.kind != "simulated":
-            split = split.model_copy(update={"test_fraction": DEFAULT_TEST_FRACTION})
-            object.__setattr__(self, "split", split)
+            split.fill("test_fraction", DEFAULT_TEST_FRACTION)
         fits = self.model.fits * (1 + (split.folds or 0) * split.repeats)
         if self.sweep:
             fits *= 1 + self.sweep.size * self.sweep.folds

@@ -69,6 +69,19 @@ class Design:
         values, level = self.values(self.terms[term].variable), self.terms[term].level
         return values if level is None else (values == level).astype(np.float64)
 
+    def varies(self, term: int) -> bool:
+        values = self.term_values(term)
+        return bool((values != values[0]).any())
+
+    def tally(self, term: int) -> tuple[np.ndarray, np.ndarray]:
+        """A term's sorted values in these rows, and how often each occurs."""
+        if self.terms[term].level is None:
+            values, places = self.distinct(self.terms[term].variable)
+        else:
+            values, places = np.arange(2.0), self.term_values(term).astype(int)
+        counts = np.bincount(places, minlength=len(values))
+        return values[counts > 0], counts[counts > 0]
+
     def detached(self) -> "Design":
         """These rows with arrays of their own, so that `distinct` looks at no others."""
         arrays = [self.values(index) for index in range(len(self.variables))]

@@ -27,7 +27,8 @@ Block = list[pa.Array]
 Stream = tuple[list[str], Iterable[Block]]
 
 _SEPARATORS = "\t;,|"
-_BLOCK_BYTES = 4 << 20
+_BLOCK_CHARACTERS = 4 << 20
+_END = "end"
 _BLOCK_ROWS = 50_000
 _HEADER_SEARCH_ROWS = 100
 
@@ -100,20 +101,6 @@ def _separator(line: str) -> str:
     return sniffer.sniff(line.rstrip("\n") + ",", _SEPARATORS).delimiter  # One column is CSV too.
 
 
-class _Utf8Stream(io.RawIOBase):
-    """The rest of an open text file, as the UTF-8 that Arrow's parser takes."""
-
-    def __init__(self, start: str, text: IO[str]) -> None:
-        self._start, self._text = start, text
-
-    def read(self, size: int = -1) -> bytes:
-        piece, self._start = self._start + self._text.read(size // 4), ""
-        return piece.encode()
-
-    def close(self) -> None:
-        self._text.close()
-
-
 def _delimited(path: Path, dialect: Dialect, expected: Sequence[str]) -> Stream:
     encoding = "utf-8-sig" if codecs.lookup(dialect.encoding).name == "utf-8" else dialect.encoding
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
@@ -128,6 +115,31 @@ def _delimited(path: Path, dialect: Dialect, expected: Sequence[str]) -> Stream:
     reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=separator != "\t")
     header = next(reader)
     above += reader.line_num
+
+    def blocks() -> Iterator[Block]:
+        rows_before = 0
+        with opener(path, "rt", encoding=encoding) as text:
+            for _ in range(above):
+                text.readline()
+            while piece := _whole_rows(text):
+                block = _parse(piece, separator, len(header), path, rows_before)
+                rows_before += len(block[0])
+                yield block
+
+    return header, blocks()
+
+
+def _whole_rows(text: IO[str]) -> str:
+    """The next few megabytes, ending at a line's end that is not inside quotes."""
+    lines = [text.read(_BLOCK_CHARACTERS) + text.readline()]
+    quotes = lines[0].count('"') if '"' in lines[0] else 0
+    while quotes % 2 and len(lines) < 1000 and (line := text.readline()):
+        lines.append(line)
+        quotes += line.count('"')
+    return "".join(lines)
+
+
+def _parse(text: str, separator: str, width: int, path: Path, rows_before: int) -> Block:
     ragged = []
 
     def on_ragged(row: Any) -> str:
@@ -136,37 +148,30 @@ def _delimited(path: Path, dialect: Dialect, expected: Sequence[str]) -> Stream:
         ragged.append(row)
         return "error"
 
-    def blocks() -> Iterator[Block]:
-        names = [str(index) for index in range(len(header))]
-        with opener(path, "rt", encoding=encoding) as text:
-            for _ in range(above):
-                text.readline()
-            try:
-                for batch in pyarrow.csv.open_csv(
-                    _Utf8Stream(separator * (len(header) - 1) + "\n", text),
-                    pyarrow.csv.ReadOptions(
-                        column_names=names, use_threads=False, block_size=4 * _BLOCK_BYTES
-                    ),
-                    pyarrow.csv.ParseOptions(
-                        delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
-                    ),
-                    pyarrow.csv.ConvertOptions(
-                        column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-                    ),
-                ):
-                    yield batch.columns
-            except pa.ArrowInvalid:
-                if not ragged:
-                    raise
-                row = ragged[0]
-                raise NNClassError(
-                    f"this row has {row.actual_columns} fields and the header has "
-                    f"{row.expected_columns}: {quoted(row.text)}.",
-                    f"Complete or remove the row, and quote any value that holds {separator!r}.",
-                    f"{path}, data row {row.number - 1}",
-                ) from None
-
-    return header, blocks()
+    # A quote that never closes would swallow all later rows unnoticed, but for this last one.
+    content = f"{text}\n{separator.join([_END] * width)}\n".encode()
+    names = [str(index) for index in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(content),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content)),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
+            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        row = ragged[0]
+        raise NNClassError(
+            f"this row has {row.actual_columns} fields and the header has "
+            f"{row.expected_columns}: {quoted(row.text)}.",
+            f"Complete or remove the row, and put quotes around any value that holds {separator!r}.",
+            f"{path}, data row {rows_before + row.number}",
+        ) from None
+    if table[-1][-1].as_py() != _END:
+        where = f"{path}, data row {rows_before + len(table)}"
+        raise NNClassError("a quote opens here and never closes.", "Close or remove it.", where)
+    return [column.combine_chunks()[:-1] for column in table.columns]
 
 
 def _workbook(path: Path, dialect: Dialect, expected: Sequence[str]) -> Stream:

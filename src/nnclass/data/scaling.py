@@ -21,3 +21,32 @@ def _quantile(ordered: np.ndarray, share: float) -> float:
     """numpy's default quantile, without the overhead that hundreds of small fits would feel."""
     below, fraction = divmod(share * (len(ordered) - 1), 1)
     return ordered[int(below)] + fraction * (ordered[int(below) + 1] - ordered[int(below)])
+
+
+# These take a column as its sorted distinct values and how often each occurs.
+
+
+def quantile_places(counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    running = counts.cumsum()
+    return np.searchsorted(running, shares * running[-1])
+
+
+def squashing(values: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
+    """The mean, and a spread that is the standard deviation of normal data but ignores outliers."""
+    mean = values @ counts / counts.sum()
+    if len(values) == 2:
+        return mean, (values[1] - values[0]) / 1.5
+    low, high = values[quantile_places(counts, np.array([0.05, 0.95]))]
+    if high == low:
+        return mean, np.sqrt(np.square(values - mean) @ counts / counts.sum())
+    return min(max(mean, low), high), (high - low) / 3.3
+
+
+def normal_scores(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """(2, up to 65): values, and the centred normal quantiles of their mid-ranks."""
+    from scipy.special import ndtri
+
+    scores = ndtri((counts.cumsum() - counts / 2) / counts.sum())
+    scores -= scores @ counts / counts.sum()
+    kept = np.unique(np.searchsorted(scores, np.linspace(scores[0], scores[-1], 65)))
+    return np.array([values[kept], scores[kept]])

@@ -91,6 +91,8 @@ class Network:
             scratch_size=scratch.used,
         )
         self.scratch_size = scratch.used
+        # About the multiply-adds of one forward pass, with an allowance for the loss.
+        self.work_per_row = self.table_start + table.slots * self.table_width + 100
 
     def arrays(self, flat: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """Named views of the parameters, or of any array that is laid out like them."""

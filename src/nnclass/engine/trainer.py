@@ -20,6 +20,7 @@ from nnclass.engine.records import (
 )
 from nnclass.engine.team import Team
 
+VARIANCE_DECAY = 0.99  # Adam's second beta. Fits are short, so it must adapt quickly.
 _SEGMENT_SIZE = 2048
 
 
@@ -30,7 +31,6 @@ class Settings:
     l2: float = 0.0
     weight_decay: float = 0.0
     momentum: float = 0.9
-    variance_decay: float = 0.999
     averaging: float = 0.0
     dropout: float = 0.0
     value_dropout: float = 0.0
@@ -97,7 +97,7 @@ class Trainer:
             l2=settings.l2,
             weight_decay=settings.weight_decay,
             momentum=settings.momentum,
-            variance_decay=settings.variance_decay,
+            variance_decay=VARIANCE_DECAY,
             averaging=settings.averaging,
         )
         noise = filled(
@@ -153,7 +153,7 @@ class Trainer:
 def _count_chunks(network: Network, batch_rows: int) -> int:
     """Chunks big enough to repay a gradient buffer each. Thread count must play no part here."""
     size = len(network.parameters)
-    per_row = network.table_start + network.table_shape.slots * network.table_width + 100
+    per_row = network.work_per_row
     least_work = max(100_000, 48 * size, 1024 * (size - network.table_start))
     chunks = 1
     while chunks < 32 and batch_rows * per_row >= 2 * chunks * least_work * max(1, chunks // 2):

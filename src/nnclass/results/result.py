@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 Parsed = TypeVar("Parsed")
-_TEXT_COLUMNS = ("class", "term", "part", "set", "column", "level", "model", "method")
+_TEXT_COLUMNS = ("class", "term", "part", "set", "column", "level", "model", "method", "point", "error", "id", "actual", "predicted", "group")
 _REFIT = "Restore the folder from a copy, or fit its config again."
 
 
@@ -105,10 +105,16 @@ class Result:
         """A CSV of the folder, such as "coefficients" or "predictions"."""
         import pandas as pd
 
-        text = dict.fromkeys((*_TEXT_COLUMNS, "id", "actual", "predicted", "group"), tidy)
-
         def parse(content: bytes) -> pd.DataFrame:
-            frame = pd.read_csv(io.BytesIO(content), converters=text, float_precision="round_trip")
+            frame = pd.read_csv(
+                io.BytesIO(content),
+                dtype=dict.fromkeys(_TEXT_COLUMNS, str),
+                keep_default_na=False,
+                na_values=[""],
+                float_precision="round_trip",
+            )
+            for column in frame.columns.intersection(_TEXT_COLUMNS):
+                frame[column] = frame[column].fillna("").map(tidy)
             return frame.rename(columns=tidy)
 
         return self._parse(f"{name}.csv", parse)

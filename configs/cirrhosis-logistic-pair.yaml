@@ -1,0 +1,11 @@
+# The 418 Mayo Clinic patients: died against the rest, then transplant against censored.
+dataset:
+  kind: cirrhosis
+split:
+  folds: 5
+  repeats: 3
+model:
+  kind: chain
+  stages:
+    - {class: died, model: {kind: logistic}}
+    - {class: transplant, model: {kind: logistic}}

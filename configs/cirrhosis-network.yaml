@@ -1,0 +1,14 @@
+# One network for all three outcomes. So few patients need a small one, held back by l2.
+dataset:
+  kind: cirrhosis
+split:
+  folds: 5
+  repeats: 3
+scaling: robust
+model:
+  kind: network
+  hidden: [4]
+  activation: centred_sigmoid
+  step_size: 0.5
+  iterations: 3000
+  l2: 0.002

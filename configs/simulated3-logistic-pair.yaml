@@ -1,0 +1,10 @@
+# Three simulated classes as two logistic regressions: 0 against the rest, then 1 against 2.
+dataset:
+  kind: simulated
+  classes: 3
+  seed: 1
+model:
+  kind: chain
+  stages:
+    - {class: 0, model: {kind: logistic}}
+    - {class: 1, model: {kind: logistic}}

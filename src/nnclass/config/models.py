@@ -1,0 +1,152 @@
+"""The `model` section."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from nnclass import limits
+from nnclass.config.base import Count, NonNegative, Positive, Section, Share, as_list
+
+Scaling = Literal["robust", "standard", "minmax", "none"]
+Knots = Annotated[int, Field(ge=3, le=12)]
+Units = Annotated[int, Field(ge=1, le=limits.UNITS)]
+Steps = Annotated[Count, Field(le=limits.ITERATIONS)]
+
+DEFAULT_STEP_SIZES = {"gd": 0.1, "momentum": 0.03, "adam": 0.003}
+DEFAULT_ITERATIONS = {"gd": 10_000, "momentum": 3_000, "adam": 1_000, "lbfgs": 500}
+DEFAULT_EPOCHS = 50
+DEFAULT_BLEND_FOLDS = 5
+_FIRST_ORDER_ONLY = ("step_size", "batch_size", "epochs", "dropout", "weight_decay", "averaging")
+
+
+def _switch(value: Any) -> Any:
+    """Lets `true` turn on a section with its defaults, and `false` turn it off."""
+    if isinstance(value, dict | Section):
+        return value
+    return {"true": {}, "yes": {}, "false": None, "no": None}.get(str(value).lower(), value)
+
+
+def _layers(value: Any) -> Any:
+    return value if value == "guideline" else as_list(value)
+
+
+class LogisticSpec(Section):
+    kind: Literal["logistic"] = "logistic"
+    separation: Literal["firth", "keep"] = "firth"
+    splines: bool | Knots | list[str] | dict[str, Knots] = False
+    l2: NonNegative = 0.0
+
+    @property
+    def fits(self) -> int:
+        return 1
+
+
+class EarlyStoppingSpec(Section):
+    fraction: float = Field(0.2, gt=0, le=0.5)
+    patience: Count = 10
+
+
+class EmbeddingSpec(Section):
+    bins: int = Field(16, ge=0, le=1024)
+    splits: int = Field(0, ge=0, le=256)
+    exact: int = Field(0, ge=0)
+    exact_dropout: Share = 0.0
+    curve_rate: Positive = 1.0
+    level_rate: Positive = 1.0
+    exact_rate: Positive = 1.0
+
+
+class NetworkSpec(Section):
+    kind: Literal["network"] = "network"
+    hidden: Annotated[
+        Annotated[list[Units], Field(max_length=limits.LAYERS)] | Literal["guideline"],
+        BeforeValidator(_layers),
+    ] = Field(default_factory=lambda: [8])
+    activation: Literal["sigmoid", "centred_sigmoid", "tanh", "relu", "silu"] = "centred_sigmoid"
+    optimizer: Literal["gd", "momentum", "adam", "lbfgs"] = "gd"
+    step_size: Positive | None = None
+    iterations: Steps | None = None
+    epochs: Steps | None = None
+    batch_size: Count | None = None
+    schedule: Literal["constant", "linear", "cosine", "one_cycle"] = "constant"
+    momentum: Share = 0.9
+    l2: NonNegative = 0.0
+    weight_decay: NonNegative = 0.0
+    dropout: float = Field(0.0, ge=0, le=0.95)
+    averaging: Share = 0.0
+    early_stopping: Annotated[EarlyStoppingSpec | None, BeforeValidator(_switch)] = None
+    restarts: int = Field(1, ge=1, le=1000)
+    init: Literal["uniform", "fan_in"] | None = None
+    inputs: Literal["scaled", "squashed", "ranks"] = "scaled"
+    input_gain: Positive = 1.0
+    embedding: Annotated[EmbeddingSpec | None, BeforeValidator(_switch)] = None
+
+    @property
+    def fits(self) -> int:
+        return self.restarts
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.iterations and self.epochs:
+            raise ValueError("`iterations` and `epochs` both set the length of training. Keep one.")
+        if self.optimizer == "lbfgs":
+            unused = [name for name in _FIRST_ORDER_ONLY if getattr(self, name)]
+            unused += ["schedule"] * (self.schedule != "constant")
+            unused += ["exact_dropout"] * bool(self.embedding and self.embedding.exact_dropout)
+            if unused:
+                raise ValueError(f"lbfgs takes its own full-batch steps. Remove `{unused[0]}`.")
+        if self.embedding and self.hidden == "guideline":
+            raise ValueError("the size guideline is for networks with no `embedding`. Give sizes.")
+        as_published = self.optimizer == "gd" and self.activation.endswith("sigmoid")
+        self.fill("init", "uniform" if as_published else "fan_in")
+        self.fill("step_size", DEFAULT_STEP_SIZES.get(self.optimizer))
+        if self.batch_size and not self.iterations:
+            self.fill("epochs", DEFAULT_EPOCHS)
+        if not self.epochs:
+            self.fill("iterations", DEFAULT_ITERATIONS[self.optimizer])
+        return self
+
+
+class StageSpec(Section):
+    label: str = Field(alias="class")
+    model: "ModelSpec"
+
+
+class ChainSpec(Section):
+    kind: Literal["chain"] = "chain"
+    stages: list[StageSpec] = Field(min_length=1, max_length=limits.CLASSES)
+
+    @property
+    def fits(self) -> int:
+        return sum(stage.model.fits for stage in self.stages)
+
+
+class EnsembleSpec(Section):
+    kind: Literal["ensemble"] = "ensemble"
+    members: list["ModelSpec"] = Field(min_length=1)
+    folds: int | None = Field(None, ge=2, le=100)
+    seeds: int = Field(1, ge=1, le=1000)
+    combine: Literal["average", "blend"] = "average"
+
+    @property
+    def fits(self) -> int:
+        return sum(member.fits for member in self.members) * (self.folds or 1) * self.seeds
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.combine == "blend":
+            self.fill("folds", DEFAULT_BLEND_FOLDS)
+        return self
+
+
+class AutoSpec(Section):
+    kind: Literal["auto"] = "auto"
+
+    @property
+    def fits(self) -> int:
+        return 25
+
+
+ModelSpec = Annotated[
+    LogisticSpec | NetworkSpec | ChainSpec | EnsembleSpec | AutoSpec, Field(discriminator="kind")
+]

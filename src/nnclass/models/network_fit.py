@@ -1,0 +1,103 @@
+"""From a network's spec to a fitted network: its shape, starting weights and restarts."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from nnclass import limits
+from nnclass.config.models import NetworkSpec
+from nnclass.data.folds import hold_out
+from nnclass.engine.network import Network
+from nnclass.engine.trainer import TablePlan
+from nnclass.errors import listed
+from nnclass.models.descent import Descent, RowSets
+from nnclass.models.embedding import learn_embedding
+from nnclass.models.inputs import learn_inputs
+from nnclass.models.network import NetworkModel
+from nnclass.models.task import ROWS_PER_PARAMETER, Fit, Labelled, Task, single_fit
+
+
+def fit_network(spec: NetworkSpec, task: Task) -> Fit:
+    train, validation = _split_for_stopping(spec, task)
+    model, table, constant = _shape(spec, task, train)
+    parameters = sum((inputs + 1) * outputs for inputs, outputs in pairwise(model.sizes))
+    description = f"({', '.join(map(str, model.sizes))}) network"
+    if model.embedding and (table_rows := model.embedding.shape.rows):
+        parameters += table_rows * model.sizes[1]
+        description += " with embeddings"
+    remedy = "Use fewer or smaller layers."
+    limits.enforce(parameters, limits.NETWORK_PARAMETERS, "network parameters", remedy)
+    regularised = bool(spec.l2 or spec.weight_decay or spec.dropout or spec.early_stopping)
+    fit = single_fit(model, description, parameters, len(train), regularised)
+    fit.notices += [f"Left out as constant in these rows: {listed(constant)}."] * bool(constant)
+    if task.sizes_only:
+        return fit
+
+    watched = None if task.watched is None else task.watched.take(slice(0, None, _stride(task.watched)))
+    parts = (train, validation, watched)
+    rows = RowSets(*(None if part is None else model.rows(part.design, part.labels) for part in parts))  # type: ignore[arg-type]
+    best = None
+    for restart in range(spec.restarts):
+        random, network = task.random(restart), model.blank()
+        _start_weights(spec, network, train.labels, random)
+        descent = Descent(spec, network, rows, task.progress.part(1 / spec.restarts))
+        descent.run(random, table, task.workers.count)
+        best = descent if best is None or descent.score < best.score else best
+    assert best is not None
+    model.weights = {name: view.copy() for name, view in best.network.arrays().items()}
+    fit.tables["loss"] = best.curve
+    return fit
+
+
+def _stride(watched: Labelled) -> int:
+    """The test curve is for the eye, so a large test set is sampled."""
+    return 1 + len(watched) // 60_000
+
+
+def _split_for_stopping(spec: NetworkSpec, task: Task) -> tuple[Labelled, Labelled | None]:
+    rows = task.train
+    if not spec.early_stopping or task.validation is not None:
+        return rows, task.validation if spec.early_stopping else None
+    count = max(1, round(spec.early_stopping.fraction * len(rows)))
+    kept, held = hold_out(rows.labels, rows.groups, count, task.random())
+    return rows.take(kept), rows.take(held)
+
+
+def _shape(spec: NetworkSpec, task: Task, train: Labelled) -> tuple[NetworkModel, TablePlan, list[str]]:
+    """A model with no weights yet, the plan for its table, and the terms that were constant."""
+    design, classes = train.design, len(task.classes)
+    # In order of name, so that moving a table's columns changes nothing.
+    variables = sorted(range(len(design.variables)), key=lambda at: design.variables[at].name.casefold())
+    embedding, table = None, TablePlan()
+    if spec.embedding:
+        embedding, table = learn_embedding(spec.embedding, train, variables, classes)
+    looked_up = embedding.level_variables if embedding else []
+    rank = np.argsort(variables)
+    offered = [at for at, term in enumerate(design.terms) if term.variable not in looked_up]
+    offered.sort(key=lambda at: rank[design.terms[at].variable])
+    terms = [at for at in offered if design.varies(at)]
+    constant = [design.terms[at].name for at in sorted(set(offered) - set(terms))]
+
+    outputs = 1 if classes == 2 else classes
+    if spec.hidden == "guideline":
+        budget = task.parameter_budget or len(train) / ROWS_PER_PARAMETER
+        hidden = [int(np.clip((budget - outputs) // (len(terms) + 1 + outputs), 1, limits.UNITS))]
+    else:
+        hidden = list(spec.hidden)
+    inputs = learn_inputs(design, terms, spec.inputs, task.scaling, spec.input_gain)
+    return NetworkModel(hidden, outputs, spec.activation, inputs, embedding, {}), table, constant
+
+
+def _start_weights(
+    spec: NetworkSpec, network: Network, labels: np.ndarray, random: np.random.Generator
+) -> None:
+    """The lookup table starts at zero."""
+    arrays, table = network.arrays(), network.table_shape
+    for index, inputs in enumerate(network.sizes[:-1]):
+        fan_in = max(1, inputs + (table.slots - table.curves) * (index == 0))
+        bound = 1.0 if spec.init == "uniform" else fan_in**-0.5 * bool(spec.hidden)
+        for name in f"weights{index}", f"biases{index}":
+            arrays[name][:] = random.uniform(-bound, bound, arrays[name].shape)
+    if spec.init == "fan_in":  # Start from the class frequencies.
+        logs = np.log(np.bincount(labels, minlength=2) + 0.5)
+        arrays[name][:] = logs[1] - logs[0] if len(logs) == 2 else logs - logs.mean()
