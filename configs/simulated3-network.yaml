@@ -2,7 +2,7 @@
 dataset:
   kind: simulated
   classes: 3
-  seed: 1
+  seed: 8  # Difficulty varies with the seed; this one has about the article's logistic error.
 scaling: none
 model:
   kind: network

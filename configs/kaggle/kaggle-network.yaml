@@ -1,4 +1,5 @@
 # The article's (20, 8, 3) network: the largest that 25 rows per parameter allows.
+seed: 7894  # The one that the article split its rows with.
 dataset:
   kind: cirrhosis
   path: ../../data/kaggle/train.csv

@@ -1,5 +1,6 @@
 # kaggle-network's probabilities, with each class weighted by its rarity in the training rows.
 # It finds most transplant patients, and pays by calling many others transplants too.
+seed: 7894  # The one that the article split its rows with.
 dataset:
   kind: cirrhosis
   path: ../../data/kaggle/train.csv

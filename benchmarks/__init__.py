@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy measurements. Run them with `python -m benchmarks --help`."""

@@ -1,0 +1,49 @@
+"""One command for every measurement in docs/benchmarks.md."""
+
+import compileall
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from benchmarks.common import ROOT, SUITE
+
+PARTS = {
+    "engine": "engine.full_batch",
+    "minibatch": "engine.minibatch",
+    "startup": "commands.startup",
+    "whole-fit": "commands.whole_fit",
+    "first-run": "commands.first_run",
+    "busy-core": "commands.busy_core",
+    "batch": "commands.batch",
+    "sizes": "scale.sizes",
+    "million": "scale.million",
+    "reports": "scale.reports",
+    "suite": "accuracy.suite",
+    "article": "accuracy.article",
+    "verdicts": "simulations.verdicts",
+    "coverage": "simulations.coverage",
+}
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+@click.option(
+    "--tables",
+    type=click.Path(path_type=Path),
+    default=SUITE,
+    help="For `suite`: a folder of CSV files with `target` and `split` columns.",
+)
+@click.option("--peers", default="logistic,xgboost_bag,catboost", help="For `suite`.")
+def main(parts, tables, peers):
+    """Run these parts, or all of them, and print Markdown tables. Keep the machine idle."""
+    compileall.compile_dir(ROOT / "src", quiet=1)
+    for part in parts or PARTS:
+        print(f"\n## {part}\n", flush=True)
+        module, name = PARTS[part].split(".")
+        arguments = (tables, peers.split(",")) if part == "suite" else ()
+        getattr(import_module(f"benchmarks.{module}"), name)(*arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+"""Whole commands, as people feel them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import nnclass
+from benchmarks.common import (
+    KAGGLE,
+    NNCLASS,
+    ROOT,
+    TRAIN_IDS,
+    command,
+    have,
+    header,
+    made_up_table,
+    python,
+    row,
+    seconds,
+    side_by_side,
+    write_config,
+)
+from nnclass.data.cirrhosis import BUNDLED
+from nnclass.evaluation import scores
+
+KAGGLE_NETWORK = ROOT / "configs/kaggle/kaggle-network.yaml"
+
+
+def _ratios(pairs, rounds=5):
+    header("Command", "Seconds", "Beside", "Seconds", "Ratio")
+    for pair in pairs:
+        (name, time), (other, other_time) = side_by_side(pair, rounds).items()
+        row(name, f"{time:.3f}", other, f"{other_time:.3f}", f"{time / other_time:.2f}")
+
+
+def startup():
+    with TemporaryDirectory() as folder:
+        bad = Path(folder, "bad.yaml")
+        bad.write_text("dataset: {kind: cirrhosis}\nmodel: {kind: network, hiden: [4]}\n")
+        pairs = [
+            {"`--help`": command(NNCLASS, "--help"), "`import click`": python("import click")},
+            {
+                "A config error": command(NNCLASS, "fit", bad, status=2),
+                "`import pandas, statsmodels.api`": python("import pandas, statsmodels.api"),
+            },
+        ]
+        for name in "logistic-pair", "network", "auto":
+            config = ROOT / f"configs/cirrhosis-{name}.yaml"
+            result = nnclass.fit(config, out=folder, plots=False, overrides={"split.repeats": 1})
+            pairs.append(
+                {
+                    f"`predict` 418 rows, {name}": command(NNCLASS, "predict", result.folder, BUNDLED),
+                    "`import pandas, numba`": python("import pandas, numba"),
+                }
+            )
+        _ratios(pairs)
+
+
+def whole_fit():
+    if not have(KAGGLE):
+        return
+    with TemporaryDirectory() as folder:
+        script = command(sys.executable, "-m", "benchmarks.fair_script", KAGGLE, TRAIN_IDS, folder, cwd=ROOT)
+        fit = command(NNCLASS, "fit", KAGGLE_NETWORK, "--out", folder)
+        _ratios([{"benchmarks/fair_script.py": script, "`fit kaggle-network`": fit}])
+        result = nnclass.load(Path(folder, "kaggle-network"))
+        test, rule = result.test, result.rule
+        given = rule.assign(test.probabilities), rule, test.training_shares(result.training_counts)
+        time = seconds(lambda: scores.full_scores(test, *given, None))
+        print(f"\nIntervals, AUC, calibration and rates take {time:.3f} s of that fit.")
+
+
+def first_run():
+    with TemporaryDirectory() as folder:
+        header("Config", "First run, seconds", "Later")
+        for name in "simulated2-logistic", "simulated2-network":
+            empty_cache = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/{name}-cache"}
+            fit = command(NNCLASS, "fit", ROOT / f"configs/{name}.yaml", "--out", folder, env=empty_cache)
+            row(name, f"{seconds(fit):.1f}", f"{seconds(fit):.1f}")
+
+
+def busy_core():
+    with TemporaryDirectory() as folder:
+        table = Path(folder, "table.csv")
+        made_up_table(8000).to_csv(table, index=False)
+        pairs = []
+        for model in {"kind": "network", "iterations": 30000}, {"kind": "auto"}:
+            config = write_config(Path(folder, f"{model['kind']}.yaml"), table, model=model)
+            fit = NNCLASS, "fit", config, "--out", folder, "--no-plots"
+            pairs.append({f"{model['kind']}, one core busy": command(*fit), "`--jobs 1`": command(*fit, "--jobs", 1)})
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as hog:
+            try:
+                _ratios(pairs, rounds=3)
+            finally:
+                hog.kill()
+
+
+def batch():
+    with TemporaryDirectory() as folder:
+        table, configs = Path(folder, "table.csv"), Path(folder, "configs")
+        made_up_table(1000).to_csv(table, index=False)
+        configs.mkdir()
+        for seed in range(100):
+            write_config(configs / f"{seed}.yaml", table, seed=seed, model={"kind": "network"})
+        header("100 default networks on 1,000 rows", "One core", "Two", "Speed-up", "Unchanged, again")
+        for name, options in ("With figures", []), ("`--no-plots`", ["--no-plots"]):
+            run = NNCLASS, "batch", configs, "--out", Path(folder, "out"), *options
+            one, two = (seconds(command(*run, "--force", "--jobs", jobs)) for jobs in (1, 2))
+            row(name, f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}x", f"{seconds(command(*run)):.2f} s")

@@ -1,0 +1,152 @@
+"""The engine beside its peers, from the same starting weights, with final losses compared."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
+
+import numba
+import numpy as np
+from scipy.special import expit
+from threadpoolctl import threadpool_limits
+
+from benchmarks import adam_peers, descent_peers
+from benchmarks.common import CORES, header, row, seconds, side_by_side
+from nnclass.engine.network import Network, Rows
+from nnclass.engine.trainer import Settings, Trainer
+from nnclass.engine.vectors import broadcast, total
+from nnclass.models.task import cross_entropy, from_logits
+
+# Sizes, rows, and iterations enough that set-up is a small part of the time.
+CASES = [
+    ((20, 8, 3), 5000, 3000),
+    ((5, 3, 1), 1000, 10000),
+    ((20, 4, 1), 3317, 4000),
+    ((100, 64, 10), 20000, 100),
+    ((20, 8, 3), 500_000, 100),
+]
+
+
+def _problem(sizes, rows):
+    random, classes = np.random.default_rng(0), max(2, sizes[-1])
+    x = random.uniform(-0.5, 0.5, (rows, sizes[0])).astype(np.float32)
+    logits = 3 * x @ random.normal(size=(sizes[0], classes))
+    start = [
+        (random.uniform(-1, 1, shape) * min(1, 4 / inputs**0.5)).astype(np.float32)
+        for inputs, outputs in pairwise(sizes)
+        for shape in ((outputs, inputs), outputs)
+    ]
+    return x, (logits + random.gumbel(size=logits.shape)).argmax(axis=1), start
+
+
+def _nnclass(x, labels, start, step, activation, settings):
+    def train(epochs):
+        network = Network((x.shape[1], *map(len, start[1::2])), activation)
+        for view, values in zip(network.arrays().values(), start, strict=True):
+            view[:] = values
+        rows, random = Rows(x, labels=labels.astype(np.float32)), np.random.default_rng(0)
+        with Trainer(network, rows, settings, random, threads=CORES) as trainer:
+            for share in np.array_split(np.arange(epochs * trainer.batches), 20):
+                trainer.advance(np.full(len(share), step))
+        return list(network.arrays().values())
+
+    return train
+
+
+def _loss(weights, x, labels, activation):
+    x = x.astype(np.float64)
+    for w, b in zip(weights[:-2:2], weights[1:-2:2], strict=True):
+        x = activation(x @ w.T + b)
+    return cross_entropy(from_logits(x @ weights[-2].T + weights[-1]), labels)
+
+
+def _on_threads(train, threads):
+    import torch
+
+    def limited(iterations):
+        torch.set_num_threads(threads)
+        with threadpool_limits(threads, "blas"):
+            return train(iterations)
+
+    return limited
+
+
+def _fastest(variants, iterations):
+    for train in variants:
+        train(1)
+    return min(variants, key=lambda train: min(seconds(partial(train, iterations)) for _ in range(2)))
+
+
+def _race(trainers, iterations, loss):
+    """Seconds per iteration, and the loss that each reaches."""
+    weights = {}
+    works = {
+        name: lambda name=name, train=train: weights.update({name: train(iterations)})
+        for name, train in trainers.items()
+    }
+    times = side_by_side(works, rounds=3)
+    return {name: time / iterations for name, time in times.items()}, [loss(w) for w in weights.values()]
+
+
+@numba.njit(nogil=True)
+def _multiply_adds(count, x):
+    a, b, c = broadcast(x), broadcast(x + 1), broadcast(x + 2)
+    d, e, f = broadcast(x + 3), broadcast(x + 4), broadcast(x + 5)
+    scale = broadcast(x)
+    for _ in range(count):
+        a, b, c = a * scale + scale, b * scale + scale, c * scale + scale
+        d, e, f = d * scale + scale, e * scale + scale, f * scale + scale
+    return total(a + b + c + d + e + f)
+
+
+def _peak():
+    """float32 multiply-adds a second over all cores, with nothing but registers in play."""
+    count = 50_000_000
+    with ThreadPoolExecutor(CORES) as pool:
+        times = [seconds(lambda: list(pool.map(_multiply_adds, [count] * CORES, [0.5] * CORES))) for _ in range(5)]
+    return CORES * count * 6 * 16 / min(times)
+
+
+def full_batch():
+    peak = _peak()
+    print(f"Microseconds per iteration. Peak: {peak / 1e9:.0f} billion multiply-adds a second.\n")
+    names = ["nnclass", "NumPy", "NumPy on threads", "JAX", "PyTorch", "scikit-learn"]
+    header("Network", "Rows", *names, "Lead", "Share of peak", "Spread of final losses")
+    for sizes, rows, iterations in CASES:
+        problem = *_problem(sizes, rows), 0.1
+        blocked = partial(descent_peers.numpy_descent, *problem)
+        blocks, counts = (1024, 4096, 16384, None), {1, CORES}
+        variants = {
+            "NumPy": [_on_threads(blocked(block=b), n) for b in blocks for n in counts],
+            "NumPy on threads": [_on_threads(blocked(CORES, b), 1) for b in blocks],
+            "PyTorch": [_on_threads(descent_peers.torch_descent(*problem), n) for n in counts],
+            "scikit-learn": [_on_threads(descent_peers.sklearn_descent(*problem), n) for n in counts],
+        }
+        trainers = {name: _fastest(each, iterations // 30) for name, each in variants.items()}
+        trainers["nnclass"] = _nnclass(*problem, "sigmoid", Settings())
+        trainers["JAX"] = descent_peers.jax_descent(*problem)
+        loss = partial(_loss, x=problem[0], labels=problem[1], activation=expit)
+        times, losses = _race(trainers, iterations, loss)
+        p, h, k = sizes
+        share = rows * (2 * p * h + 3 * h * k) / times["nnclass"] / peak
+        lead = min(times[name] for name in names[1:]) / times["nnclass"]
+        cells = (f"{times[name] * 1e6:,.1f}" for name in names)
+        row(sizes, f"{rows:,}", *cells, f"{lead:.2f}x", f"{share:.0%}", f"{np.ptp(losses):.0e}")
+
+
+def minibatch():
+    print("Milliseconds per epoch of a (20, 128, 128, 3) ReLU network on 20,480 rows.\n")
+    names = ["nnclass", "JAX", "PyTorch", "scikit-learn"]
+    header("Batch", *names, "Lead", "Final losses")
+    for batch in 32, 128, 256, 1024:
+        problem = *_problem((20, 128, 128, 3), 20480), 0.001
+        trainers = {
+            "nnclass": _nnclass(*problem, "relu", Settings("adam", batch)),
+            "JAX": adam_peers.jax_adam(*problem, batch),
+        }
+        for name, peer in ("PyTorch", adam_peers.torch_adam), ("scikit-learn", adam_peers.sklearn_adam):
+            trainers[name] = _fastest([_on_threads(peer(*problem, batch), n) for n in {1, CORES}], 1)
+        loss = partial(_loss, x=problem[0], labels=problem[1], activation=lambda z: z.clip(0))
+        times, losses = _race(trainers, 10, loss)
+        lead = min(times[name] for name in names[1:]) / times["nnclass"]
+        cells = (f"{times[name] * 1e3:.1f}" for name in names)
+        row(batch, *cells, f"{lead:.2f}x", f"{min(losses):.3f} to {max(losses):.3f}")

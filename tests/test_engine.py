@@ -1,0 +1,160 @@
+from itertools import repeat
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nnclass.engine.network import Network, Rows, TableShape
+from nnclass.engine.records import ACTIVATIONS, MASK_STARTS
+from nnclass.engine.trainer import Settings, TablePlan, Trainer
+from tests import oracle
+
+# Two curves of 5 and 3 knots, a text column of 4 levels, and 6 exact values.
+TABLE = TableShape(rows=18, curves=2, slots=4)
+SHARES = np.array([1, 0.8, 0.6, 0.3, 0.1, 1, 0.5, 0.2], np.float32)
+RATES = np.linspace(0.5, 1.5, 8, dtype=np.float32)
+PLAN = TablePlan((5, 3), SHARES, RATES, 4, 3, level_rate=0.5, value_rate=2.0)
+
+
+def problem(sizes, activation, count=83, table=False):
+    random = np.random.default_rng(0)
+    network = Network(sizes, activation, TABLE if table else None)
+    for view in network.arrays().values():
+        view[:] = random.uniform(-1, 1, view.shape) * min(1, 3 / view.shape[-1] ** 0.5)
+    numbers = random.uniform(-0.5, 0.5, (count, sizes[0])).astype(np.float32)
+    labels = random.integers(max(2, sizes[-1]), size=count).astype(np.float32)
+    cells = random.integers([0, 5, 8, 11], [4, 7, 12, 18], (count, 4)).astype(np.int32)
+    cells[cells[:, 3] == 11, 3] = -1
+    lookups = (cells, random.random((count, 2), np.float32)) if table else (None, None)
+    rows = Rows(numbers, *lookups, labels)
+    weights = {name: view.astype(float) for name, view in network.arrays().items()}
+    return network, rows, weights, (numbers, labels, oracle.lookup_matrix(rows, 18) if table else None)
+
+
+def engine_gradient(network, rows, **settings):
+    plan = PLAN if network.table_shape.rows else None
+    with Trainer(network, rows, Settings("lbfgs", **settings), np.random.default_rng(0), plan) as trainer:
+        loss, gradient = trainer.loss_and_gradient()
+    return loss, network.arrays(gradient), trainer
+
+
+@pytest.mark.parametrize("table", [False, True])
+@pytest.mark.parametrize("outputs", [1, 3])
+@pytest.mark.parametrize("hidden", [(), (5,), (4, 3), (3, 4, 2)])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_gradient_matches_finite_differences(activation, hidden, outputs, table):
+    network, rows, weights, batch = problem((3, *hidden, outputs), activation, table=table)
+    _, gradient, _ = engine_gradient(network, rows)
+    for name, values in weights.items():
+        for place in np.ndindex(values.shape):
+            ends = []
+            for nudge in 1e-7, -2e-7:
+                values[place] += nudge
+                ends.append(oracle.loss_and_gradient(weights, activation, *batch)[0])
+            values[place] += 1e-7
+            assert gradient[name][place] == pytest.approx((ends[0] - ends[1]) / 2e-7, abs=1e-6)
+
+
+@given(
+    st.lists(st.integers(1, 70), min_size=2, max_size=4),
+    st.integers(1, 1500),
+    st.sampled_from(["tanh", "silu"]),
+    st.booleans(),
+)
+def test_any_shape_matches_the_oracle(sizes, count, activation, table):
+    network, rows, weights, batch = problem(tuple(sizes), activation, count, table)
+    loss, gradient, _ = engine_gradient(network, rows)
+    expected_loss, expected = oracle.loss_and_gradient(weights, activation, *batch)
+    assert loss == pytest.approx(expected_loss, rel=1e-5, abs=1e-6)
+    for name in expected:
+        np.testing.assert_allclose(gradient[name], expected[name], atol=3e-5)
+
+
+@pytest.mark.parametrize("sizes", [(20, 8, 3), (5, 3, 1)])
+def test_a_thousand_iterations_follow_float64(sizes):
+    network, rows, weights, batch = problem(sizes, "centred_sigmoid", 2000)
+    steps = np.full(1000, 0.1)
+    with Trainer(network, rows, Settings(), np.random.default_rng(0), threads=2) as trainer:
+        losses = trainer.advance(steps)
+    expected, _, _ = oracle.train(weights, "centred_sigmoid", repeat(batch), steps, Settings())
+    np.testing.assert_allclose(losses, expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("batch_size", [None, 24])
+@pytest.mark.parametrize("optimizer", ["gd", "momentum", "adam"])
+def test_optimisers_penalties_averaging_and_curve_updates_follow_the_oracle(optimizer, batch_size):
+    network, rows, weights, whole = problem((3, 6, 3), "silu", 96, table=True)
+    settings = Settings(optimizer, batch_size, l2=0.01, weight_decay=0.1, momentum=0.8, averaging=0.9)
+    steps, orders = np.linspace(0.03, 0.01, 40), []
+
+    class Recorder(np.random.Generator):
+        def shuffle(self, order):
+            super().shuffle(order)
+            orders.extend(np.split(order.copy(), 4))
+
+    with Trainer(network, rows, settings, Recorder(np.random.PCG64(0)), PLAN) as trainer:
+        losses = trainer.advance(steps)
+    batches = [[part[order] for part in whole] for order in orders] or repeat(whole)
+    to_table = np.eye(18)
+    for knots in slice(0, 5), slice(5, 8):
+        to_table[knots, knots] = np.tri(knots.stop - knots.start) - SHARES[knots]
+    rises = to_table, np.concatenate([RATES, [0.5] * 4, [2.0] * 6])
+    expected, final, average = oracle.train(weights, "silu", batches, steps, settings, rises)
+    np.testing.assert_allclose(losses, expected, atol=2e-5)
+    for name in final:
+        np.testing.assert_allclose(network.arrays()[name], final[name], atol=1e-4)
+        np.testing.assert_allclose(network.arrays(trainer.average)[name], average[name], atol=1e-4)
+
+
+def window(pool, key, length):
+    mixed = key * 0x9E3779B97F4A7C15 % 2**64
+    mixed = (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93 % 2**64
+    return pool[(mixed >> 40) % MASK_STARTS :][:length]
+
+
+def test_dropout_of_units_and_of_exact_values_follows_the_oracle():
+    network, rows, weights, (x, labels, lookups) = problem((3, 5, 4, 3), "tanh", 32, table=True)
+    loss, gradient, trainer = engine_gradient(network, rows, dropout=0.3, value_dropout=0.5)
+    units, values = trainer._masks.values()
+    assert (units == 0).mean() == pytest.approx(0.3, abs=0.02)
+    assert units.mean() == pytest.approx(1)
+    seed = int(trainer._records[3]["seed"][0])
+    masks = [
+        np.vstack([window(units, seed + (layer << 32) + at, 16 * width).reshape(-1, 16).T for at in (0, 16)])
+        for layer, width in enumerate((5, 4))
+    ]
+    lookups[:, 12:] *= np.array([window(values, seed + (63 << 32) + at, 4)[3:] for at in range(32)])
+    expected_loss, expected = oracle.loss_and_gradient(weights, "tanh", x, labels, lookups, masks)
+    assert loss == pytest.approx(expected_loss, abs=1e-6)
+    for name in expected:
+        np.testing.assert_allclose(gradient[name], expected[name], atol=1e-6)
+
+
+@pytest.mark.parametrize("settings", [Settings(), Settings("adam", 1024, dropout=0.2)])
+def test_thread_count_changes_no_bit(settings):
+    finals = []
+    for threads in 1, 2, 3:
+        network, rows, _, _ = problem((20, 16, 3), "tanh", 6000)
+        with Trainer(network, rows, settings, np.random.default_rng(0), threads=threads) as trainer:
+            assert trainer._plan["chunks"] > 1
+            for _ in range(8):
+                trainer.advance(np.full(25, 0.01))
+        finals.append(network.parameters.tobytes())
+    assert len(set(finals)) == 1
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_nan_reaches_the_loss(activation, outputs):
+    network, rows, _, _ = problem((3, 4, outputs), activation)
+    network.arrays()["weights0"][0, 0] = np.nan
+    assert np.isnan(engine_gradient(network, rows)[0])
+
+
+def test_the_loss_is_not_clipped():
+    network, rows, weights, batch = problem((3, 3), "tanh")
+    network.parameters *= 1000
+    expected, _ = oracle.loss_and_gradient({k: 1000 * v for k, v in weights.items()}, "tanh", *batch)
+    assert expected > 100
+    assert engine_gradient(network, rows)[0] == pytest.approx(expected, rel=1e-5)
