@@ -47,7 +47,7 @@ def patients(rows=240, classes=("no", "yes"), seed=0):
     signal = [(table["age"] - 55) / 10, np.log(table["dose"]) + (table["site"] == "Oslo")]
     logits = np.column_stack([np.zeros(rows), signal[0] + signal[1], signal[0] - signal[1]])
     logits = logits[:, : len(classes)] + random.gumbel(size=(rows, len(classes)))
-    return table.assign(outcome=np.array(classes)[logits.argmax(axis=1)])
+    return table.assign(outcome=np.array(list(classes))[logits.argmax(axis=1)])
 
 
 def shares(frame):

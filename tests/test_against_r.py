@@ -22,9 +22,8 @@ BINARY = "Drug Age Sex Edema Bilirubin Albumin Stage"
 
 
 def fit(project, target, columns, **model):
-    dataset = {"target": target, "categorical": ["Stage"] * ("Stage" in columns)}
     table = TRIAL[[*columns.split(), target, "split"]]
-    return project.fit(table, dataset=dataset, split={"column": "split"}, model=LOGISTIC | model)
+    return project.fit(table, dataset={"target": target}, split={"column": "split"}, model=LOGISTIC | model)
 
 
 def test_glm(project):

@@ -1,6 +1,7 @@
 """init, check and predict."""
 
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,7 @@ def test_init_asks_for_the_decimal_mark(project):
     TABLE.to_csv("t.csv", index=False, sep=";", decimal=",")
     assert "--decimal" in project.run("init", "t.csv", "--target", "outcome", status=2).stderr
     project.run("init", "t.csv", "--target", "outcome", "--decimal", ",")
-    assert "dose     number" in project.run("check", "configs/t.yaml").stdout.replace("  number", "     number")
+    assert re.search("dose +number", project.run("check", "configs/t.yaml").stdout)
 
 
 def test_check_shows_the_plan_and_flags_risks(project):

@@ -39,7 +39,7 @@ class Workers:
         """
         if len(tasks) <= 1 or (self.count == 1 and not self.cluster):
             return (function(task, self) for task in tasks)
-        from joblib import Parallel, delayed
+        from joblib import Parallel, delayed, parallel_config
 
         share = Workers(1 if self.cluster else max(1, self.count // len(tasks)))
         calls = (delayed(function)(task, share) for task in tasks)
@@ -48,7 +48,8 @@ class Workers:
             "batch_size": 1,
         }
         if self.cluster:
-            return Parallel(n_jobs=-1, backend="dask", **options)(calls)
+            with parallel_config("dask"):
+                return Parallel(n_jobs=-1, **options)(calls)
         backend = "loky" if whole_runs else "threading"
         return Parallel(min(self.count, len(tasks)), backend, max_nbytes=None, **options)(calls)
 

@@ -5,7 +5,6 @@ patients <- read.csv("src/nnclass/data/mayo-pbc.csv", na.strings = "")
 patients <- patients[!is.na(patients$Drug), ]
 patients$died <- as.integer(patients$Status == "D")
 patients$transplant <- as.integer(patients$Status == "CL")
-patients$Stage <- factor(patients$Stage)
 train <- patients[patients$id %% 4 != 0, ]
 test <- patients[patients$id %% 4 == 0, ]
 

@@ -115,6 +115,10 @@ def _delimited(path: Path, dialect: Dialect, expected: Sequence[str]) -> Stream:
     reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=separator != "\t")
     header = next(reader)
     above += reader.line_num
+    first = next((row for row in reader if any(row)), header)
+    if not any(header[len(first) :] + first[len(header) :]):  # A separator after one, not the other.
+        header = (header + [""] * len(first))[: len(first)]
+    spaced = f'{separator} "' in lines[above - 1]  # Arrow would keep such quotes as text.
 
     def blocks() -> Iterator[Block]:
         rows_before = 0
@@ -122,6 +126,7 @@ def _delimited(path: Path, dialect: Dialect, expected: Sequence[str]) -> Stream:
             for _ in range(above):
                 text.readline()
             while piece := _whole_rows(text):
+                piece = piece.replace(f'{separator} "', f'{separator}"') if spaced else piece
                 block = _parse(piece, separator, len(header), path, rows_before)
                 rows_before += len(block[0])
                 yield block

@@ -111,7 +111,6 @@ class Result:
                 dtype=dict.fromkeys(_TEXT_COLUMNS, str),
                 keep_default_na=False,
                 na_values=[""],
-                float_precision="round_trip",
             )
             for column in frame.columns.intersection(_TEXT_COLUMNS):
                 frame[column] = frame[column].fillna("").map(tidy)
@@ -123,8 +122,8 @@ class Result:
         """Refuse a folder with a file that is not the size at which it was written."""
         _ = self.metrics
         for name, size in self.run["files"].items() if self.has("run.json") else ():
-            # Text files may gain or lose line ends in git; JSON is checked as it is parsed.
-            if name.endswith((".csv", ".npz")) and self.has(name):
+            # metrics.json is checked as it is parsed. Git may add to a text file's line ends.
+            if name.endswith((".csv", ".npz", "model.json")) and self.has(name):
                 path = self.folder / name
                 if path.stat().st_size != size and len(self.read(name).replace(b"\r\n", b"\n")) != size:
                     raise NNClassError("this file was cut short or changed.", _REFIT, path)
