@@ -16,8 +16,11 @@ def one_hot(labels, outputs):
     return (labels == np.arange(outputs)[:, None] + (outputs == 1)).astype(np.float32)
 
 
-def numpy_descent(x, labels, start, step, threads=1, block=None):
-    """Features first, in place, the sigmoid through tanh, and optionally in blocks on threads."""
+def numpy_descent(x, labels, start, step, threads=1, block=None, by_exp=False):
+    """Features first and in place; optionally in blocks that stay in cache, on threads.
+
+    NumPy's tanh is the faster route to a sigmoid on some processors, and its exp on others.
+    """
     rows, (hidden, outputs) = len(x), (len(start[1]), len(start[3]))
     block = min(block or rows, -(-rows // threads))
     with_ones, truth = np.vstack([x.T, np.ones(rows, np.float32)]), one_hot(labels, outputs)
@@ -33,7 +36,11 @@ def numpy_descent(x, labels, start, step, threads=1, block=None):
             if (key := (thread, y.shape[1])) not in buffers:
                 buffers[key] = [np.empty((n, key[1]), np.float32) for n in (hidden, hidden, outputs)]
             t, back, z = buffers[key]
-            np.tanh(np.matmul(first, inputs, out=t), out=t)
+            if by_exp:
+                np.exp(np.matmul(-2 * first, inputs, out=t), out=t)
+                np.subtract(np.divide(2, np.add(t, 1, out=t), out=t), 1, out=t)
+            else:
+                np.tanh(np.matmul(first, inputs, out=t), out=t)
             np.matmul(second, t, out=z)
             z += biases
             if outputs == 1:

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numba
 import numpy as np
@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import adam_peers, descent_peers
 from benchmarks.common import CORES, header, row, seconds, side_by_side
 from nnclass.engine.network import Network, Rows
+from nnclass.engine.records import LANES
 from nnclass.engine.trainer import Settings, Trainer
 from nnclass.engine.vectors import broadcast, total
 from nnclass.models.task import cross_entropy, from_logits
@@ -89,13 +90,10 @@ def _race(trainers, iterations, loss):
 
 @numba.njit(nogil=True)
 def _multiply_adds(count, x):
-    a, b, c = broadcast(x), broadcast(x + 1), broadcast(x + 2)
-    d, e, f = broadcast(x + 3), broadcast(x + 4), broadcast(x + 5)
-    scale = broadcast(x)
+    a, b, c, scale = broadcast(x), broadcast(x + 1), broadcast(x + 2), broadcast(x)
     for _ in range(count):
         a, b, c = a * scale + scale, b * scale + scale, c * scale + scale
-        d, e, f = d * scale + scale, e * scale + scale, f * scale + scale
-    return total(a + b + c + d + e + f)
+    return total(a + b + c)
 
 
 def _peak():
@@ -103,7 +101,7 @@ def _peak():
     count = 50_000_000
     with ThreadPoolExecutor(CORES) as pool:
         times = [seconds(lambda: list(pool.map(_multiply_adds, [count] * CORES, [0.5] * CORES))) for _ in range(5)]
-    return CORES * count * 6 * 16 / min(times)
+    return CORES * count * 3 * LANES / min(times)
 
 
 def full_batch():
@@ -114,14 +112,14 @@ def full_batch():
     for sizes, rows, iterations in CASES:
         problem = *_problem(sizes, rows), 0.1
         blocked = partial(descent_peers.numpy_descent, *problem)
-        blocks, counts = (1024, 4096, 16384, None), {1, CORES}
+        forms, counts = list(product((2048, 16384, None), (False, True))), {1, CORES}
         variants = {
-            "NumPy": [_on_threads(blocked(block=b), n) for b in blocks for n in counts],
-            "NumPy on threads": [_on_threads(blocked(CORES, b), 1) for b in blocks],
+            "NumPy": [_on_threads(blocked(1, *form), n) for form in forms for n in counts],
+            "NumPy on threads": [_on_threads(blocked(CORES, *form), 1) for form in forms],
             "PyTorch": [_on_threads(descent_peers.torch_descent(*problem), n) for n in counts],
             "scikit-learn": [_on_threads(descent_peers.sklearn_descent(*problem), n) for n in counts],
         }
-        trainers = {name: _fastest(each, iterations // 30) for name, each in variants.items()}
+        trainers = {name: _fastest(each, iterations // 50) for name, each in variants.items()}
         trainers["nnclass"] = _nnclass(*problem, "sigmoid", Settings())
         trainers["JAX"] = descent_peers.jax_descent(*problem)
         loss = partial(_loss, x=problem[0], labels=problem[1], activation=expit)

@@ -1,4 +1,4 @@
-"""kaggle-network as someone would write it with pandas, tuned NumPy and matplotlib.
+"""kaggle-network as someone would write it with pandas, the fastest peer (JAX) and matplotlib.
 
 It writes what `nnclass fit` does, less the intervals and the report: predictions, scores and the
 same six figures at the same resolution.
@@ -13,7 +13,7 @@ import mpltern  # noqa: F401
 import numpy as np
 import pandas as pd
 
-from benchmarks.descent_peers import numpy_descent
+from benchmarks.descent_peers import jax_descent
 
 matplotlib.use("Agg")
 import matplotlib.pyplot as plt
@@ -39,7 +39,7 @@ def predict(w1, b1, w2, b2):
 
 random = np.random.default_rng(1)
 weights = [random.uniform(-1, 1, shape).astype(np.float32) for shape in ((8, 20), 8, (3, 8), 3)]
-descend, curve = numpy_descent(x[train], y[train], weights, 0.1), []
+descend, curve = jax_descent(x[train], y[train], weights, 0.1), []
 for _ in range(100):
     weights[:] = descend(300)
     p = predict(*weights)

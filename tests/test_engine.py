@@ -121,7 +121,7 @@ def test_dropout_of_units_and_of_exact_values_follows_the_oracle():
     assert units.mean() == pytest.approx(1)
     seed = int(trainer._records[3]["seed"][0])
     masks = [
-        np.vstack([window(units, seed + (layer << 32) + at, 16 * width).reshape(-1, 16).T for at in (0, 16)])
+        window(units, seed + (layer << 32), 32 * width).reshape(-1, 32).T
         for layer, width in enumerate((5, 4))
     ]
     lookups[:, 12:] *= np.array([window(values, seed + (63 << 32) + at, 4)[3:] for at in range(32)])

@@ -22,6 +22,7 @@ _NETWORK, _LAYERS, _ROWS, _NOISE, _SEGMENTS, _PLAN = (
     )
 )
 DISMISSED = -1
+_DONE, _LOSS = 1, 2  # Beside a job's claim, so that one cache line carries all three.
 
 
 @entry_point(_NETWORK, _LAYERS, _ROWS, _NOISE, types.int64, types.int64)
@@ -50,61 +51,66 @@ def train(
 ) -> None:
     """Take `steps` steps. Every thread of a team calls this; thread 0 leads.
 
-    A step's rows are cut into the same chunks whatever the team's size, each with its own gradient.
-    The leader publishes a ticket per step, and any thread may claim any chunk for that ticket, so
-    the leader never waits for a helper that has not started.
+    A step has two rounds of jobs: gradients of chunks of rows, then updates of parts of the
+    parameters. The jobs are the same whatever the team's size. The leader publishes a ticket for
+    each round and any thread may claim any job, so nobody waits for a helper that has not started.
     """
     network, rows, plan = networks[0], row_sets[0], plans[0]
-    board, chunks = counters(plan.counters), plan.chunks
+    board = counters(plan.counters)
     scratch = plan.scratch + 4 * thread * network.scratch_size
     batches = (rows.count + plan.batch_rows - 1) // plan.batch_rows
-    ticket = first_step
+    ticket = 2 * first_step
     while True:
         if thread == 0:
-            ticket = ticket + 1 if ticket < first_step + steps else DISMISSED
-            publish(board, ticket)
+            ticket = ticket + 1 if ticket < 2 * (first_step + steps) else DISMISSED
+            if ticket & 1 or plan.parts > 1:  # A small update is quicker done than shared.
+                publish(board, ticket)
         else:
             seen = ticket
             while ticket == seen or ticket == 0:
                 ticket = observe(board)
         if ticket == DISMISSED:
             return
-        step = ticket - 1
+        step, updating = (ticket - 1) // 2, ticket & 1 == 0
         first = step % batches * rows.count // batches
         last = (step % batches + 1) * rows.count // batches
         panels = (last - first + LANES - 1) // LANES
+        jobs = plan.parts if updating else plan.chunks
+        claims = board + COUNTER_SPACING * (1 + plan.chunks * updating)
 
-        for turn in range(chunks):
-            chunk = _nth_choice(turn, chunks, thread, threads)
-            claim = board + (chunk + 1) * COUNTER_SPACING
+        for turn in range(jobs):
+            job = _nth_choice(turn, jobs, thread, threads)
+            claim = claims + job * COUNTER_SPACING
             if observe(claim) >= ticket or raise_to(claim, ticket) >= ticket:
                 continue
-            gradient = plan.gradients + 4 * chunk * network.size
-            for at in range(0, network.size, LANES):
-                store(floats(gradient) + at, broadcast(0.0))
-            start = first + chunk * panels // chunks * LANES
-            end = first + (chunk + 1) * panels // chunks * LANES
-            end = end if end < last else last
-            no_logits = thread - thread
-            doubles(plan.chunk_losses)[chunk * COUNTER_SPACING] = sweep_rows(
-                network, layers, rows, noises[0], start, end, step, scratch, gradient, no_logits
-            )
-            publish(claim + 1, ticket)
+            if updating:
+                step_size = doubles(plan.step_sizes)[step - first_step]
+                take_step(network, segments, plan, job, last - first, step, step_size)
+            else:
+                gradient = plan.gradients + 4 * job * network.size
+                for at in range(0, network.size, LANES):
+                    store(floats(gradient) + at, broadcast(0.0))
+                start = first + job * panels // jobs * LANES
+                end = first + (job + 1) * panels // jobs * LANES
+                end, no_logits = end if end < last else last, thread - thread
+                doubles(plan.counters)[(1 + job) * COUNTER_SPACING + _LOSS] = sweep_rows(
+                    network, layers, rows, noises[0], start, end, step, scratch, gradient, no_logits
+                )
+            publish(claim + _DONE, ticket)
 
         if thread == 0:
             loss = 0.0
-            for chunk in range(chunks):
-                while observe(board + ((chunk + 1) * COUNTER_SPACING + 1)) != ticket:
+            for job in range(jobs):
+                while observe(claims + (job * COUNTER_SPACING + _DONE)) != ticket:
                     pass
-                loss += doubles(plan.chunk_losses)[chunk * COUNTER_SPACING]
-            doubles(plan.losses)[step - first_step] = loss / (last - first)
-            step_size = doubles(plan.step_sizes)[step - first_step]
-            take_step(network, segments, plan, last - first, step, step_size)
+                loss += doubles(plan.counters)[(1 + job) * COUNTER_SPACING + _LOSS]
+            if not updating:
+                doubles(plan.losses)[step - first_step] = loss / (last - first)
 
 
 @compiled
-def _nth_choice(turn: int, chunks: int, thread: int, threads: int) -> int:
-    """A thread's own chunks first, which are in its cache, then the others' from the far end."""
-    start = thread * chunks // threads
-    own = (thread + 1) * chunks // threads - start
-    return start + turn if turn < own else (start - 1 - (turn - own)) % chunks
+def _nth_choice(turn: int, jobs: int, thread: int, threads: int) -> int:
+    """A thread's own jobs first, whose data is in its cache, then the others' from the far end."""
+    start = thread * jobs // threads
+    own = (thread + 1) * jobs // threads - start
+    return start + turn if turn < own else (start - 1 - (turn - own)) % jobs

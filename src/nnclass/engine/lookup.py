@@ -47,14 +47,11 @@ def add_lookups(network: Record, layer: Record, scratch: int, count: int) -> Non
     for place in range(count):
         offsets = integers(scratch) + (network.entry_cells + place * entries)
         weights = floats(scratch) + (network.entry_weights + place * entries)
-        for unit in range(0, width, 2 * LANES):
-            low = high = broadcast(0.0)
+        for unit in range(0, width, LANES):
+            running = broadcast(0.0)
             for entry in range(entries):
-                cell = table + (offsets[entry] + unit)
-                low = low + load(cell) * weights[entry]
-                high = high + load(cell + LANES) * weights[entry]
-            store(sums + unit, low)
-            store(sums + (unit + LANES), high)
+                running = running + load(table + (offsets[entry] + unit)) * weights[entry]
+            store(sums + unit, running)
         lane = floats(scratch) + (layer.values + _lane_of(layer, place))
         for unit in range(layer.outputs):
             lane[unit * LANES] += sums[unit]
@@ -73,12 +70,11 @@ def add_table_gradient(
             deltas[unit] = lane[unit * LANES]
         offsets = integers(scratch) + (network.entry_cells + place * entries)
         weights = floats(scratch) + (network.entry_weights + place * entries)
-        for unit in range(0, width, 2 * LANES):
-            low, high = load(deltas + unit), load(deltas + (unit + LANES))
+        for unit in range(0, width, LANES):
+            delta = load(deltas + unit)
             for entry in range(entries):
-                cell, weight = table + (offsets[entry] + unit), weights[entry]
-                store(cell, load(cell) + low * weight)
-                store(cell + LANES, load(cell + LANES) + high * weight)
+                cell = table + (offsets[entry] + unit)
+                store(cell, load(cell) + delta * weights[entry])
 
 
 @compiled

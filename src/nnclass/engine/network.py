@@ -54,7 +54,7 @@ class Network:
     ) -> None:
         self.sizes = sizes
         self.table_shape = table = table or TableShape()
-        self.table_width = round_up(sizes[1], 2 * LANES)
+        self.table_width = round_up(sizes[1], LANES)
         self.layers = layers = np.zeros(len(sizes) - 1, LAYER)
         for layer, (inputs, outputs) in zip(layers, pairwise(sizes), strict=True):
             layer["inputs"], layer["outputs"] = inputs, outputs
@@ -134,7 +134,7 @@ class Evaluator:
 def _panel_stride(units: int) -> int:
     """Room for a multiple of four units, avoiding the strides at which cache lines collide."""
     padded = round_up(units, 4)
-    return (padded + (padded % 16 == 0)) * LANES
+    return (padded + (padded % 8 == 0)) * LANES
 
 
 class _Allocator:

@@ -5,7 +5,7 @@ import numpy as np
 from nnclass.engine.compiler import compiled
 from nnclass.engine.memory import Pointer
 from nnclass.engine.records import CENTRED_SIGMOID, LANES, MASK_STARTS, RELU, SILU, TANH, Record
-from nnclass.engine.vectors import broadcast, exp, load, log, store, total, where_equal, where_less
+from nnclass.engine.vectors import broadcast, exp, load, log, sigmoid, store, total, where_equal, where_less
 
 
 @compiled
@@ -20,15 +20,15 @@ def activate(kind: int, layer: Record, scratch: Pointer, panels: int) -> None:
             if kind == RELU:
                 value, slope = where_less(z, 0.0, 0.0, z), where_less(0.0, z, 1.0, 0.0)
             elif kind == TANH:
-                value = 2.0 / (1.0 + exp(z * -2.0)) - 1.0
+                value = 2.0 * sigmoid(z + z) - 1.0
                 slope = 1.0 - value * value
             else:
-                sigmoid = 1.0 / (1.0 + exp(z * -1.0))
+                s = sigmoid(z)
                 if kind == SILU:
-                    value = z * sigmoid
-                    slope = sigmoid + value - value * sigmoid
+                    value = z * s
+                    slope = s + value - value * s
                 else:
-                    value, slope = sigmoid - shift, sigmoid - sigmoid * sigmoid
+                    value, slope = s - shift, s - s * s
             store(values + at, value)
             store(slopes + at, slope)
 
@@ -61,32 +61,35 @@ def cross_entropy(layer: Record, scratch: Pointer, labels: Pointer, panels: int)
     One output is the logit of the second class. A label of -1 marks a row that only fills a panel.
     """
     width = layer.outputs
-    losses = broadcast(0.0)
+    # loss = (largest logit - own logit) - log(largest probability). The latter is at least 1 / K,
+    # so a tile's few panels can multiply theirs and share one logarithm.
+    gaps, peaks = broadcast(0.0), broadcast(1.0)
     for panel in range(panels):
         logits = scratch + (layer.values + panel * layer.output_stride)
         deltas = scratch + (layer.deltas + panel * layer.output_stride)
         label = load(labels + panel * LANES)
-        real = where_less(label, 0.0, 0.0, 1.0)
-        top = load(logits)
         if width == 1:
-            z = top
-            top = where_less(z, 0.0, 0.0, z)
-            other = exp(z - top - top)
-            mass, own = 1.0 + other, label * z
-            store(deltas, (where_less(z, 0.0, other, 1.0) / mass - label) * real)
-        else:
-            for k in range(1, width):
-                z = load(logits + k * LANES)
-                top = where_less(top, z, z, top)
-            mass = own = broadcast(0.0)
-            for k in range(width):
-                z = load(logits + k * LANES)
-                share = exp(z - top)
-                store(deltas + k * LANES, share)
-                mass, own = mass + share, where_equal(label, k, z, own)
-            scale = real / mass
-            for k in range(width):
-                truth = where_equal(label, k, 1.0, 0.0)
-                store(deltas + k * LANES, load(deltas + k * LANES) * scale - truth)
-        losses = losses + (top - own + log(mass)) * real
-    return total(losses)
+            sign = where_less(label, 0.0, 0.0, 1.0 - 2.0 * label)
+            against = load(logits) * sign
+            wrong = sigmoid(against)
+            store(deltas, wrong * sign)
+            gaps = gaps + where_less(against, 0.0, 0.0, against)
+            likelier = where_less(wrong, 0.5, 1.0 - wrong, wrong)
+            peaks = peaks * where_less(label, 0.0, 1.0, likelier)
+            continue
+        top = own = load(logits)
+        for k in range(1, width):
+            z = load(logits + k * LANES)
+            top, own = where_less(top, z, z, top), where_equal(label, k, z, own)
+        mass = broadcast(0.0)
+        for k in range(width):
+            share = exp(load(logits + k * LANES) - top)
+            store(deltas + k * LANES, share)
+            mass = mass + share
+        scale = where_less(label, 0.0, 0.0, 1.0 / mass)
+        for k in range(width):
+            truth = where_equal(label, k, 1.0, 0.0)
+            store(deltas + k * LANES, load(deltas + k * LANES) * scale - truth)
+        gaps = gaps + where_less(label, 0.0, 0.0, top - own)
+        peaks = peaks * where_less(label, 0.0, 1.0, scale)
+    return total(gaps - log(peaks))

@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from nnclass.engine import vectors as v
 from nnclass.engine.compiler import compiled
@@ -19,6 +19,8 @@ from nnclass.engine.records import LANES, Record
 
 _INDEX = ir.IntType(64)
 _REGISTER_LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+_ZERO = ir.VectorType(v.FLOAT, _REGISTER_LANES)(None)
+_UNITS = 12 * _REGISTER_LANES // LANES  # Twelve running sums keep the arithmetic units full.
 
 
 def _at(builder: Any, pointer: Any, *terms: tuple[Any, Any]) -> Any:
@@ -33,15 +35,21 @@ def _accumulate(builder: Any, running: Any, left: Any, right: Any) -> None:
     builder.store(v.emit_multiply_add(builder, left, right, builder.load(running)), running)
 
 
-def _by_block_size(sizes: tuple[int, ...], emit: Callable[..., None]) -> Callable[..., None]:
+def _by_block_size(largest: int, emit: Callable[..., None]) -> Callable[..., None]:
     """A code generator that branches on its first argument to one unrolled copy per size."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-        for size in sizes:
+        for size in range(largest, 0, -1):
             with builder.if_then(builder.icmp_signed("==", values[0], _INDEX(size))):
                 emit(builder, size, *values[1:])
 
     return generate
+
+
+@register_jitable(inline="always")
+def _block_size(left: int, largest: int) -> int:
+    """Avoids a last block of one unit, whose sums would wait on each other."""
+    return left if left <= largest else largest - (left == largest + 1)
 
 
 def _weighted_sums(backward: bool) -> Callable[..., None]:
@@ -54,22 +62,27 @@ def _weighted_sums(backward: bool) -> Callable[..., None]:
     def emit(builder: Any, units: int, *values: Any) -> None:
         out, source, depth, weights, stride, biases = values
         unit_stride, depth_stride = (1, stride) if backward else (stride, 1)
-        sums = []
-        for unit in range(units):
-            start = v.VECTOR(None)
-            if not backward:
-                start = v.emit_broadcast(builder, builder.load(_at(builder, biases, (unit, 1))))
-            sums.append(cgutils.alloca_once_value(builder, start))
+        lanes = range(0, LANES, _REGISTER_LANES)
+
+        def spread(pointer: Any) -> Any:
+            return v.emit_broadcast(builder, builder.load(pointer), _REGISTER_LANES)
+
+        starts = [_ZERO if backward else spread(_at(builder, biases, (unit, 1))) for unit in range(units)]
+        sums = [[cgutils.alloca_once_value(builder, start) for _ in lanes] for start in starts]
         with cgutils.for_range(builder, depth) as loop:
-            value = v.emit_load(builder, _at(builder, source, (loop.index, LANES)))
-            for unit, running in enumerate(sums):
-                weight = _at(builder, weights, (unit, unit_stride), (loop.index, depth_stride))
-                _accumulate(builder, running, v.emit_broadcast(builder, builder.load(weight)), value)
-        for unit, running in enumerate(sums):
-            target, result = _at(builder, out, (unit, LANES)), builder.load(running)
-            if backward:
-                result = builder.fmul(result, v.emit_load(builder, target))
-            v.emit_store(builder, target, result)
+            column = _at(builder, weights, (loop.index, depth_stride))
+            factors = [spread(_at(builder, column, (unit, unit_stride))) for unit in range(units)]
+            for part, lane in enumerate(lanes):
+                pointer = _at(builder, source, (loop.index, LANES), (lane, 1))
+                value = v.emit_load(builder, pointer, _REGISTER_LANES)
+                for unit in range(units):
+                    _accumulate(builder, sums[unit][part], factors[unit], value)
+        for unit in range(units):
+            for running, lane in zip(sums[unit], lanes, strict=True):
+                target, result = _at(builder, out, (unit * LANES + lane, 1)), builder.load(running)
+                if backward:
+                    result = builder.fmul(result, v.emit_load(builder, target, _REGISTER_LANES))
+                v.emit_store(builder, target, result)
 
     @intrinsic
     def block(  # numba reads the number of arguments from this signature.
@@ -77,7 +90,7 @@ def _weighted_sums(backward: bool) -> Callable[..., None]:
     ) -> Any:
         whole = types.int64
         signature = types.void(whole, FLOATS, FLOATS, whole, FLOATS, whole, FLOATS)
-        return signature, _by_block_size((6, 4, 3, 2, 1), emit)
+        return signature, _by_block_size(_UNITS, emit)
 
     @compiled
     def product(
@@ -94,8 +107,7 @@ def _weighted_sums(backward: bool) -> Callable[..., None]:
         for panel in range(panels):
             unit = 0
             while unit < width:
-                left = width - unit
-                units = 6 if left > 8 or left == 6 else (4 if left > 4 else left)
+                units = _block_size(width - unit, _UNITS)
                 block(
                     units,
                     out + (panel * out_stride + unit * LANES),
@@ -133,8 +145,7 @@ def _emit_four_totals(builder: Any, four: list[Any]) -> Any:
 def _emit_gradient_block(builder: Any, units: int, *values: Any) -> None:
     """out[j, k] += sum over rows of deltas[j] inputs[k], for `units` j and four k."""
     out, out_stride, deltas, delta_stride, inputs, input_stride, panels = values
-    zero = ir.VectorType(v.FLOAT, _REGISTER_LANES)(None)
-    sums = [[cgutils.alloca_once_value(builder, zero) for _ in range(4)] for _ in range(units)]
+    sums = [[cgutils.alloca_once_value(builder, _ZERO) for _ in range(4)] for _ in range(units)]
     with cgutils.for_range(builder, panels) as loop:
 
         def read(base: Any, stride: Any, offset: int) -> Any:
@@ -167,7 +178,7 @@ def _gradient_block(
 ) -> Any:
     whole = types.int64
     signature = types.void(whole, FLOATS, whole, FLOATS, whole, FLOATS, whole, whole)
-    return signature, _by_block_size((3, 2, 1), _emit_gradient_block)
+    return signature, _by_block_size(3, _emit_gradient_block)
 
 
 @compiled
@@ -183,8 +194,7 @@ def add_layer_gradient(
         group_end = group + 16 if group + 16 < stride else stride
         unit = 0
         while unit < width:
-            left = width - unit
-            units = 3 if left > 4 or left == 3 else (2 if left > 1 else 1)
+            units = _block_size(width - unit, 3)
             for column in range(group, group_end, 4):
                 _gradient_block(
                     units,

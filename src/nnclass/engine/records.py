@@ -1,6 +1,6 @@
 """The records that Python fills in and compiled code reads.
 
-Rows travel in panels: 16 rows side by side, one vector per unit, shaped (panels, units, 16).
+Rows travel in panels: 32 rows side by side, one vector per unit, shaped (panels, units, 32).
 A tile is the few panels that pass through every layer together while they are in cache.
 Offsets and strides count float32 elements. Fields marked "address" hold an array's address, or 0.
 """
@@ -11,7 +11,7 @@ import numpy as np
 
 Record = Any
 
-LANES = 16
+LANES = 32
 ACTIVATIONS = ("sigmoid", "centred_sigmoid", "tanh", "relu", "silu")
 SIGMOID, CENTRED_SIGMOID, TANH, RELU, SILU = range(5)
 # L-BFGS takes its own steps, so for it the engine only leaves the gradient.
@@ -48,8 +48,8 @@ NOISE = _record("unit_masks value_masks first_value_slot seed")  # Two addresses
 SEGMENT = _record("start rows width penalised first_knot", "rate")
 PLAN = _record(
     "gradients velocity variance average step_sizes knot_shares knot_rates "  # Addresses.
-    "scratch counters chunk_losses losses "  # Addresses.
-    "optimizer batch_rows chunks",
+    "scratch counters losses "  # Addresses.
+    "optimizer batch_rows chunks parts",
     "l2 weight_decay momentum variance_decay averaging",
 )
 

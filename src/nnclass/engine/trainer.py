@@ -21,7 +21,7 @@ from nnclass.engine.records import (
 from nnclass.engine.team import Team
 
 VARIANCE_DECAY = 0.99  # Adam's second beta. Fits are short, so it must adapt quickly.
-_SEGMENT_SIZE = 2048
+_SEGMENT_SIZE = 1024
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,7 @@ class Trainer:
         size = len(network.parameters)
         batch_rows = min(settings.batch_size or len(rows), len(rows))
         chunks = _count_chunks(network, batch_rows)
+        parts = min(chunks, 1 + size // (2 * _SEGMENT_SIZE))
         threads = min(threads, chunks)
         self.batches = -(-len(rows) // batch_rows)
         self.steps_done = 0
@@ -82,8 +83,7 @@ class Trainer:
             "velocity": aligned_zeros(size),
             "variance": aligned_zeros(size),
             "scratch": aligned_zeros(threads * network.scratch_size),
-            "counters": np.zeros((chunks + 1) * COUNTER_SPACING, np.int64),
-            "chunk_losses": np.zeros(chunks * COUNTER_SPACING),
+            "counters": np.zeros((1 + chunks + parts) * COUNTER_SPACING, np.int64),
         }
         self._plan = filled(
             PLAN,
@@ -94,6 +94,7 @@ class Trainer:
             optimizer=OPTIMIZERS.index(settings.optimizer),
             batch_rows=batch_rows,
             chunks=chunks,
+            parts=parts,
             l2=settings.l2,
             weight_decay=settings.weight_decay,
             momentum=settings.momentum,
@@ -152,11 +153,11 @@ class Trainer:
 
 def _count_chunks(network: Network, batch_rows: int) -> int:
     """Chunks big enough to repay a gradient buffer each. Thread count must play no part here."""
-    size = len(network.parameters)
-    per_row = network.work_per_row
-    least_work = max(100_000, 48 * size, 1024 * (size - network.table_start))
+    size, work = len(network.parameters), batch_rows * network.work_per_row
+    least_work = max(100_000, 30 * size, 1024 * (size - network.table_start))
     chunks = 1
-    while chunks < 32 and batch_rows * per_row >= 2 * chunks * least_work * max(1, chunks // 2):
+    # Past two, each doubling needs far more work: it costs every fit and helps only many cores.
+    while chunks < 32 and work >= 2 * least_work * chunks**2.5 and batch_rows > chunks * LANES:
         chunks *= 2
     return chunks
 

@@ -11,14 +11,16 @@ _TINY = 1e-20  # Keeps decaying moments out of the slow subnormal range.
 
 @compiled
 def take_step(
-    network: Record, segments: Record, plan: Record, rows: int, step: int, step_size: float
+    network: Record, segments: Record, plan: Record, part: int, rows: int, step: int, step_size: float
 ) -> None:
-    """Apply the chunks' summed gradients over `rows` rows. Steps count from 0."""
+    """Apply the chunks' summed gradients over `rows` rows to one part. Steps count from 0."""
     done = step + 1.0
     momentum_bias, variance_bias = 1 - plan.momentum**done, 1 - plan.variance_decay**done
     newest_share = (1 - plan.averaging) / (1 - plan.averaging**done)
     for index in range(len(segments)):
         segment = segments[index]
+        if not part * network.size <= segment.start * plan.parts < (part + 1) * network.size:
+            continue
         size = segment.rows * segment.width
         parameters = floats(network.parameters) + segment.start
         change = floats(plan.gradients) + segment.start

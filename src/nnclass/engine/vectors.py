@@ -1,4 +1,4 @@
-"""A numba type for 16 float32 lanes, so that kernels do not depend on auto-vectorisation.
+"""A numba type for 32 float32 lanes, so that kernels do not depend on auto-vectorisation.
 
 LLVM maps a vector to whatever registers the processor has. Numbers broadcast in arithmetic and are
 narrowed to float32. NaN always propagates, which is how divergence shows.
@@ -45,9 +45,9 @@ def emit_shuffle(builder: Any, left: Any, right: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(left, right, ir.VectorType(INT, len(picks))(picks))
 
 
-def emit_broadcast(builder: Any, number: Any) -> Any:
-    first = builder.insert_element(VECTOR(ir.Undefined), number, INT(0))
-    return emit_shuffle(builder, first, first, [0] * LANES)
+def emit_broadcast(builder: Any, number: Any, lanes: int = LANES) -> Any:
+    first = builder.insert_element(ir.VectorType(FLOAT, lanes)(ir.Undefined), number, INT(0))
+    return emit_shuffle(builder, first, first, [0] * lanes)
 
 
 def emit_load(builder: Any, pointer: Any, lanes: int = LANES) -> Any:
@@ -183,18 +183,32 @@ def sqrt(builder: Any, x: Any) -> Any:
     return _emit_call(builder, "sqrt", x)
 
 
-@_lanewise
-def exp(builder: Any, x: Any) -> Any:
-    """2^n * 2^f with n whole and |f| <= 1/2. Held within e^±40 to keep slow subnormals away."""
-    x = _emit_where_less(builder, x, _constant(-40.0), _constant(-40.0), x)
+def _emit_exp_ratio(builder: Any, x: Any, sign: float) -> tuple[Any, Any, Any]:
+    """2^n, p and q with e^(sign x) = 2^n p / q to 4e-7, where n is whole and p / q is near 1.
+
+    The result stays within e^±40, which keeps slow subnormal numbers away.
+    """
     x = _emit_where_less(builder, _constant(40.0), x, _constant(40.0), x)
+    x = _emit_where_less(builder, x, _constant(-40.0), _constant(-40.0), x)
     # Adding 1.5 * 2^23 rounds to a whole number; the 127 is the exponent's bias.
-    rounder, to_base_two = _constant(1.5 * 2**23 + 127), _constant(1 / math.log(2))
+    rounder, to_base_two = _constant(1.5 * 2**23 + 127), _constant(sign / math.log(2))
     shifted = emit_multiply_add(builder, x, to_base_two, rounder)
     fraction = emit_multiply_add(builder, x, to_base_two, builder.fsub(rounder, shifted))
     power = builder.bitcast(builder.shl(builder.bitcast(shifted, _BITS), _bits(23)), VECTOR)
-    series = [1.3264727e-3, 9.6715130e-3, 5.5507336e-2, 0.24022242, 0.69314698, 1.0]
-    return builder.fmul(_emit_polynomial(builder, fraction, series), power, flags=("contract",))
+    above, below = (_emit_polynomial(builder, fraction, [1.0, odd, 25.0391067]) for odd in (8.6778388, -8.6778388))
+    return power, above, below
+
+
+@_lanewise
+def exp(builder: Any, x: Any) -> Any:
+    power, above, below = _emit_exp_ratio(builder, x, 1)
+    return builder.fdiv(builder.fmul(power, above), below)
+
+
+@_lanewise
+def sigmoid(builder: Any, x: Any) -> Any:
+    power, above, below = _emit_exp_ratio(builder, x, -1)
+    return builder.fdiv(below, emit_multiply_add(builder, power, above, below))
 
 
 @_lanewise
