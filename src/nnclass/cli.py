@@ -1,5 +1,7 @@
 """The command line: options and exit status. Each command imports only what it needs."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -73,6 +75,10 @@ def main() -> None:
 
     Exit status: 0 done; 1 a fit, a batch member or a gate failed; 2 bad input.
     """
+    # Imports make a million lasting objects. Searching them for garbage, then and at exit, would
+    # be a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 @main.command()

@@ -3,7 +3,8 @@
 import io
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -19,6 +20,7 @@ from PIL import Image, PngImagePlugin
 from nnclass.report.text import printable
 
 DPI = 200
+SLANT: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 GREY, INK = "#8a8a8a", "#222222"
 # Okabe and Ito's palette, then Tol's: both are safe for colour-blind readers.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#999933", "#882255", "#000000"]
@@ -56,14 +58,21 @@ def room_for(labels: Sequence[str]) -> float:
     return 0.075 * max(map(len, labels))
 
 
-def render(draw: Callable[[], Figure]) -> bytes:
-    with _house_style():
-        canvas = FigureCanvasAgg(draw())
-        canvas.draw()
-    mark = PngImagePlugin.PngInfo()
+def render(figures: Mapping[str, Callable[[], Figure]]) -> dict[str, bytes]:
+    """PNG files. One is compressed, free of the interpreter's lock, while the next is drawn."""
+    with _house_style(), ThreadPoolExecutor(1) as compressor:
+        pending = {}
+        for name, draw in figures.items():
+            canvas = FigureCanvasAgg(draw())
+            canvas.draw()
+            pending[name] = compressor.submit(_as_png, np.asarray(canvas.buffer_rgba()))
+        return {f"{name}.png": png.result() for name, png in pending.items()}
+
+
+def _as_png(pixels: np.ndarray) -> bytes:
+    mark, sink = PngImagePlugin.PngInfo(), io.BytesIO()
     mark.add_text("Software", "nnclass")
-    sink = io.BytesIO()
-    picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    picture = Image.fromarray(pixels).convert("RGB")
     picture.save(sink, "png", compress_level=3, dpi=(DPI, DPI), pnginfo=mark)
     return sink.getvalue()
 

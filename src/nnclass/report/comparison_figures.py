@@ -34,7 +34,7 @@ def draw_comparison(comparison: Comparison) -> dict[str, bytes]:
         ]
         if curves:
             figures["loss"] = partial(loss_figure, curves)
-    return {f"{name}.png": render(draw) for name, draw in figures.items()}
+    return render(figures)
 
 
 def _logit_figure(paired: list[tuple[Entry, Predictions]]) -> Figure:
@@ -57,6 +57,6 @@ def _logit_figure(paired: list[tuple[Entry, Predictions]]) -> Figure:
         x_right, y_right = (x > 0) == positive, (y > 0) == positive
         only_x, only_y = (x_right & ~y_right).sum(), (y_right & ~x_right).sum()
         title = f"Log-odds of {short(first.classes[label], 20)}\n"
-        axes.set_title(f"{title}right only across: {only_x:,}; only up: {only_y:,}", size=8.5)
-        axes.set(xlabel=short(baseline.name, 36), ylabel=short(entry.name, 36))
+        axes.set_title(f"{title}only x is right: {only_x:,}; only y: {only_y:,}", size=8.5)
+        axes.set(xlabel=f"x: {short(baseline.name, 33)}", ylabel=f"y: {short(entry.name, 33)}")
     return figure

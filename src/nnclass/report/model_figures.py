@@ -10,6 +10,7 @@ from matplotlib.ticker import FuncFormatter
 from nnclass.report.canvas import (
     GREY,
     INK,
+    SLANT,
     class_legend,
     colour,
     interval_rows,
@@ -147,7 +148,7 @@ def importance_figure(importance: pd.DataFrame) -> Figure:
 def effects_figure(effects: pd.DataFrame, ranked: list[str], classes: list[str]) -> Figure:
     labels = [1] if len(classes) == 2 else list(range(len(classes)))
     ranked, legend = ranked[:_MOST_PANELS], [(short(classes[at]), line_style(at)) for at in labels]
-    slanted = (effects["level"] != "").any()
+    slanted = effects["level"].str.len().groupby(effects["column"]).sum().max() > 20
     figure, grid = panels(len(ranked), (2.1, 1.6), bottom=0.85 if slanted else 0.4, legend=legend)
     top = min(1.0, 1.1 * effects[[f"p_{classes[label]}" for label in labels]].max(axis=None))
     for index, (axes, name) in enumerate(zip(grid, ranked, strict=True)):
@@ -159,7 +160,7 @@ def effects_figure(effects: pd.DataFrame, ranked: list[str], classes: list[str])
             axes.plot(x, table[f"p_{classes[label]}"], markersize=4, clip_on=False, **style)
         if levels:
             names = [short(level, 14) for level in table["level"]]
-            axes.set_xticks(x, names, rotation=45, ha="right", rotation_mode="anchor", size=7)
+            axes.set_xticks(x, names, **SLANT if sum(map(len, names)) > 20 else {}, size=7.5)
             axes.set_xlim(-0.5, len(table) - 0.5)
         else:
             axes.locator_params(axis="x", nbins=4)

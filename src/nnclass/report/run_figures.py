@@ -48,4 +48,4 @@ def draw_run(result: Result, predictors: Predictors | None) -> dict[str, bytes]:
         ranked = [name for name in importance["column"] if name in set(effects["column"])]
         figures["importance"] = partial(model_figures.importance_figure, importance)
         figures["effects"] = partial(model_figures.effects_figure, effects, ranked, classes)
-    return {f"figures/{name}.png": render(draw) for name, draw in figures.items()}
+    return {f"figures/{name}": png for name, png in render(figures).items()}

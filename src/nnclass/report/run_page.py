@@ -12,7 +12,8 @@ _MOST_ROWS = 500
 _CAPTIONS = {
     "confusion": "Counts of true against assigned classes, shaded by share of the true class.",
     "ternary": "Each held-out row's three probabilities: a corner is certainty. Colour is the true "
-    "class, and the tinted regions are what the decision rule assigns.",
+    "class, and the tinted regions are what the decision rule assigns. Past a few thousand "
+    "rows, common classes are thinned.",
     "calibration": "Observed against predicted in equal bins of held-out rows, with 95% intervals. "
     "A calibrated model lies on the diagonal, with intercept 0 and slope 1.",
     "roc": "ROC curves on held-out rows.",

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from nnclass.evaluation.calibration import reliability
 from nnclass.evaluation.discrimination import net_benefit, roc_curve
 from nnclass.evaluation.predictions import Predictions
-from nnclass.report.canvas import GREY, INK, colour, line_style, panels, room_for, short
+from nnclass.report.canvas import GREY, INK, SLANT, colour, line_style, panels, room_for, short
 from nnclass.report.tables import held_out_name
 from nnclass.report.text import number
 
@@ -39,7 +39,7 @@ def confusion_figure(metrics: dict[str, Any]) -> Figure:
             text = f"{count:,}\n{share:.0%}" if len(names) <= 4 else f"{count:,}"
             shade, size = "white" if share > 0.6 else INK, 9 if len(names) <= 4 else 7
             axes.text(assigned, true, text, ha="center", va="center", color=shade, size=size)
-        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+        slant = SLANT if slanted else {}
         axes.set_xticks(range(len(names)), names, size=font, **slant)
         axes.set_yticks(range(len(names)), names, size=font)
         axes.tick_params(length=0)

@@ -201,6 +201,8 @@ def _write(comparison: Comparison, out: Path) -> None:
     from nnclass.report import html
     from nnclass.report.comparison_figures import draw_comparison
 
+    if _is_run(out):
+        raise NNClassError("this is a results folder.", "Give --out a folder of its own.", out)
     figures = draw_comparison(comparison)
     files = figures | {"compare.html": html.comparison_page(comparison, figures)}
     for name in files:
