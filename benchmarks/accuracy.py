@@ -43,8 +43,18 @@ def xgboost_bag(train, labels, test):
     import xgboost
 
     (train, test), classes = _one_hot(train, test), labels.max() + 1
-    settings = {"eta": 0.03, "max_depth": 6, "subsample": 0.8, "colsample_bytree": 0.5, "max_bin": 1024}
-    settings |= {"objective": "multi:softprob", "num_class": classes} if classes > 2 else {"objective": "binary:logistic"}
+    settings = {
+        "eta": 0.03,
+        "max_depth": 6,
+        "subsample": 0.8,
+        "colsample_bytree": 0.5,
+        "max_bin": 1024,
+    }
+    settings |= (
+        {"objective": "multi:softprob", "num_class": classes}
+        if classes > 2
+        else {"objective": "binary:logistic"}
+    )
 
     def fold(kept, held):
         fitted = xgboost.QuantileDMatrix(train[kept], labels[kept], max_bin=1024, nthread=1)
@@ -62,7 +72,10 @@ def catboost(train, labels, test):
     from catboost import CatBoostClassifier
 
     text = list(train.select_dtypes(exclude="number"))
-    train, test = (part.fillna(dict.fromkeys(text, "")).astype(dict.fromkeys(text, str)) for part in (train, test))
+    train, test = (
+        part.fillna(dict.fromkeys(text, "")).astype(dict.fromkeys(text, str))
+        for part in (train, test)
+    )
     model = CatBoostClassifier(verbose=False, allow_writing_files=False, thread_count=CORES)
     return model.fit(train, labels, cat_features=text).predict_proba(test)
 
@@ -86,7 +99,10 @@ LEARNERS = {
 
 def _run(name, table):
     labels = pd.factorize(table["target"], sort=True)[0]
-    predictors, test = table.drop(columns=["target", "split"]), (table["split"] == "test").to_numpy()
+    predictors, test = (
+        table.drop(columns=["target", "split"]),
+        (table["split"] == "test").to_numpy(),
+    )
     started = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):
         probabilities = LEARNERS[name](predictors[~test], labels[~test], predictors[test])
@@ -105,10 +121,18 @@ def suite(folder, peers):
     for path in sorted(folder.glob("*.csv*")):
         table = pd.read_csv(path)
         found.append([_run(name, table) for name in names])
-        row(path.name.split(".")[0], f"{len(table):,}", *(f"{loss:.4f} ({s:.1f})" for loss, s in found[-1]))
+        row(
+            path.name.split(".")[0],
+            f"{len(table):,}",
+            *(f"{loss:.4f} ({s:.1f})" for loss, s in found[-1]),
+        )
     losses, times = np.array(found).T
     for at, name in enumerate(peers, 1):
-        row(f"Loss over {name}'s, geometric mean", "", *(f"{x:.3f}" for x in np.exp(np.log(losses / losses[at]).mean(axis=1))))
+        row(
+            f"Loss over {name}'s, geometric mean",
+            "",
+            *(f"{x:.3f}" for x in np.exp(np.log(losses / losses[at]).mean(axis=1))),
+        )
     row("Total seconds", "", *(f"{x:.1f}" for x in times.sum(axis=1)))
     print()
     for at, name in enumerate(peers, 1):
@@ -126,9 +150,10 @@ def article():
     steps = {
         "The article's (20, 8, 3) network": published,
         "32 SiLU units, Adam, early stopping, weight averaging": adam,
-        "+ piecewise-linear curves on 8 quantile bins": adam | {"embedding": {"bins": 8}},
-        "+ knots where the classes change": adam | {"embedding": {"bins": 8, "splits": 32}},
-        "+ a table row for each repeated value": adam | {"embedding": {"bins": 8, "splits": 32, "exact": 2}},
+        "+ piecewise-linear curves on 16 quantile bins": adam | {"embedding": {"bins": 16}},
+        "+ knots where the classes change": adam | {"embedding": {"bins": 16, "splits": 48}},
+        "+ a table row for each repeated value": adam
+        | {"embedding": {"bins": 16, "splits": 48, "exact": 3}},
         "+ no hidden layer, and l2 (auto's `additive` member)": additive,
         "+ bagged over 5 folds": {"kind": "ensemble", "members": [additive], "folds": 5},
         "+ blended with the other members: `auto`": {"kind": "auto"},

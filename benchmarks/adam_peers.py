@@ -24,7 +24,9 @@ def jax_adam(x, labels, start, step, batch):
             m = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, m, g)
             v = jax.tree.map(lambda v, g: VARIANCE_DECAY * v + (1 - VARIANCE_DECAY) * g * g, v, g)
             rate = step * jnp.sqrt(1 - VARIANCE_DECAY**t) / (1 - 0.9**t)
-            weights = jax.tree.map(lambda w, m, v: w - rate * m / (jnp.sqrt(v) + 1e-8), weights, m, v)
+            weights = jax.tree.map(
+                lambda w, m, v: w - rate * m / (jnp.sqrt(v) + 1e-8), weights, m, v
+            )
             return (weights, m, v, t + 1), None
 
         return jax.lax.scan(one_step, state, order.reshape(-1, batch))[0]

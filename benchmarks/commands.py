@@ -51,7 +51,9 @@ def startup():
             result = nnclass.fit(config, out=folder, plots=False, overrides={"split.repeats": 1})
             pairs.append(
                 {
-                    f"`predict` 418 rows, {name}": command(NNCLASS, "predict", result.folder, BUNDLED),
+                    f"`predict` 418 rows, {name}": command(
+                        NNCLASS, "predict", result.folder, BUNDLED
+                    ),
                     "`import pandas, numba`": python("import pandas, numba"),
                 }
             )
@@ -62,7 +64,9 @@ def whole_fit():
     if not have(KAGGLE):
         return
     with TemporaryDirectory() as folder:
-        script = command(sys.executable, "-m", "benchmarks.fair_script", KAGGLE, TRAIN_IDS, folder, cwd=ROOT)
+        script = command(
+            sys.executable, "-m", "benchmarks.fair_script", KAGGLE, TRAIN_IDS, folder, cwd=ROOT
+        )
         fit = command(NNCLASS, "fit", KAGGLE_NETWORK, "--out", folder)
         _ratios([{"benchmarks/fair_script.py": script, "`fit kaggle-network`": fit}])
         result = nnclass.load(Path(folder, "kaggle-network"))
@@ -77,7 +81,9 @@ def first_run():
         header("Config", "First run, seconds", "Later")
         for name in "simulated2-logistic", "simulated2-network":
             empty_cache = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/{name}-cache"}
-            fit = command(NNCLASS, "fit", ROOT / f"configs/{name}.yaml", "--out", folder, env=empty_cache)
+            fit = command(
+                NNCLASS, "fit", ROOT / f"configs/{name}.yaml", "--out", folder, env=empty_cache
+            )
             row(name, f"{seconds(fit):.1f}", f"{seconds(fit):.1f}")
 
 
@@ -89,7 +95,12 @@ def busy_core():
         for model in {"kind": "network", "iterations": 30000}, {"kind": "auto"}:
             config = write_config(Path(folder, f"{model['kind']}.yaml"), table, model=model)
             fit = NNCLASS, "fit", config, "--out", folder, "--no-plots"
-            pairs.append({f"{model['kind']}, one core busy": command(*fit), "`--jobs 1`": command(*fit, "--jobs", 1)})
+            pairs.append(
+                {
+                    f"{model['kind']}, one core busy": command(*fit),
+                    "`--jobs 1`": command(*fit, "--jobs", 1),
+                }
+            )
         with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as hog:
             try:
                 _ratios(pairs, rounds=3)
@@ -104,8 +115,16 @@ def batch():
         configs.mkdir()
         for seed in range(100):
             write_config(configs / f"{seed}.yaml", table, seed=seed, model={"kind": "network"})
-        header("100 default networks on 1,000 rows", "One core", "Two", "Speed-up", "Unchanged, again")
+        header(
+            "100 default networks on 1,000 rows", "One core", "Two", "Speed-up", "Unchanged, again"
+        )
         for name, options in ("With figures", []), ("`--no-plots`", ["--no-plots"]):
             run = NNCLASS, "batch", configs, "--out", Path(folder, "out"), *options
             one, two = (seconds(command(*run, "--force", "--jobs", jobs)) for jobs in (1, 2))
-            row(name, f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}x", f"{seconds(command(*run)):.2f} s")
+            row(
+                name,
+                f"{one:.1f} s",
+                f"{two:.1f} s",
+                f"{one / two:.2f}x",
+                f"{seconds(command(*run)):.2f} s",
+            )

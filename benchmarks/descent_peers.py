@@ -34,7 +34,9 @@ def numpy_descent(x, labels, start, step, threads=1, block=None, by_exp=False):
         sums = [0, 0, 0]
         for inputs, y in blocks[thread::threads]:
             if (key := (thread, y.shape[1])) not in buffers:
-                buffers[key] = [np.empty((n, key[1]), np.float32) for n in (hidden, hidden, outputs)]
+                buffers[key] = [
+                    np.empty((n, key[1]), np.float32) for n in (hidden, hidden, outputs)
+                ]
             t, back, z = buffers[key]
             if by_exp:
                 np.exp(np.matmul(-2 * first, inputs, out=t), out=t)

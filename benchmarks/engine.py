@@ -74,7 +74,9 @@ def _on_threads(train, threads):
 def _fastest(variants, iterations):
     for train in variants:
         train(1)
-    return min(variants, key=lambda train: min(seconds(partial(train, iterations)) for _ in range(2)))
+    return min(
+        variants, key=lambda train: min(seconds(partial(train, iterations)) for _ in range(2))
+    )
 
 
 def _race(trainers, iterations, loss):
@@ -85,7 +87,9 @@ def _race(trainers, iterations, loss):
         for name, train in trainers.items()
     }
     times = side_by_side(works, rounds=3)
-    return {name: time / iterations for name, time in times.items()}, [loss(w) for w in weights.values()]
+    return {name: time / iterations for name, time in times.items()}, [
+        loss(w) for w in weights.values()
+    ]
 
 
 @numba.njit(nogil=True)
@@ -100,7 +104,10 @@ def _peak():
     """float32 multiply-adds a second over all cores, with nothing but registers in play."""
     count = 50_000_000
     with ThreadPoolExecutor(CORES) as pool:
-        times = [seconds(lambda: list(pool.map(_multiply_adds, [count] * CORES, [0.5] * CORES))) for _ in range(5)]
+        times = [
+            seconds(lambda: list(pool.map(_multiply_adds, [count] * CORES, [0.5] * CORES)))
+            for _ in range(5)
+        ]
     return CORES * count * 3 * LANES / min(times)
 
 
@@ -117,7 +124,9 @@ def full_batch():
             "NumPy": [_on_threads(blocked(1, *form), n) for form in forms for n in counts],
             "NumPy on threads": [_on_threads(blocked(CORES, *form), 1) for form in forms],
             "PyTorch": [_on_threads(descent_peers.torch_descent(*problem), n) for n in counts],
-            "scikit-learn": [_on_threads(descent_peers.sklearn_descent(*problem), n) for n in counts],
+            "scikit-learn": [
+                _on_threads(descent_peers.sklearn_descent(*problem), n) for n in counts
+            ],
         }
         trainers = {name: _fastest(each, iterations // 50) for name, each in variants.items()}
         trainers["nnclass"] = _nnclass(*problem, "sigmoid", Settings())
@@ -141,8 +150,13 @@ def minibatch():
             "nnclass": _nnclass(*problem, "relu", Settings("adam", batch)),
             "JAX": adam_peers.jax_adam(*problem, batch),
         }
-        for name, peer in ("PyTorch", adam_peers.torch_adam), ("scikit-learn", adam_peers.sklearn_adam):
-            trainers[name] = _fastest([_on_threads(peer(*problem, batch), n) for n in {1, CORES}], 1)
+        for name, peer in (
+            ("PyTorch", adam_peers.torch_adam),
+            ("scikit-learn", adam_peers.sklearn_adam),
+        ):
+            trainers[name] = _fastest(
+                [_on_threads(peer(*problem, batch), n) for n in {1, CORES}], 1
+            )
         loss = partial(_loss, x=problem[0], labels=problem[1], activation=lambda z: z.clip(0))
         times, losses = _race(trainers, 10, loss)
         lead = min(times[name] for name in names[1:]) / times["nnclass"]

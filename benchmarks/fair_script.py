@@ -74,7 +74,11 @@ for label in range(3):
     order = np.argsort(-p[:, label])
     ranked, hits = p[order, label], y[order] == label
     roc_axes.plot((~hits).cumsum() / (~hits).sum(), hits.cumsum() / hits.sum())
-    calibration_grid[label].plot(*([part.mean() for part in np.array_split(v, 10)] for v in (ranked, hits)), "o-")
-    benefit_grid[label].plot(ranked, (hits.cumsum() - (~hits).cumsum() * ranked / (1 - ranked)) / len(y))
+    calibration_grid[label].plot(
+        *([part.mean() for part in np.array_split(v, 10)] for v in (ranked, hits)), "o-"
+    )
+    benefit_grid[label].plot(
+        ranked, (hits.cumsum() - (~hits).cumsum() * ranked / (1 - ranked)) / len(y)
+    )
 for figure, name in (roc, "roc"), (calibration, "calibration"), (benefit, "decision_curve"):
     save(figure, name)

@@ -44,13 +44,22 @@ def sizes():
         for rows in counts[0], *counts:  # The first pass only warms this process.
             table = _write_table(folder, rows)
             frame = pd.read_csv(table)
-            configs = {name: write_config(Path(folder, f"{name}.yaml"), table, model=model) for name, model in MODELS.items()}
+            configs = {
+                name: write_config(Path(folder, f"{name}.yaml"), table, model=model)
+                for name, model in MODELS.items()
+            }
             works = {"`init`": [command(NNCLASS, "init", table, "--target", "target", cwd=folder)]}
             works["`check` auto"] = [command(NNCLASS, "check", configs["auto"])]
             for name, config in configs.items():
-                works[f"`fit` {name}"] = command(NNCLASS, "fit", config, "--out", out), partial(nnclass.fit, config, out=out)
+                works[f"`fit` {name}"] = (
+                    command(NNCLASS, "fit", config, "--out", out),
+                    partial(nnclass.fit, config, out=out),
+                )
             for name in configs:
-                works[f"`predict` {name}"] = command(NNCLASS, "predict", out / name, table), partial(nnclass.predict, out / name, frame)
+                works[f"`predict` {name}"] = (
+                    command(NNCLASS, "predict", out / name, table),
+                    partial(nnclass.predict, out / name, frame),
+                )
             runs = [out / name for name in configs]
             works["`compare`"] = command(NNCLASS, "compare", *runs), partial(nnclass.compare, runs)
             for name, pair in works.items():
@@ -65,7 +74,14 @@ def sizes():
 def million():
     with TemporaryDirectory() as folder:
         tables = [_write_table(folder, rows) for rows in (100_000, 1_000_000)]
-        header("Model", "Fit and predict 100,000 rows", "1,000,000", "Ratio", "Peak of fit", "Of predict")
+        header(
+            "Model",
+            "Fit and predict 100,000 rows",
+            "1,000,000",
+            "Ratio",
+            "Peak of fit",
+            "Of predict",
+        )
         for name, model in MODELS.items():
             times = []
             for table in tables:
@@ -81,15 +97,21 @@ def million():
             for column in read_table(tables[1], Dialect(), ["target"]).columns.values():
                 _ = column.numbers if column.is_numeric else column.text
 
-        own, plain = side_by_side({"own": read, "pandas": lambda: pd.read_csv(tables[1])}, 3).values()
-        print(f"\nReading takes {own:.2f} s, {own / plain:.2f} times pandas.read_csv's {plain:.2f} s.")
+        own, plain = side_by_side(
+            {"own": read, "pandas": lambda: pd.read_csv(tables[1])}, 3
+        ).values()
+        print(
+            f"\nReading takes {own:.2f} s, {own / plain:.2f} times pandas.read_csv's {plain:.2f} s."
+        )
 
 
 def reports():
     with TemporaryDirectory() as folder:
         folders = {}
         for rows in 5000, 500_000:
-            config = write_config(Path(folder, f"{rows}.yaml"), _write_table(folder, rows), model=MODELS["network"])
+            config = write_config(
+                Path(folder, f"{rows}.yaml"), _write_table(folder, rows), model=MODELS["network"]
+            )
             folders[rows] = nnclass.fit(config, out=folder).folder
 
         def draw(path):
@@ -99,5 +121,12 @@ def reports():
         times = side_by_side({rows: partial(draw, path) for rows, path in folders.items()}, 3)
         header("Rows", "Figures and report, seconds", "Ratio", "Their size")
         for rows, path in folders.items():
-            size = sum(file.stat().st_size for file in (path / "report.html", *path.glob("figures/*")))
-            row(f"{rows:,}", f"{times[rows]:.2f}", f"{times[rows] / times[5000]:.2f}", f"{size / 1e6:.1f} MB")
+            size = sum(
+                file.stat().st_size for file in (path / "report.html", *path.glob("figures/*"))
+            )
+            row(
+                f"{rows:,}",
+                f"{times[rows]:.2f}",
+                f"{times[rows] / times[5000]:.2f}",
+                f"{size / 1e6:.1f} MB",
+            )

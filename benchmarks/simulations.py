@@ -40,13 +40,17 @@ def winner_rate(trials, rows, folds=0, repeats=1, group_size=1):
     for _ in range(trials):
         x, labels = _draw(random, rows, group_size)
         if folds:
-            partitions = [p for _ in range(repeats) for p in deal_folds(labels, groups, folds, random)]
+            partitions = [
+                p for _ in range(repeats) for p in deal_folds(labels, groups, folds, random)
+            ]
             gaps = [_rival_losses(x, labels, *partition) for partition in partitions]
             means, sizes = np.array([[gap.mean(), len(gap)] for gap in gaps]).T
             found = paired.over_folds(means, sizes, folds)
         else:
             kept, held = np.split(np.arange(rows), [rows * 3 // 4])
-            found = paired.over_rows(_rival_losses(x, labels, kept, held), None if groups is None else groups[held])
+            found = paired.over_rows(
+                _rival_losses(x, labels, kept, held), None if groups is None else groups[held]
+            )
         winners += found.verdict != "no clear difference"
     return winners / trials
 
@@ -70,7 +74,10 @@ def _scores(random, rows, group_size):
     x, labels = _draw(random, rows, group_size)
     log_p = from_logits(0.6 * x[:, :5].sum(axis=1, keepdims=True) - 0.3)
     units = np.arange(rows) // group_size if group_size > 1 else None
-    test, rule = Predictions(CLASSES, pa.nulls(rows), labels, log_p), rule_for(None, CLASSES, np.ones(2))
+    test, rule = (
+        Predictions(CLASSES, pa.nulls(rows), labels, log_p),
+        rule_for(None, CLASSES, np.ones(2)),
+    )
     assigned = (expit(test.logits(1)) > 0.5).astype(int)
     found = scores.full_scores(test, assigned, rule, np.ones_like(log_p), units)
     return found | found["per_class"]["yes"]

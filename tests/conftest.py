@@ -28,7 +28,9 @@ class Project:
             table = f"{name}.csv"
         dataset = {"kind": "table", "path": table, "target": "outcome"} | (dataset or {})
         path = Path(f"{name}.yaml")
-        path.write_text(yaml.safe_dump({"dataset": dataset, "model": LOGISTIC} | sections, sort_keys=False))
+        path.write_text(
+            yaml.safe_dump({"dataset": dataset, "model": LOGISTIC} | sections, sort_keys=False)
+        )
         return path
 
     def fit(self, *arguments, plots=False, **options):

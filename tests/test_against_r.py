@@ -23,13 +23,22 @@ BINARY = "Drug Age Sex Edema Bilirubin Albumin Stage"
 
 def fit(project, target, columns, **model):
     table = TRIAL[[*columns.split(), target, "split"]]
-    return project.fit(table, dataset={"target": target}, split={"column": "split"}, model=LOGISTIC | model)
+    return project.fit(
+        table, dataset={"target": target}, split={"column": "split"}, model=LOGISTIC | model
+    )
 
 
 def test_glm(project):
     result = fit(project, "died", BINARY)
     table = result.table("coefficients")
-    assert list(table["term"][:6]) == ["(Intercept)", "Drug=Placebo", "Age", "Sex=M", "Edema=S", "Edema=Y"]
+    assert list(table["term"][:6]) == [
+        "(Intercept)",
+        "Drug=Placebo",
+        "Age",
+        "Sex=M",
+        "Edema=S",
+        "Edema=Y",
+    ]
     for column, expected in R["glm"].items():
         np.testing.assert_allclose(table[column], expected, rtol=1e-6)
     for name, expected in R["glm_fit"].items():
@@ -39,19 +48,27 @@ def test_glm(project):
 def test_multinom(project):
     result = fit(project, "Status", "Drug Sex Bilirubin Albumin")
     np.testing.assert_allclose(result.test.probabilities, R["multinom"], atol=1e-6)
-    np.testing.assert_allclose(result.table("coefficients")["std_error"], R["multinom_std_error"], rtol=1e-5)
+    np.testing.assert_allclose(
+        result.table("coefficients")["std_error"], R["multinom_std_error"], rtol=1e-5
+    )
 
 
 def test_firth(project):
     result = fit(project, "transplant", "Sex Ascites Bilirubin Albumin")
     assert "Separation on 'Ascites=Y'" in project.last.stderr
     for column in "estimate", "std_error":
-        np.testing.assert_allclose(result.table("coefficients")[column], R["firth"][column], rtol=1e-5)
+        np.testing.assert_allclose(
+            result.table("coefficients")[column], R["firth"][column], rtol=1e-5
+        )
 
 
 def test_splines_match_natural_splines_on_the_same_knots(project):
     result = fit(project, "died", "Sex Bilirubin Albumin", splines=["Bilirubin"])
-    assert list(result.table("coefficients")["term"][2:5]) == ["Bilirubin", "Bilirubin'", "Bilirubin''"]
+    assert list(result.table("coefficients")["term"][2:5]) == [
+        "Bilirubin",
+        "Bilirubin'",
+        "Bilirubin''",
+    ]
     np.testing.assert_allclose(result.test.probabilities[:, 1], R["spline"], atol=1e-6)
 
 
@@ -71,7 +88,9 @@ def test_delong_and_calibration(project):
 
 def test_delong_with_ties():
     test = TRIAL[TRIAL["split"] == "test"]
-    area, (low, high) = auc(test["Bilirubin"].round().to_numpy(), test["died"].to_numpy() == 1, None)
+    area, (low, high) = auc(
+        test["Bilirubin"].round().to_numpy(), test["died"].to_numpy() == 1, None
+    )
     assert [low, area, high] == pytest.approx(R["tied_auc"], abs=1e-9)
 
 
@@ -83,7 +102,11 @@ def test_scores_match_scikit_learn(project, target):
     labels = np.searchsorted(result.classes, rows["actual"])
     assert scores["brier"] == pytest.approx(brier_score_loss(labels, shares(rows)))
     for name in result.classes:
-        own, truth, called = scores["per_class"][name], rows["actual"] == name, rows["predicted"] == name
+        own, truth, called = (
+            scores["per_class"][name],
+            rows["actual"] == name,
+            rows["predicted"] == name,
+        )
         assert own["auc"] == pytest.approx(roc_auc_score(truth, rows[f"p_{name}"]))
         assert own["sensitivity"] == pytest.approx(called[truth].mean())
         assert own["specificity"] == pytest.approx(1 - called[~truth].mean())

@@ -23,13 +23,21 @@ def fit(project):
 
 @needs_kaggle
 def test_logistic_pair_gives_every_published_digit(fit):
-    result, published = fit("kaggle/kaggle-logistic-pair"), pd.read_csv(PUBLISHED / "article-coefficients.csv")
+    result, published = (
+        fit("kaggle/kaggle-logistic-pair"),
+        pd.read_csv(PUBLISHED / "article-coefficients.csv"),
+    )
     found = result.table("coefficients")
-    assert found[["class", "term"]].to_numpy().tolist() == published[["class", "term"]].to_numpy().tolist()
+    assert (
+        found[["class", "term"]].to_numpy().tolist()
+        == published[["class", "term"]].to_numpy().tolist()
+    )
     separated = published["std_error"] > 100
     for column in "estimate", "p_value":
         np.testing.assert_allclose(found[column], published[column], atol=5.1e-5)
-    np.testing.assert_allclose(found["std_error"][~separated], published["std_error"][~separated], atol=5.1e-5)
+    np.testing.assert_allclose(
+        found["std_error"][~separated], published["std_error"][~separated], atol=5.1e-5
+    )
     assert found["std_error"][separated].item() == pytest.approx(528.521, rel=0.01)
     assert result.metrics["test"]["confusion"] == [[1642, 0, 175], [57, 0, 49], [309, 0, 673]]
     assert round(result.metrics["test"]["cross_entropy"], 3) == 0.528
@@ -57,7 +65,9 @@ def test_networks_land_in_the_published_range(fit, name, parameters, low, high):
 
 @needs_kaggle
 def test_guideline_gives_the_articles_sizes(project):
-    one = project.run("check", CONFIGS / "kaggle/kaggle-network.yaml", "--set", "model.hidden=guideline")
+    one = project.run(
+        "check", CONFIGS / "kaggle/kaggle-network.yaml", "--set", "model.hidden=guideline"
+    )
     assert "(20, 8, 3)" in one.stdout
     settings = [f"--set=model.stages.{stage}.model.hidden=guideline" for stage in (0, 1)]
     pair = project.run("check", CONFIGS / "kaggle/kaggle-network-pair.yaml", *settings)
@@ -68,12 +78,17 @@ def test_guideline_gives_the_articles_sizes(project):
 def test_weights_from_training_rows_find_half_the_transplants(fit):
     plain, weighted = fit("kaggle/kaggle-network"), fit("kaggle/kaggle-transplant")
     assert weighted.metrics["test"]["per_class"]["transplant"]["sensitivity"] >= 0.5
-    np.testing.assert_array_equal(*(shares(each.table("predictions")) for each in (plain, weighted)))
+    np.testing.assert_array_equal(
+        *(shares(each.table("predictions")) for each in (plain, weighted))
+    )
 
 
 @needs_kaggle
 def test_auto_beats_tuned_boosted_trees(fit):
-    losses = [fit("kaggle/kaggle-auto", f"seed={seed}").metrics["test"]["cross_entropy"] for seed in (1, 2, 3)]
+    losses = [
+        fit("kaggle/kaggle-auto", f"seed={seed}").metrics["test"]["cross_entropy"]
+        for seed in (1, 2, 3)
+    ]
     assert np.mean(losses) < 0.4415
 
 
@@ -120,6 +135,11 @@ def test_suite_tables_fit_as_they_are(project, path):
     peers = pd.read_csv(PUBLISHED / "peer-losses.csv").set_index(["table", "peer"])["cross_entropy"]
     allowed = {"logistic": 1.1, "network": np.inf, "auto": 1.02}
     for kind, ratio in allowed.items():
-        result = project.fit(str(path), dataset={"target": "target"}, split={"column": "split"}, model={"kind": kind})
+        result = project.fit(
+            str(path), dataset={"target": "target"}, split={"column": "split"}, model={"kind": kind}
+        )
         np.testing.assert_allclose(shares(result.table("predictions")).sum(axis=1), 1, atol=1e-9)
-        assert result.metrics["test"]["cross_entropy"] <= ratio * peers[path.name.split(".")[0], "logistic"]
+        assert (
+            result.metrics["test"]["cross_entropy"]
+            <= ratio * peers[path.name.split(".")[0], "logistic"]
+        )

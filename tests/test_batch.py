@@ -21,7 +21,10 @@ def configs(project):
 
 
 def statuses(*paths, **options):
-    return [record["status"] for record in nnclass.batch(paths or ["."], **{"plots": False, "jobs": 1} | options)]
+    return [
+        record["status"]
+        for record in nnclass.batch(paths or ["."], **{"plots": False, "jobs": 1} | options)
+    ]
 
 
 def outputs(root):
@@ -39,7 +42,9 @@ def test_only_what_changed_is_refitted(configs, monkeypatch):
     assert statuses() == ["unchanged", "unchanged", "fitted"]
     assert statuses("chain.yaml", force=True) == ["fitted"]
     assert statuses("chain.yaml", plots=True) == ["fitted"]
-    assert statuses("chain.yaml", overrides=["decision.weights=balanced"], plots=True) == ["rescored"]
+    assert statuses("chain.yaml", overrides=["decision.weights=balanced"], plots=True) == [
+        "rescored"
+    ]
     monkeypatch.setattr("nnclass.workflows.orders.__version__", "99")
     assert statuses("network.yaml") == ["fitted"]
 
@@ -54,7 +59,9 @@ def test_a_batch_carries_on_past_failures(project, jobs):
     assert all(cause in outcome.stderr for cause in ("diverged", "nowhere.csv", "datset"))
     summary = pd.read_csv("results/summary.csv")
     assert list(summary["status"]) == ["failed"] * 3 + ["fitted"]
-    assert summary["cross_entropy"][3] == pytest.approx(nnclass.load("results/d good").test.losses.mean())
+    assert summary["cross_entropy"][3] == pytest.approx(
+        nnclass.load("results/d good").test.losses.mean()
+    )
     assert 'href="./d%20good/report.html"' in Path("results/index.html").read_text()
 
 

@@ -34,7 +34,9 @@ def test_numbers_with_signs_or_units_never_become_categories(project, form):
 
 
 def test_missing_numbers_get_the_training_median_and_an_indicator(project):
-    table = with_cells("dose", "", "NA", "n/a", "NaN", "-999", "?").assign(side=["train"] * 180 + ["test"] * 60)
+    table = with_cells("dose", "", "NA", "n/a", "NaN", "-999", "?").assign(
+        side=["train"] * 180 + ["test"] * 60
+    )
     result = project.fit(table, dataset={"missing": [-999, "?"]}, split={"column": "side"})
     assert terms(result)[2:4] == ["dose", "dose=(missing)"]
     assert "dose 6" in project.last.stderr
@@ -58,9 +60,14 @@ def test_two_class_targets_agree(project, labels):
 
 
 def test_declared_classes_set_the_order(project):
-    plain, turned = project.fit(TABLE, "plain"), project.fit(dataset={"classes": ["yes", "no"]}, split={})
+    plain, turned = (
+        project.fit(TABLE, "plain"),
+        project.fit(dataset={"classes": ["yes", "no"]}, split={}),
+    )
     assert turned.classes == ["yes", "no"]
-    assert turned.table("coefficients")["estimate"][1] < 0 < plain.table("coefficients")["estimate"][1]
+    assert (
+        turned.table("coefficients")["estimate"][1] < 0 < plain.table("coefficients")["estimate"][1]
+    )
     assert turned.metrics["test_rows_hash"] == plain.metrics["test_rows_hash"]
 
 
@@ -78,7 +85,9 @@ def test_a_class_of_one_row_is_an_error(project):
 
 @pytest.mark.parametrize("model", ["logistic", "embedded", "auto"])
 def test_a_class_of_two_rows_is_known_to_every_fold(project, model):
-    result = project.fit(with_cells("outcome", "maybe", "maybe"), split={"folds": 5}, model=MODELS[model])
+    result = project.fit(
+        with_cells("outcome", "maybe", "maybe"), split={"folds": 5}, model=MODELS[model]
+    )
     assert result.metrics["test"]["rows"] == 240
     assert result.test.probabilities.min() > 0
 
@@ -143,7 +152,12 @@ def test_robust_scaling_of_a_nearly_constant_column(project, share):
 
 @pytest.mark.parametrize("scaling", ["robust", "standard", "minmax", "none"])
 def test_scalings_come_from_training_rows(project, scaling):
-    result = project.fit(TABLE.assign(side=SIDES), split={"column": "side"}, scaling=scaling, model=NETWORK | {"step_size": 0.01})
+    result = project.fit(
+        TABLE.assign(side=SIDES),
+        split={"column": "side"},
+        scaling=scaling,
+        model=NETWORK | {"step_size": 0.01},
+    )
     dose, inputs = TABLE["dose"][SIDES == "train"], result.pipeline.model.inputs
     low, high = dose.quantile([0.05, 0.95])
     expected = {

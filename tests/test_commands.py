@@ -20,7 +20,9 @@ def test_init_writes_the_examples_and_overwrites_nothing(project):
     Path("configs/cirrhosis-auto.yaml").write_text("mine")
     assert "Kept configs/cirrhosis-auto.yaml" in project.run("init").stdout
     assert Path("configs/cirrhosis-auto.yaml").read_text() == "mine"
-    assert {path.name for path in Path("configs").iterdir()} == {path.name for path in CONFIGS.glob("*.yaml")}
+    assert {path.name for path in Path("configs").iterdir()} == {
+        path.name for path in CONFIGS.glob("*.yaml")
+    }
 
 
 def test_init_writes_a_config_that_runs_on_a_messy_table(project):
@@ -38,7 +40,9 @@ def test_init_writes_a_config_that_runs_on_a_messy_table(project):
     result = nnclass.fit("configs/my trial.yaml", plots=False)
     assert [rule.name for rule in result.pipeline.encoder.rules] == ["age", "dose", "site"]
     assert result.test.ids[0].as_py() == "1002"
-    assert "exists already" in project.run("init", "my trial.xlsx", "--target", "yes", status=2).stderr
+    assert (
+        "exists already" in project.run("init", "my trial.xlsx", "--target", "yes", status=2).stderr
+    )
 
 
 def test_init_asks_for_the_decimal_mark(project):
@@ -53,7 +57,11 @@ def test_check_shows_the_plan_and_flags_risks(project):
     outcome = project.run("check", project.config(table, model=NETWORK | {"hidden": [30]}))
     assert "(5, 30, 1) network; 211 parameters" in outcome.stdout
     assert "360" in outcome.stdout
-    for flag in "'discharge' alone gives the target", "identical to a training row", "1.7 rows per parameter":
+    for flag in (
+        "'discharge' alone gives the target",
+        "identical to a training row",
+        "1.7 rows per parameter",
+    ):
         assert flag in outcome.stderr
     assert not Path("results").exists()
     assert not project.run("check", project.config()).stderr
@@ -62,23 +70,34 @@ def test_check_shows_the_plan_and_flags_risks(project):
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "auto"])
 def test_check_counts_the_parameters_that_fit_does(project, name):
     result = project.fit(patients(classes="abc"), model=MODELS[name])
-    assert f"; {result.metrics['model']['parameters']:,} parameters" in project.run("check", "run.yaml").stdout
+    assert (
+        f"; {result.metrics['model']['parameters']:,} parameters"
+        in project.run("check", "run.yaml").stdout
+    )
 
 
 def test_predict_names_a_missing_predictor_and_keeps_the_earlier_file(project):
     result = project.fit()
     TABLE.drop(columns="dose").to_csv("new.csv", index=False)
     Path("out.csv").write_text("earlier")
-    assert "no column 'dose'" in project.run("predict", result.folder, "new.csv", "--out", "out.csv", status=2).stderr
+    assert (
+        "no column 'dose'"
+        in project.run("predict", result.folder, "new.csv", "--out", "out.csv", status=2).stderr
+    )
     assert Path("out.csv").read_text() == "earlier"
-    assert "table itself" in project.run("predict", result.folder, "run.csv", "--out", "run.csv", status=2).stderr
+    assert (
+        "table itself"
+        in project.run("predict", result.folder, "run.csv", "--out", "run.csv", status=2).stderr
+    )
 
 
 def test_unseen_levels_and_new_blanks_follow_the_documented_rule(project):
     result = project.fit()
     train = TABLE.iloc[result.table("predictions").query("set == 'train'")["id"].astype(int) - 1]
     commonest, median = train["site"].mode()[0], train["dose"].median()
-    Path("new.csv").write_text(f"age,dose,site\n50,,Lima\n50,{median},\n50,{median},{commonest.upper()}\n")
+    Path("new.csv").write_text(
+        f"age,dose,site\n50,,Lima\n50,{median},\n50,{median},{commonest.upper()}\n"
+    )
     outcome = project.run("predict", result.folder, "new.csv")
     found = shares(pd.read_csv(io.StringIO(outcome.stdout)))
     np.testing.assert_allclose(found, [found[2]] * 3)
@@ -108,4 +127,6 @@ def test_kaggle_submissions(project):
     pd.read_csv(BUNDLED).drop(columns=["Status", "N_Days"])[400:].to_csv("test.csv", index=False)
     lines = project.run("predict", result.folder, "test.csv", "--kaggle").stdout.splitlines()
     assert (lines[0], lines[1][:4], len(lines)) == ("id,Status_C,Status_CL,Status_D", "401,", 19)
-    assert project.run("predict", project.fit().folder, "run.csv", "--kaggle").stdout.startswith("id,outcome\n")
+    assert project.run("predict", project.fit().folder, "run.csv", "--kaggle").stdout.startswith(
+        "id,outcome\n"
+    )

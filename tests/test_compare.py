@@ -29,7 +29,9 @@ def pair(project, **split):
     for name, model in ("weak", WEAK), ("good", LOGISTIC):
         project.fit(TABLE, name, model=model, **options)
     rows = row_losses("good")
-    return compared(project, "results/weak", "results/good")[1], rows.assign(gap=rows["loss"] - row_losses("weak")["loss"])
+    return compared(project, "results/weak", "results/good")[1], rows.assign(
+        gap=rows["loss"] - row_losses("weak")["loss"]
+    )
 
 
 @needs_kaggle
@@ -38,25 +40,36 @@ def test_the_articles_models(project):
     first, second = (nnclass.fit(CONFIGS / f"kaggle/{name}.yaml", plots=False) for name in names)
     baseline, run = compared(project, first.folder, second.folder)
     assert baseline["name"] == names[0]
-    assert run["difference"] == second.metrics["test"]["cross_entropy"] - first.metrics["test"]["cross_entropy"]
-    expected = stats.ttest_rel(*(row_losses(name)["loss"] for name in names[::-1])).confidence_interval()
+    assert (
+        run["difference"]
+        == second.metrics["test"]["cross_entropy"] - first.metrics["test"]["cross_entropy"]
+    )
+    expected = stats.ttest_rel(
+        *(row_losses(name)["loss"] for name in names[::-1])
+    ).confidence_interval()
     assert (run["low"], run["high"]) == pytest.approx(expected, abs=1e-9)
 
 
 def test_holdout_interval_and_verdicts(project):
     run, rows = pair(project)
-    assert (run["low"], run["high"]) == pytest.approx(stats.ttest_1samp(rows["gap"], 0).confidence_interval())
+    assert (run["low"], run["high"]) == pytest.approx(
+        stats.ttest_1samp(rows["gap"], 0).confidence_interval()
+    )
     assert run["verdict"] == "better"
     assert run["changes"]["model.l2"] == ["3.0", "0.0"]
     _, worse, itself = compared(project, "results/good", "results/weak", "results/good")
     assert (worse["verdict"], itself["verdict"]) == ("worse", "no clear difference")
-    assert worse["high"] == pytest.approx(stats.ttest_1samp(-rows["gap"], 0).confidence_interval(0.975).high)
+    assert worse["high"] == pytest.approx(
+        stats.ttest_1samp(-rows["gap"], 0).confidence_interval(0.975).high
+    )
 
 
 def test_groups_are_the_units(project):
     run, rows = pair(project, group="patient")
     means = rows.groupby("group")["gap"].mean()
-    assert (run["low"], run["high"]) == pytest.approx(stats.ttest_1samp(means, 0).confidence_interval())
+    assert (run["low"], run["high"]) == pytest.approx(
+        stats.ttest_1samp(means, 0).confidence_interval()
+    )
 
 
 def test_folds_get_the_nadeau_bengio_correction_even_from_metrics_alone(project):
@@ -71,7 +84,12 @@ def test_folds_get_the_nadeau_bengio_correction_even_from_metrics_alone(project)
 
 
 def test_other_rows_or_folds_get_a_reason_and_no_verdict(project):
-    for name, split in ("a", {}), ("b", {"seed": 3}), ("c", {"folds": 3}), ("d", {"folds": 3, "seed": 3}):
+    for name, split in (
+        ("a", {}),
+        ("b", {"seed": 3}),
+        ("c", {"folds": 3}),
+        ("d", {"folds": 3, "seed": 3}),
+    ):
         project.fit(name=name, split=split)
     for first, second, reason in ("a", "b", "different rows"), ("c", "d", "different folds"):
         run = compared(project, f"results/{first}", f"results/{second}")[1]
@@ -82,15 +100,22 @@ def test_other_rows_or_folds_get_a_reason_and_no_verdict(project):
 @pytest.mark.parametrize("split", [{}, {"folds": 4}])
 def test_another_tools_csv_stands_in_for_a_run(project, split):
     run, rows = pair(project, **split)
-    rows[["p_c", "id", "actual", "p_a", "p_b"]].sample(frac=1, random_state=0).to_csv("other.csv", index=False)
+    rows[["p_c", "id", "actual", "p_a", "p_b"]].sample(frac=1, random_state=0).to_csv(
+        "other.csv", index=False
+    )
     outside = compared(project, "results/weak", "other.csv", "--out", "figures")[1]
-    assert [outside[key] for key in ("difference", "low", "high")] == pytest.approx([run[key] for key in ("difference", "low", "high")])
+    assert [outside[key] for key in ("difference", "low", "high")] == pytest.approx(
+        [run[key] for key in ("difference", "low", "high")]
+    )
     rows.assign(p_a=rows["p_a"] * 100).to_csv("other.csv", index=False)
     assert "sum to 1" in project.run("compare", "results/weak", "other.csv", status=2).stderr
 
 
 def test_out_writes_figures_and_a_page(project):
-    runs = [project.fit(TABLE, name, model=model).folder for name, model in (("a", LOGISTIC), ("b", NETWORK))]
+    runs = [
+        project.fit(TABLE, name, model=model).folder
+        for name, model in (("a", LOGISTIC), ("b", NETWORK))
+    ]
     project.run("compare", *runs, "--out", "seen")
     expected = {"compare.html", "intervals.png", "logits.png", "loss.png", "ternary.png"}
     assert {path.name for path in Path("seen").iterdir()} == expected

@@ -28,7 +28,11 @@ BAD = [
     (MAYO + "scaling: [robust\n", ":4: this is not valid YAML", "bracket"),
     (MAYO + "decision: {threshold: 0.2}\n", ":3: a threshold needs two classes", "weights"),
     (MAYO + "decision: {weights: {transplnt: 2}}\n", ":3:", "Did you mean 'transplant'"),
-    (MAYO + "model: {kind: chain, stages: [{class: died, model: {kind: logistic}}]}\n", ":3:", "every class but one"),
+    (
+        MAYO + "model: {kind: chain, stages: [{class: died, model: {kind: logistic}}]}\n",
+        ":3:",
+        "every class but one",
+    ),
     (MAYO + "model: {kind: chain, stages: [{clas: died}]}\n", ":3:", "Did you mean 'class'"),
     (MAYO + "model: {kind: logistic, splines: [Agee]}\n", ":3:", "Did you mean 'Age'"),
     (NETWORK + "sweep:\n  model.l2: [0, -1]\n", ":6: model.l2 cannot be '-1'", "greater"),
@@ -41,11 +45,23 @@ BAD = [
     ("a: " + "[" * 5000 + "]" * 5000, "", "levels of nesting is past the limit"),
     ("a: &a [*a]\n", ":1:", "levels of nesting is past the limit"),
     (BOMB, ":", "config values is past the limit"),
-    ("dataset: {kind: simulated, rows_per_class: 1e9}\n", ":1:", "simulated rows is past the limit"),
+    (
+        "dataset: {kind: simulated, rows_per_class: 1e9}\n",
+        ":1:",
+        "simulated rows is past the limit",
+    ),
     ("dataset: {kind: simulated, classes: 500}\n", ":1:", "100"),
     (NETWORK + "  hidden: [8000, 8000]\n", ":3:", "network parameters is past the limit"),
-    (NETWORK + f"sweep: {{model.l2: {SIXTY}, model.hidden: {SIXTY}}}\n", ":5:", "sweep points is past the limit"),
-    (NETWORK + "  restarts: 1000\nsplit: {folds: 100, repeats: 9}\n", ":1:", "fits is past the limit"),
+    (
+        NETWORK + f"sweep: {{model.l2: {SIXTY}, model.hidden: {SIXTY}}}\n",
+        ":5:",
+        "sweep points is past the limit",
+    ),
+    (
+        NETWORK + "  restarts: 1000\nsplit: {folds: 100, repeats: 9}\n",
+        ":1:",
+        "fits is past the limit",
+    ),
 ]
 
 
@@ -61,10 +77,17 @@ def test_a_bad_config_gets_its_file_line_and_remedy(project, command, text, plac
 
 def test_limits_on_tables(project):
     table = patients(2400)
-    assert "classes is past the limit" in project.refusal(table.assign(outcome=[f"c{n % 200}" for n in range(2400)]))
+    assert "classes is past the limit" in project.refusal(
+        table.assign(outcome=[f"c{n % 200}" for n in range(2400)])
+    )
     Path("wide.csv").write_text("outcome," + ",".join(f"x{n}" for n in range(10_001)) + "\n")
     assert "columns is past the limit" in project.refusal("wide.csv")
-    wide = table.assign(**{f"t{n}": [f"v{(row * (n + 1) + row // 97) % 97}" for row in range(2400)] for n in range(60)})
+    wide = table.assign(
+        **{
+            f"t{n}": [f"v{(row * (n + 1) + row // 97) % 97}" for row in range(2400)]
+            for n in range(60)
+        }
+    )
     assert "logistic parameters is past the limit" in project.refusal(wide)
 
 
@@ -77,15 +100,24 @@ def test_scalars_stay_as_they_were_typed(project):
     config = nnclass.fit("x.yaml", plots=False).config
     stage = config["model"]["stages"][0]
     assert (config["dataset"]["target"], config["dataset"]["drop"]) == ("on", ["010"])
-    assert (stage["class"], stage["model"]["step_size"], stage["model"]["iterations"]) == ("yes", 0.001, 100)
+    assert (stage["class"], stage["model"]["step_size"], stage["model"]["iterations"]) == (
+        "yes",
+        0.001,
+        100,
+    )
 
 
 def test_set_overrides_and_is_blamed_for_its_errors(project):
     path = project.config(model=MODELS["network"])
-    project.run("fit", path, "--no-plots", "--set", "model.hidden=[2, 2]", "--set", "model.step_size=")
+    project.run(
+        "fit", path, "--no-plots", "--set", "model.hidden=[2, 2]", "--set", "model.step_size="
+    )
     model = nnclass.load("results/run").config["model"]
     assert (model["hidden"], model["step_size"]) == ([2, 2], 0.1)
-    assert "--set model.l2: model.l2 cannot be 'x'" in project.run("fit", path, "--set", "model.l2=x", status=2).stderr
+    assert (
+        "--set model.l2: model.l2 cannot be 'x'"
+        in project.run("fit", path, "--set", "model.l2=x", status=2).stderr
+    )
     assert "KEY=VALUE" in project.run("fit", path, "--set", "seed", status=2).stderr
 
 

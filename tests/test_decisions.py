@@ -20,10 +20,16 @@ from tests.helpers import NETWORK, patients, shares
     [
         ("ab", {"threshold": 0.2}, lambda p: p[:, 1] > 0.2),
         ("abc", {"weights": {"b": 8}}, lambda p: (p * [1, 8, 1]).argmax(axis=1)),
-        ("abc", {"costs": {"c": {"a": 9}}}, lambda p: (p @ [[0, 1, 1], [1, 0, 1], [9, 1, 0]]).argmin(axis=1)),
+        (
+            "abc",
+            {"costs": {"c": {"a": 9}}},
+            lambda p: (p @ [[0, 1, 1], [1, 0, 1], [9, 1, 0]]).argmin(axis=1),
+        ),
     ],
 )
-def test_a_rule_changes_assignments_alone_with_no_refit(project, monkeypatch, classes, decision, assign):
+def test_a_rule_changes_assignments_alone_with_no_refit(
+    project, monkeypatch, classes, decision, assign
+):
     table = patients(classes=classes)
     before = project.fit(table, model=NETWORK).table("predictions")
     on_request = nnclass.predict("results/run", table, decision=decision)
@@ -36,7 +42,9 @@ def test_a_rule_changes_assignments_alone_with_no_refit(project, monkeypatch, cl
     for frame in after, stored, on_request:
         assert list(frame["predicted"]) == [classes[int(label)] for label in assign(shares(frame))]
     scores = result.metrics["test"]
-    assert scores["expected_cost"] == pytest.approx((result.rule.costs * scores["confusion"]).sum() / 60)
+    assert scores["expected_cost"] == pytest.approx(
+        (result.rule.costs * scores["confusion"]).sum() / 60
+    )
 
 
 @given(st.lists(st.integers(0, 9), min_size=9, max_size=9))
@@ -50,7 +58,10 @@ def test_the_ternary_plots_regions_are_the_rules(costs):
     dots = next(line for line in axes.lines if line.get_marker() == "o")
     pixels = dots.get_transform().transform(dots.get_xydata())
     # The first class is on the left, the second on the right and the third on top.
-    assert [points[at].argmax() for at in (pixels[:, 0].argmin(), pixels[:, 0].argmax(), pixels[:, 1].argmax())] == [0, 1, 2]
+    assert [
+        points[at].argmax()
+        for at in (pixels[:, 0].argmin(), pixels[:, 0].argmax(), pixels[:, 1].argmax())
+    ] == [0, 1, 2]
     drawn = np.full(300, -1)
     for patch in axes.patches:
         inside = patch.get_path().contains_points(pixels, patch.get_transform())
@@ -61,7 +72,9 @@ def test_the_ternary_plots_regions_are_the_rules(costs):
 
 def test_net_benefit():
     probabilities, positive = np.array([0.9, 0.6, 0.4, 0.3, 0.1]), np.array([1, 0, 1, 0, 0], bool)
-    assert net_benefit(probabilities, positive, np.array([0.2, 0.5])) == pytest.approx([(2 - 2 / 4) / 5, 0])
+    assert net_benefit(probabilities, positive, np.array([0.2, 0.5])) == pytest.approx(
+        [(2 - 2 / 4) / 5, 0]
+    )
 
 
 def test_subgroups(project):
@@ -76,7 +89,9 @@ def test_subgroups(project):
 @pytest.mark.parametrize("split", [{}, {"folds": 3}])
 def test_explanations_find_the_columns_that_matter(project, split):
     table = patients(800).assign(noise=np.random.default_rng(1).normal(size=800))
-    result = project.fit(table, explain=True, dataset={"transform": {"dose": "log"}}, split=split, plots=True)
+    result = project.fit(
+        table, explain=True, dataset={"transform": {"dose": "log"}}, split=split, plots=True
+    )
     importance, effects = result.table("importance").set_index("column"), result.table("effects")
     assert importance.index[0] == "age"
     assert abs(importance["increase"]["noise"]) < 0.01 < importance["low"]["dose"]
@@ -84,4 +99,6 @@ def test_explanations_find_the_columns_that_matter(project, split):
     assert dose["p_yes"].is_monotonic_increasing
     assert set(dose["value"]) <= set(table["dose"])
     assert effects.query("column == 'site'").set_index("level")["p_yes"].idxmax() == "Oslo"
-    assert all(result.has(f"figures/{name}.png") for name in ("importance", "effects", "odds_ratios"))
+    assert all(
+        result.has(f"figures/{name}.png") for name in ("importance", "effects", "odds_ratios")
+    )

@@ -14,7 +14,7 @@ from tests import oracle
 TABLE = TableShape(rows=18, curves=2, slots=4)
 SHARES = np.array([1, 0.8, 0.6, 0.3, 0.1, 1, 0.5, 0.2], np.float32)
 RATES = np.linspace(0.5, 1.5, 8, dtype=np.float32)
-PLAN = TablePlan((5, 3), SHARES, RATES, 4, 3, level_rate=0.5, value_rate=2.0)
+PLAN = TablePlan((5, 3), SHARES, RATES, ((4, 0.5), (6, 2.0)), first_value_slot=3)
 
 
 def problem(sizes, activation, count=83, table=False):
@@ -29,12 +29,19 @@ def problem(sizes, activation, count=83, table=False):
     lookups = (cells, random.random((count, 2), np.float32)) if table else (None, None)
     rows = Rows(numbers, *lookups, labels)
     weights = {name: view.astype(float) for name, view in network.arrays().items()}
-    return network, rows, weights, (numbers, labels, oracle.lookup_matrix(rows, 18) if table else None)
+    return (
+        network,
+        rows,
+        weights,
+        (numbers, labels, oracle.lookup_matrix(rows, 18) if table else None),
+    )
 
 
 def engine_gradient(network, rows, **settings):
     plan = PLAN if network.table_shape.rows else None
-    with Trainer(network, rows, Settings("lbfgs", **settings), np.random.default_rng(0), plan) as trainer:
+    with Trainer(
+        network, rows, Settings("lbfgs", **settings), np.random.default_rng(0), plan
+    ) as trainer:
         loss, gradient = trainer.loss_and_gradient()
     return loss, network.arrays(gradient), trainer
 
@@ -85,7 +92,9 @@ def test_a_thousand_iterations_follow_float64(sizes):
 @pytest.mark.parametrize("optimizer", ["gd", "momentum", "adam"])
 def test_optimisers_penalties_averaging_and_curve_updates_follow_the_oracle(optimizer, batch_size):
     network, rows, weights, whole = problem((3, 6, 3), "silu", 96, table=True)
-    settings = Settings(optimizer, batch_size, l2=0.01, weight_decay=0.1, momentum=0.8, averaging=0.9)
+    settings = Settings(
+        optimizer, batch_size, l2=0.01, weight_decay=0.1, momentum=0.8, averaging=0.9
+    )
     steps, orders = np.linspace(0.03, 0.01, 40), []
 
     class Recorder(np.random.Generator):
@@ -155,6 +164,8 @@ def test_nan_reaches_the_loss(activation, outputs):
 def test_the_loss_is_not_clipped():
     network, rows, weights, batch = problem((3, 3), "tanh")
     network.parameters *= 1000
-    expected, _ = oracle.loss_and_gradient({k: 1000 * v for k, v in weights.items()}, "tanh", *batch)
+    expected, _ = oracle.loss_and_gradient(
+        {k: 1000 * v for k, v in weights.items()}, "tanh", *batch
+    )
     assert expected > 100
     assert engine_gradient(network, rows)[0] == pytest.approx(expected, rel=1e-5)

@@ -21,7 +21,9 @@ def test_scikit_learns_checks(estimator, check):
 
 
 def test_in_a_pipeline_under_cross_validation():
-    pipeline = make_pipeline(FunctionTransformer(lambda rows: rows.assign(dose=np.log(rows["dose"]))), NNClassifier())
+    pipeline = make_pipeline(
+        FunctionTransformer(lambda rows: rows.assign(dose=np.log(rows["dose"]))), NNClassifier()
+    )
     assert cross_val_score(pipeline, X, Y, cv=3, scoring="neg_log_loss").mean() > -0.95
 
 
@@ -29,8 +31,12 @@ def test_in_a_pipeline_under_cross_validation():
 def test_it_gives_the_command_lines_probabilities(project, name):
     table = TABLE.assign(side=["train"] * 180 + ["test"] * 60)
     result = project.fit(table, model=MODELS[name], split={"column": "side"}, seed=5)
-    estimator = pickle.loads(pickle.dumps(NNClassifier(MODELS[name], random_state=5).fit(X[:180], Y[:180])))
-    np.testing.assert_allclose(estimator.predict_proba(X[180:]), result.test.probabilities, atol=1e-12)
+    estimator = pickle.loads(
+        pickle.dumps(NNClassifier(MODELS[name], random_state=5).fit(X[:180], Y[:180]))
+    )
+    np.testing.assert_allclose(
+        estimator.predict_proba(X[180:]), result.test.probabilities, atol=1e-12
+    )
 
 
 def test_category_dtype_makes_codes_into_levels():

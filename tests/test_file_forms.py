@@ -112,9 +112,14 @@ def test_message_names_the_cause(project, name):
     ids=range(4),
 )
 def test_the_option_that_a_message_names_gives_the_clean_result(project, content, option):
-    clean, result = project.fit(TABLE, "clean"), project.fit(write("table.csv", content), dataset=option)
+    clean, result = (
+        project.fit(TABLE, "clean"),
+        project.fit(write("table.csv", content), dataset=option),
+    )
     np.testing.assert_allclose(result.test.probabilities, clean.test.probabilities, atol=1e-9)
-    assert nnclass.predict(result, "table.csv")["predicted"].equals(nnclass.predict(clean, TABLE)["predicted"])
+    assert nnclass.predict(result, "table.csv")["predicted"].equals(
+        nnclass.predict(clean, TABLE)["predicted"]
+    )
 
 
 @pytest.mark.parametrize("name", ["cut.csv.gz", "cut.xlsx", "cut.parquet"])
@@ -128,21 +133,31 @@ def test_an_exact_name_wins_over_another_case(project):
     result = project.fit(table, dataset={"drop": ["ra"]})
     assert list(result.run["columns"]) == ["Ra", "site"]
     table.drop(columns="ra").to_csv("new.csv", index=False)
-    assert "both 'Ra' and 'ra'" in project.run("predict", project.fit(table).folder, "new.csv", status=2).stderr
+    assert (
+        "both 'Ra' and 'ra'"
+        in project.run("predict", project.fit(table).folder, "new.csv", status=2).stderr
+    )
 
 
 def test_whole_numbers_with_a_decimal_point_are_the_same_levels_and_labels(project):
-    table = TABLE.assign(site=TABLE["site"].factorize()[0], outcome=TABLE["outcome"].factorize()[0] + 3)
+    table = TABLE.assign(
+        site=TABLE["site"].factorize()[0], outcome=TABLE["outcome"].factorize()[0] + 3
+    )
     mixed = re.sub(r",(\d),(\d)\n", r",\1.0,\2.0\n", saved(table), count=100)
     options = {"dataset": {"categorical": ["site"]}}
-    clean, result = project.fit(table, "clean", **options), project.fit(write("t.csv", mixed), **options)
+    clean, result = (
+        project.fit(table, "clean", **options),
+        project.fit(write("t.csv", mixed), **options),
+    )
     assert result.classes == ["3", "4"]
     assert result.read("coefficients.csv") == clean.read("coefficients.csv")
 
 
 def test_sheets_and_error_cells_in_a_workbook(project):
     with pd.ExcelWriter("book.xlsx") as book:
-        TABLE.assign(dose=["#DIV/0!", *TABLE["dose"][1:]]).to_excel(book, sheet_name="Draft", index=False)
+        TABLE.assign(dose=["#DIV/0!", *TABLE["dose"][1:]]).to_excel(
+            book, sheet_name="Draft", index=False
+        )
         TABLE.to_excel(book, sheet_name="Final", index=False)
     assert "data row 1: '#DIV/0!'" in project.refusal("book.xlsx")
     assert "Did you mean 'Final'" in project.refusal("book.xlsx", dataset={"sheet": "Finale"})

@@ -16,9 +16,18 @@ from tests.helpers import NETWORK, NNCLASS, contents, patients
 def test_a_folder_has_the_contracts_files(project):
     result = project.fit(patients(classes="abc"), model=NETWORK, plots=True)
     assert set(contents(result.folder)) >= {
-        *("metrics.json", "predictions.csv", "confusion_train.csv", "confusion_test.csv", "loss.csv"),
+        *(
+            "metrics.json",
+            "predictions.csv",
+            "confusion_train.csv",
+            "confusion_test.csv",
+            "loss.csv",
+        ),
         *("report.html", "config.yaml", "run.json", "model/model.json", "model/arrays.npz"),
-        *(f"figures/{name}.png" for name in ("loss", "confusion", "ternary", "pairs", "roc", "calibration")),
+        *(
+            f"figures/{name}.png"
+            for name in ("loss", "confusion", "ternary", "pairs", "roc", "calibration")
+        ),
     }
     assert result.read("predictions.csv").startswith(b"id,set,actual,predicted,p_a,p_b,p_c\n")
     assert len(project.last.stdout.splitlines()) <= 24
@@ -109,7 +118,10 @@ def test_a_truncated_file_is_named_and_can_be_refitted(project, name, command):
 def test_a_newer_format_and_a_mismatched_model_are_named(project):
     result = project.fit(model=NETWORK)
     tree = json.loads(result.read("model/model.json"))
-    for change, cause in ({"format": 2}, "Upgrade"), ({"model": tree["model"] | {"hidden": [30]}}, "damaged"):
+    for change, cause in (
+        ({"format": 2}, "Upgrade"),
+        ({"model": tree["model"] | {"hidden": [30]}}, "damaged"),
+    ):
         (result.folder / "model/model.json").write_text(json.dumps(tree | change))
         with pytest.raises(nnclass.NNClassError, match=rf"(?s)model\.json.*{cause}"):
             nnclass.predict(result.folder, "run.csv")

@@ -18,7 +18,8 @@ OPTIONS = MODELS | {
     "momentum": NETWORK | {"optimizer": "momentum", "step_size": 0.05, "schedule": "cosine"},
     "lbfgs": LBFGS | {"l2": 0.01, "embedding": True, "early_stopping": True, "iterations": 40},
     "deep": ADAM | {"hidden": [9, 5], "activation": "relu", "dropout": 0.2, "weight_decay": 0.1},
-    "averaged": ADAM | {"activation": "tanh", "averaging": 0.9, "schedule": "one_cycle", "restarts": 2},
+    "averaged": ADAM
+    | {"activation": "tanh", "averaging": 0.9, "schedule": "one_cycle", "restarts": 2},
     "additive": EMBEDDED | {"hidden": [], "inputs": "squashed", "input_gain": 2},
     "nested": {
         "kind": "ensemble",
@@ -26,7 +27,10 @@ OPTIONS = MODELS | {
         "folds": 3,
         "members": [
             EMBEDDED,
-            {"kind": "chain", "stages": [CHAIN["stages"][0], {"class": "b", "model": MODELS["ensemble"]}]},
+            {
+                "kind": "chain",
+                "stages": [CHAIN["stages"][0], {"class": "b", "model": MODELS["ensemble"]}],
+            },
         ],
     },
 }
@@ -36,7 +40,9 @@ OPTIONS = MODELS | {
 def test_a_moved_model_predicts_without_its_data(project, name):
     result = project.fit(THREE, model=OPTIONS[name], split=BY_SIDE)
     expected = result.table("predictions").query("set == 'test'")
-    assert result.metrics["test"]["cross_entropy"] < result.metrics["test"]["baseline_cross_entropy"]
+    assert (
+        result.metrics["test"]["cross_entropy"] < result.metrics["test"]["baseline_cross_entropy"]
+    )
     result.folder.rename("moved")
     Path("run.csv").unlink()
     THREE.query("side == 'test'").iloc[:, 2::-1].assign(extra="x").to_csv("new.csv", index=False)
@@ -51,11 +57,19 @@ def test_a_moved_model_predicts_without_its_data(project, name):
 def test_test_rows_change_no_stored_parameter(project, name):
     changed, test = THREE.copy(), THREE["side"] == "test"
     changed.loc[test, ["age", "dose", "site", "outcome"]] = [500, np.nan, "Lima", "a"]
-    sections = {"model": OPTIONS[name]} if name in OPTIONS else {"model": NETWORK, "sweep": {"model.l2": [0, 0.1]}}
+    sections = (
+        {"model": OPTIONS[name]}
+        if name in OPTIONS
+        else {"model": NETWORK, "sweep": {"model.l2": [0, 0.1]}}
+    )
     stored = [
         [result.read(f"model/{file}") for file in ("model.json", "arrays.npz", "decision.json")]
         for table in (THREE, changed)
-        if (result := project.fit(table, split=BY_SIDE, decision={"weights": "balanced"}, **sections))
+        if (
+            result := project.fit(
+                table, split=BY_SIDE, decision={"weights": "balanced"}, **sections
+            )
+        )
     ]
     assert stored[0] == stored[1]
 
@@ -109,12 +123,21 @@ def test_an_average_is_the_mean_of_its_members(project):
 def test_blending_recovers_the_true_weights():
     random = np.random.default_rng(0)
     logits = random.normal(size=(3, 20000, 4))
-    labels = (np.tensordot([1.2, 0.4, 0], logits, 1) + random.gumbel(size=(20000, 4))).argmax(axis=1)
-    assert blend_weights(np.log(softmax(logits, axis=2)), labels) == pytest.approx([1.2, 0.4, 0], abs=0.04)
+    labels = (np.tensordot([1.2, 0.4, 0], logits, 1) + random.gumbel(size=(20000, 4))).argmax(
+        axis=1
+    )
+    assert blend_weights(np.log(softmax(logits, axis=2)), labels) == pytest.approx(
+        [1.2, 0.4, 0], abs=0.04
+    )
 
 
 def test_early_stopping_keeps_the_best_validation_point(project):
-    model = ADAM | {"hidden": [64], "activation": "relu", "epochs": 500, "early_stopping": {"patience": 7}}
+    model = ADAM | {
+        "hidden": [64],
+        "activation": "relu",
+        "epochs": 500,
+        "early_stopping": {"patience": 7},
+    }
     result = project.fit(THREE, model=model)
     curve = result.table("loss")
     best = curve["validation"].idxmin()
@@ -166,7 +189,9 @@ def test_auto_is_the_default_and_reports_its_members(project):
     assert b"Members and their weights" in result.read("report.html")
 
 
-@pytest.mark.parametrize("settings", [{"step_size": 1e6}, {"step_size": 1e38, "activation": "relu"}, {"step_size": 300}])
+@pytest.mark.parametrize(
+    "settings", [{"step_size": 1e6}, {"step_size": 1e38, "activation": "relu"}, {"step_size": 300}]
+)
 def test_divergence_is_an_error_and_saves_nothing(project, settings):
     message = project.refusal(model=NETWORK | settings, status=1)
     assert "Training diverged at iteration" in message

@@ -34,7 +34,13 @@ def test_a_holdout_has_its_size_and_is_stratified(sizes, share, seed):
     count = max(1, int(share * len(labels)))
     kept, held = hold_out(labels, None, count, np.random.default_rng(seed))
     assert (len(held), len(set(kept) | set(held))) == (count, len(labels))
-    assert np.abs(np.bincount(labels[held], minlength=len(sizes)) - np.multiply(sizes, count / len(labels))).max() < 1
+    assert (
+        np.abs(
+            np.bincount(labels[held], minlength=len(sizes))
+            - np.multiply(sizes, count / len(labels))
+        ).max()
+        < 1
+    )
 
 
 @given(st.integers(8, 60), st.integers(0, 99))
@@ -67,23 +73,31 @@ def test_train_size_and_train_ids(project):
 def test_test_path_equals_a_split_column(project):
     TABLE[180:].iloc[:, ::-1].to_csv("later.csv", index=False)
     apart = project.fit(TABLE[:180], "apart", split={"test_path": "later.csv"})
-    together = project.fit(TABLE.assign(side=["Train"] * 180 + ["test"] * 60), split={"column": "side"})
+    together = project.fit(
+        TABLE.assign(side=["Train"] * 180 + ["test"] * 60), split={"column": "side"}
+    )
     np.testing.assert_array_equal(apart.test.probabilities, together.test.probabilities)
 
 
 def test_bad_split_columns(project):
     sides = ["train"] * 180 + ["test"] * 60
     options = {"split": {"column": "side"}}
-    assert "data row 240: 'valid'" in project.refusal(TABLE.assign(side=[*sides[:-1], "valid"]), **options)
+    assert "data row 240: 'valid'" in project.refusal(
+        TABLE.assign(side=[*sides[:-1], "valid"]), **options
+    )
     unseen = TABLE.assign(side=sides, outcome=[*TABLE["outcome"][:-2], "maybe", "maybe"])
     assert "'maybe', and no training row" in project.refusal(unseen, **options)
     straddling = GROUPED.assign(side=[*sides[1:], "test"])
-    assert "'p44' has both" in project.refusal(straddling, split={"column": "side", "group": "patient"})
+    assert "'p44' has both" in project.refusal(
+        straddling, split={"column": "side", "group": "patient"}
+    )
 
 
 def test_test_rows_of_one_class_give_nulls_with_reasons(project):
     sides = np.where((TABLE["outcome"] == "no") & (TABLE.index < 60), "test", "train")
-    scores = project.fit(TABLE.assign(side=sides), split={"column": "side"}, plots=True).metrics["test"]
+    scores = project.fit(TABLE.assign(side=sides), split={"column": "side"}, plots=True).metrics[
+        "test"
+    ]
     assert "one class, 'no'" in project.last.stderr
     assert scores["per_class"]["yes"]["auc"] is None
     assert scores["per_class"]["yes"]["undefined"]["auc"] == "no row is in this class"
@@ -104,7 +118,12 @@ def test_each_fold_is_what_a_fit_without_its_rows_gives(project):
 
 
 def test_a_sweep_refits_its_winner(project):
-    sweep = {"model.l2": [3, 0.001], "model.hidden": [[2], [3]], "model.step_size": [0.3, 1e7], "folds": 3}
+    sweep = {
+        "model.l2": [3, 0.001],
+        "model.hidden": [[2], [3]],
+        "model.step_size": [0.3, 1e7],
+        "folds": 3,
+    }
     result = project.fit(model=NETWORK, sweep=sweep, plots=True, name="swept")
     table = result.table("sweep")
     assert list(table["rank"]) == list(range(1, 9))
@@ -112,7 +131,9 @@ def test_a_sweep_refits_its_winner(project):
     assert table["error"][4:].str.contains("diverged").all()
     assert result.has("figures/sweep.png")
     best = {"l2": 0.001, "step_size": 0.3, "hidden": [int(table["model.hidden"][0][1])]}
-    assert project.fit(model=NETWORK | best).read("predictions.csv") == result.read("predictions.csv")
+    assert project.fit(model=NETWORK | best).read("predictions.csv") == result.read(
+        "predictions.csv"
+    )
 
 
 def test_a_sweep_can_be_sampled(project):

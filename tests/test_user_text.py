@@ -31,21 +31,31 @@ def test_awkward_labels_and_names(project):
     assert set(Path().iterdir()) == {Path("results"), Path("run.csv"), Path("run.yaml")}
 
     project.run("predict", result.folder, "run.csv", "--out", "results/predicted.csv")
-    outcome = project.run("compare", result.folder, result.folder / "predictions.csv", "--json", "--out", "results/c")
+    outcome = project.run(
+        "compare", result.folder, result.folder / "predictions.csv", "--json", "--out", "results/c"
+    )
     assert json.loads(outcome.stdout)["runs"][1]["verdict"] == "no clear difference"
-    assert set(nnclass.predict(result, table)["predicted"]) == set(result.table("predictions")["actual"]) == set(labels)
+    assert (
+        set(nnclass.predict(result, table)["predicted"])
+        == set(result.table("predictions")["actual"])
+        == set(labels)
+    )
     for name, content in contents("results").items():
         if name.endswith(".html"):
             assert not re.search(rb"<[bi]>|<script|https?:", content)
         if name.endswith(".csv"):
             cells = [cell for row in csv.reader(io.StringIO(content.decode())) for cell in row]
-            assert not [cell for cell in cells if cell[:1] in tuple("=+-@") and not re.match(NUMBER, cell)]
+            assert not [
+                cell for cell in cells if cell[:1] in tuple("=+-@") and not re.match(NUMBER, cell)
+            ]
 
 
 @given(st.lists(TEXT, min_size=1, max_size=5))
 def test_both_csv_writers_round_trip(cells):
     cells = [cell for cell in map(tidy, cells) if cell == tidy(cell)]
-    by_column = csv_files.from_columns({"n": range(len(cells)), "x": pa.array(cells, pa.string())}, header=False)
+    by_column = csv_files.from_columns(
+        {"n": range(len(cells)), "x": pa.array(cells, pa.string())}, header=False
+    )
     for written in by_column, csv_files.from_rows(list(enumerate(cells))):
         assert [tidy(row[1]) for row in csv.reader(io.StringIO(written.decode()))] == cells
 

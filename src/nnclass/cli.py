@@ -59,7 +59,9 @@ _fit_options = _options(
 _dialect_options = _options(
     click.option("--encoding", help="The table's text encoding, such as cp1252."),
     click.option("--decimal", type=click.Choice([".", ","]), help="Its decimal mark."),
-    click.option("--thousands", type=click.Choice([",", ".", " ", "'"]), help="Its digit separator."),
+    click.option(
+        "--thousands", type=click.Choice([",", ".", " ", "'"]), help="Its digit separator."
+    ),
     click.option("--sheet", help="Its worksheet."),
 )
 

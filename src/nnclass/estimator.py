@@ -79,7 +79,11 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         dataset = Dataset(table.source, layout, Roles(list(table.columns), coded), table, sample)
         seed = self.random_state
         tree = {
-            "seed": int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)),
+            "seed": int(
+                seed
+                if isinstance(seed, int | np.integer)
+                else check_random_state(seed).randint(2**31)
+            ),
             "dataset": {"kind": "table", "path": "X", "target": "y"},
             "scaling": self.scaling,
             "model": {"kind": self.model} if isinstance(self.model, str) else self.model,

@@ -144,7 +144,7 @@ class AutoSpec(Section):
 
     @property
     def fits(self) -> int:
-        return 25
+        return 30  # Six members in five folds.
 
 
 ModelSpec = Annotated[

@@ -98,7 +98,9 @@ def _read_cirrhosis(spec: CirrhosisSpec, side_columns: list[str]) -> tuple[Table
             problem = f"`drop` names {quoted(name)}, which is not a cirrhosis predictor."
             raise NNClassError(problem, suggestion(name, cirrhosis.SOURCE_OF))
         dropped.add(found[0])
-    predictors = [name for name, column in cirrhosis.SOURCE_OF.items() if not {name, column} & dropped]
+    predictors = [
+        name for name, column in cirrhosis.SOURCE_OF.items() if not {name, column} & dropped
+    ]
     layout = Layout(
         cirrhosis.TARGET,
         list(cirrhosis.CLASSES.values()),
@@ -173,7 +175,9 @@ def label_rows(
     rows = np.flatnonzero(labels >= 0)
     if blank := raw.length - len(rows):
         name = Path(raw.source).name
-        notices.append(f"Left out {counted(blank, 'row')} of {name} with a blank {quoted(target.name)}.")
+        notices.append(
+            f"Left out {counted(blank, 'row')} of {name} with a blank {quoted(target.name)}."
+        )
     groups, subgroups = (
         raw.column(name, f"`{key}` names").strings().take(rows) if name else None
         for key, name in (("group", group), ("subgroup", subgroup))
@@ -190,7 +194,9 @@ def refuse_tiny_classes(layout: Layout, raw: Table, samples: list[Sample | None]
     counts = np.bincount(labels, minlength=len(layout.classes))
     where = f"{raw.source}, column {quoted(layout.target)}"
     if (counts > 0).sum() < 2:
-        found = f"only one class, {quoted(layout.classes[labels[0]])}" if len(labels) else "no label"
+        found = (
+            f"only one class, {quoted(layout.classes[labels[0]])}" if len(labels) else "no label"
+        )
         raise NNClassError(f"the target has {found}.", "A model needs two or more classes.", where)
     if counts.min() < 2:
         raise NNClassError(

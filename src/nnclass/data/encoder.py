@@ -120,7 +120,9 @@ class Encoder:
     def variables(self) -> list[Variable]:
         return [variable for rule in self.rules for variable in rule.variables]
 
-    def transform(self, table: Table, rows: np.ndarray, surprises: Surprises | None = None) -> Design:
+    def transform(
+        self, table: Table, rows: np.ndarray, surprises: Surprises | None = None
+    ) -> Design:
         surprises = Counter() if surprises is None else surprises
         claimed: dict[str, str] = {}
         for rule in self.rules:  # `Ra` must not stand in for a missing `ra` as well.

@@ -116,7 +116,9 @@ def _delimited(path: Path, dialect: Dialect, expected: Sequence[str]) -> Stream:
     header = next(reader)
     above += reader.line_num
     first = next((row for row in reader if any(row)), header)
-    if not any(header[len(first) :] + first[len(header) :]):  # A separator after one, not the other.
+    if not any(
+        header[len(first) :] + first[len(header) :]
+    ):  # A separator after one, not the other.
         header = (header + [""] * len(first))[: len(first)]
     spaced = f'{separator} "' in lines[above - 1]  # Arrow would keep such quotes as text.
 
@@ -160,8 +162,12 @@ def _parse(text: str, separator: str, width: int, path: Path, rows_before: int) 
         table = pyarrow.csv.read_csv(
             pa.py_buffer(content),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content)),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
-            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+            ),
         )
     except pa.ArrowInvalid:
         if not ragged:

@@ -32,7 +32,9 @@ def judge(table: Table, column: Column, rows: np.ndarray) -> Kind:
     if np.isfinite(present).all():
         if len(present) == len(rows) and present.min() == present.max():
             return "constant"
-        return "row number" if _is_row_number(column.name, numbers, rows, table.length) else "number"
+        return (
+            "row number" if _is_row_number(column.name, numbers, rows, table.length) else "number"
+        )
     spellings, counts = column.counts(rows)
     if _share_matching(spellings, counts, _DATE) >= 0.5:
         return "date"

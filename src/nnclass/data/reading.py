@@ -93,7 +93,9 @@ def _assemble(
     blocks = blocks or [[pa.array([], pa.string())] * len(names)]
     columns = {}
     for index, name in enumerate(names):
-        column = Column(name or f"(column {index + 1})", [block[index] for block in blocks], dialect)
+        column = Column(
+            name or f"(column {index + 1})", [block[index] for block in blocks], dialect
+        )
         if name or len(column.text[1]):  # An empty column with no name is only a stray separator.
             columns[column.name] = column
     return Table(label, columns, sum(len(block[0]) for block in blocks if block), first_row)

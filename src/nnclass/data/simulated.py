@@ -13,11 +13,15 @@ def simulate(spec: SimulatedSpec) -> Table:
     """Training rows, then test rows. A class's network and rows do not depend on the others."""
     predictors: list[list[np.ndarray]] = [[], []]
     for label in range(spec.classes):
-        shape, *draws = map(np.random.default_rng, np.random.SeedSequence([spec.seed, label]).spawn(3))
+        shape, *draws = map(
+            np.random.default_rng, np.random.SeedSequence([spec.seed, label]).spawn(3)
+        )
         first, second = shape.uniform(-5, 5, (3, 6)), shape.uniform(-5, 5, (6, 5))
         first_biases, second_biases = shape.uniform(-1, 1, 6), shape.uniform(-1, 1, 5)
         test_rows = len(range(label, spec.test_rows, spec.classes))
-        for part, draw, rows in zip(predictors, draws, (spec.rows_per_class, test_rows), strict=True):
+        for part, draw, rows in zip(
+            predictors, draws, (spec.rows_per_class, test_rows), strict=True
+        ):
             inputs = draw.uniform(-0.5, 0.5, (rows, 3))
             hidden = 1 / (1 + np.exp(-(inputs @ first + first_biases))) - 0.5
             part.append(np.column_stack([hidden @ second + second_biases, np.full(rows, label)]))

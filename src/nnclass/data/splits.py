@@ -47,7 +47,9 @@ def split_rows(dataset: Dataset, spec: SplitSpec, where: str) -> Split:
         problem = f"the test rows have the label {listed(untrained)}, and no training row does."
         remedy = "Move some of those rows to training, or list the label under `missing:`."
         raise NNClassError(problem, remedy, where)
-    if test.groups is not None and len(both := test.groups.filter(pc.is_in(test.groups, train.groups))):
+    if test.groups is not None and len(
+        both := test.groups.filter(pc.is_in(test.groups, train.groups))
+    ):
         problem = f"the group {quoted(both[0])} has both training and test rows."
         raise NNClassError(problem, "Put all of a group's rows on one side.", where)
     return Split(train, test, [])
@@ -87,7 +89,9 @@ def _holdout(
         return np.flatnonzero(sides == 0), np.flatnonzero(sides == 1)
     if spec.train_ids:
         wanted = _read_ids(spec.train_ids)
-        if len(absent := wanted.filter(pc.invert(pc.is_in(wanted, dataset.layout.ids(dataset.raw))))):
+        if len(
+            absent := wanted.filter(pc.invert(pc.is_in(wanted, dataset.layout.ids(dataset.raw))))
+        ):
             problem = f"{dataset.source} lacks {counted(len(absent), 'id')}: {listed(absent, 3)}."
             raise NNClassError(problem, "List one id of that table on each line.", spec.train_ids)
         chosen = pc.is_in(sample.ids, wanted).to_numpy(zero_copy_only=False)

@@ -62,7 +62,9 @@ class Network:
             layer["input_stride"], layer["output_stride"] = map(_panel_stride, (inputs, outputs))
 
         parameters = _Allocator()
-        layers["weights"] = [parameters.take(n) for n in layers["outputs"] * layers["weight_stride"]]
+        layers["weights"] = [
+            parameters.take(n) for n in layers["outputs"] * layers["weight_stride"]
+        ]
         self.bias_start = parameters.used
         layers["biases"] = [parameters.take(n) for n in layers["outputs"]]
         self.table_start = parameters.take(table.rows * self.table_width)
@@ -104,7 +106,9 @@ class Network:
             views[f"weights{index}"] = weights[:, : layer["inputs"]]
             views[f"biases{index}"] = flat[layer["biases"] :][:outputs]
         if self.table_shape.rows:
-            views["table"] = flat[self.table_start :].reshape(-1, self.table_width)[:, : self.sizes[1]]
+            views["table"] = flat[self.table_start :].reshape(-1, self.table_width)[
+                :, : self.sizes[1]
+            ]
         return views
 
     def logits(self, rows: Rows) -> np.ndarray:

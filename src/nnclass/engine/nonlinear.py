@@ -5,7 +5,17 @@ import numpy as np
 from nnclass.engine.compiler import compiled
 from nnclass.engine.memory import Pointer
 from nnclass.engine.records import CENTRED_SIGMOID, LANES, MASK_STARTS, RELU, SILU, TANH, Record
-from nnclass.engine.vectors import broadcast, exp, load, log, sigmoid, store, total, where_equal, where_less
+from nnclass.engine.vectors import (
+    broadcast,
+    exp,
+    load,
+    log,
+    sigmoid,
+    store,
+    total,
+    where_equal,
+    where_less,
+)
 
 
 @compiled

@@ -67,7 +67,9 @@ def _weighted_sums(backward: bool) -> Callable[..., None]:
         def spread(pointer: Any) -> Any:
             return v.emit_broadcast(builder, builder.load(pointer), _REGISTER_LANES)
 
-        starts = [_ZERO if backward else spread(_at(builder, biases, (unit, 1))) for unit in range(units)]
+        starts = [
+            _ZERO if backward else spread(_at(builder, biases, (unit, 1))) for unit in range(units)
+        ]
         sums = [[cgutils.alloca_once_value(builder, start) for _ in lanes] for start in starts]
         with cgutils.for_range(builder, depth) as loop:
             column = _at(builder, weights, (loop.index, depth_stride))
@@ -86,7 +88,14 @@ def _weighted_sums(backward: bool) -> Callable[..., None]:
 
     @intrinsic
     def block(  # numba reads the number of arguments from this signature.
-        _: Any, units: Any, out: Any, source: Any, depth: Any, weights: Any, stride: Any, biases: Any
+        _: Any,
+        units: Any,
+        out: Any,
+        source: Any,
+        depth: Any,
+        weights: Any,
+        stride: Any,
+        biases: Any,
     ) -> Any:
         whole = types.int64
         signature = types.void(whole, FLOATS, FLOATS, whole, FLOATS, whole, FLOATS)

@@ -43,10 +43,8 @@ class TablePlan:
     knots: tuple[int, ...] = ()  # The number in each curve.
     knot_shares: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
     knot_rates: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
-    level_rows: int = 0
+    groups: tuple[tuple[int, float], ...] = ()  # After the knots: runs of rows, each with its rate.
     first_value_slot: int = 0
-    level_rate: float = 1.0
-    value_rate: float = 1.0
 
 
 class Trainer:
@@ -102,7 +100,10 @@ class Trainer:
             averaging=settings.averaging,
         )
         noise = filled(
-            NOISE, **self._masks, first_value_slot=table.first_value_slot, seed=random.integers(2**62)
+            NOISE,
+            **self._masks,
+            first_value_slot=table.first_value_slot,
+            seed=random.integers(2**62),
         )
         self._records = (
             network.record,
@@ -197,8 +198,12 @@ def _segments(network: Network, table: TablePlan) -> np.ndarray:
     for knots in table.knots:
         segments.append((network.table_start + row * width, knots, width, True, row, 1.0))
         row += knots
-    levels = network.table_start + row * width
-    values = levels + table.level_rows * width
-    add_plain(levels, values, True, table.level_rate)
-    add_plain(values, len(network.parameters), True, table.value_rate)
+    for count, rate in table.groups:
+        add_plain(
+            network.table_start + row * width,
+            network.table_start + (row + count) * width,
+            True,
+            rate,
+        )
+        row += count
     return np.array(segments, SEGMENT)

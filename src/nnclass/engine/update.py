@@ -11,7 +11,13 @@ _TINY = 1e-20  # Keeps decaying moments out of the slow subnormal range.
 
 @compiled
 def take_step(
-    network: Record, segments: Record, plan: Record, part: int, rows: int, step: int, step_size: float
+    network: Record,
+    segments: Record,
+    plan: Record,
+    part: int,
+    rows: int,
+    step: int,
+    step_size: float,
 ) -> None:
     """Apply the chunks' summed gradients over `rows` rows to one part. Steps count from 0."""
     done = step + 1.0
@@ -54,7 +60,9 @@ def take_step(
 
 
 @compiled
-def _smooth(plan: Record, start: int, size: int, momentum_bias: float, variance_bias: float) -> None:
+def _smooth(
+    plan: Record, start: int, size: int, momentum_bias: float, variance_bias: float
+) -> None:
     """Replace a gradient by the momentum or Adam direction."""
     change, velocity = floats(plan.gradients) + start, floats(plan.velocity) + start
     variance = floats(plan.variance) + start

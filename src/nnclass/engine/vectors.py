@@ -195,7 +195,10 @@ def _emit_exp_ratio(builder: Any, x: Any, sign: float) -> tuple[Any, Any, Any]:
     shifted = emit_multiply_add(builder, x, to_base_two, rounder)
     fraction = emit_multiply_add(builder, x, to_base_two, builder.fsub(rounder, shifted))
     power = builder.bitcast(builder.shl(builder.bitcast(shifted, _BITS), _bits(23)), VECTOR)
-    above, below = (_emit_polynomial(builder, fraction, [1.0, odd, 25.0391067]) for odd in (8.6778388, -8.6778388))
+    above, below = (
+        _emit_polynomial(builder, fraction, [1.0, odd, 25.0391067])
+        for odd in (8.6778388, -8.6778388)
+    )
     return power, above, below
 
 

@@ -13,7 +13,9 @@ def _tallies(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.n
     return ranks, np.bincount(ranks, positive), np.bincount(ranks, ~positive)
 
 
-def auc(scores: np.ndarray, positive: np.ndarray, units: np.ndarray | None) -> tuple[float, Interval]:
+def auc(
+    scores: np.ndarray, positive: np.ndarray, units: np.ndarray | None
+) -> tuple[float, Interval]:
     """The area under the ROC curve with DeLong's interval, or for units Obuchowski's."""
     ranks, positives, negatives = _tallies(scores, positive)
     beaten = (negatives.cumsum() - negatives / 2) / negatives.sum()
@@ -22,7 +24,9 @@ def auc(scores: np.ndarray, positive: np.ndarray, units: np.ndarray | None) -> t
     area = float(placements[positive].mean())
     influences = (placements - area) / np.where(positive, positives.sum(), negatives.sum())
     if units is None:
-        error = math.hypot(*(error_of_sum(influences[side], None)[0] for side in (positive, ~positive)))
+        error = math.hypot(
+            *(error_of_sum(influences[side], None)[0] for side in (positive, ~positive))
+        )
     else:
         error = error_of_sum(influences, units)[0]
     if math.isnan(error):
@@ -37,7 +41,9 @@ def roc_curve(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.
     return rates[0], rates[1]
 
 
-def net_benefit(probabilities: np.ndarray, positive: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+def net_benefit(
+    probabilities: np.ndarray, positive: np.ndarray, thresholds: np.ndarray
+) -> np.ndarray:
     """True positives per row, less false ones weighted by each threshold's odds."""
     true, false = (
         side.sum() - np.searchsorted(np.sort(probabilities[side]), thresholds)

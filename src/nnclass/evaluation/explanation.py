@@ -19,7 +19,10 @@ def loss_increases(
 ) -> dict[str, tuple[pa.Array, np.ndarray]]:
     """For each column, held-out rows' ids or groups, and their rise in loss when it is shuffled."""
     chosen = random.permutation(len(sample))[:_IMPORTANCE_ROWS]
-    rows, labels = np.tile(sample.rows[chosen], _SHUFFLES), np.tile(sample.labels[chosen], _SHUFFLES)
+    rows, labels = (
+        np.tile(sample.rows[chosen], _SHUFFLES),
+        np.tile(sample.labels[chosen], _SHUFFLES),
+    )
     columns = _columns(pipeline, sample, rows)
 
     def losses(replaced: dict[str, Column]) -> np.ndarray:
@@ -27,8 +30,14 @@ def loss_increases(
         return -log_p[np.arange(len(rows)), labels].reshape(_SHUFFLES, -1).mean(axis=0)
 
     shuffled = np.concatenate([random.permutation(len(chosen)) for _ in range(_SHUFFLES)])
-    intact, units = losses({}), (sample.ids if sample.groups is None else sample.groups).take(chosen)
-    return {name: (units, losses({name: column.take(shuffled)}) - intact) for name, column in columns.items()}
+    intact, units = (
+        losses({}),
+        (sample.ids if sample.groups is None else sample.groups).take(chosen),
+    )
+    return {
+        name: (units, losses({name: column.take(shuffled)}) - intact)
+        for name, column in columns.items()
+    }
 
 
 def effect_curves(
@@ -49,7 +58,9 @@ def effect_curves(
         means = probabilities.reshape(len(examples), len(background), -1).mean(axis=1)
         for row, mean in zip(examples, means, strict=True):
             level, value = (column.cell(row), None) if as_levels else (None, column.numbers[row])
-            shares = {f"p_{label}": p for label, p in zip(pipeline.layout.classes, mean, strict=True)}
+            shares = {
+                f"p_{label}": p for label, p in zip(pipeline.layout.classes, mean, strict=True)
+            }
             records.append({"column": name, "level": level, "value": value, **shares})
     return records
 

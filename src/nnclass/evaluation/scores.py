@@ -77,7 +77,12 @@ def _class_scores(
         for name, estimate in calibration(logits, positive, units).items():
             record(name, estimate, "the predictions are constant, or separate this class perfectly")
     else:
-        for name in "auc", "calibration_intercept", "calibration_slope", "calibration_line_intercept":
+        for name in (
+            "auc",
+            "calibration_intercept",
+            "calibration_slope",
+            "calibration_line_intercept",
+        ):
             record(name, None, one_sided)
     for name, among, reason in (
         ("sensitivity", positive, one_sided),
@@ -98,7 +103,9 @@ def stage_scores(predictions: Predictions, order: list[int]) -> list[Scores]:
     for place, label in enumerate(order[:-1]):
         reached = np.isin(predictions.actual, order[place:])
         own, later = log_p[:, label], np.logaddexp.reduce(log_p[:, order[place + 1 :]], axis=1)
-        losses = (np.logaddexp(own, later) - np.where(predictions.actual == label, own, later))[reached]
+        losses = (np.logaddexp(own, later) - np.where(predictions.actual == label, own, later))[
+            reached
+        ]
         stage: Scores = {"class": predictions.classes[label], "rows": len(losses)}
         if len(losses):
             units = None if predictions.units is None else predictions.units[reached]

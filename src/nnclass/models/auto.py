@@ -57,6 +57,14 @@ def portfolio(rows: int, terms: int, classes: int) -> dict[str, LogisticSpec | N
             weight_decay=0.1,
             embedding={"bins": 0, "level_rate": 0.5},
         ),
+        "faceted": network(
+            hidden=[2 * width, 2 * width],
+            activation="relu",
+            input_gain=3,
+            dropout=0.1,
+            weight_decay=0.1,
+            embedding={"bins": 0, "level_rate": 0.15},
+        ),
         "curved": network(
             hidden=[width, width],
             input_gain=3,
@@ -78,7 +86,8 @@ def portfolio(rows: int, terms: int, classes: int) -> dict[str, LogisticSpec | N
             patience=4,
             hidden=[],
             l2=3 / rows,
-            embedding={"bins": 8, "splits": 32, "exact": 2, "curve_rate": 1.5, "exact_rate": 0.7},
+            averaging=0.95,
+            embedding={"bins": 16, "splits": 48, "exact": 3, "curve_rate": 1.2, "exact_rate": 1.5},
         ),
     }
     if rows * ((terms + 1) * (classes - 1)) ** 2 <= _MOST_LOGISTIC_WORK:

@@ -38,7 +38,9 @@ def fit_chain(spec: "ChainSpec", task: Task, fit_model: Fitter) -> Fit:
         fit_model(model, replace(stage, parameter_budget=budget))
         for model, stage, budget in zip(models, tasks, budgets, strict=True)
     ]
-    steps = [f"{task.classes[label]}: {fit.description}" for label, fit in zip(order, fits, strict=False)]
+    steps = [
+        f"{task.classes[label]}: {fit.description}" for label, fit in zip(order, fits, strict=False)
+    ]
     chain = Fit(
         ChainModel(order, [fit.model for fit in fits]),
         f"chain of {'; '.join(steps)}",
@@ -82,7 +84,9 @@ def _share_guideline(
     models: list[object], tasks: list[Task], whole: Task, fit_model: Fitter
 ) -> list[float | None]:
     """Parameter budgets that keep each `hidden: guideline` stage, and the total, within it."""
-    flexible = [at for at, model in enumerate(models) if getattr(model, "hidden", None) == "guideline"]
+    flexible = [
+        at for at, model in enumerate(models) if getattr(model, "hidden", None) == "guideline"
+    ]
     budgets: list[float | None] = [None] * len(models)
     if not flexible:
         return budgets

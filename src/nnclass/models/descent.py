@@ -26,13 +26,17 @@ class RowSets(NamedTuple):
 class Descent:
     """Leaves the chosen weights in `network`. `score`, for restarts, never uses test rows."""
 
-    def __init__(self, spec: NetworkSpec, network: Network, rows: RowSets, progress: Progress) -> None:
+    def __init__(
+        self, spec: NetworkSpec, network: Network, rows: RowSets, progress: Progress
+    ) -> None:
         self.network = network
         self.curve: Records = []
         self.score = math.inf
         self._spec, self._rows, self._progress = spec, rows, progress
         self._evaluators = {
-            name: Evaluator(network, part) for name, part in rows._asdict().items() if part is not None
+            name: Evaluator(network, part)
+            for name, part in rows._asdict().items()
+            if part is not None
         }
         self._chosen = network.parameters.copy()
         self._checks_since_best = 0
@@ -72,14 +76,18 @@ class Descent:
             interval = -(-trainer.batches // -(-trainer.batches // _MOST_STEPS_UNCHECKED))
         else:
             interval = max(total // _CURVE_POINTS, min(trainer.batches, _MOST_STEPS_UNCHECKED))
-        work = len(self._rows.train) / trainer.batches * network.work_per_row + len(network.parameters)
+        work = len(self._rows.train) / trainer.batches * network.work_per_row + len(
+            network.parameters
+        )
         per_call = int(np.clip(_WORK_PER_CALL // work, 1, 5000))
         weights = network.parameters if trainer.average is None else trainer.average
         for start in range(0, total, interval):
             end, summed = min(start + interval, total), 0.0
             for first in range(start, end, per_call):
                 steps = np.arange(first, min(first + per_call, end))
-                losses = trainer.advance((spec.step_size or 0) * schedule(spec.schedule, steps, total))
+                losses = trainer.advance(
+                    (spec.step_size or 0) * schedule(spec.schedule, steps, total)
+                )
                 self._watch_for_divergence(first, losses)
                 summed += losses.sum()
                 self._progress.reach((steps[-1] + 1) / total, losses[-1])
@@ -110,14 +118,18 @@ class Descent:
 
         options = {"maxiter": total, "maxfun": 20 * total, "ftol": 0, "gtol": 1e-7}
         start = network.parameters.astype(np.float64)
-        minimize(objective, start, jac=True, method="L-BFGS-B", callback=after_iteration, options=options)
+        minimize(
+            objective, start, jac=True, method="L-BFGS-B", callback=after_iteration, options=options
+        )
 
     def _check(self, iteration: int, loss: float, weights: np.ndarray) -> bool:
         """Add a point to the curve, keep the weights if they are the best, and say whether to stop."""
         if not math.isfinite(loss):
             raise self._diverged(iteration)
         point: dict[str, Any] = {"part": "", "iteration": iteration, "train": loss}
-        point |= {name: each.loss(weights) for name, each in self._evaluators.items() if name != "train"}
+        point |= {
+            name: each.loss(weights) for name, each in self._evaluators.items() if name != "train"
+        }
         self.curve.append(point)
         stopping = self._spec.early_stopping
         if not stopping or point["validation"] < self.score:
@@ -140,7 +152,9 @@ class Descent:
     def _diverged(self, iteration: int) -> FitError:
         remedy = f"It is {self._spec.step_size or 0:g} now; try a tenth of that."
         remedy += " Inputs on large scales also need a `scaling` other than none."
-        return FitError(f"Training diverged at iteration {max(iteration, 1)}; lower step_size.", remedy)
+        return FitError(
+            f"Training diverged at iteration {max(iteration, 1)}; lower step_size.", remedy
+        )
 
 
 def schedule(name: str, steps: np.ndarray, total: int) -> np.ndarray:

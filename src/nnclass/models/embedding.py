@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _FEWEST_EXACT_VALUES = 9  # A column with fewer has a knot at each of them already.
 _MOST_EXACT_VALUES = 2048
+_ROWS_AT_FULL_RATE = 12
 
 
 @dataclass
@@ -76,6 +77,7 @@ def learn_embedding(
     spec: "EmbeddingSpec", rows: Labelled, variables: list[int], classes: int
 ) -> tuple[Embedding, TablePlan]:
     embedding, shares, strengths = Embedding([], [], [], [], [], []), [np.zeros(0)], []
+    exact_groups = []
     for variable in variables:
         if (levels := rows.design.variables[variable].levels) is not None:
             if len(levels) > 2:
@@ -104,6 +106,9 @@ def learn_embedding(
             if len(repeated := commonest[counts[commonest] >= spec.exact]) > 1:
                 embedding.exact_variables.append(variable)
                 embedding.exact_values.append(np.unique(values[repeated].astype(np.float32)))
+                # Common values are met more often, and would be overfitted before rare ones fit.
+                rate = spec.exact_rate * min(1, _ROWS_AT_FULL_RATE / counts[repeated].mean())
+                exact_groups.append((len(embedding.exact_values[-1]), rate))
     sizes = np.array([len(knots) for knots in embedding.knots], int)
     # Rises add up, so each of many must move less. Columns whose cuts gained little learn slowly,
     # which keeps their noise out.
@@ -112,10 +117,8 @@ def learn_embedding(
         knots=tuple(sizes),
         knot_shares=np.concatenate(shares).astype(np.float32),
         knot_rates=np.repeat(rates, sizes).astype(np.float32),
-        level_rows=sum(embedding.level_counts),
+        groups=((sum(embedding.level_counts), spec.level_rate), *exact_groups),
         first_value_slot=len(embedding.knots) + len(embedding.level_counts),
-        level_rate=spec.level_rate,
-        value_rate=spec.exact_rate,
     )
     return embedding, plan
 

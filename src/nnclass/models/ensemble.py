@@ -41,7 +41,11 @@ def fit_ensemble(spec: "EnsembleSpec", task: Task, fit_model: Fitter) -> Fit:
     rows = task.train
     partitions: list[Partition | None] = []
     for seed in range(spec.seeds):
-        partitions += deal_folds(rows.labels, rows.groups, spec.folds, task.random(seed)) if spec.folds else [None]
+        partitions += (
+            deal_folds(rows.labels, rows.groups, spec.folds, task.random(seed))
+            if spec.folds
+            else [None]
+        )
     names = [f"member {number}" for number in range(1, len(spec.members) + 1)]
     members = dict(zip(names, spec.members, strict=True))
     return fit_members(members, partitions, spec.combine, task, fit_model)
@@ -72,16 +76,28 @@ def fit_members(
         if combine == "blend":
             repeats = max(1, round(len(labels) / len(task.train)))
             weights = blend_weights(np.maximum(out_of_fold, _LOWEST_LOG), labels, repeats)
+            # Out of fold, a mix of members gets credit for averaging out noise that bagging will
+            # remove anyway. So lean towards the leaders.
+            weights = weights**1.5 * weights.sum() / (weights**1.5).sum()
 
     used = np.flatnonzero(weights)
-    model = EnsembleModel([[fit.model for fit, _ in by_member[at]] for at in used], weights[used].tolist(), combine)
+    model = EnsembleModel(
+        [[fit.model for fit, _ in by_member[at]] for at in used], weights[used].tolist(), combine
+    )
     parameters = sum(fit.parameters for at in used for fit, _ in by_member[at]) * copies // each
     description = f"{combine} of {len(members)} member{'s' * (len(members) > 1)}"
     ensemble = Fit(model, description + f", {copies} copies each" * (copies > 1), parameters)
     for name, own, weight, loss in zip(members, by_member, weights, losses, strict=True):
         first = own[0][0]
-        record = {"part": name, "model": first.description, "copies": copies, "weight": float(weight)}
-        ensemble.tables.setdefault("members", []).append(record | {"out_of_fold_cross_entropy": loss})
+        record = {
+            "part": name,
+            "model": first.description,
+            "copies": copies,
+            "weight": float(weight),
+        }
+        ensemble.tables.setdefault("members", []).append(
+            record | {"out_of_fold_cross_entropy": loss}
+        )
         ensemble.adopt(first, name, ("parts", "members"))
         for fit, _ in own:
             ensemble.adopt(fit, name, ("loss",))
@@ -118,5 +134,7 @@ def blend_weights(log_p: np.ndarray, labels: np.ndarray, repeats: int = 1) -> np
         return loss / rows, (np.tensordot(by_class, shares / mass, 2) - own + pull) / rows
 
     equal = np.full(members, 1 / members)
-    weights = minimize(objective, equal, jac=True, method="L-BFGS-B", bounds=[(0, None)] * members).x
+    weights = minimize(
+        objective, equal, jac=True, method="L-BFGS-B", bounds=[(0, None)] * members
+    ).x
     return weights if weights.any() else equal

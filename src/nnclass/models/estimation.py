@@ -24,7 +24,9 @@ def estimate(likelihood: Likelihood, names: list[str], separation: str) -> Estim
     """The matrix is an intercept, then the standardised terms that `names` lists."""
     maximum = likelihood.maximise()
     if likelihood.precision:
-        prior = f"ridge: normal prior with sd {likelihood.precision**-0.5:.3g} on standardised terms"
+        prior = (
+            f"ridge: normal prior with sd {likelihood.precision**-0.5:.3g} on standardised terms"
+        )
         return Estimate(maximum.coefficients, maximum.covariance, prior)
     if maximum.finite:
         return _by_statsmodels(likelihood, maximum.coefficients)
@@ -50,7 +52,9 @@ def _by_statsmodels(likelihood: Likelihood, start: np.ndarray | None) -> Estimat
 
         with warnings.catch_warnings(action="ignore"):  # Separation has its own notice.
             # R's starting values and stopping rule, and so R's digits.
-            fit = GLM(labels, matrix, Binomial(), hasconst=True).fit(atol=1e-9, rtol=1e-8, maxiter=25)
+            fit = GLM(labels, matrix, Binomial(), hasconst=True).fit(
+                atol=1e-9, rtol=1e-8, maxiter=25
+            )
         # Undamped steps can overshoot a peak that is there.
         if start is None or np.allclose(fit.params, start[:, 0], rtol=1e-3, atol=1e-3):
             return Estimate(fit.params[:, None], fit.cov_params(), "maximum likelihood")
@@ -73,7 +77,9 @@ def _separating_terms(likelihood: Likelihood, direction: np.ndarray) -> np.ndarr
     terms, alone = likelihood.matrix[:, 1:], np.zeros(likelihood.matrix.shape[1] - 1, bool)
     for label in range(likelihood.classes):
         inside, outside = terms[likelihood.labels == label], terms[likelihood.labels != label]
-        alone |= (inside.max(axis=0) <= outside.min(axis=0)) | (inside.min(axis=0) >= outside.max(axis=0))
+        alone |= (inside.max(axis=0) <= outside.min(axis=0)) | (
+            inside.min(axis=0) >= outside.max(axis=0)
+        )
     if alone.any():
         return np.flatnonzero(alone)
     strength = np.abs(direction[1:]).max(axis=1)

@@ -42,7 +42,13 @@ class Inputs:
 def learn_inputs(design: Design, terms: list[int], form: str, scaling: str, gain: float) -> Inputs:
     count = len(terms)
     inputs = Inputs(
-        terms, np.zeros(count), np.ones(count), np.zeros(count), [False] * count, [None] * count, gain
+        terms,
+        np.zeros(count),
+        np.ones(count),
+        np.zeros(count),
+        [False] * count,
+        [None] * count,
+        gain,
     )
     for place, term in enumerate(terms):
         if form == "scaled":

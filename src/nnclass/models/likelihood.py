@@ -88,7 +88,9 @@ class Likelihood:
         by_term, between_classes = self._prior()
         return by_term[:, None] * coefficients @ between_classes
 
-    def _information(self, probabilities: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+    def _information(
+        self, probabilities: np.ndarray, weights: np.ndarray | float = 1.0
+    ) -> np.ndarray:
         terms, binary = self.matrix.shape[1], self.classes == 2
         by_term, between_classes = self._prior()
         information = np.kron(between_classes, np.diag(by_term))

@@ -54,7 +54,9 @@ def fit_logistic(spec: "LogisticSpec", task: Task) -> Fit:
         matrix, names = matrix[:, kept], [names[term] for term in kept]
 
     model = LogisticModel(knots, np.zeros((len(centres), others)))
-    description = ("logistic" if others == 1 else "multinomial logistic") + " with splines" * any(knots)
+    description = ("logistic" if others == 1 else "multinomial logistic") + " with splines" * any(
+        knots
+    )
     fit = single_fit(model, description, len(kept) * others, rows, precision > 0)
     fit.notices = notices
     if task.sizes_only:
@@ -85,7 +87,9 @@ def _place_knots(spec: "LogisticSpec", design: Design) -> list[list[float]]:
                 raise NNClassError(problem, suggestion(name, numbers))
             counts[found[0]] = wanted[name] if isinstance(wanted, dict) else splines.DEFAULT_KNOTS
     return [
-        splines.place_knots(design.term_values(index), count) if (count := counts.get(term.name)) else []
+        splines.place_knots(design.term_values(index), count)
+        if (count := counts.get(term.name))
+        else []
         for index, term in enumerate(design.terms)
     ]
 
@@ -132,7 +136,9 @@ def _coefficient_table(
         block = slice(place * len(names), (place + 1) * len(names))
         estimates = to_own_units @ found.coefficients[:, place]
         with np.errstate(all="ignore"):
-            errors = np.sqrt((to_own_units @ found.covariance[block, block] * to_own_units).sum(axis=1))
+            errors = np.sqrt(
+                (to_own_units @ found.covariance[block, block] * to_own_units).sum(axis=1)
+            )
             columns = {
                 "estimate": estimates,
                 "std_error": errors,

@@ -25,7 +25,9 @@ class NetworkModel:
         return len(self.inputs.terms), *self.hidden, self.outputs
 
     def blank(self) -> Network:
-        return Network(self.sizes, self.activation, self.embedding.shape if self.embedding else None)
+        return Network(
+            self.sizes, self.activation, self.embedding.shape if self.embedding else None
+        )
 
     def rows(self, design: Design, labels: np.ndarray | None = None) -> Rows:
         cells, fractions = self.embedding.look_up(design) if self.embedding else (None, None)

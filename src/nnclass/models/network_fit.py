@@ -33,9 +33,13 @@ def fit_network(spec: NetworkSpec, task: Task) -> Fit:
     if task.sizes_only:
         return fit
 
-    watched = None if task.watched is None else task.watched.take(slice(0, None, _stride(task.watched)))
+    watched = (
+        None if task.watched is None else task.watched.take(slice(0, None, _stride(task.watched)))
+    )
     parts = (train, validation, watched)
-    rows = RowSets(*(None if part is None else model.rows(part.design, part.labels) for part in parts))  # type: ignore[arg-type]
+    rows = RowSets(
+        *(None if part is None else model.rows(part.design, part.labels) for part in parts)
+    )  # type: ignore[arg-type]
     best = None
     for restart in range(spec.restarts):
         random, network = task.random(restart), model.blank()
@@ -63,11 +67,15 @@ def _split_for_stopping(spec: NetworkSpec, task: Task) -> tuple[Labelled, Labell
     return rows.take(kept), rows.take(held)
 
 
-def _shape(spec: NetworkSpec, task: Task, train: Labelled) -> tuple[NetworkModel, TablePlan, list[str]]:
+def _shape(
+    spec: NetworkSpec, task: Task, train: Labelled
+) -> tuple[NetworkModel, TablePlan, list[str]]:
     """A model with no weights yet, the plan for its table, and the terms that were constant."""
     design, classes = train.design, len(task.classes)
     # In order of name, so that moving a table's columns changes nothing.
-    variables = sorted(range(len(design.variables)), key=lambda at: design.variables[at].name.casefold())
+    variables = sorted(
+        range(len(design.variables)), key=lambda at: design.variables[at].name.casefold()
+    )
     embedding, table = None, TablePlan()
     if spec.embedding:
         embedding, table = learn_embedding(spec.embedding, train, variables, classes)

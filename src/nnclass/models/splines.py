@@ -24,6 +24,7 @@ def bends(values: np.ndarray, knots: list[float]) -> list[np.ndarray]:
 
     return [
         cube(knot)
-        + (cube(last) * (penultimate - knot) - cube(penultimate) * (last - knot)) / (last - penultimate)
+        + (cube(last) * (penultimate - knot) - cube(penultimate) * (last - knot))
+        / (last - penultimate)
         for knot in inner
     ]

@@ -23,9 +23,28 @@ DPI = 200
 SLANT: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 GREY, INK = "#8a8a8a", "#222222"
 # Okabe and Ito's palette, then Tol's: both are safe for colour-blind readers.
-_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#999933", "#882255", "#000000"]
+_COLOURS = [
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#332288",
+    "#999933",
+    "#882255",
+    "#000000",
+]
 _DASHES = ["-", "--", ":", "-."]
-_WIDE_FONTS = ["Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Hiragino Sans", "Arial Unicode MS", "WenQuanYi Zen Hei", "Droid Sans Fallback"]
+_WIDE_FONTS = [
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "Microsoft YaHei",
+    "Hiragino Sans",
+    "Arial Unicode MS",
+    "WenQuanYi Zen Hei",
+    "Droid Sans Fallback",
+]
 _STYLE = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -125,7 +144,9 @@ def class_legend(classes: list[str]) -> list[tuple[str, dict[str, Any]]]:
     return [(short(name), dot | {"color": colour(label)}) for label, name in enumerate(classes)]
 
 
-def scatter_by_class(axes: Any, labels: np.ndarray, *coordinates: np.ndarray, most: int = 3000) -> int:
+def scatter_by_class(
+    axes: Any, labels: np.ndarray, *coordinates: np.ndarray, most: int = 3000
+) -> int:
     """Rare classes go on top, and only common ones are thinned. Returns the points drawn."""
     counts = np.bincount(labels)
     allowance = most if len(labels) <= 2 * most else 2 * most // np.count_nonzero(counts)
@@ -136,7 +157,9 @@ def scatter_by_class(axes: Any, labels: np.ndarray, *coordinates: np.ndarray, mo
         rows = np.flatnonzero(labels == label)
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), allowance)).astype(int)]
         points = (values[rows] for values in coordinates)
-        axes.plot(*points, "o", color=colour(label), markersize=size, markeredgewidth=0, alpha=alpha)
+        axes.plot(
+            *points, "o", color=colour(label), markersize=size, markeredgewidth=0, alpha=alpha
+        )
     return drawn
 
 
@@ -147,7 +170,9 @@ def plain_log_ticks(axis: Any, low: float, high: float) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 
 
-def interval_rows(axes: Any, names: Sequence[str], values: Any, low: Any, high: Any, shade: str) -> None:
+def interval_rows(
+    axes: Any, names: Sequence[str], values: Any, low: Any, high: Any, shade: str
+) -> None:
     """One dot and bar a name, from the top down."""
     places = np.arange(len(names))
     axes.hlines(places, low, high, color=shade, linewidth=1.3)

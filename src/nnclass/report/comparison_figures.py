@@ -19,13 +19,17 @@ def draw_comparison(comparison: Comparison) -> dict[str, bytes]:
         names = [entry.name for entry in judged]
         ends = ([getattr(entry, key) for entry in judged] for key in ("difference", "low", "high"))
         xlabel = "Difference in cross-entropy, 95% interval"
-        figures["intervals"] = partial(ranking_figure, names, *ends, xlabel, "Left of zero beats the baseline", True)
+        figures["intervals"] = partial(
+            ranking_figure, names, *ends, xlabel, "Left of zero beats the baseline", True
+        )
     if not comparison.of_folders:
         paired = [(entry, entry.predictions) for entry in entries if entry.predictions is not None]
         if len(paired) > 1 and described_classes(paired[0][1]):
             figures["logits"] = partial(_logit_figure, paired)
         if paired and len(paired[0][1].classes) == 3:
-            figures["ternary"] = partial(ternary_figure, [(e.name, p, e.rule) for e, p in paired[:6]])
+            figures["ternary"] = partial(
+                ternary_figure, [(e.name, p, e.rule) for e, p in paired[:6]]
+            )
         curves = [
             (f"{entry.name}: {part}" if part else entry.name, table)
             for entry in entries

@@ -37,7 +37,9 @@ def loss_figure(curves: list[tuple[str, pd.DataFrame]]) -> Figure:
     sets = [name for name in _CURVES if any(name in t and t[name].notna().any() for _, t in curves)]
     size = (4.6, 2.9) if len(curves) == 1 else (2.7, 2.1)
     legend = [(name, _CURVES[name]) for name in sets]
-    figure, grid = panels(len(curves), size, columns=2 if len(curves) == 4 else 3, left=0.75, legend=legend)
+    figure, grid = panels(
+        len(curves), size, columns=2 if len(curves) == 4 else 3, left=0.75, legend=legend
+    )
     for axes, (title, table) in zip(grid, curves, strict=True):
         shown = [name for name in sets if name in table]
         copies = (table["iteration"] == 0).cumsum()
@@ -61,7 +63,9 @@ def curves_by_part(losses: pd.DataFrame, whole: str) -> list[tuple[str, pd.DataF
     return [(str(part) or whole, table) for part, table in losses.groupby("part", sort=False)]
 
 
-def pairs_figure(predictors: dict[str, np.ndarray], labels: np.ndarray, classes: list[str]) -> Figure:
+def pairs_figure(
+    predictors: dict[str, np.ndarray], labels: np.ndarray, classes: list[str]
+) -> Figure:
     count, side = len(predictors), max(1.15, 4 / len(predictors))
     figure, grid = panels(
         count**2, (side, side), columns=count, gap=(0.1, 0.1), legend=class_legend(classes)
@@ -98,13 +102,19 @@ def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
     terms = [term for term in strength.index if term in strength.nlargest(_MOST_ROWS).index]
     names, groups = [short(term) for term in terms], list(coefficients.groupby("class", sort=False))
     size = (3.6 if len(groups) == 1 else 2.6, 0.19 * len(terms) + 0.3)
-    figure, grid = panels(len(groups[:6]), size, left=0.3 + room_for(names), gap=(0.35, 0.9), bottom=0.7)
+    figure, grid = panels(
+        len(groups[:6]), size, left=0.3 + room_for(names), gap=(0.35, 0.9), bottom=0.7
+    )
     for index, (axes, (label, table)) in enumerate(zip(grid, groups, strict=False)):
         table = table.drop_duplicates("term").set_index("term").reindex(terms)
-        ratio, low, high = (table[f"odds_ratio{end}"].clip(*_ODDS_RANGE) for end in ("", "_low", "_high"))
+        ratio, low, high = (
+            table[f"odds_ratio{end}"].clip(*_ODDS_RANGE) for end in ("", "_low", "_high")
+        )
         shade, beyond = colour(classes.index(str(label))), ratio.isin(_ODDS_RANGE)
         axes.axvline(1, color=GREY, linewidth=0.8, linestyle="--")
-        interval_rows(axes, [""] * len(names) if index % 3 else names, ratio.mask(beyond), low, high, shade)
+        interval_rows(
+            axes, [""] * len(names) if index % 3 else names, ratio.mask(beyond), low, high, shade
+        )
         for ends, edge, marker in zip((low, high), _ODDS_RANGE, "<>", strict=True):
             cut = np.flatnonzero(ends == edge)
             axes.plot([edge] * len(cut), cut, marker, color=shade, markersize=4)
@@ -112,7 +122,9 @@ def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
         limits = min(0.5, low.min() / 1.3), max(2, high.max() * 1.3)
         plain_log_ticks(axes.xaxis, *limits)
         shown = f"\n{len(terms)} strongest of {len(strength)} terms" * (len(terms) < len(strength))
-        axes.set(xlim=limits, xlabel=f"Odds ratio per unit, 95% interval{shown}", title=short(label))
+        axes.set(
+            xlim=limits, xlabel=f"Odds ratio per unit, 95% interval{shown}", title=short(label)
+        )
     return figure
 
 
@@ -135,8 +147,13 @@ def ranking_figure(
 def sweep_figure(sweep: pd.DataFrame) -> Figure:
     sweep = sweep.dropna(subset="cross_entropy")
     loss, error = sweep["cross_entropy"], sweep["std_error"]
-    xlabel, title = "Cross-entropy ± standard error over folds", "Cross-validated in the training rows"
-    return ranking_figure(list(sweep["point"]), loss, loss - error, loss + error, xlabel, title, False)
+    xlabel, title = (
+        "Cross-entropy ± standard error over folds",
+        "Cross-validated in the training rows",
+    )
+    return ranking_figure(
+        list(sweep["point"]), loss, loss - error, loss + error, xlabel, title, False
+    )
 
 
 def importance_figure(importance: pd.DataFrame) -> Figure:
@@ -156,7 +173,11 @@ def effects_figure(effects: pd.DataFrame, ranked: list[str], classes: list[str])
         levels = table["value"].isna().all()
         x = np.arange(len(table)) if levels else table["value"]
         for label in labels:
-            style = {"color": colour(label), "marker": "o", "linestyle": ""} if levels else line_style(label)
+            style = (
+                {"color": colour(label), "marker": "o", "linestyle": ""}
+                if levels
+                else line_style(label)
+            )
             axes.plot(x, table[f"p_{classes[label]}"], markersize=4, clip_on=False, **style)
         if levels:
             names = [short(level, 14) for level in table["level"]]

@@ -110,7 +110,11 @@ def _stored(result: Result, name: str) -> TextTable:
         frame = frame.filter(["rank", "point", "cross_entropy", "std_error", "error"])
 
     def cell(value: Any) -> str:
-        return number(value, ".6g" if name == "fit" else ".4g") if isinstance(value, float) else str(value)
+        return (
+            number(value, ".6g" if name == "fit" else ".4g")
+            if isinstance(value, float)
+            else str(value)
+        )
 
     return TextTable(
         _STORED_TABLES[name],

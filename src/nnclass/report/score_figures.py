@@ -29,7 +29,9 @@ def confusion_figure(metrics: dict[str, Any]) -> Figure:
     slanted, font = room > side / len(names), min(9, 36 * side / len(names))
     bottom = 0.55 + 0.7 * room * slanted
     figure, grid = panels(2, (side, side), left=0.5 + room, bottom=bottom)
-    for axes, part, title in zip(grid, ("train", "test"), ("Training", held_out_name(metrics)), strict=True):
+    for axes, part, title in zip(
+        grid, ("train", "test"), ("Training", held_out_name(metrics)), strict=True
+    ):
         counts = np.array(metrics[part]["confusion"])
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         edges = np.arange(len(names) + 1) - 0.5
@@ -74,11 +76,21 @@ def calibration_figure(test: Predictions, scores: dict[str, Any]) -> Figure:
         top = min(1.0, 1.1 * points.max())
         axes.plot([0, top], [0, top], **_GUIDE)
         axes.vlines(predicted, low, high, color=colour(label), linewidth=0.9, clip_on=False)
-        axes.plot(predicted, observed, "o-", color=colour(label), markersize=3.5, linewidth=0.9, clip_on=False)
+        axes.plot(
+            predicted,
+            observed,
+            "o-",
+            color=colour(label),
+            markersize=3.5,
+            linewidth=0.9,
+            clip_on=False,
+        )
         intercept, slope = (scores[name][f"calibration_{key}"] for key in ("intercept", "slope"))
         summary = f"intercept {number(intercept, '.2f')}\nslope {number(slope, '.2f')}"
         axes.text(0.04, 0.98, summary, transform=axes.transAxes, va="top", size=8)
-        axes.set(xlabel="Predicted probability", ylabel="Observed share", xlim=(0, top), ylim=(0, top))
+        axes.set(
+            xlabel="Predicted probability", ylabel="Observed share", xlim=(0, top), ylim=(0, top)
+        )
         axes.locator_params(nbins=4)
         axes.set_title(short(name))
     return figure
@@ -88,7 +100,9 @@ def decision_curve_figure(test: Predictions) -> Figure:
     labels, thresholds = described_classes(test), np.linspace(0.005, 0.95, 190)
     nobody = _GUIDE | {"linestyle": ":"}
     legend = [("model", {"color": INK}), ("act on all", _GUIDE), ("act on none", nobody)]
-    figure, grid = panels(len(labels), (3.8, 2.8) if len(labels) == 1 else (2.1, 2.1), left=0.75, legend=legend)
+    figure, grid = panels(
+        len(labels), (3.8, 2.8) if len(labels) == 1 else (2.1, 2.1), left=0.75, legend=legend
+    )
     for axes, label in zip(grid, labels, strict=True):
         positive = test.actual == label
         share = positive.mean()

@@ -106,7 +106,9 @@ def parts(model: dict[str, Any]) -> TextTable:
 
 
 def columns(described: dict[str, str]) -> TextTable:
-    return TextTable("", ["Column", "Read as"], [list(pair) for pair in described.items()], "", (0, 1))
+    return TextTable(
+        "", ["Column", "Read as"], [list(pair) for pair in described.items()], "", (0, 1)
+    )
 
 
 def comparison(compared: Comparison) -> TextTable:

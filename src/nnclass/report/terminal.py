@@ -54,7 +54,9 @@ def show_run(result: "Result") -> None:
         f"Model  {tables.describe_model(metrics['model'])}",
     ]
     if "stages" in metrics["test"] and len(parts := metrics["model"]["parts"]) <= 3:
-        sizes = (f"{p['part']} {p['parameters']:,} and {p['rows_per_parameter']:.1f}" for p in parts)
+        sizes = (
+            f"{p['part']} {p['parameters']:,} and {p['rows_per_parameter']:.1f}" for p in parts
+        )
         lines.append(f"       by stage: {', '.join(sizes)}")
     if sweep := metrics.get("sweep"):
         lines.append(f"Sweep  best of {sweep['points']}: {sweep['winner']}")

@@ -8,7 +8,17 @@ if TYPE_CHECKING:
     from nnclass.evaluation.predictions import Predictions
     from nnclass.results.result import Result
 
-_PUBLIC = ("name", "cross_entropy", "difference", "low", "high", "verdict", "reason", "method", "changes")
+_PUBLIC = (
+    "name",
+    "cross_entropy",
+    "difference",
+    "low",
+    "high",
+    "verdict",
+    "reason",
+    "method",
+    "changes",
+)
 
 
 @dataclass

@@ -42,7 +42,9 @@ def from_columns(columns: Mapping[str, Any], header: bool = True) -> bytes:
         if cells.type == pa.string() and not pc.all(pc.utf8_is_alnum(cells)).as_py():
             guarded = pc.replace_substring_regex(cells, _FORMULA, r"'\1")
             cells = pc.if_else(pc.match_substring_regex(cells, NUMBER), cells, guarded)
-            quoting = "needed" if pc.any(pc.match_substring_regex(cells, '[,"\r\n]')).as_py() else quoting
+            quoting = (
+                "needed" if pc.any(pc.match_substring_regex(cells, '[,"\r\n]')).as_py() else quoting
+            )
         arrays.append(cells)
     sink = io.BytesIO()
     sink.write(from_rows([list(columns)]) if header else b"")

@@ -40,11 +40,15 @@ def check_destination(destination: Path, names: Mapping[str, object] | list[str]
     """The files there that nnclass wrote. Refuses a place where one of the user's would be lost."""
     nearest = next(path for path in (destination, *destination.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise NNClassError("this is not a folder that can be written.", "Choose another --out.", nearest)
+        raise NNClassError(
+            "this is not a folder that can be written.", "Choose another --out.", nearest
+        )
     own = _own_files(destination, set(names))
     if foreign := [name for name in names if name not in own and (destination / name).exists()]:
         problem = f"nnclass did not write {listed(foreign)} here, and will not replace it."
-        raise NNClassError(problem, "Move it, rename the config, or choose another --out.", destination)
+        raise NNClassError(
+            problem, "Move it, rename the config, or choose another --out.", destination
+        )
     return own
 
 

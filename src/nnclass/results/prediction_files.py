@@ -52,7 +52,9 @@ def to_npz(sets: dict[str, Predictions]) -> bytes:
 
 def from_npz(content: bytes, name: str, classes: list[str]) -> Predictions:
     stored = np.load(io.BytesIO(content))
-    fields = {field: stored[key] for field in _TEXT + _NUMBERS if (key := f"{name}.{field}") in stored}
+    fields = {
+        field: stored[key] for field in _TEXT + _NUMBERS if (key := f"{name}.{field}") in stored
+    }
     for field in set(_TEXT) & set(fields):
         fields[field] = pa.array(fields[field].tobytes().decode().split("\0"))
     return Predictions(classes, **fields)
@@ -80,7 +82,10 @@ def from_csv(path: Path) -> Predictions:
     probabilities = np.column_stack([column.numbers[rows] for column in shares])
     totals, own = probabilities.sum(axis=1), probabilities[np.arange(len(rows)), actual]
     for wrong, problem in (
-        (rows[(abs(totals - 1) > 0.01) | (probabilities < 0).any(axis=1)], "are not probabilities that sum to 1"),
+        (
+            rows[(abs(totals - 1) > 0.01) | (probabilities < 0).any(axis=1)],
+            "are not probabilities that sum to 1",
+        ),
         (rows[own == 0], "give the true class exactly 0, an infinite loss"),
     ):
         if len(wrong):

@@ -23,7 +23,22 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 Parsed = TypeVar("Parsed")
-_TEXT_COLUMNS = ("class", "term", "part", "set", "column", "level", "model", "method", "point", "error", "id", "actual", "predicted", "group")
+_TEXT_COLUMNS = (
+    "class",
+    "term",
+    "part",
+    "set",
+    "column",
+    "level",
+    "model",
+    "method",
+    "point",
+    "error",
+    "id",
+    "actual",
+    "predicted",
+    "group",
+)
 _REFIT = "Restore the folder from a copy, or fit its config again."
 
 
@@ -125,7 +140,10 @@ class Result:
             # metrics.json is checked as it is parsed. Git may add to a text file's line ends.
             if name.endswith((".csv", ".npz", "model.json")) and self.has(name):
                 path = self.folder / name
-                if path.stat().st_size != size and len(self.read(name).replace(b"\r\n", b"\n")) != size:
+                if (
+                    path.stat().st_size != size
+                    and len(self.read(name).replace(b"\r\n", b"\n")) != size
+                ):
                     raise NNClassError("this file was cut short or changed.", _REFIT, path)
 
     def _path(self, name: str) -> Path:
@@ -135,14 +153,17 @@ class Result:
 
     def _predictions(self, name: str) -> Predictions:
         return self._parse(
-            "predictions.npz", lambda content: prediction_files.from_npz(content, name, self.classes)
+            "predictions.npz",
+            lambda content: prediction_files.from_npz(content, name, self.classes),
         )
 
     def _json(self, name: str, *keys: str) -> dict[str, Any]:
         def parse(content: bytes) -> dict[str, Any]:
             stored = json.loads(content)
             if stored["format"] > FORMAT:
-                problem = f"this has format {stored['format']}, and this nnclass reads up to {FORMAT}."
+                problem = (
+                    f"this has format {stored['format']}, and this nnclass reads up to {FORMAT}."
+                )
                 raise NNClassError(problem, "Upgrade nnclass.", self.folder / name)
             return stored | {key: stored[key] for key in keys}
 

@@ -55,7 +55,10 @@ def batch(
             outcomes |= _run_orders(orders, workers, progress)
 
     records = [_record(root, path.stem, outcomes[path.stem]) for path in configs]
-    contents = {"summary.csv": csv_files.from_records(records), "index.html": html.batch_page(records, root)}
+    contents = {
+        "summary.csv": csv_files.from_records(records),
+        "index.html": html.batch_page(records, root),
+    }
     for name, content in contents.items():
         folder.write_own(root / name, content, _MARKS[name])
     return records

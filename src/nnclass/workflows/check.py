@@ -23,7 +23,11 @@ def check(experiment: Experiment) -> Plan:
     dataset, split = prepared = prepare(experiment)
     trained = train(Job(experiment, dataset, split.train, split.test, sizes_only=True), Workers())
     classes, fit, spec = dataset.layout.classes, trained.fit, experiment.config.split
-    samples = {"Training rows": split.train, "Test rows": split.test} if split.test else {"Rows": split.train}
+    samples = (
+        {"Training rows": split.train, "Test rows": split.test}
+        if split.test
+        else {"Rows": split.train}
+    )
     counts = [np.bincount(sample.labels, minlength=len(classes)) for sample in samples.values()]
     rows = [[name, *(f"{each[label]:,}" for each in counts)] for label, name in enumerate(classes)]
     rows.append(["all", *(f"{len(sample):,}" for sample in samples.values())])
@@ -35,7 +39,9 @@ def check(experiment: Experiment) -> Plan:
     }
     lines = [f"{experiment.where()} is valid.", f"Data   {dataset.source}"]
     lines += [f"Split  {spec.folds} folds x {spec.repeats}"] * bool(spec.folds)
-    lines += [f"Sweep  {len(experiment.points)} points; the first is shown"] * bool(experiment.points)
+    lines += [f"Sweep  {len(experiment.points)} points; the first is shown"] * bool(
+        experiment.points
+    )
     blocks: list[str | TextTable] = [
         *lines,
         f"Model  {tables.describe_model(model)}",

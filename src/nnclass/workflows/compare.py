@@ -34,7 +34,9 @@ def compare(
     if len(paths) < 2:
         raise NNClassError("a comparison needs two or more runs.", "Give the baseline first.")
     if max_increase is not None and not np.isfinite(max_increase):
-        raise NNClassError(f"--max-increase cannot be {max_increase}.", "Give a number such as 0.005.")
+        raise NNClassError(
+            f"--max-increase cannot be {max_increase}.", "Give a number such as 0.005."
+        )
     if _runs_in(paths[0]) and not _is_run(paths[0]):
         comparison = _compare_folders(paths)
     else:
@@ -64,10 +66,14 @@ def _open(path: Path, name: str) -> Entry:
         predictions = prediction_files.from_csv(path)
         shares = np.ones_like(predictions.log_probabilities)
         rule = rule_for(None, predictions.classes, shares[0])
-        found = scores.basic_scores(predictions, rule.assign(predictions.probabilities), rule, shares)
+        found = scores.basic_scores(
+            predictions, rule.assign(predictions.probabilities), rule, shares
+        )
         return Entry(name, found["cross_entropy"], scores=found, predictions=predictions, rule=rule)
     result = Result(path.parent if path.is_file() else path)
-    entry = Entry(name, result.metrics["test"]["cross_entropy"], scores=result.metrics["test"], result=result)
+    entry = Entry(
+        name, result.metrics["test"]["cross_entropy"], scores=result.metrics["test"], result=result
+    )
     result.verify()
     if result.has("predictions.npz"):
         entry.predictions, entry.rule = result.test, Rule.from_json(result.metrics["decision"])
@@ -88,7 +94,11 @@ def _compare_folders(paths: list[Path]) -> Comparison:
             other = _open(after / name, str(after / name))
             _judge(baseline, [other])
         except NNClassError as error:
-            reason = f"{error.where}: {error.problem}" if _is_run(after / name) else "the run is missing."
+            reason = (
+                f"{error.where}: {error.problem}"
+                if _is_run(after / name)
+                else "the run is missing."
+            )
             other, baseline.is_baseline = Entry(str(after / name), reason=reason), True
         entries += [replace(entry, predictions=None, result=None) for entry in (baseline, other)]
     for name in sorted(set(_runs_in(after)) - set(expected)):
@@ -118,9 +128,16 @@ def _judge(baseline: Entry, others: list[Entry]) -> None:
         assert other.cross_entropy is not None and baseline.cross_entropy is not None
         other.difference = other.cross_entropy - baseline.cross_entropy
         if gap := _paired_difference(baseline, other, len(comparable)):
-            other.low, other.high, other.verdict, other.method = gap.low, gap.high, gap.verdict, gap.method
+            other.low, other.high, other.verdict, other.method = (
+                gap.low,
+                gap.high,
+                gap.verdict,
+                gap.method,
+            )
         else:
-            other.reason = "an interval needs both runs' predictions, on two or more rows or groups."
+            other.reason = (
+                "an interval needs both runs' predictions, on two or more rows or groups."
+            )
 
 
 def _hashes(entry: Entry) -> tuple[str | None, str | None]:
@@ -135,11 +152,17 @@ def _paired_difference(baseline: Entry, other: Entry, comparisons: int) -> paire
     if first is not None and second is not None:
         second = second.take(second.id_order)
         # Either run's folds or groups serve for both.
-        layout = second if first.fold is None and (second.fold is not None or first.groups is None) else first
+        layout = (
+            second
+            if first.fold is None and (second.fold is not None or first.groups is None)
+            else first
+        )
         gap = paired.between(layout, second.losses - first.losses, comparisons)
         _put_in_class_order(other, second, first.classes)
         return gap
-    folds = [entry.result.metrics.get("folds") if entry.result else None for entry in (baseline, other)]
+    folds = [
+        entry.result.metrics.get("folds") if entry.result else None for entry in (baseline, other)
+    ]
     if not (folds[0] and folds[1]):
         return None
     losses = np.array([[fold["cross_entropy"] for fold in own] for own in folds if own])
@@ -169,7 +192,12 @@ def _config_changes(baseline: Entry, other: Entry) -> dict[str, tuple[str, str]]
 def _differences(first: Any, second: Any, key: str) -> dict[str, tuple[str, str]]:
     from nnclass.config.yaml_tree import flow_text
 
-    if isinstance(first, list) and isinstance(second, list) and first and isinstance(first[0], dict):
+    if (
+        isinstance(first, list)
+        and isinstance(second, list)
+        and first
+        and isinstance(first[0], dict)
+    ):
         first, second = dict(enumerate(first)), dict(enumerate(second))
     if isinstance(first, dict) and isinstance(second, dict):
         # Between two kinds of model, every other key differs and none of them is news.

@@ -48,7 +48,11 @@ def run_order(order: Order, workers: Workers, progress: Progress) -> Files:
             files, run, predictors = _fit(order, prepared, workers, progress)
             run["seconds"] = {"fit": round(time.perf_counter() - started, 3)}
         files |= scoring.score(order, files, run)
-        run = run | {"fingerprints": order.fingerprints, "refitted": not order.reusable, "files": {}}
+        run = run | {
+            "fingerprints": order.fingerprints,
+            "refitted": not order.reusable,
+            "files": {},
+        }
         files["run.json"] = to_json(run)
         if order.plots:
             from nnclass.report.run_figures import draw_run
@@ -66,7 +70,9 @@ def _fit(
 ) -> tuple[Files, dict[str, Any], Any]:
     experiment, (dataset, split) = order.experiment, prepared
     share = 1 / (1 + len(split.folds))
-    jobs = [Job(experiment, dataset, split.train, split.test, (0,), progress.part(share), watch=True)]
+    jobs = [
+        Job(experiment, dataset, split.train, split.test, (0,), progress.part(share), watch=True)
+    ]
     for number, fold in enumerate(split.folds, 1):
         kept, held = map(split.train.take, fold.partition)
         jobs.append(Job(experiment, dataset, kept, held, (number,), progress.part(share)))
@@ -104,7 +110,9 @@ def _fit(
     if "sweep" in tables:
         facts["sweep"] = {"points": len(tables["sweep"]), "winner": tables["sweep"][0]["point"]}
         if split.folds:
-            facts["sweep"]["fold_winners"] = [o.trained.fit.tables["sweep"][0]["point"] for o in scored]  # type: ignore[index]
+            facts["sweep"]["fold_winners"] = [
+                o.trained.fit.tables["sweep"][0]["point"] for o in scored
+            ]  # type: ignore[index]
     run = {
         "format": FORMAT,
         "versions": {"nnclass": __version__, "python": platform.python_version()}
@@ -130,7 +138,9 @@ def _run_job(job: Job, workers: Workers) -> _Outcome:
 
 def _predictions(classes: list[str], sample: Sample, log_p: np.ndarray) -> Predictions:
     groups, subgroups = sample.groups, sample.subgroups
-    return Predictions(classes, sample.ids, sample.labels, log_p, groups=groups, subgroups=subgroups)
+    return Predictions(
+        classes, sample.ids, sample.labels, log_p, groups=groups, subgroups=subgroups
+    )
 
 
 def _held_out(classes: list[str], prepared: Prepared, log_ps: list[Any]) -> Predictions:
@@ -144,17 +154,24 @@ def _held_out(classes: list[str], prepared: Prepared, log_ps: list[Any]) -> Pred
         places = (fold.repeat - 1) * rows + fold.partition[1]
         log_p[places], numbers[places] = own, fold.number
     predictions = _predictions(classes, split.train.take(np.tile(np.arange(rows), repeats)), log_p)
-    return replace(predictions, repeat=np.arange(len(log_p), dtype=np.int32) // rows + 1, fold=numbers)
+    return replace(
+        predictions, repeat=np.arange(len(log_p), dtype=np.int32) // rows + 1, fold=numbers
+    )
 
 
 def _importance(by_fold: list[dict[str, tuple[pa.Array, np.ndarray]]]) -> Records:
     records = []
     for column in dict.fromkeys(name for fold in by_fold for name in fold):
         units, increases = zip(*(fold[column] for fold in by_fold if column in fold), strict=True)
-        values, codes = np.concatenate(increases), pa.concat_arrays(units).dictionary_encode().indices
+        values, codes = (
+            np.concatenate(increases),
+            pa.concat_arrays(units).dictionary_encode().indices,
+        )
         error, degrees = error_of_mean(values, codes.to_numpy())
         mean, half = float(values.mean()), error * t_quantile(degrees)
-        records.append({"column": column, "increase": mean, "low": mean - half, "high": mean + half})
+        records.append(
+            {"column": column, "increase": mean, "low": mean - half, "high": mean + half}
+        )
     return sorted(records, key=lambda record: -record["increase"])
 
 

@@ -27,7 +27,9 @@ def write_examples() -> dict[Path, bool]:
     if not source.is_dir():  # An editable install; wheels carry a copy of configs/.
         source = source.parents[2] / "configs"
     targets = {CONFIGS / example.name: example for example in sorted(source.glob("*.yaml"))}
-    return {target: create_file(target, example.read_bytes()) for target, example in targets.items()}
+    return {
+        target: create_file(target, example.read_bytes()) for target, example in targets.items()
+    }
 
 
 def write_config(table: Path, target: str, options: dict[str, Any]) -> tuple[Path, dict[str, str]]:
@@ -47,8 +49,12 @@ def write_config(table: Path, target: str, options: dict[str, Any]) -> tuple[Pat
     classes = dataset.layout.classes
     found[dataset.layout.target] = f"the target, with {len(classes)} classes: {listed(classes)}"
     described = {name: found[name] for name in dataset.raw.columns}
-    spec["path"] = Path(os.path.relpath(table.parent.resolve() / table.name, CONFIGS.resolve())).as_posix()
-    if not create_file(path, _config_text(path, spec, split, described, len(dataset.sample)).encode()):
+    spec["path"] = Path(
+        os.path.relpath(table.parent.resolve() / table.name, CONFIGS.resolve())
+    ).as_posix()
+    if not create_file(
+        path, _config_text(path, spec, split, described, len(dataset.sample)).encode()
+    ):
         raise NNClassError("this config exists already.", "Rename or delete it first.", path)
     return path, described
 
@@ -100,8 +106,15 @@ def _config_text(
     path: Path, spec: dict[str, Any], split: dict[str, Any], described: dict[str, str], rows: int
 ) -> str:
     def lines(section: dict[str, Any]) -> list[str]:
-        options: dict[str, Any] = {"allow_unicode": True, "width": 10**6, "default_flow_style": True}
-        return [f"  {yaml.safe_dump({key: value}, **options).strip()[1:-1]}" for key, value in section.items()]
+        options: dict[str, Any] = {
+            "allow_unicode": True,
+            "width": 10**6,
+            "default_flow_style": True,
+        }
+        return [
+            f"  {yaml.safe_dump({key: value}, **options).strip()[1:-1]}"
+            for key, value in section.items()
+        ]
 
     def comment(text: str) -> str:
         return "# " + " ".join(printable(text).splitlines())

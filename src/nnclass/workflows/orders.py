@@ -31,7 +31,9 @@ class Order:
     data_hashes: dict[str, str | None]
     fingerprints: dict[str, str]
     up_to_date: bool = False
-    reusable: Mapping[str, bytes] = field(default_factory=dict)  # Of a fit that differs in rule alone.
+    reusable: Mapping[str, bytes] = field(
+        default_factory=dict
+    )  # Of a fit that differs in rule alone.
     prepared: "Prepared | None" = None  # For a worker that cannot see our disk.
 
 

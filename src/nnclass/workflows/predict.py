@@ -15,9 +15,9 @@ import pyarrow as pa
 
 from nnclass.data.encoder import Surprises
 from nnclass.data.reading import Source, read_parts
+from nnclass.errors import NNClassError
 from nnclass.evaluation.decisions import Rule, rule_for
 from nnclass.results import csv_files
-from nnclass.errors import NNClassError
 from nnclass.results.folder import replacing
 from nnclass.results.result import Result
 

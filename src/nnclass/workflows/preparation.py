@@ -26,12 +26,16 @@ def prepare(experiment: Experiment) -> Prepared:
     except NNClassError as error:
         raise error.placed(experiment.where("dataset")) from None
     classes = dataset.layout.classes
-    rule_for(config.decision, classes, np.bincount(split.train.labels), experiment.where("decision"))
+    rule_for(
+        config.decision, classes, np.bincount(split.train.labels), experiment.where("decision")
+    )
     if (subgroups := (split.test or split.train).subgroups) is not None:
         remedy, where = "Choose a column of categories.", experiment.where("subgroup")
         limits.enforce(len(subgroups.unique()), limits.SUBGROUPS, "subgroups", remedy, where)
     if split.test is not None and len(present := np.unique(split.test.labels)) == 1:
         only = quoted(classes[present[0]])
-        dataset.notices.append(f"Every test row is in one class, {only}, so some scores are undefined.")
+        dataset.notices.append(
+            f"Every test row is in one class, {only}, so some scores are undefined."
+        )
         announce(dataset.notices[-1])
     return Prepared(dataset, split)

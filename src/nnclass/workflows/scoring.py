@@ -52,11 +52,17 @@ def score(order: Order, files: dict[str, bytes], run: dict[str, Any]) -> dict[st
 
 
 def _test_scores(
-    test: Predictions, assigned: np.ndarray, rule: Rule, shares: np.ndarray, stages: list[int] | None
+    test: Predictions,
+    assigned: np.ndarray,
+    rule: Rule,
+    shares: np.ndarray,
+    stages: list[int] | None,
 ) -> scores.Scores:
     found = scores.full_scores(test, assigned, rule, shares, test.units)
     gap = paired.between(test, test.losses + np.log(shares[np.arange(len(test)), test.actual]))
-    found["against_baseline"] = {**asdict(gap), "verdict": gap.verdict} if gap else {"verdict": None}
+    found["against_baseline"] = (
+        {**asdict(gap), "verdict": gap.verdict} if gap else {"verdict": None}
+    )
     if stages:
         found["stages"] = scores.stage_scores(test, stages)
     if test.subgroups is not None:

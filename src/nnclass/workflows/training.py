@@ -113,9 +113,16 @@ def _sweep(job: Job, workers: Workers) -> tuple[int, Records]:
         encoder = Encoder.fit(sample.table, sample.rows[kept], job.dataset.roles)
         inside, outside = (_encode(encoder, sample.take(rows)) for rows in (kept, held))
         for point in points:
-            seed = (config.seed, *job.position, 0, number)  # Shared, so that points differ by less luck.
+            seed = (
+                config.seed,
+                *job.position,
+                0,
+                number,
+            )  # Shared, so that points differ by less luck.
             share = job.progress.part(1 / _fits_in(experiment))
-            task = Task(inside, job.dataset.layout.classes, point.config.scaling, seed, progress=share)
+            task = Task(
+                inside, job.dataset.layout.classes, point.config.scaling, seed, progress=share
+            )
             trials.append((point.config.model, task, outside))
     outcomes = list(workers.map(_try_point, trials))
 
@@ -124,15 +131,25 @@ def _sweep(job: Job, workers: Workers) -> tuple[int, Records]:
         own = outcomes[index :: len(points)]
         settings = {key: flow_text(value) for key, value in point.settings.items()}
         name = ", ".join(f"{key.removeprefix('model.')}={text}" for key, text in settings.items())
-        record: dict[str, Any] = {"point": name, **settings, "cross_entropy": None, "std_error": None}
+        record: dict[str, Any] = {
+            "point": name,
+            **settings,
+            "cross_entropy": None,
+            "std_error": None,
+        }
         if failures := [outcome for outcome in own if isinstance(outcome, str)]:
             record["error"] = failures[0]
         else:
             losses = np.array(own, float)
-            record["cross_entropy"] = np.average(losses, weights=[len(held) for _, held in partitions])
+            record["cross_entropy"] = np.average(
+                losses, weights=[len(held) for _, held in partitions]
+            )
             record["std_error"] = losses.std() / max(1, len(losses) - 1) ** 0.5
         records.append(record)
-    ranked = sorted(range(len(points)), key=lambda at: ("error" in records[at], records[at]["cross_entropy"] or 0))
+    ranked = sorted(
+        range(len(points)),
+        key=lambda at: ("error" in records[at], records[at]["cross_entropy"] or 0),
+    )
     if "error" in (best := records[ranked[0]]):
         problem = f"every sweep point failed. {best['error']}"
         raise FitError(problem, "Sweep other values.", experiment.where("sweep"))
