@@ -1,4 +1,4 @@
-"""`auto` beside other learners on a folder of tables, and its ingredients on the article's split."""
+"""`auto` beside other learners on a folder of tables, and built up on the article's split."""
 
 import tempfile
 import time
@@ -39,7 +39,7 @@ def _scikit_learn(model, train, labels, test):
 
 
 def xgboost_bag(train, labels, test):
-    """Folds run side by side on a thread each, which beats XGBoost's own threads on small tables."""
+    """Folds run side by side on a thread each, so that XGBoost need not share out small tables."""
     import xgboost
 
     (train, test), classes = _one_hot(train, test), labels.max() + 1

@@ -1,4 +1,3 @@
-import os
 import signal
 import subprocess
 import sys
@@ -105,7 +104,7 @@ def scheduler(tmp_path_factory):
             for worker in workers:
                 worker.kill()
                 worker.wait()
-    assert not os.listdir(elsewhere)
+    assert not list(elsewhere.iterdir())
 
 
 def test_serial_two_worker_and_dask_runs_agree(project, configs, scheduler, monkeypatch):

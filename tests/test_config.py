@@ -95,7 +95,8 @@ def test_scalars_stay_as_they_were_typed(project):
     patients().rename(columns={"outcome": "on", "site": "010"}).to_csv("t.csv", index=False)
     Path("x.yaml").write_text(
         "dataset: {kind: table, path: t.csv, target: on, drop: [010]}\n"
-        "model: {kind: chain, stages: [{class: yes, model: {kind: network, step_size: 1e-3, iterations: 1e2}}]}\n"
+        "model: {kind: chain, stages: [{class: yes,\n"
+        "  model: {kind: network, step_size: 1e-3, iterations: 1e2}}]}\n"
     )
     config = nnclass.fit("x.yaml", plots=False).config
     stage = config["model"]["stages"][0]

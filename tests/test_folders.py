@@ -31,7 +31,7 @@ def test_a_folder_has_the_contracts_files(project):
     }
     assert result.read("predictions.csv").startswith(b"id,set,actual,predicted,p_a,p_b,p_c\n")
     assert len(project.last.stdout.splitlines()) <= 24
-    assert os.listdir("results") == ["run"]
+    assert list(Path("results").iterdir()) == [Path("results/run")]
 
 
 def test_quiet_and_no_plots(project):
@@ -51,7 +51,7 @@ def test_users_files_survive_a_refit(project, monkeypatch, exchange):
     result = project.fit(model=NETWORK)
     assert result.read("notes.txt") == result.read("figures/mine.png") == b"mine"
     assert not result.has("coefficients.csv")
-    assert os.listdir("results") == ["run"]
+    assert list(Path("results").iterdir()) == [Path("results/run")]
 
 
 def test_a_folder_that_nnclass_did_not_write_is_not_replaced(project):

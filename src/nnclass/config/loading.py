@@ -105,7 +105,8 @@ def _validate(document: Document, folder: Path) -> Config:
 def _sweep_points(config: Config, document: Document, folder: Path) -> list[SweepPoint]:
     if not (sweep := config.sweep):
         return []
-    chosen, draw = set(), random.Random(config.seed)
+    chosen: set[int] = set()
+    draw = random.Random(config.seed)
     while len(chosen) < sweep.size:
         chosen.add(draw.randrange(sweep.grid_size) if sweep.size < sweep.grid_size else len(chosen))
     base = {key: value for key, value in document.tree.items() if key != "sweep"}

@@ -89,7 +89,7 @@ class Column:
 
     @cached_property
     def text(self) -> tuple[np.ndarray, pa.Array]:
-        """Each cell's place among the distinct spellings, or -1 where missing; and the spellings."""
+        """Each cell's place among the distinct spellings, -1 if missing; and those spellings."""
         cells = pa.chunked_array([pc.cast(piece, pa.string()) for piece in self._pieces])
         raw = pc.dictionary_encode(cells.fill_null("").combine_chunks())
         spellings = _tidy_all(raw.dictionary)

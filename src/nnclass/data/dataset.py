@@ -144,7 +144,7 @@ def classes_in(table: Table, target: Column) -> list[str]:
     numbers = target.numbers[~np.isnan(target.numbers)]
     if np.isfinite(numbers).all() and len(counts) > 10 and np.median(counts) < 3:
         raise NNClassError(
-            f"the target looks continuous: {len(counts):,} different numbers in {table.length:,} rows.",
+            f"the target looks continuous: {len(counts):,} numbers in {table.length:,} rows.",
             "nnclass predicts classes. Choose another `target`, or cut this one into bands.",
             where,
         )
@@ -176,7 +176,8 @@ def label_rows(
     if blank := raw.length - len(rows):
         name = Path(raw.source).name
         notices.append(
-            f"Left out {counted(blank, 'row')} of {name} with a blank {quoted(target.name)}."
+            f"Left out {counted(blank, 'row')} of {name} with a blank {quoted(target.name)}, "
+            f"the first at data row {labels.argmin() + 1}."
         )
     groups, subgroups = (
         raw.column(name, f"`{key}` names").strings().take(rows) if name else None
@@ -199,8 +200,9 @@ def refuse_tiny_classes(layout: Layout, raw: Table, samples: list[Sample | None]
         )
         raise NNClassError(f"the target has {found}.", "A model needs two or more classes.", where)
     if counts.min() < 2:
+        rarest = layout.classes[counts.argmin()]
         raise NNClassError(
-            f"the class {quoted(layout.classes[counts.argmin()])} has {counted(counts.min(), 'row')}.",
+            f"the class {quoted(rarest)} has {counted(counts.min(), 'row')}.",
             "A class needs at least 2 rows. Merge it with another, or list its label under "
             "`missing:` to leave it out. A row of units or totals should be deleted.",
             where,

@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Variable:
-    """A number, or with `levels` a code into them. `column` is the table column that it came from."""
+    """A number, or with `levels` a code into them. `column` is where it came from."""
 
     name: str
     column: str
@@ -58,7 +58,7 @@ class Design:
         return self.arrays[variable][self.rows]
 
     def distinct(self, variable: int) -> tuple[np.ndarray, np.ndarray]:
-        """Sorted values, some of which may not occur in these rows, and each row's place in them."""
+        """Sorted values, not all of which need occur in these rows, and each row's place."""
         if variable not in self._distinct:
             values, places = np.unique(self.arrays[variable], return_inverse=True)
             self._distinct[variable] = values, places.astype(np.int32)

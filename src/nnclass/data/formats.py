@@ -176,7 +176,7 @@ def _parse(text: str, separator: str, width: int, path: Path, rows_before: int) 
         raise NNClassError(
             f"this row has {row.actual_columns} fields and the header has "
             f"{row.expected_columns}: {quoted(row.text)}.",
-            f"Complete or remove the row, and put quotes around any value that holds {separator!r}.",
+            f"Complete or remove the row, and quote any value that holds {separator!r}.",
             f"{path}, data row {rows_before + row.number}",
         ) from None
     if table[-1][-1].as_py() != _END:

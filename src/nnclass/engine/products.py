@@ -147,7 +147,7 @@ def _emit_four_totals(builder: Any, four: list[Any]) -> Any:
         ]
         return builder.fadd(*(v.emit_shuffle(builder, left, right, each) for each in picks))
 
-    low, high = (merge(*pair, [0, 4, 1, 5], [2, 6, 3, 7]) for pair in (four[:2], four[2:]))
+    low, high = (merge(four[at], four[at + 1], [0, 4, 1, 5], [2, 6, 3, 7]) for at in (0, 2))
     return v.emit_halves_sum(builder, merge(low, high, [0, 1, 4, 5], [2, 3, 6, 7]), 4)
 
 

@@ -35,7 +35,7 @@ LAYER = _record(
 NETWORK = _record(
     "parameters "  # Address.
     "size activation tile_rows scratch_size "
-    "table table_width curves slots "  # A row looks up `slots` cells; the first `curves` interpolate.
+    "table table_width curves slots "  # Of a row's `slots` cells, `curves` interpolate.
     "inputs labels entry_cells entry_weights row_sums"  # Within a thread's scratch space.
 )
 ROWS = _record(

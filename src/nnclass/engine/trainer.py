@@ -38,7 +38,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class TablePlan:
-    """How the lookup table is trained. Its rows are curves' knots, then levels, then exact values."""
+    """How the lookup table is trained. Curves' knots come first in it, and exact values last."""
 
     knots: tuple[int, ...] = ()  # The number in each curve.
     knot_shares: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))

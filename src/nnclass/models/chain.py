@@ -1,5 +1,6 @@
 """A chain of binary models: each stage is one class against the classes after it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -81,7 +82,7 @@ def _stage_task(task: Task, order: list[int], place: int) -> Task:
 
 
 def _share_guideline(
-    models: list[object], tasks: list[Task], whole: Task, fit_model: Fitter
+    models: Sequence[object], tasks: list[Task], whole: Task, fit_model: Fitter
 ) -> list[float | None]:
     """Parameter budgets that keep each `hidden: guideline` stage, and the total, within it."""
     flexible = [

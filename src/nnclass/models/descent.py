@@ -123,7 +123,7 @@ class Descent:
         )
 
     def _check(self, iteration: int, loss: float, weights: np.ndarray) -> bool:
-        """Add a point to the curve, keep the weights if they are the best, and say whether to stop."""
+        """Add a point to the curve, keep the best weights, and say whether to stop."""
         if not math.isfinite(loss):
             raise self._diverged(iteration)
         point: dict[str, Any] = {"part": "", "iteration": iteration, "train": loss}

@@ -1,4 +1,4 @@
-"""Logistic coefficients: by statsmodels where the maximum exists, and penalised where it does not."""
+"""Logistic coefficients: by statsmodels where the maximum exists, and otherwise penalised."""
 
 import warnings
 from dataclasses import dataclass, replace

@@ -116,7 +116,7 @@ def _standardised(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
 
 
 def _independent_terms(matrix: np.ndarray) -> np.ndarray:
-    """Like R, keeps the earlier of aliased terms: a Cholesky factorisation that skips zero pivots."""
+    """Like R, keeps the earlier of aliased terms: Cholesky's method, skipping zero pivots."""
     gram = matrix.T @ matrix / len(matrix)
     factor = np.zeros_like(gram)
     for term in range(len(gram)):

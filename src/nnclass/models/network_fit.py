@@ -7,7 +7,7 @@ import numpy as np
 from nnclass import limits
 from nnclass.config.models import NetworkSpec
 from nnclass.data.folds import hold_out
-from nnclass.engine.network import Network
+from nnclass.engine.network import Network, Rows
 from nnclass.engine.trainer import TablePlan
 from nnclass.errors import listed
 from nnclass.models.descent import Descent, RowSets
@@ -15,6 +15,8 @@ from nnclass.models.embedding import learn_embedding
 from nnclass.models.inputs import learn_inputs
 from nnclass.models.network import NetworkModel
 from nnclass.models.task import ROWS_PER_PARAMETER, Fit, Labelled, Task, single_fit
+
+_MOST_WATCHED_ROWS = 60_000
 
 
 def fit_network(spec: NetworkSpec, task: Task) -> Fit:
@@ -33,13 +35,14 @@ def fit_network(spec: NetworkSpec, task: Task) -> Fit:
     if task.sizes_only:
         return fit
 
-    watched = (
-        None if task.watched is None else task.watched.take(slice(0, None, _stride(task.watched)))
-    )
-    parts = (train, validation, watched)
-    rows = RowSets(
-        *(None if part is None else model.rows(part.design, part.labels) for part in parts)
-    )  # type: ignore[arg-type]
+    def encoded(part: Labelled | None, step: int = 1) -> Rows | None:
+        if part is None:
+            return None
+        return model.rows(part.design.take(slice(0, None, step)), part.labels[::step])
+
+    # The test curve is for the eye, so a large test set is sampled.
+    watched = encoded(task.watched, step=1 + len(task.watched or ()) // _MOST_WATCHED_ROWS)
+    rows = RowSets(model.rows(train.design, train.labels), encoded(validation), watched)
     best = None
     for restart in range(spec.restarts):
         random, network = task.random(restart), model.blank()
@@ -51,11 +54,6 @@ def fit_network(spec: NetworkSpec, task: Task) -> Fit:
     model.weights = {name: view.copy() for name, view in best.network.arrays().items()}
     fit.tables["loss"] = best.curve
     return fit
-
-
-def _stride(watched: Labelled) -> int:
-    """The test curve is for the eye, so a large test set is sampled."""
-    return 1 + len(watched) // 60_000
 
 
 def _split_for_stopping(spec: NetworkSpec, task: Task) -> tuple[Labelled, Labelled | None]:

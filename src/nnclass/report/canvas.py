@@ -45,7 +45,7 @@ _WIDE_FONTS = [
     "WenQuanYi Zen Hei",
     "Droid Sans Fallback",
 ]
-_STYLE = {
+_STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9.5,
     "axes.titley": 1.0,  # A fixed place saves measuring every tick label to find one.
@@ -170,10 +170,9 @@ def plain_log_ticks(axis: Any, low: float, high: float) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 
 
-def interval_rows(
-    axes: Any, names: Sequence[str], values: Any, low: Any, high: Any, shade: str
-) -> None:
-    """One dot and bar a name, from the top down."""
+def interval_rows(axes: Any, names: Sequence[str], ends: np.ndarray, shade: str) -> None:
+    """One dot and bar a name, from the top down. Each row of `ends` is value, low, high."""
+    values, low, high = ends.T
     places = np.arange(len(names))
     axes.hlines(places, low, high, color=shade, linewidth=1.3)
     axes.plot(values, places, "o", color=shade, markersize=4)

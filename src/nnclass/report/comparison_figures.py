@@ -17,10 +17,10 @@ def draw_comparison(comparison: Comparison) -> dict[str, bytes]:
     entries, figures = comparison.entries, {}
     if judged := [entry for entry in entries if entry.verdict]:
         names = [entry.name for entry in judged]
-        ends = ([getattr(entry, key) for entry in judged] for key in ("difference", "low", "high"))
+        ends = np.array([[entry.difference, entry.low, entry.high] for entry in judged])
         xlabel = "Difference in cross-entropy, 95% interval"
         figures["intervals"] = partial(
-            ranking_figure, names, *ends, xlabel, "Left of zero beats the baseline", True
+            ranking_figure, names, ends, xlabel, "Left of zero beats the baseline", zero=True
         )
     if not comparison.of_folders:
         paired = [(entry, entry.predictions) for entry in entries if entry.predictions is not None]

@@ -112,24 +112,21 @@ def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
         )
         shade, beyond = colour(classes.index(str(label))), ratio.isin(_ODDS_RANGE)
         axes.axvline(1, color=GREY, linewidth=0.8, linestyle="--")
-        interval_rows(
-            axes, [""] * len(names) if index % 3 else names, ratio.mask(beyond), low, high, shade
-        )
+        shown = np.column_stack([ratio.mask(beyond), low, high])
+        interval_rows(axes, [""] * len(names) if index % 3 else names, shown, shade)
         for ends, edge, marker in zip((low, high), _ODDS_RANGE, "<>", strict=True):
             cut = np.flatnonzero(ends == edge)
             axes.plot([edge] * len(cut), cut, marker, color=shade, markersize=4)
         axes.set_xscale("log")
         limits = min(0.5, low.min() / 1.3), max(2, high.max() * 1.3)
         plain_log_ticks(axes.xaxis, *limits)
-        shown = f"\n{len(terms)} strongest of {len(strength)} terms" * (len(terms) < len(strength))
-        axes.set(
-            xlim=limits, xlabel=f"Odds ratio per unit, 95% interval{shown}", title=short(label)
-        )
+        note = f"\n{len(terms)} strongest of {len(strength)} terms" * (len(terms) < len(strength))
+        axes.set(xlim=limits, xlabel=f"Odds ratio per unit, 95% interval{note}", title=short(label))
     return figure
 
 
 def ranking_figure(
-    names: list[str], values: Any, low: Any, high: Any, xlabel: str, title: str, zero: bool
+    names: list[str], ends: np.ndarray, xlabel: str, title: str, zero: bool
 ) -> Figure:
     if len(names) > _MOST_ROWS:
         title += f" (first {_MOST_ROWS} of {len(names)})"
@@ -138,7 +135,7 @@ def ranking_figure(
     figure, (axes,) = panels(1, size, left=0.3 + room_for(names), right=0.4)
     if zero:
         axes.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
-    interval_rows(axes, names, *(list(part)[:_MOST_ROWS] for part in (values, low, high)), INK)
+    interval_rows(axes, names, ends[:_MOST_ROWS], INK)
     axes.locator_params(axis="x", nbins=5)
     axes.set(xlabel=xlabel, title=title)
     return figure
@@ -147,19 +144,17 @@ def ranking_figure(
 def sweep_figure(sweep: pd.DataFrame) -> Figure:
     sweep = sweep.dropna(subset="cross_entropy")
     loss, error = sweep["cross_entropy"], sweep["std_error"]
-    xlabel, title = (
-        "Cross-entropy ± standard error over folds",
-        "Cross-validated in the training rows",
-    )
+    ends = np.column_stack([loss, loss - error, loss + error])
+    xlabel = "Cross-entropy ± standard error over folds"
     return ranking_figure(
-        list(sweep["point"]), loss, loss - error, loss + error, xlabel, title, False
+        list(sweep["point"]), ends, xlabel, "Within the training rows", zero=False
     )
 
 
 def importance_figure(importance: pd.DataFrame) -> Figure:
-    columns = (importance[name] for name in ("increase", "low", "high"))
+    ends = importance[["increase", "low", "high"]].to_numpy()
     xlabel, title = "Rise in held-out cross-entropy, 95% interval", "When the column is shuffled"
-    return ranking_figure(list(importance["column"]), *columns, xlabel, title, True)  # type: ignore[call-arg]
+    return ranking_figure(list(importance["column"]), ends, xlabel, title, zero=True)
 
 
 def effects_figure(effects: pd.DataFrame, ranked: list[str], classes: list[str]) -> Figure:

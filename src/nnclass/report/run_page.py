@@ -12,14 +12,14 @@ _MOST_ROWS = 500
 _CAPTIONS = {
     "confusion": "Counts of true against assigned classes, shaded by share of the true class.",
     "ternary": "Each held-out row's three probabilities: a corner is certainty. Colour is the true "
-    "class, and the tinted regions are what the decision rule assigns. Past a few thousand "
-    "rows, common classes are thinned.",
+    "class, and the tinted regions are what the decision rule assigns. "
+    "Past a few thousand rows, common classes are thinned.",
     "calibration": "Observed against predicted in equal bins of held-out rows, with 95% intervals. "
     "A calibrated model lies on the diagonal, with intercept 0 and slope 1.",
     "roc": "ROC curves on held-out rows.",
     "decision_curve": "The net benefit of acting on rows above each threshold. The model helps "
     "where its curve is above both grey lines.",
-    "loss": "Loss by iteration. A test curve is for the eye only: nothing is stopped or chosen on it.",
+    "loss": "Loss by iteration. A test curve is for the eye only: nothing is chosen on it.",
     "odds_ratios": "Odds ratios per unit of each term, after any transform. An arrow runs past the "
     "axis. Spline terms are left out.",
     "sweep": "Sweep points, best first. Only the best was scored on held-out rows.",

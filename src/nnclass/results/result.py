@@ -39,6 +39,7 @@ _TEXT_COLUMNS = (
     "predicted",
     "group",
 )
+_DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, BadZipFile)
 _REFIT = "Restore the folder from a copy, or fit its config again."
 
 
@@ -175,11 +176,10 @@ class Result:
         path = self._path(name)
         if not self.has(name):
             raise NNClassError("this file of the result is missing.", _REFIT, path)
-        damage = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, BadZipFile)
         try:
             return parse(path.read_bytes() if self._files is None else self._files[name])
         except NNClassError:
             raise
-        except (*damage, *failures) as error:
+        except _DAMAGE + failures as error:
             problem = f"this file is damaged ({type(error).__name__}: {str(error)[:80]})."
             raise NNClassError(problem, _REFIT, path) from None

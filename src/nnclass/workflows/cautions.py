@@ -22,7 +22,7 @@ def about_rows(prepared: Prepared, final: Trained) -> list[str]:
 def _giveaways(rows: Labelled) -> list[str]:
     rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:_SAMPLE_ROWS])
     classes, guessing = rows.labels.max() + 1, len(rows) - np.bincount(rows.labels).max()
-    errors = {}
+    errors: dict[str, int] = {}
     for index, variable in enumerate(rows.design.variables):
         values = rows.design.values(index)
         distinct, bins = np.unique(values, return_inverse=True)
@@ -41,7 +41,7 @@ def _giveaways(rows: Labelled) -> list[str]:
 
 
 def _right_by_cuts(counts: np.ndarray) -> float:
-    """The most rows that cut points can get right, with classes in the order of their mean ranks."""
+    """The most rows that cut points can get right, with classes in order of mean rank."""
     ranks = np.arange(len(counts)) @ counts / np.maximum(counts.sum(axis=0), 1)
     best = np.zeros(len(counts) + 1)
     for label in np.argsort(ranks):

@@ -106,13 +106,13 @@ def _fit(
 
     notices = dataset.notices + final.notices + cautions.about_rows(prepared, final)
     notices += _fold_notices(final, [outcome.trained for outcome in outcomes[1:]])
-    facts = {"dataset": dataset.source, "classes": classes, "model": model}
+    facts: dict[str, Any] = {"dataset": dataset.source, "classes": classes, "model": model}
     if "sweep" in tables:
         facts["sweep"] = {"points": len(tables["sweep"]), "winner": tables["sweep"][0]["point"]}
         if split.folds:
             facts["sweep"]["fold_winners"] = [
                 o.trained.fit.tables["sweep"][0]["point"] for o in scored
-            ]  # type: ignore[index]
+            ]
     run = {
         "format": FORMAT,
         "versions": {"nnclass": __version__, "python": platform.python_version()}

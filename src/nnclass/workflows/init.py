@@ -83,7 +83,7 @@ def _id_column(dataset: Dataset) -> str | None:
 def _settle_columns(
     spec: dict[str, Any], split: dict[str, Any], remarks: dict[str, str]
 ) -> tuple[Dataset, Encoder]:
-    """Add to `spec` until the table reads. Each addition shows in the config, for the user to judge."""
+    """Add to `spec` until the table reads. Each addition shows in the config."""
     while True:
         dataset = _load(spec, split)
         try:
@@ -97,8 +97,8 @@ def _settle_columns(
             else:
                 spec.setdefault("drop", []).append(error.column)
                 remarks[error.column] = (
-                    f"DROPPED: it mixes numbers with text such as {quoted(error.value)}. To use it, "
-                    "correct those cells, or see `missing` and `categorical`"
+                    f"DROPPED: it mixes numbers with text such as {quoted(error.value)}. "
+                    "To use it, correct those cells, or see `missing` and `categorical`"
                 )
 
 
