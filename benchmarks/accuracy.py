@@ -27,14 +27,14 @@ def auto(train, labels, test):
 
 
 def _one_hot(train, test):
-    train = pd.get_dummies(train)
-    test = pd.get_dummies(test).reindex(columns=train.columns, fill_value=0)
+    train = pd.get_dummies(train, dummy_na=True)
+    test = pd.get_dummies(test, dummy_na=True).reindex(columns=train.columns, fill_value=0)
     return train.to_numpy(float), test.to_numpy(float)
 
 
 def _scikit_learn(model, train, labels, test):
     train, test = _one_hot(train, test)
-    pipeline = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), model())
+    pipeline = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler(), model())
     return pipeline.fit(train, labels).predict_proba(test)
 
 

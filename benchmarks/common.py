@@ -51,17 +51,27 @@ def side_by_side(works, rounds=5):
 
 
 def command(*words, status=0, **options):
-    """A function that runs this command and returns its peak memory in GB."""
+    """A function that runs this command."""
 
     def run():
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        process = subprocess.Popen(list(map(str, words)), **quiet, **options)
-        _, outcome, usage = os.wait4(process.pid, 0)
-        if os.waitstatus_to_exitcode(outcome) != status:
-            raise RuntimeError(f"{words} exited with {os.waitstatus_to_exitcode(outcome)}")
-        return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+        outcome = subprocess.run(
+            list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options
+        )
+        if outcome.returncode != status:
+            raise RuntimeError(f"{words} exited with {outcome.returncode}: {outcome.stderr}")
 
     return run
+
+
+def peak_gigabytes(*words):
+    """Runs the command from a small process, since a child inherits its parent's peak."""
+    code = (
+        "import resource, subprocess, sys;"
+        "subprocess.check_call(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peak = int(subprocess.check_output([sys.executable, "-c", code, *map(str, words)]))
+    return peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def python(code):

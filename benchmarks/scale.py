@@ -13,6 +13,7 @@ from benchmarks.common import (
     command,
     header,
     made_up_table,
+    peak_gigabytes,
     row,
     seconds,
     side_by_side,
@@ -87,8 +88,8 @@ def million():
             for table in tables:
                 config = write_config(Path(folder, f"{name}.yaml"), table, model=model)
                 started = time.perf_counter()
-                fitting = command(NNCLASS, "fit", config, "--out", folder)()
-                predicting = command(NNCLASS, "predict", Path(folder, name), table)()
+                fitting = peak_gigabytes(NNCLASS, "fit", config, "--out", folder)
+                predicting = peak_gigabytes(NNCLASS, "predict", Path(folder, name), table)
                 times.append(time.perf_counter() - started)
             cells = *(f"{each:.1f} s" for each in times), f"{times[1] / times[0]:.1f}"
             row(name, *cells, f"{fitting:.2f} GB", f"{predicting:.2f} GB")

@@ -198,3 +198,24 @@ def test_rare_levels_of_a_wide_column_are_pooled_and_not_stored(project):
     result = project.fit(TABLE.assign(site=towns))
     assert terms(result)[3:] == ["site=city 3", "site=(other)"]
     assert b"rare town" not in result.read("model/model.json")
+
+
+def test_a_label_that_counts_as_missing_is_named_and_can_be_declared(project):
+    table = patients(classes=["NA", "EU", "AS"])
+    project.fit(table)
+    assert "'NA' counts as missing" in project.last.stderr
+    table["dose"] = ["NA", *table["dose"][1:]]
+    assert (
+        project.fit(table, dataset={"classes": ["NA", "EU", "AS"]}).metrics["train"]["rows"] == 180
+    )
+
+
+def test_one_huge_value_is_not_separation(project):
+    table = TABLE.assign(side=SIDES, outcome=["yes", "yes", *TABLE["outcome"][2:]])
+    without = project.fit(table.drop(index=1), "without", split={"column": "side"})
+    table.loc[1, "age"] = 9_999_999
+    result = project.fit(table, split={"column": "side"})
+    assert "Separation" not in project.last.stderr
+    np.testing.assert_allclose(
+        *(r.table("coefficients")["estimate"] for r in (result, without)), rtol=1e-4
+    )

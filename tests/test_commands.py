@@ -127,6 +127,45 @@ def test_kaggle_submissions(project):
     pd.read_csv(BUNDLED).drop(columns=["Status", "N_Days"])[400:].to_csv("test.csv", index=False)
     lines = project.run("predict", result.folder, "test.csv", "--kaggle").stdout.splitlines()
     assert (lines[0], lines[1][:4], len(lines)) == ("id,Status_C,Status_CL,Status_D", "401,", 19)
-    assert project.run("predict", project.fit().folder, "run.csv", "--kaggle").stdout.startswith(
-        "id,outcome\n"
+    result = project.fit()
+    assert (
+        "`dataset.id`"
+        in project.run("predict", result.folder, "run.csv", "--kaggle", status=2).stderr
     )
+    TABLE.assign(PassengerId=range(892, 1132)).to_csv("test.csv", index=False)
+    submission = project.run("predict", result.folder, "test.csv", "--kaggle").stdout
+    assert submission.startswith("PassengerId,outcome\n892,0.")
+
+
+@pytest.mark.parametrize("out", ["run.csv", "results/run/predictions.csv"])
+def test_predict_will_not_replace_the_runs_data_or_files(project, out):
+    result = project.fit()
+    TABLE.to_csv("new.csv", index=False)
+    assert (
+        "would replace"
+        in project.run("predict", result.folder, "new.csv", "--out", out, status=2).stderr
+    )
+
+
+def test_init_keeps_a_class_that_is_spelt_like_a_missing_number(project):
+    table = patients(classes=["None", "Mild", "Severe"])
+    table.assign(dose=["None", *table["dose"][1:]], phone="555 9816").to_csv("t.csv", index=False)
+    project.run("init", "t.csv", "--target", "outcome")
+    result = nnclass.fit("configs/t.yaml", overrides=["model.kind=logistic"], plots=False)
+    assert (result.classes, result.metrics["test"]["rows"]) == (["Mild", "None", "Severe"], 240)
+
+
+def test_a_repeated_id_is_flagged_and_init_groups_by_it(project):
+    path = project.config(TABLE.assign(patient_id=np.arange(240) // 4))
+    assert "`split.group`" in project.run("check", path).stderr
+    project.run("init", "run.csv", "--target", "outcome")
+    assert "  group: patient_id" in Path("configs/run.yaml").read_text()
+
+
+def test_init_leaves_a_config_to_put_the_remedy_in(project):
+    TABLE.assign(site=["oslo", *TABLE["site"][1:]]).to_csv("t.csv", index=False)
+    assert (
+        "Wrote configs/t.yaml"
+        in project.run("init", "t.csv", "--target", "outcome", status=2).stderr
+    )
+    project.run("check", "configs/t.yaml", "--set", "dataset.categorical=site")

@@ -11,8 +11,8 @@ import nnclass
 from benchmarks import simulations
 from tests.helpers import CONFIGS, LOGISTIC, NETWORK, needs_kaggle, patients
 
-TABLE = patients(400, "abc").assign(patient=np.arange(400) // 4)
-WEAK = LOGISTIC | {"l2": 3}
+TABLE = patients(400, "abc", seed=1).assign(patient=np.arange(400) // 4)
+WEAK = LOGISTIC | {"l2": 30}
 
 
 def compared(project, *runs):
@@ -56,7 +56,7 @@ def test_holdout_interval_and_verdicts(project):
         stats.ttest_1samp(rows["gap"], 0).confidence_interval()
     )
     assert run["verdict"] == "better"
-    assert run["changes"]["model.l2"] == ["3.0", "0.0"]
+    assert run["changes"]["model.l2"] == ["30.0", "0.0"]
     _, worse, itself = compared(project, "results/good", "results/weak", "results/good")
     assert (worse["verdict"], itself["verdict"]) == ("worse", "no clear difference")
     assert worse["high"] == pytest.approx(
@@ -150,3 +150,16 @@ def test_intervals_cover_the_truth(group_size):
     rates = simulations.coverage_rates(400, 600, group_size, population=400_000)
     assert len(rates) == 12
     assert all(0.91 <= rate <= 0.985 for rate in rates.values()), rates
+
+
+def test_rows_that_only_look_alike_are_not_paired(project):
+    for seed in 1, 2:
+        patients(60, seed=seed).assign(outcome=["no", "yes"] * 30).to_csv(
+            f"t{seed}.csv", index=False
+        )
+        project.fit(name=f"run{seed}", split={"test_path": f"t{seed}.csv"})
+    assert "different rows" in compared(project, "results/run1", "results/run2")[1]["reason"]
+    project.fit(TABLE, dataset={"id": "patient"}).table("predictions")[::-1].to_csv(
+        "other.csv", index=False
+    )
+    assert "ids repeat" in compared(project, "results/run", "other.csv")[1]["reason"]

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import nnclass
-from nnclass.data import formats
+from nnclass.data import delimited
 from tests.helpers import NETWORK, patients, shares
 
 TABLE = patients()
@@ -168,8 +168,16 @@ def test_reading_in_many_blocks_changes_nothing(project, monkeypatch):
     table = TABLE.assign(site=TABLE["site"].replace("Oslo", 'Oslo,\n"East"'))
     whole = project.fit(table, "whole")
     expected = project.run("predict", whole.folder, "whole.csv").stdout
-    monkeypatch.setattr(formats, "_BLOCK_CHARACTERS", 97)
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 97)
     assert project.fit(table).read("predictions.csv") == whole.read("predictions.csv")
     found = pd.read_csv(io.StringIO(project.run("predict", whole.folder, "whole.csv").stdout))
     np.testing.assert_allclose(shares(found), shares(pd.read_csv(io.StringIO(expected))))
     assert list(found["id"]) == list(range(1, 241))
+
+
+@pytest.mark.parametrize(
+    ("separator", "name"), [("\t", "dose (1, 2, 3, 4, 5)"), (",", "dose (a; b; c; d; e)")]
+)
+def test_other_separators_in_a_column_name(project, separator, name):
+    result = project.fit(write("t.txt", saved(TABLE.rename(columns={"dose": name}), sep=separator)))
+    assert list(result.run["columns"]) == ["age", name, "site"]

@@ -149,3 +149,17 @@ def test_a_sweep_gains_nothing_from_shuffled_labels(project):
         assert len(metrics["sweep"]["fold_winners"]) == 4
         gaps.append(metrics["test"]["cross_entropy"] - metrics["test"]["baseline_cross_entropy"])
     assert np.mean(gaps) > -0.003
+
+
+def test_the_stored_config_of_a_sweep_leaves_each_point_its_own_defaults(project):
+    sweep = {"model.optimizer": ["gd", "adam", "lbfgs"], "folds": 2}
+    first = project.fit(model={"kind": "network", "iterations": 30}, sweep=sweep)
+    again = nnclass.fit(first.folder / "config.yaml", plots=False)
+    assert again.read("sweep.csv") == first.read("sweep.csv")
+
+
+def test_auto_trains_on_one_site_to_test_on_another(project):
+    result = project.fit(
+        TABLE.assign(centre=np.arange(240) > 150), split={"group": "centre"}, model={"kind": "auto"}
+    )
+    assert result.metrics["test"]["rows"] == 89

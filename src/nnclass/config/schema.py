@@ -11,6 +11,16 @@ from nnclass.config.base import Count, NonNegative, Positive, Section, Seed
 from nnclass.config.datasets import DEFAULT_TEST_FRACTION, DatasetSpec, SplitSpec
 from nnclass.config.models import AutoSpec, ModelSpec, Scaling
 
+_DECIDE_DEFAULTS = (
+    "kind",
+    "optimizer",
+    "activation",
+    "batch_size",
+    "iterations",
+    "epochs",
+    "combine",
+)
+
 
 class SweepSpec(Section):
     """Beside these two keys, each dotted config key with the values to try."""
@@ -91,5 +101,11 @@ class Config(Section):
         }
 
     def as_tree(self) -> dict[str, Any]:
-        """Plain data with every default filled in."""
-        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+        """Plain data with every default filled in, but for those that each sweep point decides."""
+        options: dict[str, Any] = {"mode": "json", "by_alias": True, "exclude_none": True}
+        tree = self.model_dump(**options)
+        if self.sweep and any(key.endswith(_DECIDE_DEFAULTS) for key in self.sweep.grid):
+            tree["model"] = {"kind": self.model.kind} | self.model.model_dump(
+                exclude_unset=True, **options
+            )
+        return tree

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -55,13 +56,16 @@ def compact(cells: pa.Array, dialect: Dialect) -> pa.Array:
     """Text cells as floats when all are plain numbers, which saves time and memory later."""
     if cells.type != pa.string() or dialect.decimal != "." or dialect.thousands:
         return cells
-    blank = pc.is_in(cells[:64], pa.array(dialect.missing))
-    try:
-        pc.cast(pc.filter(cells[:64], pc.invert(blank)), pa.float64())  # Fails fast on text.
-        blank = pc.is_in(cells, pa.array(dialect.missing))
-        return pc.cast(pc.if_else(blank, None, cells) if blank.true_count else cells, pa.float64())
-    except pa.ArrowInvalid:
-        return cells
+
+    def unmarked(part: pa.Array) -> pa.Array:
+        return pc.if_else(pc.is_in(part, pa.array(dialect.missing)), None, part)
+
+    with suppress(pa.ArrowInvalid):
+        pc.cast(unmarked(cells[:64]), pa.float64())  # A failing cast is slow, so try a few first.
+        with suppress(pa.ArrowInvalid):
+            return pc.cast(cells, pa.float64())
+        return pc.cast(unmarked(cells), pa.float64())
+    return cells
 
 
 class Column:
@@ -101,6 +105,11 @@ class Column:
     def strings(self) -> pa.Array:
         codes, spellings = self.text
         return spellings.take(pa.array(codes, mask=codes < 0)).fill_null("")
+
+    def keeping(self, labels: list[str]) -> "Column":
+        """This column, with these spellings as values even where they usually mean missing."""
+        missing = [mark for mark in self._dialect.missing if mark not in labels]
+        return Column(self.name, self._pieces, replace(self._dialect, missing=missing))
 
     def take(self, rows: np.ndarray) -> "Column":
         if self.is_numeric:

@@ -115,7 +115,7 @@ def _read_own_table(
     spec: TableSpec, config: Config, side_columns: list[str]
 ) -> tuple[Table, Layout, Roles]:
     declared = [tidy(label) for label in spec.classes or []]
-    missing = [mark for mark in (*MISSING_MARKS, *map(tidy, spec.missing)) if mark not in declared]
+    missing = [*MISSING_MARKS, *map(tidy, spec.missing)]
     dialect = Dialect(missing, spec.decimal, spec.thousands, spec.encoding, spec.sheet)
     verbatim = [spec.target, spec.id or "", *side_columns, *spec.categorical]
     raw = read_table(spec.path, dialect, [spec.target], verbatim)
@@ -164,7 +164,7 @@ def label_rows(
     notices: list[str],
 ) -> Sample:
     target, known = raw.column(layout.target, "`target` names"), layout.labels or layout.classes
-    labels = target.positions_in(known, np.arange(raw.length))
+    labels = target.keeping(known).positions_in(known, np.arange(raw.length))
     if len(strange := np.flatnonzero(labels == -2)):
         raise NNClassError(
             f"the label {quoted(target.cell(strange[0]))} is not among the classes to train on, "
@@ -174,11 +174,13 @@ def label_rows(
         )
     rows = np.flatnonzero(labels >= 0)
     if blank := raw.length - len(rows):
-        name = Path(raw.source).name
-        notices.append(
-            f"Left out {counted(blank, 'row')} of {name} with a blank {quoted(target.name)}, "
-            f"the first at data row {labels.argmin() + 1}."
-        )
+        file = Path(raw.source).name
+        notice = f"Left out {counted(blank, 'row')} of {file} with no {quoted(target.name)}"
+        if len(
+            marks := target.keeping(layout.dialect.missing).counts(np.flatnonzero(labels < 0))[0]
+        ):
+            notice += f": {listed(marks)} counts as missing, unless `classes:` lists it"
+        notices.append(f"{notice}.")
     groups, subgroups = (
         raw.column(name, f"`{key}` names").strings().take(rows) if name else None
         for key, name in (("group", group), ("subgroup", subgroup))

@@ -42,6 +42,7 @@ class Design:
     variables: list[Variable]
     arrays: list[np.ndarray]
     rows: np.ndarray
+    left_out: tuple[str, ...] = ()  # Columns that were offered and have no variable.
     _distinct: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     def __len__(self) -> int:

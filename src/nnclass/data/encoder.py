@@ -131,7 +131,7 @@ class Encoder:
                 problem = f"the model needs both {quoted(other)} and {quoted(rule.name)}."
                 raise NNClassError(problem, "Add the one that is missing.", table.source)
         arrays = [array for rule in self.rules for array in rule.encode(table, rows, surprises)]
-        return Design(self.variables, arrays, np.arange(len(rows)))
+        return Design(self.variables, arrays, np.arange(len(rows)), tuple(self.left_out))
 
     def describe(self, columns: list[str]) -> dict[str, str]:
         found = {name: f"left out: {reason}" for name, reason in self.left_out.items()}

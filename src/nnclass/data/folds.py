@@ -75,6 +75,8 @@ def _partition(labels: np.ndarray, groups: np.ndarray | None, held: np.ndarray) 
 
 def _usable(partitions: list[Partition]) -> list[Partition]:
     if not partitions or not len(partitions[0][1]):
-        remedy = "Each class needs rows in at least two groups, or without groups two rows."
+        remedy = (
+            "Test rows, folds, early stopping and auto each need some to spare. Merge rare classes."
+        )
         raise NNClassError("there are too few rows or groups to hold any out.", remedy)
     return partitions

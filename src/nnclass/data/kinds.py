@@ -17,11 +17,13 @@ Kind = Literal["number", "levels", "empty", "constant", "identifier", "row numbe
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})"
-    rf"|\d\d?[-. ]*{_MONTH}[-, ]*\d{{2,4}}|([a-z]+, )?{_MONTH} \d\d?,? \d{{4}})([ T,]+\d\d?:.*)?$"
+    rf"|\d\d?[-. ]*{_MONTH}([-, ]*\d{{2,4}})?|{_MONTH}[- ]\d{{1,4}}"
+    rf"|([a-z]+, )?{_MONTH} \d\d?,? \d{{4}})([ T,]+\d\d?:.*)?$"
 )
 _DRESSED_NUMBER = r"^[-+−(]?[$€£¥]? ?[-−]?\d[\d.,' \x{a0}\x{202f}]*([eE][-+]?\d+)?[%$€£)]?$"
 _NUMBER_WITH_UNIT = r"^[-+<>]?[\d.,]+ ?[^\d\s]{1,6}$"
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|row))$|[a-z](Id|ID)$|^(Unnamed: |\(column )\d")
+_OTHER_NOTATION = re.compile(r"[-+]?(\d+|\d{1,3}([.,'\s]\d{3})+)([.,]\d+)?([eE][-+]?\d+)?")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])id|^(index|row))$|[a-z](Id|ID)$|^(Unnamed: |\(column )\d")
 
 
 def judge(table: Table, column: Column, rows: np.ndarray) -> Kind:
@@ -66,6 +68,12 @@ def looks_like_id(name: str) -> bool:
     return bool(_ID_NAME.search(name))
 
 
+def names_units(column: Column, rows: np.ndarray) -> bool:
+    """Many values, each on a few rows, as patients' ids are in a table of visits."""
+    counts = column.counts(rows)[1]
+    return counts.sum() == len(rows) and max(10, len(rows) / 50) <= len(counts) < len(rows)
+
+
 class NotANumberError(NNClassError):
     column: str
     value: str
@@ -78,7 +86,7 @@ def not_a_number(table: Table, column: Column, row: int) -> NotANumberError:
         "If it means no value, list it under `missing:`. "
         "If the column holds categories, list the column under `categorical:`."
     )
-    if other_notation := bool(re.fullmatch(r"[-+]?\d[\d.,'\s]*([eE][-+]?\d+)?", value)):
+    if other_notation := bool(_OTHER_NOTATION.fullmatch(value)):
         notation = 'For decimal commas set `decimal: ","`; for a thousands separator, `thousands:`.'
         remedy = f"{notation}\n{remedy}"
     problem = f"{quoted(value)} is not a number, in a column of numbers."

@@ -1,16 +1,16 @@
 """Reading a file or a DataFrame, whole or a part at a time."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nnclass import limits
+from nnclass.data.blocks import Block
 from nnclass.data.columns import Column, Dialect, compact, tidy
-from nnclass.data.formats import Block, open_file, open_frame
+from nnclass.data.formats import open_file, open_frame
 from nnclass.data.table import Table, match_name
 from nnclass.errors import NNClassError, listed
 
@@ -58,33 +58,12 @@ def _open(
         problem = f"more than one column is called {listed(twice)}."
         raise NNClassError(problem, "Give each duplicate column its own name.", label)
     as_text = {found for name in verbatim for found in match_name(name, names)}
-    if isinstance(source, Path):  # In a DataFrame, a row of missing values is a row.
-        blocks = _without_empty_rows(blocks)
-    return (
-        label,
-        names,
-        (
-            [
-                cells if name in as_text else compact(cells, dialect)
-                for name, cells in zip(names, block, strict=True)
-            ]
-            for block in blocks
-        ),
-    )
 
+    def compacted(block: Block) -> Block:
+        pairs = zip(names, block, strict=True)
+        return [cells if name in as_text else compact(cells, dialect) for name, cells in pairs]
 
-def _without_empty_rows(blocks: Iterable[Block]) -> Iterator[Block]:
-    for block in blocks:
-        empty = pa.repeat(True, len(block[0]))
-        for cells in block:
-            if cells.type == pa.string():
-                blank = pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(False)
-            else:
-                blank = pa.repeat(False, len(cells))
-            if not (empty := pc.and_(empty, blank)).true_count:
-                break
-        if empty.true_count < len(empty):
-            yield [cells.filter(pc.invert(empty)) for cells in block] if empty.true_count else block
+    return label, names, (compacted(block) for block in blocks if block and len(block[0]))
 
 
 def _assemble(

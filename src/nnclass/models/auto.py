@@ -13,6 +13,7 @@ from nnclass.models.ensemble import fit_members
 from nnclass.models.task import Fit, Fitter, Task
 
 FOLDS = 5
+_FEWEST_ROWS_FOR_NETWORKS = 40  # Below this, early stopping and blending would fit noise.
 _ROWS_FOR_ONE_HOLDOUT = 100_000
 _MOST_LOGISTIC_WORK = 1e8  # Rows times squared parameters: the cost of a Newton step.
 
@@ -90,6 +91,8 @@ def portfolio(rows: int, terms: int, classes: int) -> dict[str, LogisticSpec | N
             embedding={"bins": 16, "splits": 48, "exact": 3, "curve_rate": 1.2, "exact_rate": 1.5},
         ),
     }
-    if rows * ((terms + 1) * (classes - 1)) ** 2 <= _MOST_LOGISTIC_WORK:
+    if rows < _FEWEST_ROWS_FOR_NETWORKS:
+        members = {}
+    if not members or rows * ((terms + 1) * (classes - 1)) ** 2 <= _MOST_LOGISTIC_WORK:
         members["logistic"] = LogisticSpec(l2=4 / rows)
     return members

@@ -55,7 +55,7 @@ class Likelihood:
             step = flat_step.reshape(-1, terms).T
             # At a peak the step vanishes. Under separation it keeps moving some log-odds by
             # about 1 while the likelihood gains nothing.
-            reach, gain = np.abs(self.matrix @ step).max(), gradient @ flat_step
+            reach, gain = self._reach(step, log_p), gradient @ flat_step
             if reach < 1e-7 or (gain < 1e-8 and reach > 0.1) or gain < 1e-16:
                 break
             for size in 0.5 ** np.arange(40):
@@ -65,9 +65,15 @@ class Likelihood:
             else:
                 break
             coefficients, height, log_p = coefficients + size * step, tried, tried_log_p
-        finite = bool(reach <= 0.1 and gain < 1e-4)
+        finite = bool(reach <= 0.1 and gain < 1e-4 and height < -1e-6)
         covariance = np.linalg.pinv(information, 1e-15, hermitian=True)
         return Maximum(coefficients + step * (reach < 1e-3), covariance, finite, step)
+
+    def _reach(self, step: np.ndarray, log_p: np.ndarray) -> float:
+        """The step's largest change to a log-odds, apart from those of outliers far past caring."""
+        moves = np.vstack([np.zeros(len(log_p)), step.T @ self.matrix.T])
+        moves -= moves[self.labels, np.arange(len(log_p))]
+        return float(np.abs(moves * (log_p.T > -40)).max())
 
     def _total(self, log_p: np.ndarray) -> float:
         return float(log_p[np.arange(len(log_p)), self.labels].sum())

@@ -82,7 +82,7 @@ def _place_knots(spec: "LogisticSpec", design: Design) -> list[list[float]]:
     else:
         counts = {}
         for name in wanted:
-            if not (found := match_name(name, numbers)):
+            if not (found := match_name(name, [*numbers, *design.left_out])):
                 problem = f"`splines` names {quoted(name)}, which is not a number column in use."
                 raise NNClassError(problem, suggestion(name, numbers))
             counts[found[0]] = wanted[name] if isinstance(wanted, dict) else splines.DEFAULT_KNOTS

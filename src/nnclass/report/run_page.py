@@ -23,7 +23,7 @@ _CAPTIONS = {
     "odds_ratios": "Odds ratios per unit of each term, after any transform. An arrow runs past the "
     "axis. Spline terms are left out.",
     "sweep": "Sweep points, best first. Only the best was scored on held-out rows.",
-    "importance": "Permutation importance. Columns that carry the same information hide each other.",
+    "importance": "Permutation importance. Columns with the same information hide each other.",
     "effects": "Mean probability when every row is given the same value of one column. These "
     "describe the model, not causes.",
     "pairs": "The predictors in the training rows, by class.",

@@ -20,7 +20,7 @@ _MARKS = {"summary.csv": b"name,status,", "index.html": html.MARK}
 
 
 def batch(
-    paths: Sequence[str | PathLike[str]],
+    paths: str | PathLike[str] | Sequence[str | PathLike[str]],
     *,
     out: str | PathLike[str] = "results",
     overrides: Overrides = (),
@@ -34,6 +34,7 @@ def batch(
 
     A config that fails has the status `failed` and its message under `error`.
     """
+    paths = [paths] if isinstance(paths, str | PathLike) else paths
     root, configs = Path(out), _find_configs([Path(path) for path in paths])
     folder.check_destination(root, [])
     for name, mark in _MARKS.items():

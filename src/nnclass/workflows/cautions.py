@@ -3,6 +3,7 @@
 import numpy as np
 
 from nnclass.data.design import Design
+from nnclass.data.kinds import looks_like_id, names_units
 from nnclass.errors import counted, quoted
 from nnclass.models.task import ROWS_PER_PARAMETER, Labelled, Records
 from nnclass.workflows.preparation import Prepared
@@ -15,7 +16,7 @@ _SAMPLE_ROWS = 20_000
 
 def about_rows(prepared: Prepared, final: Trained) -> list[str]:
     assert final.train is not None
-    found = _giveaways(final.train) + _shared_rows(prepared, final)
+    found = _giveaways(final.train) + _repeated_ids(prepared) + _shared_rows(prepared, final)
     return found + _too_large(final.fit.tables["parts"])
 
 
@@ -48,6 +49,19 @@ def _right_by_cuts(counts: np.ndarray) -> float:
         running = np.append(0, counts[:, label].cumsum())
         best = running + np.maximum.accumulate(best - running)
     return best[-1]
+
+
+def _repeated_ids(prepared: Prepared) -> list[str]:
+    dataset, rows = prepared.dataset, prepared.split.train
+    if rows.groups is not None:
+        return []
+    return [
+        f"{quoted(name)} looks like an id, and repeats. If it names a patient or other unit, set "
+        "`split.group` to it, so that no unit is both trained and tested on."
+        for name in dataset.raw.columns
+        if name == dataset.layout.id or (looks_like_id(name) and name in dataset.roles.predictors)
+        if names_units(dataset.raw.columns[name], rows.rows)
+    ]
 
 
 def _shared_rows(prepared: Prepared, final: Trained) -> list[str]:

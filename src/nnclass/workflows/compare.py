@@ -114,10 +114,12 @@ def _judge(baseline: Entry, others: list[Entry]) -> None:
     for other in others:
         other.changes = _config_changes(baseline, other)
         own_rows, own_folds = _hashes(other)
-        if rows is None or own_rows != rows:
+        if rows is None or own_rows != rows or _other_test_file(baseline, other):
             other.reason = _OTHER_ROWS
         elif folds and own_folds and folds != own_folds:
             other.reason = _OTHER_FOLDS
+        elif _pairing_is_ambiguous(baseline.predictions, other.predictions):
+            other.reason = "ids repeat and the rows are in another order, so they cannot be paired."
         else:
             comparable.append(other)
             continue
@@ -145,6 +147,25 @@ def _hashes(entry: Entry) -> tuple[str | None, str | None]:
         return entry.result.metrics.get("test_rows_hash"), entry.result.metrics.get("folds_hash")
     assert entry.predictions is not None
     return entry.predictions.fingerprint(), entry.predictions.fold_fingerprint()
+
+
+def _data_hashes(entry: Entry) -> dict[str, str]:
+    return entry.result.run["data_hashes"] if entry.result and entry.result.has("run.json") else {}
+
+
+def _other_test_file(baseline: Entry, other: Entry) -> bool:
+    """Row numbers say nothing about two different files."""
+    first, second = (_data_hashes(entry).get("split.test_path") for entry in (baseline, other))
+    if not (first and second and first != second and baseline.result):
+        return False
+    return "id" not in baseline.result.config["dataset"]
+
+
+def _pairing_is_ambiguous(first: Predictions | None, second: Predictions | None) -> bool:
+    if first is None or second is None or first.ids.equals(second.ids):
+        return False
+    repeats = 1 if first.repeat is None else int(first.repeat.max())
+    return len(first.ids.unique()) * repeats < len(first)
 
 
 def _paired_difference(baseline: Entry, other: Entry, comparisons: int) -> paired.Difference | None:
@@ -186,7 +207,14 @@ def _put_in_class_order(entry: Entry, predictions: Predictions, classes: list[st
 
 def _config_changes(baseline: Entry, other: Entry) -> dict[str, tuple[str, str]]:
     results = [e.result for e in (baseline, other) if e.result and e.result.has("config.yaml")]
-    return _differences(results[0].config, results[1].config, "") if len(results) == 2 else {}
+    if len(results) < 2:
+        return {}
+    first, second = (
+        result.config
+        | {"data_hashes": {key: found[:8] for key, found in _data_hashes(entry).items()}}
+        for result, entry in zip(results, (baseline, other), strict=True)
+    )
+    return _differences(first, second, "")
 
 
 def _differences(first: Any, second: Any, key: str) -> dict[str, tuple[str, str]]:

@@ -11,8 +11,8 @@ import yaml
 from nnclass.config.loading import experiment_from
 from nnclass.data.dataset import Dataset, load_dataset
 from nnclass.data.encoder import Encoder
-from nnclass.data.kinds import NotANumberError, looks_like_id
-from nnclass.errors import NNClassError, counted, listed, quoted
+from nnclass.data.kinds import NotANumberError, looks_like_id, names_units
+from nnclass.errors import NNClassError, listed, quoted
 from nnclass.report.text import printable
 from nnclass.results.folder import create_file
 
@@ -36,27 +36,46 @@ def write_config(table: Path, target: str, options: dict[str, Any]) -> tuple[Pat
     """Returns the config's path, and what was made of each column."""
     path = CONFIGS / f"{Path(table.name.removesuffix('.gz')).stem}.yaml"
     spec: dict[str, Any] = {"kind": "table", "path": str(table), "target": target, **options}
-    remarks: dict[str, str] = {}
-    dataset = _load(spec, {})
-    split = _choose_split(dataset)
-    if split.get("column"):
-        remarks[split["column"]] = "says which rows train and which test"
-    if name := _id_column(dataset):
-        spec["id"], remarks[name] = name, "the id, copied into predictions"
-    dataset, encoder = _settle_columns(spec, split, remarks)
-
-    found = remarks | encoder.describe(dataset.roles.predictors)
-    classes = dataset.layout.classes
-    found[dataset.layout.target] = f"the target, with {len(classes)} classes: {listed(classes)}"
-    described = {name: found[name] for name in dataset.raw.columns}
-    spec["path"] = Path(
-        os.path.relpath(table.parent.resolve() / table.name, CONFIGS.resolve())
-    ).as_posix()
-    if not create_file(
-        path, _config_text(path, spec, split, described, len(dataset.sample)).encode()
-    ):
+    split: dict[str, Any] = {}
+    try:
+        described = _study(spec, split)
+    except NNClassError as error:
+        if isinstance(error, NotANumberError) or ", column " not in error.where:
+            raise
+        # The remedy is a config key, so there must be a config to put it in.
+        if _create(path, table, spec, split, {}):
+            error.remedy += f"\nWrote {path}, which will run once this is settled."
+        raise
+    if not _create(path, table, spec, split, described):
         raise NNClassError("this config exists already.", "Rename or delete it first.", path)
     return path, described
+
+
+def _study(spec: dict[str, Any], split: dict[str, Any]) -> dict[str, str]:
+    """Fill in the two sections, and say what each column is."""
+    dataset = _load(spec, {})
+    classes, remarks = dataset.layout.classes, {}
+    split |= _choose_split(dataset)
+    if "column" in split:
+        remarks[split["column"]] = "says which rows train and which test"
+    for name in filter(looks_like_id, dataset.roles.predictors):
+        column = dataset.raw.columns[name]
+        if "id" not in spec and len(column.text[1]) == dataset.raw.length:
+            spec["id"], remarks[name] = name, "the id, copied into predictions"
+        elif not {"group", "column"} & set(split) and names_units(column, dataset.sample.rows):
+            split["group"], remarks[name] = name, "a repeated id: its rows stay on one side"
+    dataset, encoder = _settle_columns(spec, split, classes, remarks)
+    found = remarks | encoder.describe(dataset.roles.predictors)
+    found[dataset.layout.target] = f"the target, with {len(classes)} classes: {listed(classes)}"
+    return {name: found[name] for name in dataset.raw.columns}
+
+
+def _create(
+    path: Path, table: Path, spec: dict[str, Any], split: dict[str, Any], described: dict[str, str]
+) -> bool:
+    relative = Path(os.path.relpath(table.parent.resolve() / table.name, CONFIGS.resolve()))
+    text = _config_text(path, spec | {"path": relative.as_posix()}, split, described)
+    return create_file(path, text.encode())
 
 
 def _load(spec: dict[str, Any], split: dict[str, Any]) -> Dataset:
@@ -73,15 +92,8 @@ def _choose_split(dataset: Dataset) -> dict[str, Any]:
     return {"folds": 5} if len(dataset.sample) < _FOLDS_BELOW_ROWS else {"test_fraction": 0.25}
 
 
-def _id_column(dataset: Dataset) -> str | None:
-    for name in filter(looks_like_id, dataset.roles.predictors):
-        if len(dataset.raw.columns[name].text[1]) == dataset.raw.length:
-            return name
-    return None
-
-
 def _settle_columns(
-    spec: dict[str, Any], split: dict[str, Any], remarks: dict[str, str]
+    spec: dict[str, Any], split: dict[str, Any], classes: list[str], remarks: dict[str, str]
 ) -> tuple[Dataset, Encoder]:
     """Add to `spec` until the table reads. Each addition shows in the config."""
     while True:
@@ -90,10 +102,12 @@ def _settle_columns(
             return dataset, Encoder.fit(dataset.sample.table, dataset.sample.rows, dataset.roles)
         except NotANumberError as error:
             if error.is_other_notation:
-                remedy = "Give --decimal or --thousands to say how this file writes numbers."
-                raise NNClassError(error.problem, remedy, error.where) from None
+                error.remedy = "Give --decimal or --thousands to say how this file writes numbers."
+                raise
             if _PLACEHOLDER.fullmatch(error.value):
                 spec.setdefault("missing", []).append(error.value)
+                if error.value in classes:
+                    spec["classes"] = classes  # Or that class would count as missing too.
             else:
                 spec.setdefault("drop", []).append(error.column)
                 remarks[error.column] = (
@@ -103,7 +117,7 @@ def _settle_columns(
 
 
 def _config_text(
-    path: Path, spec: dict[str, Any], split: dict[str, Any], described: dict[str, str], rows: int
+    path: Path, spec: dict[str, Any], split: dict[str, Any], described: dict[str, str]
 ) -> str:
     def lines(section: dict[str, Any]) -> list[str]:
         options: dict[str, Any] = {
@@ -119,7 +133,7 @@ def _config_text(
     def comment(text: str) -> str:
         return "# " + " ".join(printable(text).splitlines())
 
-    width = min(30, max(map(len, described)))
+    width = min(30, max(map(len, described), default=0))
     hints = {
         "drop": "[COLUMN]  # anything that is not known before the outcome",
         "categorical": "[COLUMN]  # numbers that are really codes",
@@ -135,12 +149,12 @@ def _config_text(
             "",
             "split:",
             *lines(split),
-            "  # group: COLUMN  # keeps one patient's rows on the same side",
+            *["  # group: COLUMN  # keeps one patient's rows on one side"] * ("group" not in split),
             "",
             "model:",
             "  kind: auto  # or logistic, or network",
             "",
-            comment(f"What nnclass made of the columns of its {counted(rows, 'row')}:"),
+            comment("What nnclass made of each column:" * bool(described)),
             *(comment(f"  {name:{width}}  {text}") for name, text in described.items()),
             "",
         ]

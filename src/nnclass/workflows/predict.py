@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from nnclass.data.encoder import Surprises
+from nnclass.data.kinds import looks_like_id
 from nnclass.data.reading import Source, read_parts
 from nnclass.errors import NNClassError
 from nnclass.evaluation.decisions import Rule, rule_for
@@ -43,7 +44,9 @@ def predict(
     `decision` replaces the stored rule. Notices, such as of unseen levels, come as warnings.
     """
     result = run if isinstance(run, Result) else Result(Path(run))
-    source = Path(table) if isinstance(table, str | PathLike) else table
+    import pandas as pd
+
+    source = Path(table) if isinstance(table, str | PathLike) else pd.DataFrame(table)
     surprises: Surprises = Counter()
     parts = _predict_parts(result, source, _rule(result, decision), False, surprises, {})
     frame = pa.concat_tables(pa.table(part) for part in parts).to_pandas()
@@ -61,15 +64,28 @@ def write_predictions(
     dialect: dict[str, str],
 ) -> list[str]:
     """Stream CSV to a file or to standard output, and return the notices."""
-    if out and out.exists() and table.exists() and out.samefile(table):
-        raise NNClassError("--out would replace the table itself.", "Choose another name.", out)
     result = Result(run)
+    if out and out.exists():
+        _refuse_to_replace(out, table, result)
     surprises: Surprises = Counter()
     parts = _predict_parts(result, table, _rule(result, decision), kaggle, surprises, dialect)
     with replacing(out) if out else nullcontext(sys.stdout.buffer) as sink:
         for number, columns in enumerate(parts):
             sink.write(csv_files.from_columns(columns, header=number == 0))
     return result.pipeline.encoder.explain(surprises)
+
+
+def _refuse_to_replace(out: Path, table: Path, result: Result) -> None:
+    precious = {table: "the table itself"}
+    with suppress(NNClassError):  # A model can be moved without the rest of its folder.
+        precious |= {
+            result.folder / name: "a file of the run" for name in (*result.run["files"], "run.json")
+        }
+        paths = result.config["dataset"].get("path"), result.config["split"].get("test_path")
+        precious |= {result.folder / path: "the run's data" for path in paths if path}
+    for path, what in precious.items():
+        if path.exists() and out.samefile(path):
+            raise NNClassError(f"--out would replace {what}.", "Choose another name.", out)
 
 
 def _rule(result: Result, decision: str | dict[str, Any] | None) -> Rule:
@@ -99,9 +115,10 @@ def _predict_parts(
             shares = csv_files.probability_columns(layout.classes, probabilities)
             yield {"id": layout.ids(table), "predicted": predicted, **shares}
             continue
-        if layout.id:
-            table.column(layout.id, "a submission needs")
+        if not (id_name := layout.id or next(filter(looks_like_id, table.columns), None)):
+            problem = "a submission needs an id column, and the model's config names none."
+            raise NNClassError(problem, "Set `dataset.id`, and fit again.", table.source)
         names = [f"{layout.target}_{label}" for label in layout.labels or layout.classes]
         shares = dict(zip(names, probabilities.T, strict=True))
         shares = {layout.target: probabilities[:, 1]} if len(names) == 2 else shares
-        yield {layout.id or "id": layout.ids(table), **shares}
+        yield {id_name: table.column(id_name, "a submission needs").strings(), **shares}

@@ -93,7 +93,9 @@ def train(job: Job, workers: Workers) -> Trained:
 
 def _encode(encoder: Encoder, sample: Sample, surprises: Surprises | None = None) -> Labelled:
     design = encoder.transform(sample.table, sample.rows, surprises)
-    return Labelled(design, sample.labels, sample.group_codes)
+    groups = sample.group_codes
+    # With so few groups, a model's own validation rows have to come from within them.
+    return Labelled(design, sample.labels, None if groups is None or groups.max() < 2 else groups)
 
 
 def _fits_in(experiment: Experiment) -> int:
