@@ -34,7 +34,9 @@ def _one_hot(train, test):
 
 def _scikit_learn(model, train, labels, test):
     train, test = _one_hot(train, test)
-    pipeline = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler(), model())
+    pipeline = make_pipeline(
+        SimpleImputer(strategy="median", add_indicator=True), StandardScaler(), model()
+    )
     return pipeline.fit(train, labels).predict_proba(test)
 
 

@@ -144,7 +144,7 @@ class AutoSpec(Section):
 
     @property
     def fits(self) -> int:
-        return 30  # Six members in five folds.
+        return 60  # At most six members, in five folds, twice.
 
 
 ModelSpec = Annotated[

@@ -8,22 +8,25 @@ from typing import Any
 import numpy as np
 
 from nnclass.config.models import LogisticSpec, NetworkSpec
-from nnclass.data.folds import deal_folds, hold_out
-from nnclass.models.ensemble import fit_members
+from nnclass.data.folds import hold_out
+from nnclass.models.ensemble import fit_members, repeated_folds
 from nnclass.models.task import Fit, Fitter, Task
 
 FOLDS = 5
 _FEWEST_ROWS_FOR_NETWORKS = 40  # Below this, early stopping and blending would fit noise.
+_ROWS_FOR_ONE_REPEAT = 1_000
 _ROWS_FOR_ONE_HOLDOUT = 100_000
 _MOST_LOGISTIC_WORK = 1e8  # Rows times squared parameters: the cost of a Newton step.
 
 
 def fit_auto(task: Task, fit_model: Fitter) -> Fit:
-    rows, random = task.train, task.random()
+    rows = task.train
     if len(rows) <= _ROWS_FOR_ONE_HOLDOUT:
-        partitions = deal_folds(rows.labels, rows.groups, FOLDS, random)
+        partitions = repeated_folds(task, FOLDS, 2 if len(rows) < _ROWS_FOR_ONE_REPEAT else 1)
     else:
-        partitions = [hold_out(rows.labels, rows.groups, min(len(rows) // 10, 50_000), random)]
+        partitions = [
+            hold_out(rows.labels, rows.groups, min(len(rows) // 10, 50_000), task.random())
+        ]
     members = portfolio(len(partitions[0][0]), len(rows.design.terms), len(task.classes))
     fit = fit_members(members, partitions, "blend", task, fit_model)
     fit.description = f"auto, a {fit.description}"
