@@ -108,6 +108,11 @@ def busy_core():
                 hog.kill()
 
 
+def _pin(cores):
+    """Linux only."""
+    return lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
+
+
 def batch():
     with TemporaryDirectory() as folder:
         table, configs = Path(folder, "table.csv"), Path(folder, "configs")
@@ -120,7 +125,7 @@ def batch():
         )
         for name, options in ("With figures", []), ("`--no-plots`", ["--no-plots"]):
             run = NNCLASS, "batch", configs, "--out", Path(folder, "out"), *options
-            one, two = (seconds(command(*run, "--force", "--jobs", jobs)) for jobs in (1, 2))
+            one, two = (seconds(command(*run, "--force", preexec_fn=_pin(n))) for n in (1, 2))
             row(
                 name,
                 f"{one:.1f} s",

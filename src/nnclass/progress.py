@@ -1,17 +1,34 @@
 """How a running fit says where it is, and learns that it should stop."""
 
 import logging
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from threading import Event, Lock
 
 Listener = Callable[[float, float | None], None]
-LOGGER = logging.getLogger("nnclass")
+_LOGGER = logging.getLogger("nnclass")
 
 
 def announce(message: str) -> None:
     """Something that should not wait for the end of a fit."""
-    LOGGER.info(message)
+    _LOGGER.info(message)
+
+
+def announcing() -> bool:
+    return _LOGGER.isEnabledFor(logging.INFO)
+
+
+def announce_on_stderr(wanted: bool = True) -> None:
+    _LOGGER.setLevel(logging.INFO if wanted else logging.NOTSET)
+    _LOGGER.handlers = [_Printer()] * wanted
+
+
+class _Printer(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(
+            record.getMessage(), file=sys.stderr
+        )  # Looked up late, since a progress bar swaps it.
 
 
 @dataclass

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 
-_TRIAL_SECONDS = 0.004
-_LONGEST_STAY = 64
+_SHORTEST_MEASUREMENT = 0.004  # Seconds.
+_SHORTEST_STAY, _LONGEST_STAY = 0.1, 2.0
+_STAY_PER_SECOND_LOST = 100  # So that trying the slower way costs about 1%.
 
 
 class Team:
@@ -21,7 +22,7 @@ class Team:
         self._together = threads > 1
         self._pace = {True: 0.0, False: 0.0}  # Seconds a step, together and alone.
         self._seconds, self._steps = 0.0, 0
-        self._stay = self._stayed = 1
+        self._until_trial = _SHORTEST_STAY
         self._on_trial = False
 
     def run(self, work: Callable[[int, int], None], steps: int) -> None:
@@ -36,21 +37,23 @@ class Team:
             helper.result()
         self._seconds += perf_counter() - started
         self._steps += steps
-        if self._seconds >= _TRIAL_SECONDS:
+        if self._seconds >= _SHORTEST_MEASUREMENT:
             self._reconsider()
 
     def _reconsider(self) -> None:
         now = self._together
         self._pace[now] = self._seconds / self._steps
-        self._seconds, self._steps = 0.0, 0
-        slower = self._pace[now] > self._pace[not now]
+        lost = self._seconds - self._steps * self._pace[not now]
         if self._on_trial:
-            self._stay = min(4 * self._stay, _LONGEST_STAY) if slower else 4
-            self._together, self._on_trial, self._stayed = now != slower, False, 0
+            self._until_trial = min(
+                max(_STAY_PER_SECOND_LOST * lost, _SHORTEST_STAY), _LONGEST_STAY
+            )
+            self._together, self._on_trial = now != (lost > 0), False
         else:
-            self._stayed += 1
-            if slower or self._stayed >= self._stay:
+            self._until_trial -= self._seconds
+            if self._until_trial <= 0 or (lost > 0 and self._pace[not now]):
                 self._together, self._on_trial = not now, True
+        self._seconds, self._steps = 0.0, 0
 
     def close(self) -> None:
         if self._pool:

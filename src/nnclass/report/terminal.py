@@ -1,12 +1,11 @@
 """Printing. Nothing here is read as markup, so users' text stays text."""
 
-import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from nnclass.progress import LOGGER, Listener
+from nnclass.progress import Listener, announce_on_stderr
 from nnclass.report import tables
 from nnclass.report.text import TextTable, printable
 from nnclass.results.comparison import Comparison
@@ -62,6 +61,8 @@ def show_run(result: "Result") -> None:
         lines.append(f"Sweep  best of {sweep['points']}: {sweep['winner']}")
     if result.config.get("decision"):
         lines.append(f"Rule   {metrics['decision']['description']}")
+    if not result.run["refitted"]:
+        lines.append("       Only the rule changed, so the stored model was kept.")
     written = result.folder / "report.html" if result.has("report.html") else result.folder
     show(*lines, tables.overall(metrics), tables.confusion_with_rates(metrics, most=7), "")
     show(tables.answer(metrics), f"Wrote {written}")
@@ -74,17 +75,10 @@ def show_comparison(comparison: Comparison) -> None:
     show(*tables.config_changes(comparison))
 
 
-class _Announcements(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        print(printable(record.getMessage()), file=sys.stderr)  # The bar keeps clear of this.
-
-
 @contextmanager
 def progress_bar(title: str, hidden: bool) -> Iterator[Listener | None]:
     """A log or a pipe gets no bar."""
-    if not hidden:
-        LOGGER.setLevel(logging.INFO)
-        LOGGER.handlers = [_Announcements()]
+    announce_on_stderr(not hidden)
     if hidden or not sys.stderr.isatty():
         yield None
         return

@@ -1,6 +1,8 @@
 """`nnclass batch`."""
 
 from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -9,12 +11,13 @@ from typing import Any
 from nnclass.config.loading import Overrides, open_experiment
 from nnclass.errors import NNClassError
 from nnclass.parallel import Workers, workers_for
-from nnclass.progress import Listener, Progress
+from nnclass.progress import Listener, Progress, announce_on_stderr, announcing
 from nnclass.report import html
 from nnclass.results import csv_files, folder
 from nnclass.results.result import Result
 from nnclass.workflows.orders import Order, place_order
 
+Outcomes = dict[str, str | NNClassError]
 _SCORES = ("rows", "cross_entropy", "baseline_cross_entropy", "misclassification", "brier")
 _MARKS = {"summary.csv": b"name,status,", "index.html": html.MARK}
 
@@ -39,7 +42,7 @@ def batch(
     folder.check_destination(root, [])
     for name, mark in _MARKS.items():
         folder.refuse_foreign(root / name, mark)
-    outcomes: dict[str, str | NNClassError] = {}
+    outcomes: Outcomes = {}
     orders: dict[str, Order] = {}
     for path in configs:
         try:
@@ -52,8 +55,8 @@ def batch(
             outcomes[path.stem] = error
     if orders:
         progress = Progress.start(on_progress)
-        with workers_for(jobs, scheduler) as workers:
-            outcomes |= _run_orders(orders, workers, progress)
+        with workers_for(jobs, scheduler) as workers, suppress(BrokenExecutor):
+            _run_orders(orders, workers, progress, outcomes)
 
     records = [_record(root, path.stem, outcomes[path.stem]) for path in configs]
     contents = {
@@ -91,12 +94,13 @@ def _with_data(order: Order) -> Order:
 
 
 def _run_orders(
-    orders: dict[str, Order], workers: Workers, progress: Progress
-) -> dict[str, str | NNClassError]:
+    orders: dict[str, Order], workers: Workers, progress: Progress, outcomes: Outcomes
+) -> None:
     """Workers return files, and each folder is written here as soon as they do."""
-    outcomes: dict[str, str | NNClassError] = {}
-    tasks = [(order, progress.part(1 / len(orders))) for order in orders.values()]
-    shares = {order.experiment.name: share for order, share in tasks}
+    lost = NNClassError("a worker died, perhaps for lack of memory.", "Run again with --jobs 1.")
+    outcomes |= dict.fromkeys(orders, lost)
+    shares = {name: progress.part(1 / len(orders)) for name in orders}
+    tasks = [(orders[name], share, announcing()) for name, share in shares.items()]
     for name, files in workers.map(_attempt, tasks, whole_runs=True):
         try:
             if isinstance(files, NNClassError):
@@ -106,15 +110,16 @@ def _run_orders(
         except NNClassError as error:
             outcomes[name] = error
         shares[name].reach(1.0)
-    return outcomes
 
 
 def _attempt(
-    task: tuple[Order, Progress], workers: Workers
+    task: tuple[Order, Progress, bool], workers: Workers
 ) -> tuple[str, dict[str, bytes] | NNClassError]:
     from nnclass.workflows.experiment import run_order
 
-    order, share = task
+    order, share, aloud = task
+    if aloud and not announcing():  # In a worker process.
+        announce_on_stderr()
     name = order.experiment.name
     try:
         # Its own Progress, so that a failure cancels no other config.
