@@ -48,7 +48,7 @@ def startup():
         ]
         for name in "logistic-pair", "network", "auto":
             config = ROOT / f"configs/cirrhosis-{name}.yaml"
-            result = nnclass.fit(config, out=folder, plots=False, overrides={"split.repeats": 1})
+            result = nnclass.fit(config, out=folder, plots=False)
             pairs.append(
                 {
                     f"`predict` 418 rows, {name}": command(

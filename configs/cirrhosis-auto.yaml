@@ -2,7 +2,6 @@
 dataset:
   kind: cirrhosis
 split:
-  folds: 5
-  repeats: 3
+  folds: 10
 model:
   kind: auto

@@ -4,8 +4,7 @@ dataset:
   kind: cirrhosis
   drop: [N_Years]
 split:
-  folds: 5
-  repeats: 3
+  folds: 10
 model:
   kind: auto
 subgroup: Sex

@@ -2,8 +2,7 @@
 dataset:
   kind: cirrhosis
 split:
-  folds: 5
-  repeats: 3
+  folds: 10
 model:
   kind: chain
   stages:

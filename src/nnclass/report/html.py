@@ -84,5 +84,5 @@ def batch_page(records: list[dict[str, Any]], root: Path) -> bytes:
         for record in records
         if not record["error"] and (root / record["name"] / "report.html").exists()
     }
-    note = "Cross-entropies are on held-out rows. `nnclass compare` says whether two runs differ."
+    note = "Cross-entropies are on held-out rows. The compare command says whether two runs differ."
     return page("Batch", answer, {"": [tables.batch(records), note], "Failures": failures}, links)

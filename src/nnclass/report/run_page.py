@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from nnclass.errors import counted
 from nnclass.report import tables
 from nnclass.report.html import Block, Listing, Picture, page
 from nnclass.report.text import TextTable, number, with_interval
@@ -39,9 +40,9 @@ _STORED_TABLES = {
 
 def run_page(result: Result) -> bytes:
     metrics = result.metrics
-    model = metrics["model"]
+    model, notices = metrics["model"], counted(len(result.notices), "notice")
     sections: dict[str, list[Block]] = {
-        "": [tables.overall(metrics)],
+        "": [tables.overall(metrics), *[f"See the {notices} at the end."] * bool(result.notices)],
         "Data": [
             f"{tables.describe_data(metrics)}.",
             replace(tables.columns(result.run["columns"]), title="How each column was read"),
@@ -49,7 +50,11 @@ def run_page(result: Result) -> bytes:
         "Model": [
             f"{tables.describe_model(model)}.",
             f"Decision rule: {metrics['decision']['description']}.",
-            *([tables.parts(model)] if len(model["parts"]) > 1 else []),
+            *(
+                [tables.parts(model)]
+                if len(model["parts"]) > 1 and not result.has("members.csv")
+                else []
+            ),
             *(_stored(result, name) for name in _STORED_TABLES if result.has(f"{name}.csv")),
             Listing("Config, with every default", result.read("config.yaml").decode()),
         ],

@@ -18,7 +18,7 @@ def describe_data(metrics: Metrics) -> str:
     if folds := metrics.get("folds"):
         repeats = folds[-1]["repeat"]
         rows = f"{metrics['train']['rows']:,} rows in {len(folds) // repeats} folds"
-        rows += f", repeated {repeats} times" * (repeats > 1)
+        rows += f", repeated {repeats} times, so each is counted {repeats} times" * (repeats > 1)
     return f"{metrics['dataset']}; {rows}"
 
 

@@ -1,0 +1,39 @@
+seed: 1
+dataset:
+  kind: table
+  path: ../table.csv
+  target: outcome
+  drop: []
+  keep: []
+  categorical: []
+  transform: {dose: log10}
+  missing: []
+  decimal: .
+  encoding: utf-8
+split: {test_fraction: 0.25, repeats: 1, seed: 0}
+scaling: robust
+model:
+  kind: chain
+  stages:
+  - class: c
+    model: {kind: logistic, separation: firth, splines: false, l2: 0.0}
+  - class: a
+    model:
+      kind: network
+      hidden: [3]
+      activation: centred_sigmoid
+      optimizer: gd
+      step_size: 0.5
+      iterations: 200
+      schedule: constant
+      momentum: 0.9
+      l2: 0.0
+      weight_decay: 0.0
+      dropout: 0.0
+      averaging: 0.0
+      restarts: 1
+      init: uniform
+      inputs: scaled
+      input_gain: 1.0
+subgroup: site
+explain: true

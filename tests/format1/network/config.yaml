@@ -1,0 +1,38 @@
+seed: 1
+dataset:
+  kind: table
+  path: ../table.csv
+  target: outcome
+  drop: []
+  keep: []
+  categorical: []
+  transform: {dose: log10}
+  missing: []
+  decimal: .
+  encoding: utf-8
+split: {test_fraction: 0.25, repeats: 1, seed: 0}
+scaling: robust
+model:
+  kind: network
+  hidden: [8]
+  activation: centred_sigmoid
+  optimizer: adam
+  step_size: 0.02
+  epochs: 8
+  batch_size: 32
+  schedule: constant
+  momentum: 0.9
+  l2: 0.0
+  weight_decay: 0.0
+  dropout: 0.0
+  averaging: 0.0
+  early_stopping: {fraction: 0.2, patience: 10}
+  restarts: 1
+  init: fan_in
+  inputs: squashed
+  input_gain: 1.0
+  embedding: {bins: 6, splits: 3, exact: 2, exact_dropout: 0.2, curve_rate: 1.0, level_rate: 1.0,
+    exact_rate: 1.0}
+decision:
+  weights: {b: 2.0}
+explain: false
