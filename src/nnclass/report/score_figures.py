@@ -36,7 +36,9 @@ def confusion_figure(metrics: dict[str, Any]) -> Figure:
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         edges = np.arange(len(names) + 1) - 0.5
         axes.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1.1)
-        for (true, assigned), count in np.ndenumerate(counts if len(names) <= 15 else counts[:0]):
+        for (true, assigned), count in np.ndenumerate(counts):
+            if len(names) > (30 if count else 8):  # A large matrix reads better without its zeros.
+                continue
             share = shares[true, assigned]
             text = f"{count:,}\n{share:.0%}" if len(names) <= 4 else f"{count:,}"
             shade, size = "white" if share > 0.6 else INK, 9 if len(names) <= 4 else 7
