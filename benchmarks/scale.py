@@ -94,16 +94,17 @@ def million():
             cells = *(f"{each:.1f} s" for each in times), f"{times[1] / times[0]:.1f}"
             row(name, *cells, f"{fitting:.2f} GB", f"{predicting:.2f} GB")
 
+
+def reading():
+    with TemporaryDirectory() as folder:
+        table = _write_table(folder, 1_000_000)
+
         def read():
-            for column in read_table(tables[1], Dialect(), ["target"]).columns.values():
+            for column in read_table(table, Dialect(), ["target"]).columns.values():
                 _ = column.numbers if column.is_numeric else column.text
 
-        own, plain = side_by_side(
-            {"own": read, "pandas": lambda: pd.read_csv(tables[1])}, 3
-        ).values()
-        print(
-            f"\nReading takes {own:.2f} s, {own / plain:.2f} times pandas.read_csv's {plain:.2f} s."
-        )
+        own, plain = side_by_side({"own": read, "pandas": lambda: pd.read_csv(table)}).values()
+    print(f"Reading takes {own:.2f} s, {own / plain:.2f} times pandas.read_csv's {plain:.2f} s.")
 
 
 def reports():

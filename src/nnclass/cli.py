@@ -1,7 +1,5 @@
 """The command line: options and exit status. Each command imports only what it needs."""
 
-import atexit
-import gc
 import io
 import sys
 from collections.abc import Callable
@@ -11,6 +9,7 @@ from typing import Any
 import click
 
 from nnclass.errors import NNClassError
+from nnclass.parallel import relax_garbage_collection
 from nnclass.version import __version__
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -78,10 +77,7 @@ def main() -> None:
 
     Exit status: 0 done; 1 a fit, a batch member or a gate failed; 2 bad input.
     """
-    # Imports make a million lasting objects. Searching them for garbage, then and at exit, would
-    # be a fifth of a short run.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    relax_garbage_collection()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

@@ -1,5 +1,7 @@
 """The one way that independent fits are spread: configs, folds, sweep points, ensemble members."""
 
+import atexit
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +11,16 @@ from nnclass.errors import NNClassError
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+
+
+def relax_garbage_collection() -> None:
+    """For a process of our own: the command's, or a local worker's.
+
+    Imports make a million lasting objects. Searching them for garbage, then and at exit, would be
+    a fifth of a short run.
+    """
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 @dataclass(frozen=True)
@@ -50,8 +62,10 @@ class Workers:
         if self.cluster:
             with parallel_config("dask"):
                 return Parallel(n_jobs=-1, **options)(calls)
+        if whole_runs:
+            options |= {"max_nbytes": None, "initializer": relax_garbage_collection}
         backend = "loky" if whole_runs else "threading"
-        return Parallel(min(self.count, len(tasks)), backend, max_nbytes=None, **options)(calls)
+        return Parallel(min(self.count, len(tasks)), backend, **options)(calls)
 
 
 @contextmanager

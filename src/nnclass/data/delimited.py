@@ -3,6 +3,7 @@
 import codecs
 import csv
 import gzip
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, zip_longest
@@ -17,7 +18,8 @@ from nnclass.data.columns import Dialect
 from nnclass.errors import NNClassError, quoted
 
 _SEPARATORS = "\t;,|"
-_BLOCK_CHARACTERS = 4 << 20
+_BLOCK_CHARACTERS = 8 << 20
+_PIECES_AHEAD = 2
 _END = "end"
 
 
@@ -57,18 +59,36 @@ def open_delimited(path: Path, dialect: Dialect, expected: Sequence[str]) -> Str
         header = (header + [""] * len(first))[: len(first)]
     spaced = f'{separator} "' in lines[above - 1]  # Arrow would keep such quotes as text.
 
-    def blocks() -> Iterator[Block]:
-        rows_before = 0
+    def pieces() -> Iterator[str]:
         with opener(path, "rt", encoding=encoding) as text:
             for _ in range(above):
                 text.readline()
             while piece := _whole_rows(text):
-                piece = piece.replace(f'{separator} "', f'{separator}"') if spaced else piece
-                block = without_empty_rows(_parse(piece, separator, len(header), path, rows_before))
-                rows_before += len(block[0])
-                yield block
+                yield piece.replace(f'{separator} "', f'{separator}"') if spaced else piece
 
-    return header, _read_ahead(blocks())
+    return header, _parse_ahead(pieces(), separator, len(header), path)
+
+
+class _BadRowError(Exception):
+    """Its arguments are the row's number within a piece, the problem and the remedy."""
+
+
+def _parse_ahead(pieces: Iterator[str], separator: str, width: int, path: Path) -> Iterator[Block]:
+    """Other threads parse the next pieces while the caller converts this one."""
+    rows_before = 0
+    with ThreadPoolExecutor(_PIECES_AHEAD) as parsers:
+        started = (parsers.submit(_parse, piece, separator, width) for piece in pieces)
+        coming = deque(islice(started, _PIECES_AHEAD))
+        while coming:
+            coming.extend(islice(started, 1))
+            try:
+                block = without_empty_rows(coming.popleft().result())
+            except _BadRowError as error:
+                row, problem, remedy = error.args
+                where = f"{path}, data row {rows_before + row}"
+                raise NNClassError(problem, remedy, where) from None
+            rows_before += len(block[0])
+            yield block
 
 
 def _whole_rows(text: IO[str]) -> str:
@@ -81,7 +101,7 @@ def _whole_rows(text: IO[str]) -> str:
     return "".join(lines)
 
 
-def _parse(text: str, separator: str, width: int, path: Path, rows_before: int) -> Block:
+def _parse(text: str, separator: str, width: int) -> Block:
     ragged = []
 
     def on_ragged(row: Any) -> str:
@@ -111,22 +131,14 @@ def _parse(text: str, separator: str, width: int, path: Path, rows_before: int) 
         if not ragged:
             raise
         row = ragged[0]
-        raise NNClassError(
+        raise _BadRowError(
+            row.number,
             f"this row has {row.actual_columns} fields and the header has "
             f"{row.expected_columns}: {quoted(row.text)}.",
             f"Complete or remove the row, and quote any value that holds {separator!r}.",
-            f"{path}, data row {rows_before + row.number}",
         ) from None
     if table[-1][-1].as_py() != _END:
-        where = f"{path}, data row {rows_before + len(table)}"
-        raise NNClassError("a quote opens here and never closes.", "Close or remove it.", where)
+        raise _BadRowError(
+            len(table), "a quote opens here and never closes.", "Close or remove it."
+        )
     return [cells[:-1] for cells in table.combine_chunks().to_batches()[0].columns]
-
-
-def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Parse the next block on another core while the caller converts this one."""
-    with ThreadPoolExecutor(1) as parser:
-        coming = parser.submit(next, blocks, None)
-        while (block := coming.result()) is not None:
-            coming = parser.submit(next, blocks, None)
-            yield block
