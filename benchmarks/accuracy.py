@@ -82,20 +82,12 @@ def catboost(train, labels, test):
     return model.fit(train, labels, cat_features=text).predict_proba(test)
 
 
-def realmlp(train, labels, test):
-    from pytabkit import RealMLP_TD_Classifier
-
-    model = RealMLP_TD_Classifier(use_ls=False, val_metric_name="cross_entropy", n_threads=CORES)
-    return _scikit_learn(lambda: model, train, labels, test)
-
-
 LEARNERS = {
     "auto": auto,
     "logistic": partial(_scikit_learn, LogisticRegression),
     "sklearn_mlp": partial(_scikit_learn, partial(MLPClassifier, random_state=0)),
     "xgboost_bag": xgboost_bag,
     "catboost": catboost,
-    "realmlp": realmlp,
 }
 
 
