@@ -16,8 +16,7 @@ Outcome = TypeVar("Outcome")
 def relax_garbage_collection() -> None:
     """For a process of our own: the command's, or a local worker's.
 
-    Imports make a million lasting objects. Searching them for garbage, then and at exit, would be
-    a fifth of a short run.
+    Imports make many lasting objects, and searching them for garbage slows a short run.
     """
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nnclass.data.encoder import MISSING
 from nnclass.evaluation.calibration import Estimate, calibration
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.discrimination import auc
@@ -127,7 +128,7 @@ def subgroup_scores(
     for code, name in sorted(enumerate(encoded.dictionary.to_pylist()), key=lambda pair: pair[1]):
         rows = np.flatnonzero(encoded.indices.to_numpy() == code)
         units = None if predictions.units is None else predictions.units[rows]
-        scores[name or "(missing)"] = full_scores(
+        scores[name or MISSING] = full_scores(
             predictions.take(rows), assigned[rows], rule, shares[rows], units
         )
     return scores

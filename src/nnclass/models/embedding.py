@@ -18,7 +18,7 @@ from nnclass.models.task import Labelled
 if TYPE_CHECKING:
     from nnclass.config.models import EmbeddingSpec
 
-_FEWEST_EXACT_VALUES = 9  # A column with fewer has a knot at each of them already.
+_FEWEST_EXACT_VALUES = 9  # With fewer, a curve has room for each value.
 _MOST_EXACT_VALUES = 2048
 _ROWS_AT_FULL_RATE = 12
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnclass.errors import listed
-from nnclass.models.likelihood import Likelihood
+from nnclass.models.likelihood import Likelihood, Maximum
 
 WEAK_PRIOR_SD = 2.5
 _ROWS_FOR_IRLS = 100_000
@@ -29,12 +29,12 @@ def estimate(likelihood: Likelihood, names: list[str], separation: str) -> Estim
         )
         return Estimate(maximum.coefficients, maximum.covariance, prior)
     if maximum.finite:
-        return _by_statsmodels(likelihood, maximum.coefficients)
+        return _by_statsmodels(likelihood, maximum)
     culprits = listed(names[term] for term in _separating_terms(likelihood, maximum.last_step))
     found = f"Separation on {culprits}: no finite estimate is the most likely."
     if separation == "keep":
         kept = Estimate(maximum.coefficients, maximum.covariance, "maximum likelihood")
-        kept = _by_statsmodels(likelihood, None) if likelihood.classes == 2 else kept
+        kept = _by_statsmodels(likelihood, maximum) if likelihood.classes == 2 else kept
         return replace(kept, notice=f"{found} Kept the value at which the solver stopped.")
     if likelihood.classes == 2:
         maximum, method = replace(likelihood, firth=True).maximise(), "Firth's penalised likelihood"
@@ -44,9 +44,9 @@ def estimate(likelihood: Likelihood, names: list[str], separation: str) -> Estim
     return replace(refit, notice=f"{found} Refitted by {refit.method}.")
 
 
-def _by_statsmodels(likelihood: Likelihood, start: np.ndarray | None) -> Estimate:
-    labels, matrix = likelihood.labels, likelihood.matrix
-    if likelihood.classes == 2 and (start is None or len(labels) <= _ROWS_FOR_IRLS):
+def _by_statsmodels(likelihood: Likelihood, maximum: Maximum) -> Estimate:
+    labels, matrix, start = likelihood.labels, likelihood.matrix, maximum.coefficients
+    if likelihood.classes == 2 and (not maximum.finite or len(labels) <= _ROWS_FOR_IRLS):
         from statsmodels.genmod.families import Binomial
         from statsmodels.genmod.generalized_linear_model import GLM
 
@@ -56,11 +56,10 @@ def _by_statsmodels(likelihood: Likelihood, start: np.ndarray | None) -> Estimat
                 atol=1e-9, rtol=1e-8, maxiter=25
             )
         # Undamped steps can overshoot a peak that is there.
-        if start is None or np.allclose(fit.params, start[:, 0], rtol=1e-3, atol=1e-3):
+        if not maximum.finite or np.allclose(fit.params, start[:, 0], rtol=1e-3, atol=1e-3):
             return Estimate(fit.params[:, None], fit.cov_params(), "maximum likelihood")
     from statsmodels.discrete.discrete_model import MNLogit
 
-    assert start is not None
     with warnings.catch_warnings(action="ignore"):
         # Newton's method needs a fraction of IRLS's memory, but diverges from a poor start.
         model = MNLogit(labels, matrix, hasconst=True, check_rank=False)
@@ -68,7 +67,7 @@ def _by_statsmodels(likelihood: Likelihood, start: np.ndarray | None) -> Estimat
         fit = model.fit(start.T.ravel(), maxiter=3, disp=False)
     if np.isfinite(fit.params).all() and fit.normalized_cov_params is not None:
         return Estimate(fit.params, fit.normalized_cov_params, "maximum likelihood")
-    maximum = likelihood.maximise()  # statsmodels overflows on log-odds past 709.
+    # statsmodels overflows on log-odds past 709.
     return Estimate(maximum.coefficients, maximum.covariance, "maximum likelihood")
 
 

@@ -65,6 +65,15 @@ class Fit:
     tables: dict[str, Records] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
 
+    def summary(self, rows: int) -> dict[str, Any]:
+        """The `model` entry of metrics.json, for a fit to this many rows."""
+        return {
+            "description": self.description,
+            "parameters": self.parameters,
+            "rows_per_parameter": rows / self.parameters,
+            "parts": self.tables["parts"],
+        }
+
     def adopt(self, child: "Fit", part: str, tables: tuple[str, ...] | None = None) -> None:
         for name, records in child.tables.items():
             if tables is None or name in tables:

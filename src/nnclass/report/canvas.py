@@ -21,7 +21,8 @@ from nnclass.report.text import printable
 
 DPI = 200
 SLANT: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-GREY, INK = "#8a8a8a", "#222222"
+INK = "#222222"
+GUIDE: dict[str, Any] = {"color": "#8a8a8a", "linewidth": 0.8, "linestyle": "--"}
 # Okabe and Ito's palette, then Tol's: both are safe for colour-blind readers.
 _COLOURS = [
     "#0072B2",
@@ -117,7 +118,7 @@ def panels(
     legend: Sequence[tuple[str, dict[str, Any]]] = (),
     **options: Any,
 ) -> tuple[Figure, list[Any]]:
-    """A grid of axes above an optional legend. Fixed margins draw twice as fast as fitted ones."""
+    """A grid of axes above an optional legend. Fixed margins spare a layout pass."""
     columns = min(columns, count)
     rows, (width, height) = math.ceil(count / columns), size
     across, down = gap or (left, bottom + 0.35)

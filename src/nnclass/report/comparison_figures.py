@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from nnclass.evaluation.predictions import Predictions
-from nnclass.report.canvas import GREY, class_legend, panels, render, scatter_by_class, short
+from nnclass.report.canvas import GUIDE, class_legend, panels, render, scatter_by_class, short
 from nnclass.report.model_figures import curves_by_part, loss_figure, ranking_figure
 from nnclass.report.score_figures import described_classes
 from nnclass.report.ternary import ternary_figure
@@ -57,7 +57,7 @@ def _logit_figure(paired: list[tuple[Entry, Predictions]]) -> Figure:
         x, y, positive = first.logits(label), second.logits(label), first.actual == label
         scatter_by_class(axes, first.actual, np.clip(x, -40, 40), np.clip(y, -40, 40))
         for line in axes.axhline, axes.axvline:
-            line(0, color=GREY, linewidth=0.8, linestyle="--")
+            line(0, **GUIDE)
         x_right, y_right = (x > 0) == positive, (y > 0) == positive
         only_x, only_y = (x_right & ~y_right).sum(), (y_right & ~x_right).sum()
         title = f"Log-odds of {short(first.classes[label], 20)}\n"

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from nnclass.report.canvas import (
-    GREY,
+    GUIDE,
     INK,
     SLANT,
     class_legend,
@@ -99,7 +99,7 @@ def pairs_figure(
 
 def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
     strength = coefficients["z"].abs().groupby(coefficients["term"], sort=False).max()
-    terms = [term for term in strength.index if term in strength.nlargest(_MOST_ROWS).index]
+    terms = list(strength.index[strength.index.isin(strength.nlargest(_MOST_ROWS).index)])
     names, groups = [short(term) for term in terms], list(coefficients.groupby("class", sort=False))
     size = (3.6 if len(groups) == 1 else 2.6, 0.19 * len(terms) + 0.3)
     figure, grid = panels(
@@ -111,7 +111,7 @@ def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
             table[f"odds_ratio{end}"].clip(*_ODDS_RANGE) for end in ("", "_low", "_high")
         )
         shade, beyond = colour(classes.index(str(label))), ratio.isin(_ODDS_RANGE)
-        axes.axvline(1, color=GREY, linewidth=0.8, linestyle="--")
+        axes.axvline(1, **GUIDE)
         shown = np.column_stack([ratio.mask(beyond), low, high])
         interval_rows(axes, [""] * len(names) if index % 3 else names, shown, shade)
         for ends, edge, marker in zip((low, high), _ODDS_RANGE, "<>", strict=True):
@@ -134,7 +134,7 @@ def ranking_figure(
     size = (3.9, 0.22 * len(names) + 0.4)
     figure, (axes,) = panels(1, size, left=0.3 + room_for(names), right=0.4)
     if zero:
-        axes.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
+        axes.axvline(0, **GUIDE)
     interval_rows(axes, names, ends[:_MOST_ROWS], INK)
     axes.locator_params(axis="x", nbins=5)
     axes.set(xlabel=xlabel, title=title)

@@ -8,12 +8,11 @@ from matplotlib.figure import Figure
 from nnclass.evaluation.calibration import reliability
 from nnclass.evaluation.discrimination import net_benefit, roc_curve
 from nnclass.evaluation.predictions import Predictions
-from nnclass.report.canvas import GREY, INK, SLANT, colour, line_style, panels, room_for, short
+from nnclass.report.canvas import GUIDE, INK, SLANT, colour, line_style, panels, room_for, short
 from nnclass.report.tables import held_out_name
 from nnclass.report.text import number
 
 _MOST_PANELS = 12
-_GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--"}
 
 
 def described_classes(test: Predictions) -> list[int]:
@@ -60,7 +59,7 @@ def roc_figure(test: Predictions, scores: dict[str, Any]) -> Figure:
         for label, name in ((label, test.classes[label]) for label in labels)
     ]
     figure, (axes,) = panels(1, (3.6, 3.6), right=0.5, legend=legend)
-    axes.plot([0, 1], [0, 1], **_GUIDE)
+    axes.plot([0, 1], [0, 1], **GUIDE)
     for label in labels:
         axes.plot(*roc_curve(test.logits(label), test.actual == label), **line_style(label))
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.01, 1), ylim=(0, 1.01))
@@ -76,7 +75,7 @@ def calibration_figure(test: Predictions, scores: dict[str, Any]) -> Figure:
         points = reliability(test.probabilities[:, label], test.actual == label, test.units)
         predicted, observed, low, high = points.T
         top = min(1.0, 1.1 * points.max())
-        axes.plot([0, top], [0, top], **_GUIDE)
+        axes.plot([0, top], [0, top], **GUIDE)
         axes.vlines(predicted, low, high, color=colour(label), linewidth=0.9, clip_on=False)
         axes.plot(
             predicted,
@@ -100,8 +99,8 @@ def calibration_figure(test: Predictions, scores: dict[str, Any]) -> Figure:
 
 def decision_curve_figure(test: Predictions) -> Figure:
     labels, thresholds = described_classes(test), np.linspace(0.005, 0.95, 190)
-    nobody = _GUIDE | {"linestyle": ":"}
-    legend = [("model", {"color": INK}), ("act on all", _GUIDE), ("act on none", nobody)]
+    nobody = GUIDE | {"linestyle": ":"}
+    legend = [("model", {"color": INK}), ("act on all", GUIDE), ("act on none", nobody)]
     figure, grid = panels(
         len(labels), (3.8, 2.8) if len(labels) == 1 else (2.1, 2.1), left=0.75, legend=legend
     )
@@ -109,7 +108,7 @@ def decision_curve_figure(test: Predictions) -> Figure:
         positive = test.actual == label
         share = positive.mean()
         benefit = net_benefit(test.probabilities[:, label], positive, thresholds)
-        axes.plot(thresholds, share - (1 - share) * thresholds / (1 - thresholds), **_GUIDE)
+        axes.plot(thresholds, share - (1 - share) * thresholds / (1 - thresholds), **GUIDE)
         axes.axhline(0, **nobody)
         axes.plot(thresholds, benefit, color=colour(label))
         axes.set(xlabel="Threshold probability", ylabel="Net benefit", xlim=(0, 1))

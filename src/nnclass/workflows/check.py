@@ -31,12 +31,7 @@ def check(experiment: Experiment) -> Plan:
     counts = [np.bincount(sample.labels, minlength=len(classes)) for sample in samples.values()]
     rows = [[name, *(f"{each[label]:,}" for each in counts)] for label, name in enumerate(classes)]
     rows.append(["all", *(f"{len(sample):,}" for sample in samples.values())])
-    model = {
-        "description": fit.description,
-        "parameters": fit.parameters,
-        "rows_per_parameter": len(split.train) / fit.parameters,
-        "parts": fit.tables["parts"],
-    }
+    model = fit.summary(len(split.train))
     lines = [f"{experiment.where()} is valid.", f"Data   {dataset.source}"]
     lines += [f"Split  {spec.folds} folds x {spec.repeats}"] * bool(spec.folds)
     lines += [f"Sweep  {len(experiment.points)} points; the first is shown"] * bool(

@@ -4,6 +4,7 @@ import io
 import platform
 import sys
 import time
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -85,17 +86,11 @@ def _fit(
         "train": _predictions(classes, split.train, pipeline.apply(final.train.design)),
         "test": _held_out(classes, prepared, [o.trained.test_log_probabilities for o in scored]),
     }
-    tables = dict(fit.tables)
+    tables = {name: records for name, records in fit.tables.items() if name != "parts"}
     if experiment.config.explain:
         tables["importance"] = _importance([outcome.loss_increases for outcome in scored])
         random = np.random.default_rng(experiment.config.seed)
         tables["effects"] = explanation.effect_curves(pipeline, split.train, random)
-    model = {
-        "description": fit.description,
-        "parameters": fit.parameters,
-        "rows_per_parameter": len(split.train) / fit.parameters,
-        "parts": tables.pop("parts"),
-    }
     tree, arrays = storage.flatten(pipeline)
     np.savez(sink := io.BytesIO(), **arrays)  # type: ignore[arg-type]
     files = {f"{name}.csv": csv_files.from_records(records) for name, records in tables.items()} | {
@@ -106,7 +101,11 @@ def _fit(
 
     notices = dataset.notices + final.notices + cautions.about_rows(prepared, final)
     notices += _fold_notices(final, [outcome.trained for outcome in outcomes[1:]])
-    facts: dict[str, Any] = {"dataset": dataset.source, "classes": classes, "model": model}
+    facts: dict[str, Any] = {
+        "dataset": dataset.source,
+        "classes": classes,
+        "model": fit.summary(len(split.train)),
+    }
     if "sweep" in tables:
         facts["sweep"] = {"points": len(tables["sweep"]), "winner": tables["sweep"][0]["point"]}
         if split.folds:
@@ -177,11 +176,12 @@ def _importance(by_fold: list[dict[str, tuple[pa.Array, np.ndarray]]]) -> Record
 
 def _fold_notices(final: Trained, folds: list[Trained]) -> list[str]:
     """What was left out or separated in some folds only."""
-    counts: dict[str, int] = {}
-    for fold in folds:
-        for notice in set(fold.notices) - set(final.notices):
-            if "Left out" in notice or "Separation" in notice:
-                counts[notice] = counts.get(notice, 0) + 1
+    counts = Counter(
+        notice
+        for fold in folds
+        for notice in set(fold.notices) - set(final.notices)
+        if "Left out" in notice or "Separation" in notice
+    )
     ranked = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
     return [f"In {count} of {len(folds)} folds: {notice}" for notice, count in ranked]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from nnclass.config.datasets import DEFAULT_TEST_FRACTION
 from nnclass.config.loading import experiment_from
 from nnclass.data.dataset import Dataset, load_dataset
 from nnclass.data.encoder import Encoder
@@ -89,7 +90,11 @@ def _choose_split(dataset: Dataset) -> dict[str, Any]:
             sides = column.positions_in(["train", "test"], dataset.sample.rows)
             if set(sides.tolist()) == {0, 1}:
                 return {"column": name}
-    return {"folds": 5} if len(dataset.sample) < _FOLDS_BELOW_ROWS else {"test_fraction": 0.25}
+    return (
+        {"folds": 5}
+        if len(dataset.sample) < _FOLDS_BELOW_ROWS
+        else {"test_fraction": DEFAULT_TEST_FRACTION}
+    )
 
 
 def _settle_columns(
