@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 import nnclass
 from benchmarks.common import CORES, KAGGLE, ROOT, have, header, made_up_table, row
-from nnclass.models.auto import portfolio
+from nnclass.models.ensemble.auto import portfolio
 
 # Each learner takes training predictors, labels from 0, and test predictors.
 

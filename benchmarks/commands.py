@@ -22,7 +22,7 @@ from benchmarks.common import (
     side_by_side,
     write_config,
 )
-from nnclass.data.cirrhosis import BUNDLED
+from nnclass.data.builtin.cirrhosis import BUNDLED
 from nnclass.evaluation import scores
 
 KAGGLE_NETWORK = ROOT / "configs/kaggle/kaggle-network.yaml"

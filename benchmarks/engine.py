@@ -15,7 +15,7 @@ from nnclass.engine.network import Network, Rows
 from nnclass.engine.records import LANES
 from nnclass.engine.trainer import Settings, Trainer
 from nnclass.engine.vectors import broadcast, total
-from nnclass.models.task import cross_entropy, from_logits
+from nnclass.models.loss import cross_entropy, from_logits
 
 # Sizes, rows, and iterations enough that set-up is a small part of the time.
 CASES = [

@@ -20,7 +20,7 @@ from benchmarks.common import (
     write_config,
 )
 from nnclass.data.columns import Dialect
-from nnclass.data.reading import read_table
+from nnclass.data.reading.tables import read_table
 from nnclass.report.run_figures import draw_run
 from nnclass.report.run_page import run_page
 

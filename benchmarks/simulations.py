@@ -7,12 +7,13 @@ import pyarrow as pa
 from scipy.special import expit
 
 from benchmarks.common import header, row
-from nnclass.data.folds import deal_folds
+from nnclass.data.rows import RowFields
+from nnclass.data.splitting.splitters import RowSplitter
 from nnclass.evaluation import paired, scores
 from nnclass.evaluation.decisions import rule_for
 from nnclass.evaluation.predictions import Predictions
-from nnclass.models.likelihood import Likelihood
-from nnclass.models.task import from_logits
+from nnclass.models.logistic.likelihood import Likelihood
+from nnclass.models.loss import from_logits, row_losses
 
 CLASSES = ["no", "yes"]
 
@@ -30,7 +31,7 @@ def _rival_losses(x, labels, kept, held):
     for half in x[:, :3], x[:, 3:]:
         matrix = np.column_stack([np.ones(len(x)), half])
         logits = matrix[held] @ Likelihood(matrix[kept], labels[kept], 2).maximise().coefficients
-        losses.append(-from_logits(logits)[np.arange(len(held)), labels[held]])
+        losses.append(row_losses(from_logits(logits), labels[held]))
     return losses[1] - losses[0]
 
 
@@ -40,8 +41,9 @@ def winner_rate(trials, rows, folds=0, repeats=1, group_size=1):
     for _ in range(trials):
         x, labels = _draw(random, rows, group_size)
         if folds:
+            known = RowFields(labels, pa.nulls(rows))
             partitions = [
-                p for _ in range(repeats) for p in deal_folds(labels, groups, folds, random)
+                p for _ in range(repeats) for p in RowSplitter().folds(known, folds, random)
             ]
             gaps = [_rival_losses(x, labels, *partition) for partition in partitions]
             means, sizes = np.array([[gap.mean(), len(gap)] for gap in gaps]).T
@@ -75,7 +77,7 @@ def _scores(random, rows, group_size):
     log_p = from_logits(0.6 * x[:, :5].sum(axis=1, keepdims=True) - 0.3)
     units = np.arange(rows) // group_size if group_size > 1 else None
     test, rule = (
-        Predictions(CLASSES, pa.nulls(rows), labels, log_p),
+        Predictions(CLASSES, log_p, RowFields(labels, pa.nulls(rows))),
         rule_for(None, CLASSES, np.ones(2)),
     )
     assigned = (expit(test.logits(1)) > 0.5).astype(int)

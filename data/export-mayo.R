@@ -10,4 +10,4 @@ patients <- with(pbc, data.frame(
   Tryglicerides = trig, Platelets = platelet, Prothrombin = protime, Stage = stage,
   Status = c("C", "CL", "D")[status + 1]
 ))
-write.csv(patients, "src/nnclass/data/mayo-pbc.csv", row.names = FALSE, quote = FALSE, na = "")
+write.csv(patients, "src/nnclass/data/builtin/mayo-pbc.csv", row.names = FALSE, quote = FALSE, na = "")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
-from nnclass.data.cirrhosis import BUNDLED
+from nnclass.data.builtin.cirrhosis import BUNDLED
 from nnclass.evaluation.discrimination import auc
 from tests.helpers import LOGISTIC, ROOT, shares
 

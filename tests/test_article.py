@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import nnclass
-from nnclass.data.cirrhosis import BUNDLED
+from nnclass.data.builtin.cirrhosis import BUNDLED
 from tests.helpers import CONFIGS, ROOT, SHARED, needs_kaggle, needs_shared, shares
 
 PUBLISHED = ROOT / "tests" / "published"

@@ -44,7 +44,7 @@ def test_only_what_changed_is_refitted(configs, monkeypatch):
     assert statuses("chain.yaml", overrides=["decision.weights=balanced"], plots=True) == [
         "rescored"
     ]
-    monkeypatch.setattr("nnclass.workflows.orders.__version__", "99")
+    monkeypatch.setattr("nnclass.workflows.cache.code_fingerprint", lambda: "other")
     assert statuses("network.yaml") == ["fitted"]
 
 
@@ -116,14 +116,14 @@ def test_serial_two_worker_and_dask_runs_agree(project, configs, scheduler, monk
     project.run("batch", "auto.yaml", "--out", "dask", *address)  # One config: its folds spread.
     spread = scheduler.scheduler.n_tasks
     assert spread >= 3
-    run_orders = batch._run_orders
+    run_plans = batch._run_plans
 
     def with_no_shared_disk(*arguments):
         for path in Path().glob("*.csv"):
             path.unlink()
-        return run_orders(*arguments)
+        return run_plans(*arguments)
 
-    monkeypatch.setattr(batch, "_run_orders", with_no_shared_disk)
+    monkeypatch.setattr(batch, "_run_plans", with_no_shared_disk)
     project.run("batch", "chain.yaml", "network.yaml", "--out", "dask", *address)
     assert scheduler.scheduler.n_tasks >= spread + 2
     assert len(outputs("serial")) == 6

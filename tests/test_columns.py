@@ -40,7 +40,9 @@ def test_missing_numbers_get_the_training_median_and_an_indicator(project):
     result = project.fit(table, dataset={"missing": [-999, "?"]}, split={"column": "side"})
     assert terms(result)[2:4] == ["dose", "dose=(missing)"]
     assert "dose 6" in project.last.stderr
-    assert result.pipeline.encoder.rules[1].fill == TABLE["dose"][:180].drop(range(2, 8)).median()
+    assert (
+        result.pipeline.encoder.columns[1].median == TABLE["dose"][:180].drop(range(2, 8)).median()
+    )
 
 
 def test_none_is_a_real_level_and_label(project):

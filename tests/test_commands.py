@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import nnclass
-from nnclass.data.cirrhosis import BUNDLED
+from nnclass.data.builtin.cirrhosis import BUNDLED
 from tests.helpers import CONFIGS, MODELS, NETWORK, patients, shares
 
 TABLE = patients()
@@ -38,7 +38,7 @@ def test_init_writes_a_config_that_runs_on_a_messy_table(project):
     assert "DROPPED" in text
     assert "3 levels: 'Genève', 'Leeds', 'Oslo'" in text
     result = nnclass.fit("configs/my trial.yaml", plots=False)
-    assert [rule.name for rule in result.pipeline.encoder.rules] == ["age", "dose", "site"]
+    assert result.pipeline.predictors == ["age", "dose", "site"]
     assert result.test.ids[0].as_py() == "1002"
     assert (
         "exists already" in project.run("init", "my trial.xlsx", "--target", "yes", status=2).stderr

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nnclass
+from nnclass.data.rows import RowFields
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.discrimination import net_benefit
 from nnclass.evaluation.predictions import Predictions
@@ -51,7 +52,9 @@ def test_a_rule_changes_assignments_alone_with_no_refit(
 def test_the_ternary_plots_regions_are_the_rules(costs):
     rule = Rule("", np.reshape(costs, (3, 3)).astype(float))
     points = np.random.default_rng(0).dirichlet([1, 1, 1], 300)
-    predictions = Predictions(list("abc"), pa.nulls(300), np.zeros(300, int), np.log(points))
+    predictions = Predictions(
+        list("abc"), np.log(points), RowFields(np.zeros(300, int), pa.nulls(300))
+    )
     figure = ternary_figure([("", predictions, rule)])
     figure.draw_without_rendering()
     (axes,) = figure.axes

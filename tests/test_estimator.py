@@ -42,4 +42,4 @@ def test_it_gives_the_command_lines_probabilities(project, name):
 def test_category_dtype_makes_codes_into_levels():
     coded = X.assign(age=(X["age"] // 20).astype("category"))
     estimator = NNClassifier("logistic").fit(coded, Y)
-    assert estimator.pipeline_.encoder.rules[0].levels == ["1", "2", "3"]
+    assert estimator.pipeline_.encoder.columns[0].levels == ["1", "2", "3"]

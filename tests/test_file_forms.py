@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import nnclass
-from nnclass.data import delimited
+from nnclass.data.reading import delimited
 from tests.helpers import NETWORK, patients, shares
 
 TABLE = patients()

@@ -119,7 +119,7 @@ def test_a_newer_format_and_a_mismatched_model_are_named(project):
     result = project.fit(model=NETWORK)
     tree = json.loads(result.read("model/model.json"))
     for change, cause in (
-        ({"format": 2}, "Upgrade"),
+        ({"format": 99}, "Upgrade"),
         ({"model": tree["model"] | {"hidden": [30]}}, "damaged"),
     ):
         (result.folder / "model/model.json").write_text(json.dumps(tree | change))

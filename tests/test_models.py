@@ -6,9 +6,9 @@ import pytest
 from scipy.special import softmax
 
 import nnclass
-from nnclass.models.blending import blend_weights
-from nnclass.models.cuts import best_cuts
-from nnclass.models.descent import schedule
+from nnclass.models.ensemble.blending import blend_weights
+from nnclass.models.network.cuts import best_cuts
+from nnclass.models.network.descent import schedule
 from tests.helpers import ADAM, CHAIN, EMBEDDED, LOGISTIC, MODELS, NETWORK, patients, shares
 
 THREE = patients(classes="abc").assign(side=np.resize(["train"] * 3 + ["test"], 240))

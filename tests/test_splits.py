@@ -1,17 +1,24 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import nnclass
-from nnclass.data.folds import deal_folds, hold_out
+from nnclass.data.rows import RowFields
+from nnclass.data.splitting.splitters import GroupSplitter, RowSplitter
 from tests.helpers import NETWORK, patients, shares
 
 TABLE = patients()
 GROUPED = TABLE.assign(patient=[f"p{row // 4}" for row in range(240)])
 SIZES = st.lists(st.integers(2, 40), min_size=2, max_size=5)
+
+
+def rows_of(labels, groups=None):
+    groups = None if groups is None else pa.array(groups).dictionary_encode()
+    return RowFields(labels, pa.nulls(len(labels)), groups)
 
 
 def held_out(result):
@@ -21,7 +28,7 @@ def held_out(result):
 @given(SIZES, st.integers(2, 6), st.integers(0, 99))
 def test_folds_hold_out_each_row_once_and_keep_every_class(sizes, folds, seed):
     labels = np.repeat(np.arange(len(sizes)), sizes)
-    partitions = deal_folds(labels, None, folds, np.random.default_rng(seed))
+    partitions = RowSplitter().folds(rows_of(labels), folds, np.random.default_rng(seed))
     assert sorted(np.concatenate([held for _, held in partitions])) == list(range(len(labels)))
     counts = np.array([np.bincount(labels[kept], minlength=len(sizes)) for kept, _ in partitions])
     assert counts.min() > 0
@@ -32,7 +39,7 @@ def test_folds_hold_out_each_row_once_and_keep_every_class(sizes, folds, seed):
 def test_a_holdout_has_its_size_and_is_stratified(sizes, share, seed):
     labels = np.repeat(np.arange(len(sizes)), sizes)
     count = max(1, int(share * len(labels)))
-    kept, held = hold_out(labels, None, count, np.random.default_rng(seed))
+    kept, held = RowSplitter().hold_out(rows_of(labels), count, np.random.default_rng(seed))
     assert (len(held), len(set(kept) | set(held))) == (count, len(labels))
     assert (
         np.abs(
@@ -47,7 +54,8 @@ def test_a_holdout_has_its_size_and_is_stratified(sizes, share, seed):
 def test_groups_never_straddle(count, seed):
     random = np.random.default_rng(seed)
     labels, groups = random.integers(3, size=200), random.integers(count, size=200)
-    for kept, held in hold_out(labels, groups, 50, random), *deal_folds(labels, groups, 4, random):
+    splitter, rows = GroupSplitter(), rows_of(labels, groups)
+    for kept, held in splitter.hold_out(rows, 50, random), *splitter.folds(rows, 4, random):
         assert not set(groups[kept]) & set(groups[held])
         assert 20 <= len(held) <= 90
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from nnclass.errors import NNClassError
+from nnclass.errors import NNClassError, explain_failure
 from nnclass.parallel import relax_garbage_collection
 from nnclass.version import __version__
 
@@ -20,12 +20,12 @@ class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
-        except NNClassError as error:
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as failure:
+            error = explain_failure(failure)
             _complain(str(error))
             sys.exit(error.exit_status)
-        except MemoryError:
-            _complain("out of memory.\nUse fewer rows or columns, a smaller model, or --jobs 1.")
-            sys.exit(1)
         except KeyboardInterrupt:
             click.echo("Interrupted. Earlier results are unchanged.", err=True)
             sys.exit(130)
@@ -93,7 +93,7 @@ def fit(config: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
     with terminal.progress_bar(config.stem, hidden=quiet) as listener:
         result = fit(config, plots=not no_plots, on_progress=listener, **options)
     if not quiet:
-        terminal.show_notices(result.notices, most=6)
+        terminal.show_notices(result.notice_details, most_routine=6)
         terminal.show_run(result)
 
 
@@ -105,12 +105,14 @@ def fit(config: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
 def batch(paths: list[Path], no_plots: bool, quiet: bool, **options: Any) -> None:
     """Fit config files, or the YAML files directly in a folder."""
     from nnclass.report import tables, terminal
+    from nnclass.results.format import INDEX
     from nnclass.workflows.batch import batch
 
     with terminal.progress_bar("batch", hidden=quiet) as listener:
         records = batch(paths, plots=not no_plots, on_progress=listener, **options)
     if not quiet:
-        terminal.show(tables.batch(records), "", f"Wrote {options['out'] / 'index.html'}")
+        terminal.show(tables.batch(records), "", f"Wrote {options['out'] / INDEX}")
+        terminal.show_warnings(tables.batch_warnings(records))
     failed = [record for record in records if record["error"]]
     for record in failed:
         _complain(f"{record['name']}: {record['error']}")
@@ -124,8 +126,8 @@ def batch(paths: list[Path], no_plots: bool, quiet: bool, **options: Any) -> Non
 @click.option("--max-increase", type=float, metavar="X", help="Exit 1 if a loss rose by more.")
 def compare(runs: list[Path], as_json: bool, **options: Any) -> None:
     """Compare runs with the first, or two folders of runs by name."""
-    from nnclass.report import terminal
-    from nnclass.results.result import to_json
+    from nnclass.report import tables, terminal
+    from nnclass.results.format import COMPARISON, to_json
     from nnclass.workflows.compare import compare
 
     comparison = compare(runs, **options)
@@ -133,8 +135,9 @@ def compare(runs: list[Path], as_json: bool, **options: Any) -> None:
         click.echo(to_json(comparison.as_json()), nl=False)
     else:
         terminal.show_comparison(comparison)
+    terminal.show_warnings(tables.comparison_warnings(comparison))
     if options["out"]:
-        terminal.show(f"Wrote {options['out'] / 'compare.html'}", notices=True)
+        terminal.show(f"Wrote {options['out'] / COMPARISON}", notices=True)
     for failure in comparison.failures:
         _complain(failure)
     sys.exit(1 if comparison.failures else 0)
@@ -193,9 +196,9 @@ def check(configs: list[Path], overrides: list[str]) -> None:
             from nnclass.report import terminal
             from nnclass.workflows.check import check
 
-            plan = check(experiment)
-            terminal.show(*plan.blocks, "")
-            terminal.show_notices(plan.flags)
+            checked = check(experiment)
+            terminal.show(*checked.blocks, "")
+            terminal.show_notices(checked.notices)
         except NNClassError as error:
             _complain(str(error))
             failed = True

@@ -1,5 +1,8 @@
 """The errors that a user can cause, and the helpers that word them."""
 
+import errno
+import os
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Self
@@ -25,10 +28,38 @@ class NNClassError(ValueError):
         return f"{first}\n{self.remedy}" if self.remedy else first
 
 
+class ColumnError(NNClassError):
+    """A column's cells that a config key can settle."""
+
+
 class FitError(NNClassError):
     """Valid input on which a fit failed."""
 
     exit_status = 1
+
+
+def explain_failure(error: Exception) -> NNClassError:
+    """Any failure as a message that says what to do."""
+    if isinstance(error, NNClassError):
+        return error
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return FitError(
+            "out of memory.", "Use fewer rows or columns, a smaller model, or --jobs 1."
+        )
+    if os.environ.get("NNCLASS_TRACEBACK"):
+        traceback.print_exception(error)
+    cause = f"{type(error).__name__}: {error}"
+    if isinstance(error, ImportError):
+        remedy = "Reinstall nnclass in a new virtual environment, and check that memory is free."
+        return FitError(f"a library cannot be loaded ({cause}).", remedy)
+    if isinstance(error, OSError):
+        remedy = "Check the free space, permissions and limits of this machine, and run it again."
+        return FitError(f"the system refused a request ({cause}).", remedy)
+    return FitError(
+        f"nnclass failed through a fault of its own ({cause}).",
+        "Earlier results are unchanged. Run it again with NNCLASS_TRACEBACK=1 in the environment, "
+        "and report what that prints, with the config, to the maintainers.",
+    )
 
 
 def quoted(value: object) -> str:

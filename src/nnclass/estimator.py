@@ -10,17 +10,21 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, col
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from nnclass.config.loading import experiment_from
+from nnclass.config.loading import recipe_from
 from nnclass.data.columns import Dialect, sort_labels
-from nnclass.data.dataset import Dataset, Sample
-from nnclass.data.encoder import Roles
+from nnclass.data.encoding.base import Roles
 from nnclass.data.layout import Layout
-from nnclass.data.reading import read_table
+from nnclass.data.reading.frames import as_frame
+from nnclass.data.reading.tables import read_table
+from nnclass.data.rows import RowFields
+from nnclass.data.sample import Sample
+from nnclass.data.splitting.splitters import GroupSplitter, RowSplitter
 from nnclass.data.table import Table
 from nnclass.errors import NNClassError
+from nnclass.notices import serious_first
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
-from nnclass.workflows.training import Job, fitting_session, train
+from nnclass.workflows.training import Learner, fitting_session
 
 
 class NNClassifier(ClassifierMixin, BaseEstimator):
@@ -73,25 +77,25 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         classes = sort_labels(names)
         self._places = np.array([classes.index(name) for name in names])
 
-        layout, rows = Layout("y", classes), np.arange(table.length)
-        units = None if groups is None else pa.array(np.asarray(groups).astype(str))
-        sample = Sample(table, table, rows, self._places[codes], layout.ids(table), units)
-        dataset = Dataset(table.source, layout, Roles(list(table.columns), coded), table, sample)
-        seed = self.random_state
-        tree = {
-            "seed": int(
-                seed
-                if isinstance(seed, int | np.integer)
-                else check_random_state(seed).randint(2**31)
-            ),
-            "dataset": {"kind": "table", "path": "X", "target": "y"},
-            "scaling": self.scaling,
-            "model": {"kind": self.model} if isinstance(self.model, str) else self.model,
-        }
-        job = Job(experiment_from(tree, "NNClassifier"), dataset, sample, progress=Progress.start())
-        with fitting_session(job.progress):
-            trained = train(job, Workers.local(self.n_jobs if (self.n_jobs or 0) > 0 else None))
-        self.pipeline_, self.notices_ = trained.pipeline, trained.notices
+        layout, seed = Layout("y", classes), self.random_state
+        units = (
+            None if groups is None else pa.array(np.asarray(groups).astype(str)).dictionary_encode()
+        )
+        rows = RowFields(self._places[codes], layout.ids(table), units)
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        model = {"kind": self.model} if isinstance(self.model, str) else self.model
+        recipe = recipe_from(
+            {"seed": int(seed), "scaling": self.scaling, "model": model}, "NNClassifier"
+        )
+        splitter = RowSplitter() if units is None else GroupSplitter()
+        learner = Learner(recipe, layout, Roles(list(table.columns), coded), splitter)
+        sample = Sample(table, table, np.arange(table.length), rows)
+        workers = Workers.local(self.n_jobs if (self.n_jobs or 0) > 0 else None)
+        with fitting_session(progress := Progress.start()):
+            trained = learner.train(sample, None, workers, progress)
+        self.pipeline_ = trained.pipeline
+        self.notices_ = [str(notice) for notice in serious_first(trained.notices)]
         return self
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -110,7 +114,7 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         if not isinstance(X, pd.DataFrame) and not hasattr(X, "columns"):
             X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
         validate_data(self, X, reset=reset, skip_check_array=True)
-        frame = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X)
+        frame = as_frame(X)
         names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(frame.shape[1])])
         frame = frame.set_axis(names, axis=1)
         coded = [*(self.categorical or []), *frame.select_dtypes("category")]

@@ -1,1 +1,20 @@
+"""Which nnclass this is."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
 __version__ = "0.1.0"
+
+_SOURCE_SUFFIXES = (".py", ".html", ".csv")  # Code, page templates and built-in data.
+
+
+@cache
+def code_fingerprint() -> str:
+    """Differs whenever the code does, as the version does not between installs from git."""
+    package, digest = Path(__file__).parent, hashlib.sha256()
+    names = (path.relative_to(package).as_posix() for path in package.rglob("[!.]*"))
+    for name in sorted(name for name in names if name.endswith(_SOURCE_SUFFIXES)):
+        content = (package / name).read_bytes().replace(b"\r\n", b"\n")
+        digest.update(name.encode() + hashlib.sha256(content).digest())
+    return digest.hexdigest()

@@ -1,7 +1,7 @@
 # Writes the figures that tests/test_against_r.py checks. From the project's root:
 #   apt-get install r-base-core r-cran-nnet r-cran-proc r-cran-brglm2 r-cran-jsonlite
 #   Rscript tests/r/expected.R
-patients <- read.csv("src/nnclass/data/mayo-pbc.csv", na.strings = "")
+patients <- read.csv("src/nnclass/data/builtin/mayo-pbc.csv", na.strings = "")
 patients <- patients[!is.na(patients$Drug), ]
 patients$died <- as.integer(patients$Status == "D")
 patients$transplant <- as.integer(patients$Status == "CL")

@@ -30,7 +30,7 @@ class CirrhosisSpec(Section):
 
 class TableSpec(Section):
     kind: Literal["table"]
-    path: FilePath
+    path: FilePath | None = None  # Unless a DataFrame is given in its place.
     target: str
     id: str | None = None
     drop: Names = Field(default_factory=list)

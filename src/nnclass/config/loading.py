@@ -6,24 +6,22 @@ import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
 
 from nnclass import limits
+from nnclass.config.base import Section
+from nnclass.config.datasets import DatasetSpec
 from nnclass.config.messages import explain
-from nnclass.config.schema import Config, DecisionSpec
+from nnclass.config.recipe import Recipe, SweepPlan, SweepPoint
+from nnclass.config.schema import Config, DecisionOnly, DecisionSpec, TrainingOnly
 from nnclass.config.yaml_tree import Document, Location, assign, parse
 from nnclass.errors import NNClassError
 
 Overrides = Sequence[str] | Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class SweepPoint:
-    settings: dict[str, Any]
-    config: Config
+Valid = TypeVar("Valid", bound=Section)
 
 
 @dataclass(frozen=True)
@@ -38,15 +36,47 @@ class Experiment:
     def where(self, *location: str | int) -> str:
         return self.document.where(location) if location else self.document.source
 
+    @property
+    def recipe(self) -> Recipe:
+        config, sweep = self.config, None
+        if config.sweep:
+            sweep = SweepPlan(
+                self.points, config.sweep.folds, config.split.seed, self.where("sweep")
+            )
+        return Recipe(config.model, config.scaling, config.seed, sweep, self.where("model"))
+
 
 def open_experiment(
     config: str | os.PathLike[str] | Mapping[str, Any],
     overrides: Overrides = (),
     name: str | None = None,
+    has_frame: bool = False,
 ) -> Experiment:
+    """A mapping's paths are relative to the working folder. A frame stands in for `path`."""
     if isinstance(config, Mapping):
-        return experiment_from(config, name or "run", overrides)
-    path = Path(config)
+        document, stem, folder = (
+            Document(name or "config", copy.deepcopy(dict(config))),
+            "run",
+            Path.cwd(),
+        )
+    else:
+        path = Path(config)
+        document, stem, folder = _read(path), path.stem, path.resolve().parent
+    if not isinstance(document.tree, dict):
+        remedy = "Start with `dataset: {kind: cirrhosis}`, or run `nnclass init` for examples."
+        raise NNClassError("a config is a set of `key: value` lines.", remedy, document.source)
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_split_pair, overrides)
+    for key, value in pairs:
+        _override(document, key, value, f"--set {key}")
+    if has_frame and isinstance(dataset := document.tree.get("dataset"), dict):
+        dataset.setdefault("kind", "table")
+        dataset.pop("path", None)
+    valid = _validate(Config, document, folder)
+    _check_source(valid.dataset, has_frame, document.where(("dataset",)))
+    return Experiment(name or stem, valid, _sweep_points(valid, document, folder), document)
+
+
+def _read(path: Path) -> Document:
     try:
         size = path.stat().st_size
         limits.enforce(size, limits.CONFIG_BYTES, "bytes of config", "Is this a YAML file?", path)
@@ -56,23 +86,16 @@ def open_experiment(
         raise NNClassError(f"cannot read this config: {error.strerror}.", remedy, path) from None
     except UnicodeError:
         raise NNClassError("this is not UTF-8 text.", "Save it as UTF-8.", path) from None
-    return _build(name or path.stem, parse(text, str(path)), overrides, path.resolve().parent)
+    return parse(text, str(path))
 
 
-def experiment_from(tree: Mapping[str, Any], name: str, overrides: Overrides = ()) -> Experiment:
-    """From Python data, whose paths are relative to the working folder."""
-    return _build(name, Document(name, copy.deepcopy(dict(tree))), overrides, Path.cwd())
-
-
-def _build(name: str, document: Document, overrides: Overrides, folder: Path) -> Experiment:
-    if not isinstance(document.tree, dict):
-        remedy = "Start with `dataset: {kind: cirrhosis}`, or run `nnclass init` for examples."
-        raise NNClassError("a config is a set of `key: value` lines.", remedy, document.source)
-    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_split_pair, overrides)
-    for key, value in pairs:
-        _override(document, key, value, f"--set {key}")
-    config = _validate(document, folder)
-    return Experiment(name, config, _sweep_points(config, document, folder), document)
+def _check_source(dataset: DatasetSpec, has_frame: bool, where: str) -> None:
+    if has_frame and dataset.kind == "simulated":
+        problem = "a simulated dataset makes its own rows, so it has no use for `data=`."
+        raise NNClassError(problem, "Use `kind: table`.", where)
+    if not has_frame and dataset.kind == "table" and not dataset.path:
+        remedy = "Add it. In Python, `data=` takes a DataFrame instead."
+        raise NNClassError("dataset needs the key `path`.", remedy, where)
 
 
 def _split_pair(pair: str) -> tuple[str, Any]:
@@ -95,9 +118,9 @@ def _override(document: Document, key: str, value: Any, where: str) -> None:
     document.places[location] = where
 
 
-def _validate(document: Document, folder: Path) -> Config:
+def _validate(schema: type[Valid], document: Document, folder: Path) -> Valid:
     try:
-        return Config.model_validate(document.tree, context={"folder": folder})
+        return schema.model_validate(document.tree, context={"folder": folder})
     except ValidationError as error:
         raise explain(error, document) from None
 
@@ -119,7 +142,8 @@ def _sweep_points(config: Config, document: Document, folder: Path) -> list[Swee
         variant = Document(document.source, copy.deepcopy(base), document.places)
         for key, value in settings.items():
             _override(variant, key, value, document.where(("sweep", key)))
-        points.append(SweepPoint(settings, _validate(variant, folder)))
+        point = _validate(Config, variant, folder)
+        points.append(SweepPoint(settings, point.model, point.scaling))
     return points
 
 
@@ -135,5 +159,10 @@ def as_yaml(config: Config, folder: Path) -> str:
 def decision_from(rule: str | Mapping[str, Any], where: str) -> DecisionSpec | None:
     """A `decision` section alone, as YAML text or as data."""
     section = parse(rule, where).tree if isinstance(rule, str) else rule
-    tree = {"dataset": {"kind": "simulated"}, "decision": section}
-    return experiment_from(tree, where).config.decision
+    return _validate(DecisionOnly, Document(where, {"decision": section}), Path()).decision
+
+
+def recipe_from(tree: dict[str, Any], where: str) -> Recipe:
+    """From a config's `seed`, `scaling` and `model` alone."""
+    valid = _validate(TrainingOnly, Document(where, tree), Path())
+    return Recipe(valid.model, valid.scaling, valid.seed, None, where)

@@ -1,10 +1,11 @@
 """Turns a schema violation into a message with its line and remedy."""
 
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
 from nnclass.config.base import Section
+from nnclass.config.schema import Config
 from nnclass.config.yaml_tree import Document, Location
 from nnclass.errors import NNClassError, quoted, suggestion
 
@@ -14,11 +15,11 @@ def explain(failure: ValidationError, document: Document) -> NNClassError:
     error: Any = min(
         failure.errors(), key=lambda each: (each["type"] != "extra_forbidden", -len(each["loc"]))
     )
-    location, parent = _follow(document.tree, error["loc"])
+    location = _follow(document.tree, error["loc"])
     where, kind, context = document.where(location), error["type"], error.get("ctx", {})
     key = ".".join(map(str, location)) or "the config"
     if kind == "extra_forbidden":
-        remedy = suggestion(str(location[-1]), _valid_keys(location, parent))
+        remedy = suggestion(str(location[-1]), _valid_keys(error["loc"]))
         return NNClassError(f"unknown key {quoted(key)}.", remedy, where)
     if kind == "missing":
         return NNClassError(f"{key} needs the key `{error['loc'][-1]}`.", "Add it.", where)
@@ -37,25 +38,37 @@ def explain(failure: ValidationError, document: Document) -> NNClassError:
     return NNClassError(f"{key} cannot be {quoted(error['input'])}.", remedy, where)
 
 
-def _follow(tree: Any, path: Location) -> tuple[Location, Any]:
-    """The path's steps that are in the document, and the last step's parent.
+def _follow(tree: Any, path: Location) -> Location:
+    """The path's steps that are in the document.
 
     pydantic adds a step for each choice between alternatives.
     """
-    location, parent = [], tree
+    location = []
     for step in path:
         in_list = isinstance(tree, list) and isinstance(step, int)
         if in_list or (isinstance(tree, dict) and step in tree):
             location.append(step)
-            parent, tree = tree, tree[step]
-    return tuple(location), parent
+            tree = tree[step]
+    return tuple(location)
 
 
-def _valid_keys(location: Location, parent: dict[str, Any]) -> list[str]:
-    holder = next((step for step in reversed(location[:-1]) if isinstance(step, str)), None)
-    if holder in ("dataset", "model", "members"):
-        name = f"{parent['kind']}spec"
-    else:
-        name = {None: "config", "stages": "stagespec"}.get(holder, f"{holder}spec".replace("_", ""))
-    section = next(each for each in Section.__subclasses__() if each.__name__.lower() == name)
-    return [field.alias or key for key, field in section.model_fields.items()]
+def _valid_keys(path: Location) -> list[str]:
+    """The keys of the section that holds the last step of pydantic's path."""
+    sections: list[type[Section]] = [Config]
+    for step in path[:-1]:
+        if len(sections) > 1 and isinstance(step, str):  # The `kind` that chose between them.
+            sections = [each for each in sections if step in get_args(_keys(each)["kind"])]
+        elif step in (keys := _keys(sections[0])):
+            sections = _sections_in(keys[step])
+    return [str(key) for key in _keys(sections[0])]
+
+
+def _keys(section: type[Section]) -> dict[str | int, Any]:
+    section.model_rebuild()
+    return {field.alias or key: field.annotation for key, field in section.model_fields.items()}
+
+
+def _sections_in(annotation: Any) -> list[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return [annotation]
+    return [section for inner in get_args(annotation) for section in _sections_in(inner)]

@@ -91,8 +91,10 @@ class NetworkSpec(Section):
             raise ValueError("`iterations` and `epochs` both set the length of training. Keep one.")
         if self.optimizer == "lbfgs":
             unused = [name for name in _FIRST_ORDER_ONLY if getattr(self, name)]
-            unused += ["schedule"] * (self.schedule != "constant")
-            unused += ["exact_dropout"] * bool(self.embedding and self.embedding.exact_dropout)
+            if self.schedule != "constant":
+                unused.append("schedule")
+            if self.embedding and self.embedding.exact_dropout:
+                unused.append("exact_dropout")
             if unused:
                 raise ValueError(f"lbfgs takes its own full-batch steps. Remove `{unused[0]}`.")
         if self.embedding and self.hidden == "guideline":

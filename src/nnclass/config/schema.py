@@ -1,6 +1,7 @@
 """A whole config."""
 
 import math
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -68,6 +69,16 @@ class DecisionSpec(Section):
         return self
 
 
+class DecisionOnly(Section):
+    decision: DecisionSpec | None
+
+
+class TrainingOnly(Section):
+    seed: Seed
+    scaling: Scaling
+    model: ModelSpec
+
+
 class Config(Section):
     seed: Seed = 1
     dataset: DatasetSpec
@@ -99,6 +110,9 @@ class Config(Section):
             for key, value in getattr(self, section)
             if isinstance(value, Path)
         }
+
+    def value_of(self, dotted_key: str) -> Any:
+        return attrgetter(dotted_key)(self)
 
     def as_tree(self) -> dict[str, Any]:
         """Plain data with every default filled in, but for those that each sweep point decides."""

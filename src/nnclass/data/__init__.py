@@ -1,1 +1,1 @@
-"""Reading tables, simulating, splitting, encoding and scaling."""
+"""Reading tables, labelling their rows, splitting and encoding."""

@@ -42,6 +42,12 @@ def sort_labels(labels: list[str]) -> list[str]:
     return sorted(labels)
 
 
+def joined(cells: pa.Array, separator: str) -> bytes:
+    """Without a Python string for each of a million cells."""
+    as_one_list = pa.ListArray.from_arrays([0, len(cells)], cells.cast(pa.string()))
+    return pc.binary_join(as_one_list, separator)[0].as_buffer().to_pybytes()
+
+
 def _tidy_all(cells: pa.Array) -> pa.Array:
     """`tidy` at the speed that a million ids need."""
     cells = pc.utf8_trim_whitespace(cells)
@@ -105,6 +111,10 @@ class Column:
     def strings(self) -> pa.Array:
         codes, spellings = self.text
         return spellings.take(pa.array(codes, mask=codes < 0)).fill_null("")
+
+    def content(self) -> bytes:
+        exact = all(piece.type == pa.float64() for piece in self._pieces)
+        return self.numbers.tobytes() if exact else joined(self.strings(), "\0")
 
     def keeping(self, labels: list[str]) -> "Column":
         """This column, with these spellings as values even where they usually mean missing."""

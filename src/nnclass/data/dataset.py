@@ -1,47 +1,27 @@
 """From a config's `dataset` to labelled rows."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
-from nnclass import limits
-from nnclass.config.datasets import CirrhosisSpec, SimulatedSpec, TableSpec
-from nnclass.config.schema import Config
-from nnclass.data import cirrhosis, simulated
-from nnclass.data.columns import MISSING_MARKS, Column, Dialect, sort_labels, tidy
-from nnclass.data.encoder import Roles
-from nnclass.data.kinds import refuse_case_twins
+from nnclass.config.datasets import CirrhosisSpec, DatasetSpec, SimulatedSpec, SplitSpec, TableSpec
+from nnclass.data.builtin.datasets import open_cirrhosis, open_simulated
+from nnclass.data.columns import MISSING_MARKS, Dialect, tidy
+from nnclass.data.encoding.base import Roles
 from nnclass.data.layout import Layout
-from nnclass.data.reading import read_table
-from nnclass.data.table import Table, match_name
-from nnclass.errors import NNClassError, counted, listed, quoted, suggestion
+from nnclass.data.reading.tables import Source, read_table
+from nnclass.data.rows import FIELD_SOURCES, RowFields
+from nnclass.data.sample import Sample
+from nnclass.data.table import Table
+from nnclass.data.target import classes_in, read_labels, refuse_tiny_classes
+from nnclass.errors import NNClassError, listed
+from nnclass.notices import Notice
 
-
-@dataclass(frozen=True)
-class Sample:
-    """Labelled rows of a table. The other arrays have one entry for each of `rows`."""
-
-    raw: Table
-    table: Table  # The predictors: `raw` itself, unless the dataset has a coding.
-    rows: np.ndarray
-    labels: np.ndarray
-    ids: pa.Array
-    groups: pa.Array | None = None
-    subgroups: pa.Array | None = None
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def take(self, chosen: np.ndarray) -> "Sample":
-        parts = {name: part for name, part in vars(self).items() if name not in ("raw", "table")}
-        taken = {name: part.take(chosen) for name, part in parts.items() if part is not None}
-        return replace(self, **taken)
-
-    @property
-    def group_codes(self) -> np.ndarray | None:
-        return None if self.groups is None else self.groups.dictionary_encode().indices.to_numpy()
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass
@@ -49,83 +29,70 @@ class Dataset:
     source: str  # What a result says that it was fitted on.
     layout: Layout
     roles: Roles
-    raw: Table
     sample: Sample
     test_sample: Sample | None = None  # When the test rows come from elsewhere.
-    notices: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+
+    @property
+    def raw(self) -> Table:
+        return self.sample.raw
 
 
-def load_dataset(config: Config) -> Dataset:
-    spec, split = config.dataset, config.split
-    side_columns = [name for name in (split.column, split.group, config.subgroup) if name]
+def load_dataset(
+    spec: DatasetSpec,
+    split: SplitSpec,
+    field_columns: Mapping[str, str],
+    frame: "pd.DataFrame | None" = None,
+) -> Dataset:
+    """`field_columns` names the column of each per-row field. `frame` stands in for a file."""
+    side_columns = [name for name in (split.column, *field_columns.values()) if name]
     if isinstance(spec, SimulatedSpec):
-        raw, source = simulated.simulate(spec), f"simulated (seed {spec.seed})"
-        layout = Layout(simulated.TARGET, [str(label) for label in range(spec.classes)])
-        roles = Roles([name for name in raw.columns if name != layout.target])
-    elif isinstance(spec, CirrhosisSpec):
-        raw, layout, roles = _read_cirrhosis(spec, side_columns)
-        source = "Mayo Clinic cirrhosis patients (bundled)"
-        source = f"cirrhosis from {spec.path.name}" if spec.path else source
+        (raw, layout, roles), name = open_simulated(spec), f"simulated (seed {spec.seed})"
     else:
-        raw, layout, roles = _read_own_table(spec, config, side_columns)
-        source = spec.path.name
+        source = spec.path if frame is None else frame
+        name = source.name if isinstance(source, Path) else "a DataFrame"
+        if isinstance(spec, CirrhosisSpec):
+            raw, layout, roles = open_cirrhosis(spec, source, side_columns)
+            bundled = "Mayo Clinic cirrhosis patients (bundled)"
+            name = bundled if source is None else f"cirrhosis from {name}"
+        else:
+            assert source is not None
+            raw, layout, roles = _open_table(spec, source, split.column, field_columns)
 
-    notices: list[str] = []
-    sample = label_rows(raw, layout, roles, config.split.group, config.subgroup, notices)
-    dataset = Dataset(source, layout, roles, raw, sample, None, notices)
+    sample, notices = _label_rows(raw, layout, roles, field_columns)
+    dataset = Dataset(name, layout, roles, sample, None, notices)
     if split.test_path:
         verbatim = [layout.target, layout.id or "", *side_columns, *roles.categorical]
         test = read_table(split.test_path, layout.dialect, [layout.target], verbatim)
-        dataset.test_sample = label_rows(test, layout, roles, split.group, config.subgroup, notices)
+        dataset.test_sample, notices = _label_rows(test, layout, roles, field_columns)
+        dataset.notices += notices
     elif isinstance(spec, SimulatedSpec):
-        drawn_for_test = sample.rows >= spec.classes * spec.rows_per_class
+        drawn_for_test = sample.positions >= spec.classes * spec.rows_per_class
         dataset.sample = sample.take(np.flatnonzero(~drawn_for_test))
         if not split.methods:
             dataset.test_sample = sample.take(np.flatnonzero(drawn_for_test))
-    refuse_tiny_classes(layout, raw, [dataset.sample, dataset.test_sample])
+    labels = [each.labels for each in (dataset.sample, dataset.test_sample) if each is not None]
+    refuse_tiny_classes(layout, raw, np.concatenate(labels))
     return dataset
 
 
-def _read_cirrhosis(spec: CirrhosisSpec, side_columns: list[str]) -> tuple[Table, Layout, Roles]:
-    if spec.path and not spec.path.exists():
-        raise NNClassError("there is no such file.", cirrhosis.WHERE_TO_GET, spec.path)
-    path, dialect = spec.path or cirrhosis.BUNDLED, Dialect()
-    raw = read_table(path, dialect, [cirrhosis.TARGET], ["id", cirrhosis.TARGET, *side_columns])
-    known = [*cirrhosis.SOURCE_OF, *cirrhosis.SOURCE_OF.values()]
-    dropped = set()
-    for name in spec.drop:
-        if not (found := match_name(name, known)):
-            problem = f"`drop` names {quoted(name)}, which is not a cirrhosis predictor."
-            raise NNClassError(problem, suggestion(name, cirrhosis.SOURCE_OF))
-        dropped.add(found[0])
-    predictors = [
-        name for name, column in cirrhosis.SOURCE_OF.items() if not {name, column} & dropped
-    ]
-    layout = Layout(
-        cirrhosis.TARGET,
-        list(cirrhosis.CLASSES.values()),
-        id="id" if raw.has("id") else None,
-        labels=list(cirrhosis.CLASSES),
-        coding="cirrhosis",
-    )
-    return raw, layout, Roles(predictors, transforms=dict.fromkeys(cirrhosis.LOGGED, "log10"))
-
-
-def _read_own_table(
-    spec: TableSpec, config: Config, side_columns: list[str]
+def _open_table(
+    spec: TableSpec, source: Source, split_column: str | None, field_columns: Mapping[str, str]
 ) -> tuple[Table, Layout, Roles]:
     declared = [tidy(label) for label in spec.classes or []]
     missing = [*MISSING_MARKS, *map(tidy, spec.missing)]
     dialect = Dialect(missing, spec.decimal, spec.thousands, spec.encoding, spec.sheet)
-    verbatim = [spec.target, spec.id or "", *side_columns, *spec.categorical]
-    raw = read_table(spec.path, dialect, [spec.target], verbatim)
+    verbatim = [spec.target, spec.id or "", split_column or "", *field_columns.values()]
+    raw = read_table(source, dialect, [spec.target], [*verbatim, *spec.categorical])
 
     def named(key: str, *names: str | None) -> list[str]:
         return [raw.column(name, f"`{key}` names").name for name in names if name]
 
     target, ids = raw.column(spec.target, "`target` names"), named("id", spec.id)
-    unused = [target.name, *ids, *named("drop", *spec.drop)]
-    unused += named("split", config.split.column, config.split.group)
+    unused = [target.name, *ids, *named("drop", *spec.drop), *named("split.column", split_column)]
+    for field_name, column in field_columns.items():
+        if not FIELD_SOURCES[field_name].stays_a_predictor:
+            unused += named(FIELD_SOURCES[field_name].key, column)
     roles = Roles(
         [name for name in raw.columns if name not in unused],
         named("categorical", *spec.categorical),
@@ -138,74 +105,15 @@ def _read_own_table(
     return raw, Layout(target.name, classes, next(iter(ids), None), dialect), roles
 
 
-def classes_in(table: Table, target: Column) -> list[str]:
-    spellings, counts = target.counts(np.arange(table.length))
-    where = f"{table.source}, column {quoted(target.name)}"
-    numbers = target.numbers[~np.isnan(target.numbers)]
-    if np.isfinite(numbers).all() and len(counts) > 10 and np.median(counts) < 3:
-        raise NNClassError(
-            f"the target looks continuous: {len(counts):,} numbers in {table.length:,} rows.",
-            "nnclass predicts classes. Choose another `target`, or cut this one into bands.",
-            where,
+def _label_rows(
+    raw: Table, layout: Layout, roles: Roles, field_columns: Mapping[str, str]
+) -> tuple[Sample, list[Notice]]:
+    labels, notices = read_labels(raw, layout)
+    positions, fields = np.flatnonzero(labels >= 0), {}
+    for field_name, column in field_columns.items():
+        source = FIELD_SOURCES[field_name]
+        fields[field_name] = source.read(
+            raw, raw.column(column, f"`{source.key}` names"), positions
         )
-    remedy = "Is this the right `target`? A continuous one must be cut into bands."
-    limits.enforce(len(counts), limits.CLASSES, "classes", remedy, where)
-    classes = sort_labels(spellings.to_pylist())
-    refuse_case_twins(table, target.name, classes, "them under `classes:`")
-    return classes
-
-
-def label_rows(
-    raw: Table,
-    layout: Layout,
-    roles: Roles,
-    group: str | None,
-    subgroup: str | None,
-    notices: list[str],
-) -> Sample:
-    target, known = raw.column(layout.target, "`target` names"), layout.labels or layout.classes
-    labels = target.keeping(known).positions_in(known, np.arange(raw.length))
-    if len(strange := np.flatnonzero(labels == -2)):
-        raise NNClassError(
-            f"the label {quoted(target.cell(strange[0]))} is not among the classes to train on, "
-            f"{listed(known)}.",
-            "Correct it, add it to the training rows and `classes:`, or list it under `missing:`.",
-            raw.where(target.name, strange[0]),
-        )
-    rows = np.flatnonzero(labels >= 0)
-    if blank := raw.length - len(rows):
-        file = Path(raw.source).name
-        notice = f"Left out {counted(blank, 'row')} of {file} with no {quoted(target.name)}"
-        if len(
-            marks := target.keeping(layout.dialect.missing).counts(np.flatnonzero(labels < 0))[0]
-        ):
-            notice += f": {listed(marks)} counts as missing, unless `classes:` lists it"
-        notices.append(f"{notice}.")
-    groups, subgroups = (
-        raw.column(name, f"`{key}` names").strings().take(rows) if name else None
-        for key, name in (("group", group), ("subgroup", subgroup))
-    )
-    if group and groups is not None and (first := groups.index("").as_py()) >= 0:
-        where = raw.where(group, rows[first])
-        raise NNClassError("this row has no group.", "Fill in every row's group.", where)
-    table = layout.predictors(raw, roles.predictors)
-    return Sample(raw, table, rows, labels[rows], layout.ids(raw).take(rows), groups, subgroups)
-
-
-def refuse_tiny_classes(layout: Layout, raw: Table, samples: list[Sample | None]) -> None:
-    labels = np.concatenate([sample.labels for sample in samples if sample is not None])
-    counts = np.bincount(labels, minlength=len(layout.classes))
-    where = f"{raw.source}, column {quoted(layout.target)}"
-    if (counts > 0).sum() < 2:
-        found = (
-            f"only one class, {quoted(layout.classes[labels[0]])}" if len(labels) else "no label"
-        )
-        raise NNClassError(f"the target has {found}.", "A model needs two or more classes.", where)
-    if counts.min() < 2:
-        rarest = layout.classes[counts.argmin()]
-        raise NNClassError(
-            f"the class {quoted(rarest)} has {counted(counts.min(), 'row')}.",
-            "A class needs at least 2 rows. Merge it with another, or list its label under "
-            "`missing:` to leave it out. A row of units or totals should be deleted.",
-            where,
-        )
+    rows = RowFields(labels[positions], layout.ids(raw).take(positions), **fields)
+    return Sample(raw, layout.predictors(raw, roles.predictors), positions, rows), notices

@@ -1,13 +1,17 @@
 """What a stored model must remember about its table in order to read another like it."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from nnclass.data import cirrhosis
+from nnclass.data.builtin import cirrhosis
 from nnclass.data.columns import Dialect
+from nnclass.data.stored import Node
 from nnclass.data.table import Table
+
+_STORED_DIALECT = "missing", "decimal", "thousands", "encoding", "sheet"
 
 
 @dataclass(frozen=True)
@@ -30,3 +34,21 @@ class Layout:
         if self.id and raw.has(self.id):
             return raw.column(self.id).strings()
         return pa.array(np.arange(raw.length) + raw.first_row).cast(pa.string())
+
+    def dump(self) -> Node:
+        dialect = self.dialect
+        return {
+            "target": self.target,
+            "classes": self.classes,
+            "id": self.id,
+            "labels": self.labels,
+            "coding": self.coding,
+            "dialect": {key: getattr(dialect, key) for key in _STORED_DIALECT},
+        }
+
+    @classmethod
+    def load(cls, node: Node) -> Self:
+        dialect = Dialect(**{key: node["dialect"][key] for key in _STORED_DIALECT})
+        return cls(
+            node["target"], node["classes"], node["id"], dialect, node["labels"], node["coding"]
+        )

@@ -1,5 +1,6 @@
 """Named columns, and finding one by the name that a user gave."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -32,9 +33,15 @@ class Table:
         if found:
             problem, remedy = f"{quoted(name)} could be {listed(found)}.", "Use its exact name."
         else:
-            problem = f"there is no column {quoted(name)}{role and f', which {role}'}."
+            problem = f"there is no column {quoted(name)}" + (f", which {role}." if role else ".")
             remedy = suggestion(name, self.columns)
         raise NNClassError(problem, remedy, self.source)
+
+    def content_hash(self) -> str:
+        digest = hashlib.sha256(repr(list(self.columns)).encode())
+        for column in self.columns.values():
+            digest.update(column.content())
+        return digest.hexdigest()
 
     def where(self, column: str, row: int) -> str:
         return f"{self.source}, column {quoted(column)}, data row {self.first_row + row}"

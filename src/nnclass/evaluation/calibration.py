@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from nnclass.evaluation.intervals import Interval, Z, error_of_sum, proportion_interval
-from nnclass.models.likelihood import Likelihood
+from nnclass.models.logistic.likelihood import Likelihood
 
 Estimate = tuple[float, Interval]
 
@@ -53,8 +53,8 @@ def reliability(
 ) -> np.ndarray:
     """For up to ten equal bins of rows: mean probability, observed share, and its low and high."""
     rows = len(positive) if units is None else len(np.unique(units))
-    shares = np.linspace(0, 1, int(np.clip(rows // 25, 3, 10)) + 1)[1:-1]
-    bins = np.searchsorted(np.quantile(probabilities, shares), probabilities)
+    edges = np.linspace(0, 1, int(np.clip(rows // 25, 3, 10)) + 1)[1:-1]
+    bins = np.searchsorted(np.quantile(probabilities, edges), probabilities)
     points = []
     for inside in (bins == each for each in np.unique(bins)):
         interval = proportion_interval(positive[inside], None if units is None else units[inside])

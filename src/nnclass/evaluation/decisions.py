@@ -1,12 +1,13 @@
 """From probabilities to assigned classes. Every rule is a matrix of costs."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nnclass.data.columns import tidy
 from nnclass.errors import NNClassError, quoted, suggestion
+from nnclass.evaluation.score_types import StoredRule
 
 if TYPE_CHECKING:
     from nnclass.config.schema import DecisionSpec
@@ -18,6 +19,10 @@ class Rule:
 
     description: str
     costs: np.ndarray  # [true, assigned]
+
+    @property
+    def takes_the_largest(self) -> bool:
+        return bool((self.costs == 1 - np.eye(len(self.costs))).all())
 
     def assign(self, probabilities: np.ndarray) -> np.ndarray:
         # Savings on each row's worst case: with equal costs these are the probabilities, exactly.
@@ -41,11 +46,11 @@ class Rule:
             corners = np.reshape(kept, (-1, 3))
         return corners
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> StoredRule:
         return {"description": self.description, "costs": self.costs.tolist()}
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Rule":
+    def from_json(cls, stored: StoredRule) -> "Rule":
         return cls(stored["description"], np.array(stored["costs"], float))
 
 

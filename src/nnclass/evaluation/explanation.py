@@ -1,38 +1,41 @@
 """What any model does with the table's original columns: importance and effect curves."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 
 from nnclass.data.columns import Column
-from nnclass.data.dataset import Sample
+from nnclass.data.sample import Sample
 from nnclass.data.table import Table
+from nnclass.evaluation.intervals import error_of_mean, t_quantile
+from nnclass.models.fitted import Records
+from nnclass.models.loss import row_losses
 from nnclass.models.pipeline import Pipeline
 
 _IMPORTANCE_ROWS, _SHUFFLES = 2000, 5
 _EFFECT_ROWS, _EFFECT_POINTS = 300, 15
+LossIncreases = dict[str, tuple[pa.Array, np.ndarray]]
 
 
 def loss_increases(
     pipeline: Pipeline, sample: Sample, random: np.random.Generator
-) -> dict[str, tuple[pa.Array, np.ndarray]]:
+) -> LossIncreases:
     """For each column, held-out rows' ids or groups, and their rise in loss when it is shuffled."""
     chosen = random.permutation(len(sample))[:_IMPORTANCE_ROWS]
     rows, labels = (
-        np.tile(sample.rows[chosen], _SHUFFLES),
+        np.tile(sample.positions[chosen], _SHUFFLES),
         np.tile(sample.labels[chosen], _SHUFFLES),
     )
     columns = _columns(pipeline, sample, rows)
 
     def losses(replaced: dict[str, Column]) -> np.ndarray:
         log_p = pipeline.log_probabilities(Table(sample.raw.source, columns | replaced, len(rows)))
-        return -log_p[np.arange(len(rows)), labels].reshape(_SHUFFLES, -1).mean(axis=0)
+        return row_losses(log_p, labels).reshape(_SHUFFLES, -1).mean(axis=0)
 
+    fields = sample.rows.take(chosen)
     shuffled = np.concatenate([random.permutation(len(chosen)) for _ in range(_SHUFFLES)])
     intact, units = (
         losses({}),
-        (sample.ids if sample.groups is None else sample.groups).take(chosen),
+        (fields.ids if fields.groups is None else fields.groups.dictionary_decode()),
     )
     return {
         name: (units, losses({name: column.take(shuffled)}) - intact)
@@ -40,28 +43,42 @@ def loss_increases(
     }
 
 
-def effect_curves(
-    pipeline: Pipeline, sample: Sample, random: np.random.Generator
-) -> list[dict[str, Any]]:
+def importance(by_fold: list[LossIncreases]) -> Records:
+    records = []
+    for column in dict.fromkeys(name for fold in by_fold for name in fold):
+        units, increases = zip(*(fold[column] for fold in by_fold if column in fold), strict=True)
+        values, codes = (
+            np.concatenate(increases),
+            pa.concat_arrays(units).dictionary_encode().indices,
+        )
+        error, degrees = error_of_mean(values, codes.to_numpy())
+        mean, half = float(values.mean()), error * t_quantile(degrees)
+        records.append(
+            {"column": column, "increase": mean, "low": mean - half, "high": mean + half}
+        )
+    return sorted(records, key=lambda record: -record["increase"])
+
+
+def effect_curves(pipeline: Pipeline, sample: Sample, random: np.random.Generator) -> Records:
     """Partial dependence: mean probabilities over training rows when all are given one value."""
-    background = random.permutation(sample.rows)[:_EFFECT_ROWS]
-    categorical = {rule.name for rule in pipeline.encoder.rules if rule.levels is not None}
+    background = random.permutation(sample.positions)[:_EFFECT_ROWS]
+    categorical = pipeline.encoder.categories
     repeated = _columns(pipeline, sample, np.tile(background, _EFFECT_POINTS))
     records = []
     for name in repeated:
         column = sample.raw.column(name)
-        as_levels = name in categorical or np.isinf(column.numbers[sample.rows]).any()
-        examples = _example_rows(column, sample.rows, bool(as_levels))
+        as_levels = name in categorical or np.isinf(column.numbers[sample.positions]).any()
+        examples = _example_rows(column, sample.positions, bool(as_levels))
         replaced = {name: column.take(np.repeat(examples, len(background)))}
         table = Table(sample.raw.source, repeated | replaced, len(examples) * len(background))
         probabilities = np.exp(pipeline.log_probabilities(table))
         means = probabilities.reshape(len(examples), len(background), -1).mean(axis=1)
         for row, mean in zip(examples, means, strict=True):
             level, value = (column.cell(row), None) if as_levels else (None, column.numbers[row])
-            shares = {
+            by_class = {
                 f"p_{label}": p for label, p in zip(pipeline.layout.classes, mean, strict=True)
             }
-            records.append({"column": name, "level": level, "value": value, **shares})
+            records.append({"column": name, "level": level, "value": value, **by_class})
     return records
 
 

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-Interval = list[float] | None
+from nnclass.evaluation.score_types import Interval
+
 Z = float(ndtri(0.975))
 
 
@@ -40,10 +41,10 @@ def loss_interval(losses: np.ndarray, units: np.ndarray | None) -> Interval:
 
 def proportion_interval(hits: np.ndarray, units: np.ndarray | None) -> Interval:
     """Wilson's interval, on the effective number of rows."""
-    share, count = float(hits.mean()), float(len(hits))
+    rate, count = float(hits.mean()), float(len(hits))
     if units is not None:
         error, degrees = error_of_mean(hits.astype(float), units)
-        count = min(count, share * (1 - share) / error**2) if error > 1e-12 else degrees + 1
-    centre = (share + Z**2 / (2 * count)) / (1 + Z**2 / count)
-    half = Z * math.sqrt(share * (1 - share) / count + (Z / (2 * count)) ** 2) / (1 + Z**2 / count)
+        count = min(count, rate * (1 - rate) / error**2) if error > 1e-12 else degrees + 1
+    centre = (rate + Z**2 / (2 * count)) / (1 + Z**2 / count)
+    half = Z * math.sqrt(rate * (1 - rate) / count + (Z / (2 * count)) ** 2) / (1 + Z**2 / count)
     return [max(0.0, centre - half), min(1.0, centre + half)]

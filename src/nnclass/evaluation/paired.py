@@ -7,6 +7,7 @@ import numpy as np
 
 from nnclass.evaluation.intervals import error_of_mean, t_quantile
 from nnclass.evaluation.predictions import Predictions
+from nnclass.evaluation.score_types import Verdict
 
 _ROUNDING = 1e-9  # Below this, two runs differ only in how their numbers were written down.
 
@@ -21,7 +22,7 @@ class Difference:
     method: str
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         if self.high < -_ROUNDING:
             return "better"
         return "worse" if self.low > _ROUNDING else "no clear difference"
@@ -49,13 +50,15 @@ def over_folds(
     return _around(estimate, error, count - 1, comparisons, "Nadeau-Bengio corrected over folds")
 
 
-def between(rows: Predictions, differences: np.ndarray, comparisons: int = 1) -> Difference | None:
+def between(
+    scored: Predictions, differences: np.ndarray, comparisons: int = 1
+) -> Difference | None:
     """From each row's difference in loss, by the method that suits how the rows were held out."""
-    if rows.fold is None or rows.fold_codes is None:
-        return over_rows(differences, rows.units, comparisons)
-    sizes = np.bincount(rows.fold_codes)
-    means = np.bincount(rows.fold_codes, differences) / sizes
-    return over_folds(means, sizes, len(np.unique(rows.fold)), comparisons)
+    if scored.rows.fold is None or scored.fold_codes is None:
+        return over_rows(differences, scored.units, comparisons)
+    sizes = np.bincount(scored.fold_codes)
+    means = np.bincount(scored.fold_codes, differences) / sizes
+    return over_folds(means, sizes, len(np.unique(scored.rows.fold)), comparisons)
 
 
 def _around(
@@ -64,5 +67,5 @@ def _around(
     if not degrees:
         return None
     half = t_quantile(degrees, comparisons) * error
-    method += f", widened for {comparisons} comparisons" * (comparisons > 1)
+    method += f", widened for {comparisons} comparisons" if comparisons > 1 else ""
     return Difference(estimate, estimate - half, estimate + half, method)

@@ -1,6 +1,6 @@
 """Log-probabilities beside the truth."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 
@@ -8,31 +8,32 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nnclass.data.columns import joined
+from nnclass.data.rows import RowFields
+from nnclass.models.loss import row_losses
+
 
 @dataclass(frozen=True)
 class Predictions:
     """One entry per scored row. Under repeated folds, a row is scored once in each repeat."""
 
     classes: list[str]
-    ids: pa.Array
-    actual: np.ndarray
     log_probabilities: np.ndarray
-    repeat: np.ndarray | None = None
-    fold: np.ndarray | None = None
-    groups: pa.Array | None = None
-    subgroups: pa.Array | None = None
+    rows: RowFields
 
     def __len__(self) -> int:
-        return len(self.actual)
+        return len(self.rows)
 
     def take(self, chosen: np.ndarray) -> "Predictions":
-        names = ("ids", "actual", "log_probabilities", "repeat", "fold", "groups", "subgroups")
-        present = {name: part for name in names if (part := getattr(self, name)) is not None}
-        taken = {
-            name: part[chosen] if isinstance(part, np.ndarray) else part.take(chosen)
-            for name, part in present.items()
-        }
-        return replace(self, **taken)
+        return Predictions(self.classes, self.log_probabilities[chosen], self.rows.take(chosen))
+
+    @property
+    def ids(self) -> pa.Array:
+        return self.rows.ids
+
+    @property
+    def actual(self) -> np.ndarray:
+        return self.rows.labels
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -40,7 +41,7 @@ class Predictions:
 
     @cached_property
     def losses(self) -> np.ndarray:
-        return -self.log_probabilities[np.arange(len(self)), self.actual]
+        return row_losses(self.log_probabilities, self.actual)
 
     def logits(self, label: int) -> np.ndarray:
         """The log-odds of one class against the rest."""
@@ -50,18 +51,19 @@ class Predictions:
     @cached_property
     def units(self) -> np.ndarray | None:
         """Codes of the independent units, groups or repeated rows. None when entries are those."""
-        if self.groups is not None:
-            return self.groups.dictionary_encode().indices.to_numpy()
-        if self.repeat is not None and (repeats := int(self.repeat.max())) > 1:
+        if self.rows.groups is not None:
+            return self.rows.group_codes
+        if self.rows.repeat is not None and (repeats := int(self.rows.repeat.max())) > 1:
             return np.arange(len(self)) % (len(self) // repeats)
         return None
 
     @cached_property
     def fold_codes(self) -> np.ndarray | None:
         """Each entry's fold, numbered from 0 through all repeats."""
-        if self.fold is None or self.repeat is None:
+        repeat, fold = self.rows.repeat, self.rows.fold
+        if fold is None or repeat is None:
             return None
-        return np.unique(self.repeat * (self.fold.max() + 1) + self.fold, return_inverse=True)[1]
+        return np.unique(repeat * (fold.max() + 1) + fold, return_inverse=True)[1]
 
     @cached_property
     def id_order(self) -> np.ndarray:
@@ -74,18 +76,9 @@ class Predictions:
         order = self.id_order
         labels = pa.array(self.classes).take(self.actual[order])
         lines = pc.binary_join_element_wise(self.ids.take(order), labels, "\t")
-        return sha256("\n".join(lines.to_pylist()).encode()).hexdigest()[:16]
+        return sha256(joined(lines, "\n")).hexdigest()[:16]
 
     def fold_fingerprint(self) -> str | None:
         if self.fold_codes is None:
             return None
         return sha256(self.fold_codes[self.id_order].astype("<i8").tobytes()).hexdigest()[:16]
-
-    def training_shares(self, training_counts: np.ndarray) -> np.ndarray:
-        """For each entry, the class frequencies in the rows that its model was trained on."""
-        counts = np.broadcast_to(training_counts, self.log_probabilities.shape)
-        if (codes := self.fold_codes) is not None:
-            held_out = np.zeros((codes.max() + 1, len(self.classes)))
-            np.add.at(held_out, (codes, self.actual), 1)
-            counts = counts - held_out[codes]
-        return counts / counts.sum(axis=1, keepdims=True)

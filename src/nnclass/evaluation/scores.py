@@ -1,29 +1,35 @@
 """The scores in metrics.json."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from nnclass.data.encoder import MISSING
+from nnclass.data.encoding.base import MISSING
 from nnclass.evaluation.calibration import Estimate, calibration
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.discrimination import auc
 from nnclass.evaluation.intervals import loss_interval, proportion_interval
 from nnclass.evaluation.predictions import Predictions
-
-Scores = dict[str, Any]
+from nnclass.evaluation.score_types import (
+    BasicScores,
+    ClassScores,
+    FoldScores,
+    FullScores,
+    StageScores,
+)
+from nnclass.models.loss import cross_entropy, row_losses
 
 
 def basic_scores(
-    predictions: Predictions, assigned: np.ndarray, rule: Rule, shares: np.ndarray
-) -> Scores:
-    """`shares` are the training class frequencies, which make the baseline."""
+    predictions: Predictions, assigned: np.ndarray, rule: Rule, baseline: np.ndarray
+) -> BasicScores:
+    """`baseline` holds, for each row, the log class frequencies of its model's training rows."""
     actual, count = predictions.actual, len(predictions.classes)
     confusion = np.bincount(actual * count + assigned, minlength=count**2).reshape(count, count)
     return {
         "rows": len(predictions),
-        "cross_entropy": float(predictions.losses.mean()),
-        "baseline_cross_entropy": float(-np.log(shares[np.arange(len(actual)), actual]).mean()),
+        "cross_entropy": cross_entropy(predictions.log_probabilities, actual),
+        "baseline_cross_entropy": cross_entropy(baseline, actual),
         "misclassification": float((assigned != actual).mean()),
         "brier": float(_squared_errors(predictions).mean()),
         "expected_cost": float(rule.costs[actual, assigned].mean()),
@@ -35,12 +41,13 @@ def full_scores(
     predictions: Predictions,
     assigned: np.ndarray,
     rule: Rule,
-    shares: np.ndarray,
+    baseline: np.ndarray,
     units: np.ndarray | None,
-) -> Scores:
+) -> FullScores:
     """With intervals and scores per class, which mean something only on rows not trained on."""
     actual = predictions.actual
-    return basic_scores(predictions, assigned, rule, shares) | {
+    return {
+        **basic_scores(predictions, assigned, rule, baseline),
         "cross_entropy_interval": loss_interval(predictions.losses, units),
         "misclassification_interval": proportion_interval(assigned != actual, units),
         "brier_interval": loss_interval(_squared_errors(predictions), units),
@@ -61,9 +68,9 @@ def _squared_errors(predictions: Predictions) -> np.ndarray:
 
 def _class_scores(
     predictions: Predictions, assigned: np.ndarray, label: int, units: np.ndarray | None
-) -> Scores:
+) -> ClassScores:
     positive, called = predictions.actual == label, assigned == label
-    scores: Scores = {"rows": int(positive.sum())}
+    scores: dict[str, Any] = {"rows": int(positive.sum())}
     undefined = {}
 
     def record(name: str, estimate: Estimate | None, reason: str) -> None:
@@ -95,47 +102,47 @@ def _class_scores(
         within = None if units is None else units[among]
         estimate = (float(hits.mean()), proportion_interval(hits, within)) if len(hits) else None
         record(name, estimate, reason)
-    return scores | {"undefined": undefined}
+    return cast(ClassScores, scores | {"undefined": undefined})
 
 
-def stage_scores(predictions: Predictions, order: list[int]) -> list[Scores]:
+def stage_scores(predictions: Predictions, order: list[int]) -> list[StageScores]:
     """Each stage of a chain on the rows that reach it. `order` lists all classes."""
     log_p, stages = predictions.log_probabilities, []
     for place, label in enumerate(order[:-1]):
         reached = np.isin(predictions.actual, order[place:])
         own, later = log_p[:, label], np.logaddexp.reduce(log_p[:, order[place + 1 :]], axis=1)
-        losses = (np.logaddexp(own, later) - np.where(predictions.actual == label, own, later))[
-            reached
-        ]
-        stage: Scores = {"class": predictions.classes[label], "rows": len(losses)}
-        if len(losses):
-            units = None if predictions.units is None else predictions.units[reached]
-            stage["cross_entropy"] = float(losses.mean())
-            stage["cross_entropy_interval"] = loss_interval(losses, units)
-        else:
-            stage |= {"cross_entropy": None, "cross_entropy_interval": None}
+        stage_log_p = np.column_stack([later, own]) - np.logaddexp(own, later)[:, None]
+        losses = row_losses(stage_log_p, (predictions.actual == label).astype(int))[reached]
+        units = None if predictions.units is None else predictions.units[reached]
+        stage: StageScores = {
+            "class": predictions.classes[label],
+            "rows": len(losses),
+            "cross_entropy": float(losses.mean()) if len(losses) else None,
+            "cross_entropy_interval": loss_interval(losses, units) if len(losses) else None,
+        }
+        if not len(losses):
             stage["undefined"] = {"cross_entropy": "no row reaches this stage"}
         stages.append(stage)
     return stages
 
 
 def subgroup_scores(
-    predictions: Predictions, assigned: np.ndarray, rule: Rule, shares: np.ndarray
-) -> dict[str, Scores]:
-    assert predictions.subgroups is not None
-    encoded = predictions.subgroups.dictionary_encode()
+    predictions: Predictions, assigned: np.ndarray, rule: Rule, baseline: np.ndarray
+) -> dict[str, FullScores]:
+    assert predictions.rows.subgroups is not None
+    encoded = predictions.rows.subgroups
     scores = {}
     for code, name in sorted(enumerate(encoded.dictionary.to_pylist()), key=lambda pair: pair[1]):
         rows = np.flatnonzero(encoded.indices.to_numpy() == code)
         units = None if predictions.units is None else predictions.units[rows]
         scores[name or MISSING] = full_scores(
-            predictions.take(rows), assigned[rows], rule, shares[rows], units
+            predictions.take(rows), assigned[rows], rule, baseline[rows], units
         )
     return scores
 
 
-def fold_scores(predictions: Predictions, assigned: np.ndarray) -> list[Scores]:
-    codes, repeat, fold = predictions.fold_codes, predictions.repeat, predictions.fold
+def fold_scores(predictions: Predictions, assigned: np.ndarray) -> list[FoldScores]:
+    codes, repeat, fold = predictions.fold_codes, predictions.rows.repeat, predictions.rows.fold
     if codes is None or repeat is None or fold is None:
         return []
     return [
@@ -143,7 +150,9 @@ def fold_scores(predictions: Predictions, assigned: np.ndarray) -> list[Scores]:
             "repeat": int(repeat[rows][0]),
             "fold": int(fold[rows][0]),
             "rows": int(rows.sum()),
-            "cross_entropy": float(predictions.losses[rows].mean()),
+            "cross_entropy": cross_entropy(
+                predictions.log_probabilities[rows], predictions.actual[rows]
+            ),
             "misclassification": float((assigned != predictions.actual)[rows].mean()),
         }
         for rows in (codes == code for code in range(codes.max() + 1))

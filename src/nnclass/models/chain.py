@@ -2,21 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
 from nnclass.data.columns import tidy
 from nnclass.data.design import Design
+from nnclass.data.sample import EncodedSample
+from nnclass.data.stored import Node
 from nnclass.errors import NNClassError, listed, quoted, suggestion
-from nnclass.models.task import ROWS_PER_PARAMETER, Fit, Fitter, Labelled, Model, Task
+from nnclass.models.fitted import (
+    NETWORK_GUIDELINE,
+    FittedModel,
+    Model,
+    total_parameters,
+)
+from nnclass.models.registry import dump_model, fit_model, load_model
+from nnclass.models.request import FitRequest
 
 if TYPE_CHECKING:
-    from nnclass.config.models import ChainSpec
+    from nnclass.config.models import ChainSpec, ModelSpec
 
 
 @dataclass
 class ChainModel:
+    kind: ClassVar[str] = "chain"
     order: list[int]  # Every class: one for each stage, then the one that takes the rest.
     stages: list[Model]
 
@@ -29,26 +39,34 @@ class ChainModel:
         log_p[:, self.order[-1]] = remaining
         return log_p
 
+    def dump(self) -> Node:
+        return {"order": self.order, "stages": [dump_model(stage) for stage in self.stages]}
 
-def fit_chain(spec: "ChainSpec", task: Task, fit_model: Fitter) -> Fit:
-    order = _class_order(spec, task.classes)
-    tasks = [_stage_task(task, order, place) for place in range(len(spec.stages))]
+    @classmethod
+    def load(cls, node: Node) -> Self:
+        return cls(node["order"], [load_model(stage) for stage in node["stages"]])
+
+
+def fit_chain(spec: "ChainSpec", request: FitRequest) -> FittedModel:
+    order = _class_order(spec, request.classes)
+    requests = [_stage_request(request, order, place) for place in range(len(spec.stages))]
     models = [stage.model for stage in spec.stages]
-    budgets = _share_guideline(models, tasks, task, fit_model)
+    budgets = _parameter_budgets(models, requests, request)
     fits = [
         fit_model(model, replace(stage, parameter_budget=budget))
-        for model, stage, budget in zip(models, tasks, budgets, strict=True)
+        for model, stage, budget in zip(models, requests, budgets, strict=True)
     ]
     steps = [
-        f"{task.classes[label]}: {fit.description}" for label, fit in zip(order, fits, strict=False)
+        f"{request.classes[label]}: {fit.description}"
+        for label, fit in zip(order, fits, strict=False)
     ]
-    chain = Fit(
+    chain = FittedModel(
         ChainModel(order, [fit.model for fit in fits]),
         f"chain of {'; '.join(steps)}",
-        sum(fit.parameters for fit in fits),
+        total_parameters(fits),
     )
     for label, fit in zip(order, fits, strict=False):
-        chain.adopt(fit, task.classes[label])
+        chain.adopt(fit, request.classes[label])
     return chain
 
 
@@ -65,24 +83,26 @@ def _class_order(spec: "ChainSpec", classes: list[str]) -> list[int]:
     return [classes.index(name) for name in (*names, *(set(classes) - set(names)))]
 
 
-def _stage_task(task: Task, order: list[int], place: int) -> Task:
-    def reaching(rows: Labelled | None) -> Labelled | None:
-        if rows is None or not len(rows := rows.take(np.isin(rows.labels, order[place:]))):
+def _stage_request(request: FitRequest, order: list[int], place: int) -> FitRequest:
+    def reaching(sample: EncodedSample | None) -> EncodedSample | None:
+        if sample is None:
             return None
-        return replace(rows, labels=(rows.labels == order[place]).astype(np.int32))
+        sample = sample.take(np.flatnonzero(np.isin(sample.labels, order[place:])))
+        labels = (sample.labels == order[place]).astype(np.int32)
+        return replace(sample, rows=replace(sample.rows, labels=labels)) if len(labels) else None
 
-    return task.child(
+    return request.child(
         (place,),
         1 / (len(order) - 1),
-        classes=["the later classes", task.classes[order[place]]],
-        train=reaching(task.train),
-        validation=reaching(task.validation),
-        watched=reaching(task.watched),
+        classes=["the later classes", request.classes[order[place]]],
+        train=reaching(request.train),
+        validation=reaching(request.validation),
+        watched=reaching(request.watched),
     )
 
 
-def _share_guideline(
-    models: Sequence[object], tasks: list[Task], whole: Task, fit_model: Fitter
+def _parameter_budgets(
+    models: Sequence["ModelSpec"], requests: list[FitRequest], whole: FitRequest
 ) -> list[float | None]:
     """Parameter budgets that keep each `hidden: guideline` stage, and the total, within it."""
     flexible = [
@@ -93,13 +113,15 @@ def _share_guideline(
         return budgets
 
     def size(at: int) -> int:
-        sized = replace(tasks[at], sizes_only=True, parameter_budget=budgets[at])
-        return fit_model(models[at], sized).parameters
+        sized = replace(requests[at], sizes_only=True, parameter_budget=budgets[at])
+        return fit_model(models[at], sized).parameters or 0
 
-    left = whole.parameter_budget or len(whole.train) / ROWS_PER_PARAMETER
+    left = whole.parameter_budget or len(whole.train) / NETWORK_GUIDELINE.rows_per_parameter
     left -= sum(size(at) for at in range(len(models)) if at not in flexible)
     for turn, at in enumerate(flexible):
-        rows = [len(tasks[later].train) for later in flexible[turn:]]
-        budgets[at] = max(1, min(rows[0] / ROWS_PER_PARAMETER, left * rows[0] / sum(rows)))
+        rows = [len(requests[later].train) for later in flexible[turn:]]
+        budgets[at] = max(
+            1, min(rows[0] / NETWORK_GUIDELINE.rows_per_parameter, left * rows[0] / sum(rows))
+        )
         left -= size(at)
     return budgets

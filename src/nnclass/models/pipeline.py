@@ -1,14 +1,18 @@
 """A fitted model with all that it needs to go from a raw table to probabilities."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from nnclass.data.design import Design
-from nnclass.data.encoder import Encoder, Surprises
+from nnclass.data.encoding.base import NewCellCounts
+from nnclass.data.encoding.encoder import TableEncoder
 from nnclass.data.layout import Layout
+from nnclass.data.stored import Node
 from nnclass.data.table import Table
-from nnclass.models.task import Model
+from nnclass.models.fitted import Model
+from nnclass.models.registry import dump_model, load_model
 
 _BLOCK_ROWS = 32_768
 
@@ -16,12 +20,12 @@ _BLOCK_ROWS = 32_768
 @dataclass
 class Pipeline:
     layout: Layout
-    encoder: Encoder
+    encoder: TableEncoder
     model: Model
 
     @property
     def predictors(self) -> list[str]:
-        return [rule.name for rule in self.encoder.rules]
+        return [column.name for column in self.encoder.columns]
 
     @property
     def sources(self) -> list[str]:
@@ -31,12 +35,11 @@ class Pipeline:
     @property
     def verbatim(self) -> list[str]:
         """The columns whose spelling matters."""
-        levelled = [rule.name for rule in self.encoder.rules if rule.levels is not None]
-        return [self.layout.id or "", *levelled]
+        return [self.layout.id or "", *self.encoder.categories]
 
-    def log_probabilities(self, raw: Table, surprises: Surprises | None = None) -> np.ndarray:
+    def log_probabilities(self, raw: Table, new: NewCellCounts | None = None) -> np.ndarray:
         table = self.layout.predictors(raw, self.predictors)
-        return self.apply(self.encoder.transform(table, np.arange(raw.length), surprises))
+        return self.apply(self.encoder.design(table, np.arange(raw.length), new))
 
     def apply(self, design: Design) -> np.ndarray:
         """A block of rows at a time, so that wide matrices and many members stay small."""
@@ -45,3 +48,20 @@ class Pipeline:
             block = slice(start, start + _BLOCK_ROWS)
             log_p[block] = self.model.log_probabilities(design.take(block).detached())
         return log_p
+
+    def dump(self) -> Node:
+        return {
+            "layout": self.layout.dump(),
+            "encoder": self.encoder.dump(),
+            "model": dump_model(self.model),
+        }
+
+    @classmethod
+    def load(cls, node: Node) -> Self:
+        layout, encoder = Layout.load(node["layout"]), TableEncoder.load(node["encoder"])
+        pipeline, variables = cls(layout, encoder, load_model(node["model"])), encoder.variables
+        # One made-up row shows now, while the file can be named, whether the parts fit together.
+        zeros = [np.zeros(1, float if each.levels is None else np.int32) for each in variables]
+        if not np.isfinite(pipeline.apply(Design(variables, zeros, np.arange(1)))).all():
+            raise ValueError("the model gives no probabilities")
+        return pipeline

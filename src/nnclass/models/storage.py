@@ -1,69 +1,45 @@
-"""A pipeline as JSON and arrays. The names here and the classes' fields are the stored format."""
+"""A pipeline's nodes as a JSON tree, and one flat array of each number type that it points into."""
 
-from dataclasses import fields, is_dataclass
-from importlib import import_module
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from nnclass.data.design import Design
-from nnclass.models.pipeline import Pipeline
+from nnclass.data.stored import Node
 
-# Loading builds only these, and imports only those that it meets.
-_KINDS = {
-    "pipeline": "nnclass.models.pipeline.Pipeline",
-    "layout": "nnclass.data.layout.Layout",
-    "dialect": "nnclass.data.columns.Dialect",
-    "encoder": "nnclass.data.encoder.Encoder",
-    "column": "nnclass.data.encoder.ColumnRule",
-    "logistic": "nnclass.models.logistic.LogisticModel",
-    "network": "nnclass.models.network.NetworkModel",
-    "inputs": "nnclass.models.inputs.Inputs",
-    "embedding": "nnclass.models.embedding.Embedding",
-    "chain": "nnclass.models.chain.ChainModel",
-    "ensemble": "nnclass.models.ensemble.EnsembleModel",
-}
-_KIND_OF = {path: kind for kind, path in _KINDS.items()}
+Pools = dict[str, np.ndarray]
 
 
-def flatten(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The tree for JSON, and one flat array of each number type that the tree points into."""
+def pool_arrays(node: Node) -> tuple[Node, Pools]:
     pools: dict[str, list[np.ndarray]] = {}
-    used: dict[str, int] = {}
+    used: Counter[str] = Counter()
 
     def walk(value: Any) -> Any:
         if isinstance(value, np.ndarray):
-            pool, start = value.dtype.name, used.get(value.dtype.name, 0)
+            pool, start = value.dtype.name, used[value.dtype.name]
             pools.setdefault(pool, []).append(value.ravel())
-            used[pool] = start + value.size
+            used[pool] += value.size
             return {"kind": "array", "in": pool, "start": start, "shape": list(value.shape)}
-        if is_dataclass(value):
-            kind = _KIND_OF[f"{type(value).__module__}.{type(value).__name__}"]
-            return {"kind": kind} | {f.name: walk(getattr(value, f.name)) for f in fields(value)}
         if isinstance(value, dict):
-            return {"kind": "mapping", "items": {key: walk(item) for key, item in value.items()}}
+            return {key: walk(item) for key, item in value.items()}
         return [walk(item) for item in value] if isinstance(value, list) else value
 
-    return walk(pipeline), {pool: np.concatenate(parts) for pool, parts in pools.items()}
+    return walk(node), {pool: np.concatenate(parts) for pool, parts in pools.items()}
 
 
-def restore(tree: dict[str, Any], arrays: dict[str, np.ndarray]) -> Pipeline:
+def attach_arrays(tree: Node, pools: Pools) -> Node:
+    used: Counter[str] = Counter()
+
     def walk(value: Any) -> Any:
         if not isinstance(value, dict):
             return [walk(item) for item in value] if isinstance(value, list) else value
-        if value["kind"] == "array":
-            flat = arrays[value["in"]][value["start"] :]
-            return flat[: np.prod(value["shape"], dtype=int)].reshape(value["shape"])
-        if value["kind"] == "mapping":
-            return {key: walk(item) for key, item in value["items"].items()}
-        module, _, name = _KINDS[value["kind"]].rpartition(".")
-        parts = {key: walk(item) for key, item in value.items() if key not in ("kind", "format")}
-        return getattr(import_module(module), name)(**parts)
+        if value.get("kind") != "array":
+            return {key: walk(item) for key, item in value.items()}
+        size = int(np.prod(value["shape"]))
+        used[value["in"]] += size
+        return pools[value["in"]][value["start"] :][:size].reshape(value["shape"])
 
-    pipeline: Pipeline = walk(tree)
-    # One made-up row shows now, while the file can be named, whether the parts fit together.
-    variables = pipeline.encoder.variables
-    zeros = [np.zeros(1, float if each.levels is None else np.int32) for each in variables]
-    if not np.isfinite(pipeline.apply(Design(variables, zeros, np.arange(1)))).all():
-        raise ValueError("the model gives no probabilities")
-    return pipeline
+    node = walk(tree)
+    if any(used[name] != len(pool) for name, pool in pools.items()):
+        raise ValueError("the arrays are those of another model")
+    return node

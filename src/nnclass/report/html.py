@@ -5,24 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, Template
 
 from nnclass.report import tables
 from nnclass.report.text import TextTable
+from nnclass.results.batch_record import SummaryRow
 from nnclass.results.comparison import Comparison
+from nnclass.results.format import REPORT
 from nnclass.version import __version__
 
 MARK = b'content="nnclass"'
-COMPARISON_CAPTIONS = {
-    "intervals.png": "Each run's cross-entropy minus its baseline's.",
-    "logits.png": "The baseline's log-odds across, the other run's up. The runs disagree in the "
-    "upper left and lower right; titles count the rows that only one of them gets right.",
-    "ternary.png": "The same rows under each run.",
-    "loss.png": "Loss by iteration, for the runs that train a network.",
-}
 
 
 @dataclass(frozen=True)
@@ -64,25 +58,33 @@ def page(
     return _template().render(**parts, version=__version__).encode()
 
 
-def comparison_page(comparison: Comparison, figures: Mapping[str, bytes]) -> bytes:
+def comparison_page(comparison: Comparison, pictures: list[Picture]) -> bytes:
     verdicts = [f"{entry.name}: {entry.verdict}." for entry in comparison.entries if entry.verdict]
     answer = " ".join(["Against the baseline,", *verdicts]) if verdicts else "No run has a verdict."
     sections: dict[str, Sequence[Block]] = {
         "": [tables.comparison(comparison), *tables.reasons(comparison), *comparison.failures],
+        "Warnings": tables.comparison_warnings(comparison),
         "Other scores": [tables.other_scores(comparison)],
         "What differs": tables.config_changes(comparison),
-        "Figures": [Picture(png, COMPARISON_CAPTIONS[name]) for name, png in figures.items()],
+        "Figures": pictures,
     }
     return page("Comparison", answer, sections)
 
 
-def batch_page(records: list[dict[str, Any]], root: Path) -> bytes:
+def batch_page(records: list[SummaryRow], root: Path) -> bytes:
     failures = [f"{record['name']}: {record['error']}" for record in records if record["error"]]
     answer = f"{len(records) - len(failures)} of {len(records)} configs have a current result."
     links = {
-        record["name"]: f"./{quote(record['name'])}/report.html"
+        record["name"]: f"./{quote(record['name'])}/{REPORT}"
         for record in records
-        if not record["error"] and (root / record["name"] / "report.html").exists()
+        if not record["error"] and (root / record["name"] / REPORT).exists()
     }
     note = "Cross-entropies are on held-out rows. The compare command says whether two runs differ."
-    return page("Batch", answer, {"": [tables.batch(records), note], "Failures": failures}, links)
+    if warned := sum(bool(record["warnings"]) for record in records):
+        answer += f" Read the warnings on {warned} of them before you trust the scores."
+    sections: dict[str, Sequence[Block]] = {
+        "": [tables.batch(records), note],
+        "Failures": failures,
+        "Warnings": tables.batch_warnings(records),
+    }
+    return page("Batch", answer, sections, links)

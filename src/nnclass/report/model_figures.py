@@ -120,7 +120,8 @@ def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
         axes.set_xscale("log")
         limits = min(0.5, low.min() / 1.3), max(2, high.max() * 1.3)
         plain_log_ticks(axes.xaxis, *limits)
-        note = f"\n{len(terms)} strongest of {len(strength)} terms" * (len(terms) < len(strength))
+        note = f"\n{len(terms)} strongest of {len(strength)} terms"
+        note = note if len(terms) < len(strength) else ""
         axes.set(xlim=limits, xlabel=f"Odds ratio per unit, 95% interval{note}", title=short(label))
     return figure
 
@@ -157,7 +158,8 @@ def importance_figure(importance: pd.DataFrame) -> Figure:
     return ranking_figure(list(importance["column"]), ends, xlabel, title, zero=True)
 
 
-def effects_figure(effects: pd.DataFrame, ranked: list[str], classes: list[str]) -> Figure:
+def effects_figure(effects: pd.DataFrame, importance: pd.DataFrame, classes: list[str]) -> Figure:
+    ranked = [name for name in importance["column"] if name in set(effects["column"])]
     labels = [1] if len(classes) == 2 else list(range(len(classes)))
     ranked, legend = ranked[:_MOST_PANELS], [(short(classes[at]), line_style(at)) for at in labels]
     slanted = effects["level"].str.len().groupby(effects["column"]).sum().max() > 20

@@ -1,51 +1,144 @@
-"""Which figures a run gets."""
+"""Every figure that a run can have, in the order of its report."""
 
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from matplotlib.figure import Figure
+import pandas as pd
 
+from nnclass.data.sample import EncodedSample
+from nnclass.models.fitted import RecordKind
 from nnclass.report import model_figures, score_figures
-from nnclass.report.canvas import render
+from nnclass.report.figure_list import FigureEntry, draw
 from nnclass.report.tables import held_out_name
 from nnclass.report.ternary import ternary_figure
+from nnclass.results.format import FIGURES_FOLDER, records_file
 from nnclass.results.result import Result
 
-Predictors = tuple[dict[str, np.ndarray], np.ndarray]
+_MOST_PAIRED_COLUMNS = 6
 
 
-def draw_run(result: Result, predictors: Predictors | None) -> dict[str, bytes]:
-    """`predictors` are training values and labels for the pairs plot, which no file stores."""
-    metrics, test, classes = result.metrics, result.test, result.classes
-    figures: dict[str, Callable[[], Figure]] = {}
-    figures["confusion"] = partial(score_figures.confusion_figure, metrics)
-    if len(classes) == 3:
-        title = f"{held_out_name(metrics)} rows"
-        figures["ternary"] = partial(ternary_figure, [(title, test, result.rule)])
-    if score_figures.described_classes(test):
-        per_class = metrics["test"]["per_class"]
-        figures["roc"] = partial(score_figures.roc_figure, test, per_class)
-        figures["calibration"] = partial(score_figures.calibration_figure, test, per_class)
-        figures["decision_curve"] = partial(score_figures.decision_curve_figure, test)
-    if predictors:
-        figures["pairs"] = partial(model_figures.pairs_figure, *predictors, classes)
-    if result.has("loss.csv"):
-        curves = model_figures.curves_by_part(result.table("loss"), metrics["model"]["description"])
-        figures["loss"] = partial(model_figures.loss_figure, curves)
-    if result.has("coefficients.csv"):
-        table = result.table("coefficients")
-        # One coefficient of a spline is no odds ratio that anyone could read.
-        bent = {term[:-1] for term in table["term"] if term.endswith("'")} & set(table["term"])
-        table = table[~table["term"].str.rstrip("'").isin({"(Intercept)", *bent})]
-        if len(table):
-            figures["odds_ratios"] = partial(model_figures.odds_ratio_figure, table, classes)
-    if result.has("sweep.csv"):
-        figures["sweep"] = partial(model_figures.sweep_figure, result.table("sweep"))
-    if result.has("importance.csv"):
-        importance = result.table("importance")
-        effects = result.table("effects")
-        ranked = [name for name in importance["column"] if name in set(effects["column"])]
-        figures["importance"] = partial(model_figures.importance_figure, importance)
-        figures["effects"] = partial(model_figures.effects_figure, effects, ranked, classes)
-    return {f"figures/{name}": png for name, png in render(figures).items()}
+@dataclass
+class DrawnRun:
+    result: Result
+    trained_on: EncodedSample | None  # No file stores these rows.
+
+    def has(self, kind: RecordKind) -> bool:
+        return self.result.has(records_file(kind))
+
+    @cached_property
+    def has_class_scores(self) -> bool:
+        return bool(score_figures.described_classes(self.result.test))
+
+    @cached_property
+    def odds_ratios(self) -> pd.DataFrame:
+        """One coefficient of a spline is no odds ratio that anyone could read."""
+        return self.result.table("coefficients")[np.array(self.result.term_roles) == "effect"]
+
+    @cached_property
+    def numbers(self) -> dict[str, np.ndarray]:
+        design = self.trained_on.design if self.trained_on else None
+        return {
+            variable.name: array
+            for variable, array in (
+                zip(design.variables, design.arrays, strict=True) if design else ()
+            )
+            if variable.levels is None and variable.name == variable.column
+        }
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.result.train.actual
+
+
+FIGURES: list[FigureEntry[DrawnRun]] = [
+    FigureEntry(
+        "confusion",
+        "Counts of true against assigned classes, shaded by share of the true class.",
+        lambda run: True,
+        lambda run: score_figures.confusion_figure(run.result.metrics),
+    ),
+    FigureEntry(
+        "ternary",
+        "Each held-out row's three probabilities: a corner is certainty. Colour is the true "
+        "class, and the tinted regions are what the decision rule assigns. "
+        "Past a few thousand rows, common classes are thinned.",
+        lambda run: len(run.result.classes) == 3,
+        lambda run: ternary_figure(
+            [(f"{held_out_name(run.result.metrics)} rows", run.result.test, run.result.rule)]
+        ),
+    ),
+    FigureEntry(
+        "calibration",
+        "Observed against predicted in equal bins of held-out rows, with 95% intervals. "
+        "A calibrated model lies on the diagonal, with intercept 0 and slope 1.",
+        lambda run: run.has_class_scores,
+        lambda run: score_figures.calibration_figure(
+            run.result.test, run.result.metrics["test"]["per_class"]
+        ),
+    ),
+    FigureEntry(
+        "roc",
+        "ROC curves on held-out rows.",
+        lambda run: run.has_class_scores,
+        lambda run: score_figures.roc_figure(
+            run.result.test, run.result.metrics["test"]["per_class"]
+        ),
+    ),
+    FigureEntry(
+        "decision_curve",
+        "The net benefit of acting on rows above each threshold. The model helps "
+        "where its curve is above both grey lines.",
+        lambda run: run.has_class_scores,
+        lambda run: score_figures.decision_curve_figure(run.result.test),
+    ),
+    FigureEntry(
+        "loss",
+        "Loss by iteration. A test curve is for the eye only: nothing is chosen on it.",
+        lambda run: run.has("loss"),
+        lambda run: model_figures.loss_figure(
+            model_figures.curves_by_part(
+                run.result.table("loss"), run.result.metrics["model"]["description"]
+            )
+        ),
+    ),
+    FigureEntry(
+        "odds_ratios",
+        "Odds ratios per unit of each term, after any transform. An arrow runs past the "
+        "axis. Spline terms are left out.",
+        lambda run: run.has("coefficients") and len(run.odds_ratios),
+        lambda run: model_figures.odds_ratio_figure(run.odds_ratios, run.result.classes),
+    ),
+    FigureEntry(
+        "sweep",
+        "Sweep points, best first. Only the best was scored on held-out rows.",
+        lambda run: run.has("sweep"),
+        lambda run: model_figures.sweep_figure(run.result.table("sweep")),
+    ),
+    FigureEntry(
+        "importance",
+        "Permutation importance. Columns with the same information hide each other.",
+        lambda run: run.has("importance"),
+        lambda run: model_figures.importance_figure(run.result.table("importance")),
+    ),
+    FigureEntry(
+        "effects",
+        "Mean probability when every row is given the same value of one column. These "
+        "describe the model, not causes.",
+        lambda run: run.has("effects"),
+        lambda run: model_figures.effects_figure(
+            run.result.table("effects"), run.result.table("importance"), run.result.classes
+        ),
+    ),
+    FigureEntry(
+        "pairs",
+        "The predictors in the training rows, by class.",
+        lambda run: 2 <= len(run.numbers) <= _MOST_PAIRED_COLUMNS,
+        lambda run: model_figures.pairs_figure(run.numbers, run.labels, run.result.classes),
+    ),
+]
+
+
+def draw_run(result: Result, trained_on: EncodedSample | None) -> dict[str, bytes]:
+    figures = draw(FIGURES, DrawnRun(result, trained_on))
+    return {FIGURES_FOLDER + name: content for name, content in figures.items()}

@@ -1,35 +1,21 @@
 """report.html: the answer first, details below."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from nnclass.errors import counted
+from nnclass.models.fitted import RecordKind
+from nnclass.notices import serious
 from nnclass.report import tables
-from nnclass.report.html import Block, Listing, Picture, page
+from nnclass.report.figure_list import pictures
+from nnclass.report.html import Block, Listing, page
+from nnclass.report.run_figures import FIGURES
 from nnclass.report.text import TextTable, number, with_interval
+from nnclass.results.format import CONFIG, FIGURES_FOLDER, Metrics, records_file
 from nnclass.results.result import Result
 
 _MOST_ROWS = 500
-_CAPTIONS = {
-    "confusion": "Counts of true against assigned classes, shaded by share of the true class.",
-    "ternary": "Each held-out row's three probabilities: a corner is certainty. Colour is the true "
-    "class, and the tinted regions are what the decision rule assigns. "
-    "Past a few thousand rows, common classes are thinned.",
-    "calibration": "Observed against predicted in equal bins of held-out rows, with 95% intervals. "
-    "A calibrated model lies on the diagonal, with intercept 0 and slope 1.",
-    "roc": "ROC curves on held-out rows.",
-    "decision_curve": "The net benefit of acting on rows above each threshold. The model helps "
-    "where its curve is above both grey lines.",
-    "loss": "Loss by iteration. A test curve is for the eye only: nothing is chosen on it.",
-    "odds_ratios": "Odds ratios per unit of each term, after any transform. An arrow runs past the "
-    "axis. Spline terms are left out.",
-    "sweep": "Sweep points, best first. Only the best was scored on held-out rows.",
-    "importance": "Permutation importance. Columns with the same information hide each other.",
-    "effects": "Mean probability when every row is given the same value of one column. These "
-    "describe the model, not causes.",
-    "pairs": "The predictors in the training rows, by class.",
-}
-_STORED_TABLES = {
+_STORED_TABLES: dict[RecordKind, str] = {
     "members": "Members and their weights",
     "fit": "Logistic fit",
     "coefficients": "Coefficients",
@@ -39,10 +25,17 @@ _STORED_TABLES = {
 
 
 def run_page(result: Result) -> bytes:
-    metrics = result.metrics
-    model, notices = metrics["model"], counted(len(result.notices), "notice")
-    sections: dict[str, list[Block]] = {
-        "": [tables.overall(metrics), *[f"See the {notices} at the end."] * bool(result.notices)],
+    metrics, model = result.metrics, result.metrics["model"]
+    warnings = [str(notice) for notice in serious(result.notice_details)]
+    routine = [text for text in result.notices if text not in warnings]
+    figures = {
+        figure.file: result.read(name)
+        for figure in FIGURES
+        if result.has(name := FIGURES_FOLDER + figure.file)
+    }
+    sections: dict[str, Sequence[Block]] = {
+        "": [tables.overall(metrics)],
+        "Warnings": warnings,
         "Data": [
             f"{tables.describe_data(metrics)}.",
             replace(tables.columns(result.run["columns"]), title="How each column was read"),
@@ -52,24 +45,20 @@ def run_page(result: Result) -> bytes:
             f"Decision rule: {metrics['decision']['description']}.",
             *(
                 [tables.parts(model)]
-                if len(model["parts"]) > 1 and not result.has("members.csv")
+                if len(model["parts"]) > 1 and not result.has(records_file("members"))
                 else []
             ),
-            *(_stored(result, name) for name in _STORED_TABLES if result.has(f"{name}.csv")),
-            Listing("Config, with every default", result.read("config.yaml").decode()),
+            *(_stored(result, name) for name in _STORED_TABLES if result.has(records_file(name))),
+            Listing("Config, with every default", result.read(CONFIG).decode()),
         ],
         f"{tables.held_out_name(metrics)} scores, with 95% intervals": _score_tables(metrics),
-        "Figures": [
-            Picture(result.read(f"figures/{name}.png"), caption)
-            for name, caption in _CAPTIONS.items()
-            if result.has(f"figures/{name}.png")
-        ],
-        "Notices": list(result.notices),
+        "Figures": pictures(FIGURES, figures),
+        "Notices": routine,
     }
     return page(result.name, tables.answer(metrics), sections)
 
 
-def _score_tables(metrics: dict[str, Any]) -> list[Block]:
+def _score_tables(metrics: Metrics) -> list[Block]:
     ranking = {
         "AUC": "auc",
         "Calibration intercept": "calibration_intercept",
@@ -106,7 +95,7 @@ def _score_tables(metrics: dict[str, Any]) -> list[Block]:
     return blocks
 
 
-def _stored(result: Result, name: str) -> TextTable:
+def _stored(result: Result, name: RecordKind) -> TextTable:
     frame = result.table(name).dropna(axis=1, how="all")
     frame = frame.loc[:, (frame != "").any()]
     if name == "coefficients":
@@ -125,6 +114,6 @@ def _stored(result: Result, name: str) -> TextTable:
         _STORED_TABLES[name],
         [str(column).replace("odds_ratio_", "95% ").replace("_", " ") for column in frame],
         [[cell(value) for value in row] for row in frame[:_MOST_ROWS].itertuples(index=False)],
-        f"The rest is in {name}.csv." if len(frame) > _MOST_ROWS else "",
+        f"The rest is in {records_file(name)}." if len(frame) > _MOST_ROWS else "",
         tuple(index for index, kind in enumerate(frame.dtypes) if kind.kind not in "if"),
     )

@@ -1,16 +1,16 @@
 """Figures of a run's predictions: confusion, ROC, calibration and decision curves."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.figure import Figure
 
 from nnclass.evaluation.calibration import reliability
 from nnclass.evaluation.discrimination import net_benefit, roc_curve
 from nnclass.evaluation.predictions import Predictions
+from nnclass.evaluation.score_types import ClassScores
 from nnclass.report.canvas import GUIDE, INK, SLANT, colour, line_style, panels, room_for, short
 from nnclass.report.tables import held_out_name
 from nnclass.report.text import number
+from nnclass.results.format import Metrics
 
 _MOST_PANELS = 12
 
@@ -22,25 +22,24 @@ def described_classes(test: Predictions) -> list[int]:
     return sorted(int(label) for label in labels if 0 < counts[label] < len(test))
 
 
-def confusion_figure(metrics: dict[str, Any]) -> Figure:
+def confusion_figure(metrics: Metrics) -> Figure:
     names = [short(name, 18) for name in metrics["classes"]]
     side, room = float(np.clip(0.45 * len(names), 2.3, 7)), room_for(names)
     slanted, font = room > side / len(names), min(9, 36 * side / len(names))
     bottom = 0.55 + 0.7 * room * slanted
     figure, grid = panels(2, (side, side), left=0.5 + room, bottom=bottom)
-    for axes, part, title in zip(
-        grid, ("train", "test"), ("Training", held_out_name(metrics)), strict=True
-    ):
-        counts = np.array(metrics[part]["confusion"])
-        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    sets = {"Training": metrics["train"], held_out_name(metrics): metrics["test"]}
+    for axes, (title, scores) in zip(grid, sets.items(), strict=True):
+        counts = np.array(scores["confusion"])
+        fractions = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         edges = np.arange(len(names) + 1) - 0.5
-        axes.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1.1)
+        axes.pcolormesh(edges, edges, fractions, cmap="Blues", vmin=0, vmax=1.1)
         for (true, assigned), count in np.ndenumerate(counts):
             if len(names) > (30 if count else 8):  # A large matrix reads better without its zeros.
                 continue
-            share = shares[true, assigned]
-            text = f"{count:,}\n{share:.0%}" if len(names) <= 4 else f"{count:,}"
-            shade, size = "white" if share > 0.6 else INK, 9 if len(names) <= 4 else 7
+            fraction = fractions[true, assigned]
+            text = f"{count:,}\n{fraction:.0%}" if len(names) <= 4 else f"{count:,}"
+            shade, size = "white" if fraction > 0.6 else INK, 9 if len(names) <= 4 else 7
             axes.text(assigned, true, text, ha="center", va="center", color=shade, size=size)
         slant = SLANT if slanted else {}
         axes.set_xticks(range(len(names)), names, size=font, **slant)
@@ -48,11 +47,11 @@ def confusion_figure(metrics: dict[str, Any]) -> Figure:
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
         axes.set(xlabel="Assigned class", ylabel="True class", ylim=(edges[-1], edges[0]))
-        axes.set_title(f"{title} rows: {metrics[part]['misclassification']:.1%} wrong")
+        axes.set_title(f"{title} rows: {scores['misclassification']:.1%} wrong")
     return figure
 
 
-def roc_figure(test: Predictions, scores: dict[str, Any]) -> Figure:
+def roc_figure(test: Predictions, scores: dict[str, ClassScores]) -> Figure:
     labels = described_classes(test)
     legend = [
         (f"{short(name, 20)}: AUC {scores[name]['auc']:.3f}", line_style(label))
@@ -67,7 +66,7 @@ def roc_figure(test: Predictions, scores: dict[str, Any]) -> Figure:
     return figure
 
 
-def calibration_figure(test: Predictions, scores: dict[str, Any]) -> Figure:
+def calibration_figure(test: Predictions, scores: dict[str, ClassScores]) -> Figure:
     labels = described_classes(test)
     figure, grid = panels(len(labels), (3.2, 3.2) if len(labels) == 1 else (2.1, 2.1))
     for axes, label in zip(grid, labels, strict=True):
@@ -86,7 +85,7 @@ def calibration_figure(test: Predictions, scores: dict[str, Any]) -> Figure:
             linewidth=0.9,
             clip_on=False,
         )
-        intercept, slope = (scores[name][f"calibration_{key}"] for key in ("intercept", "slope"))
+        intercept, slope = scores[name]["calibration_intercept"], scores[name]["calibration_slope"]
         summary = f"intercept {number(intercept, '.2f')}\nslope {number(slope, '.2f')}"
         axes.text(0.04, 0.98, summary, transform=axes.transAxes, va="top", size=8)
         axes.set(
@@ -106,12 +105,12 @@ def decision_curve_figure(test: Predictions) -> Figure:
     )
     for axes, label in zip(grid, labels, strict=True):
         positive = test.actual == label
-        share = positive.mean()
+        fraction = positive.mean()
         benefit = net_benefit(test.probabilities[:, label], positive, thresholds)
-        axes.plot(thresholds, share - (1 - share) * thresholds / (1 - thresholds), **GUIDE)
+        axes.plot(thresholds, fraction - (1 - fraction) * thresholds / (1 - thresholds), **GUIDE)
         axes.axhline(0, **nobody)
         axes.plot(thresholds, benefit, color=colour(label))
         axes.set(xlabel="Threshold probability", ylabel="Net benefit", xlim=(0, 1))
-        axes.set(ylim=(-0.15 * share, 1.05 * share), title=short(test.classes[label]))
+        axes.set(ylim=(-0.15 * fraction, 1.05 * fraction), title=short(test.classes[label]))
         axes.locator_params(nbins=4)
     return figure

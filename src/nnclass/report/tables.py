@@ -1,12 +1,13 @@
 """The sentences and tables that summarise a run, a batch or a comparison."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from nnclass.errors import counted
+from nnclass.evaluation.decisions import Rule
 from nnclass.report.text import TextTable, number, span, with_interval
+from nnclass.results.batch_record import SummaryRow
 from nnclass.results.comparison import Comparison
-
-Metrics = dict[str, Any]
+from nnclass.results.format import Metrics, ModelSummary
 
 
 def held_out_name(metrics: Metrics) -> str:
@@ -18,13 +19,17 @@ def describe_data(metrics: Metrics) -> str:
     if folds := metrics.get("folds"):
         repeats = folds[-1]["repeat"]
         rows = f"{metrics['train']['rows']:,} rows in {len(folds) // repeats} folds"
-        rows += f", repeated {repeats} times, so each is counted {repeats} times" * (repeats > 1)
+        rows += (
+            f", repeated {repeats} times, so each is counted {repeats} times" if repeats > 1 else ""
+        )
     return f"{metrics['dataset']}; {rows}"
 
 
-def describe_model(model: dict[str, Any]) -> str:
+def describe_model(model: ModelSummary) -> str:
+    if model["parameters"] is None:
+        return model["description"]
     size = counted(model["parameters"], "parameter")
-    if model["rows_per_parameter"] >= 0.5:
+    if (model["rows_per_parameter"] or 0) >= 0.5:
         size += f", {model['rows_per_parameter']:.1f} rows for each"
     return f"{model['description']}; {size}"
 
@@ -33,7 +38,7 @@ def answer(metrics: Metrics) -> str:
     test = metrics["test"]
     loss, baseline = test["cross_entropy"], test["baseline_cross_entropy"]
     verdict = {"better": "clearly better than", "worse": "clearly worse than"}.get(
-        test["against_baseline"]["verdict"], "not clearly different from"
+        test["against_baseline"]["verdict"] or "", "not clearly different from"
     )
     return (
         f"{held_out_name(metrics)} cross-entropy is {number(loss)}, {verdict} the "
@@ -47,10 +52,14 @@ def overall(metrics: Metrics) -> TextTable:
         ("Misclassified", "misclassification", ".1%"),
         ("Brier score", "brier", ".4f"),
     ]
-    if metrics["decision"]["description"] != "largest probability":
+    if not Rule.from_json(metrics["decision"]).takes_the_largest:
         lines.append(("Expected cost", "expected_cost", ".4f"))
     rows = [
-        [label, number(metrics["train"][key], style), with_interval(metrics["test"], key, style)]
+        [
+            label,
+            with_interval(metrics["train"], key, style),
+            with_interval(metrics["test"], key, style),
+        ]
         for label, key, style in lines
     ]
     return TextTable("", ["", "Training", f"{held_out_name(metrics)} (95% interval)"], rows)
@@ -90,13 +99,13 @@ def per_class(metrics: Metrics, title: str, columns: dict[str, str], style: str)
     return TextTable(title, ["Class", "Rows", *columns], rows, note)
 
 
-def parts(model: dict[str, Any]) -> TextTable:
+def parts(model: ModelSummary) -> TextTable:
     rows = [
         [
             part["part"] or "whole",
             part["model"],
             f"{part['rows']:,}",
-            f"{part['parameters']:,}",
+            number(part["parameters"], ","),
             number(part["rows_per_parameter"], ".1f"),
         ]
         for part in model["parts"]
@@ -132,11 +141,12 @@ def other_scores(compared: Comparison) -> TextTable:
     rows = [
         [
             entry.name,
-            number(entry.scores.get("rows"), ","),
-            number(entry.scores.get("misclassification"), ".1%"),
-            number(entry.scores.get("brier"), ".4f"),
+            number(entry.scores["rows"], ","),
+            number(entry.scores["misclassification"], ".1%"),
+            number(entry.scores["brier"], ".4f"),
         ]
         for entry in compared.entries
+        if entry.scores
     ]
     return TextTable("", ["Run", "Rows", "Misclassified", "Brier score"], rows)
 
@@ -155,18 +165,39 @@ def config_changes(compared: Comparison) -> list[TextTable]:
 
 
 def reasons(compared: Comparison) -> list[str]:
-    """Each reason once, with the runs that it holds for."""
-    names: dict[str, list[str]] = {}
-    for entry in compared.entries:
-        if entry.reason:
-            names.setdefault(entry.reason, []).append(entry.name)
+    reasons = {entry.name: [entry.reason] for entry in compared.entries if entry.reason}
+    return _once_each(reasons, "No verdict for {runs}: {text}")
+
+
+def comparison_warnings(compared: Comparison) -> list[str]:
+    stale = [
+        f"{e.name} is stale: {e.stale}" for e in compared.entries if e.stale and not e.is_baseline
+    ]
+    found = _once_each({entry.name: entry.warnings for entry in compared.entries})
+    return [text for text in stale if text not in compared.failures] + found
+
+
+def batch_warnings(records: list[SummaryRow]) -> list[str]:
+    return _once_each({row["name"]: (row["warnings"] or "").splitlines() for row in records})
+
+
+def _once_each(
+    texts_by_run: Mapping[str, Sequence[str]], form: str = "{runs}: {text}"
+) -> list[str]:
+    """Each text once, with the runs that it holds for."""
+    runs: dict[str, list[str]] = {}
+    for name, texts in texts_by_run.items():
+        for text in texts:
+            runs.setdefault(text, []).append(name)
     return [
-        f"No verdict for {', '.join(runs) if len(runs) <= 3 else f'{len(runs)} runs'}: {reason}"
-        for reason, runs in names.items()
+        form.format(
+            text=text, runs=", ".join(own[:6]) + (f" and {len(own) - 6} more" if own[6:] else "")
+        )
+        for text, own in runs.items()
     ]
 
 
-def batch(records: list[dict[str, Any]]) -> TextTable:
+def batch(records: list[SummaryRow]) -> TextTable:
     rows = [
         [
             record["name"],
@@ -174,8 +205,9 @@ def batch(records: list[dict[str, Any]]) -> TextTable:
             number(record["cross_entropy"], ".4f"),
             number(record["baseline_cross_entropy"], ".4f"),
             number(record["misclassification"], ".1%"),
+            str(len((record["warnings"] or "").splitlines()) or "-"),
         ]
         for record in records
     ]
-    headers = ["Run", "Status", "Cross-entropy", "Frequencies'", "Wrong"]
+    headers = ["Run", "Status", "Cross-entropy", "Frequencies'", "Wrong", "Warnings"]
     return TextTable("", headers, rows, text_columns=(0, 1))

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from nnclass.notices import Notice, serious
 from nnclass.progress import Listener, announce_on_stderr
 from nnclass.report import tables
-from nnclass.report.text import TextTable, printable
+from nnclass.report.text import TextTable, number, printable
 from nnclass.results.comparison import Comparison
+from nnclass.results.format import REPORT, RUN
 
 if TYPE_CHECKING:
     from nnclass.results.result import Result
@@ -39,11 +41,17 @@ def show(*blocks: str | TextTable, notices: bool = False) -> None:
             console.print(Text(printable(block.note), "dim"), soft_wrap=True)
 
 
-def show_notices(notices: list[str], most: int | None = None) -> None:
-    lines = [f"note: {notice}" for notice in notices[:most]]
-    if len(lines) < len(notices):
-        lines.append(f"note: {len(notices) - len(lines)} more notices are in run.json.")
+def show_notices(notices: list[Notice], most_routine: int | None = None) -> None:
+    show_warnings([str(notice) for notice in serious(notices)])
+    routine = [notice for notice in notices if notice.severity == "routine"]
+    lines = [f"note: {notice}" for notice in routine[:most_routine]]
+    if len(lines) < len(routine):
+        lines.append(f"note: {len(routine) - len(lines)} more notices are in {RUN}.")
     show(*lines, notices=True)
+
+
+def show_warnings(warnings: list[str]) -> None:
+    show(*(f"warning: {text}" for text in warnings), notices=True)
 
 
 def show_run(result: "Result") -> None:
@@ -54,7 +62,9 @@ def show_run(result: "Result") -> None:
     ]
     if "stages" in metrics["test"] and len(parts := metrics["model"]["parts"]) <= 3:
         sizes = (
-            f"{p['part']} {p['parameters']:,} and {p['rows_per_parameter']:.1f}" for p in parts
+            f"{p['part']} {number(p['parameters'], ',')} and "
+            + number(p["rows_per_parameter"], ".1f")
+            for p in parts
         )
         lines.append(f"       by stage: {', '.join(sizes)}")
     if sweep := metrics.get("sweep"):
@@ -63,7 +73,7 @@ def show_run(result: "Result") -> None:
         lines.append(f"Rule   {metrics['decision']['description']}")
     if not result.run["refitted"]:
         lines.append("       Only the rule changed, so the stored model was kept.")
-    written = result.folder / "report.html" if result.has("report.html") else result.folder
+    written = result.folder / REPORT if result.has(REPORT) else result.folder
     show(*lines, tables.overall(metrics), tables.confusion_with_rates(metrics, most=7), "")
     show(tables.answer(metrics), f"Wrote {written}")
 

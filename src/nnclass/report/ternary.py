@@ -41,7 +41,7 @@ def ternary_figure(runs: Sequence[tuple[str, Predictions, Rule | None]]) -> Figu
         for label, (x, y, align) in corners.items():
             style = {"color": colour(label), "weight": "bold", "ha": "center", "va": align}
             axes.text(x, y, short(classes[label], 14), transform=axes.transAxes, **style)
-        thinned = f" ({drawn:,} of {len(predictions):,} shown)" * (drawn < len(predictions))
+        thinned = f" ({drawn:,} of {len(predictions):,} shown)" if drawn < len(predictions) else ""
         axes.set_title(short(title, 44) + thinned, pad=30)
     return figure
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +33,6 @@ def span(low: float | None, high: float | None, style: str = ".3f") -> str:
     return "-" if low is None else f"{number(low, style)} to {number(high, style)}"
 
 
-def with_interval(scores: dict[str, Any], name: str, style: str = ".3f") -> str:
+def with_interval(scores: Mapping[str, Any], name: str, style: str = ".3f") -> str:
     interval, value = scores.get(f"{name}_interval"), number(scores.get(name), style)
     return f"{value} ({span(interval[0], interval[1], style)})" if interval else value

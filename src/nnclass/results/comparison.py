@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nnclass.evaluation.decisions import Rule
     from nnclass.evaluation.predictions import Predictions
+    from nnclass.evaluation.score_types import BasicScores
     from nnclass.results.result import Result
 
 _PUBLIC = (
@@ -18,6 +19,7 @@ _PUBLIC = (
     "reason",
     "method",
     "changes",
+    "warnings",
 )
 
 
@@ -34,9 +36,11 @@ class Entry:
     reason: str | None = None  # Why there is no verdict.
     method: str | None = None
     changes: dict[str, tuple[str, str]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)  # The run's serious notices.
+    stale: str | None = None  # Why the last batch does not vouch for it.
     is_baseline: bool = False
     is_new: bool = False  # In the second folder of runs only.
-    scores: dict[str, Any] = field(default_factory=dict, repr=False)
+    scores: "BasicScores | None" = field(default=None, repr=False)
     result: "Result | None" = field(default=None, repr=False)
     # In the baseline's order of rows and classes.
     predictions: "Predictions | None" = field(default=None, repr=False)

@@ -39,6 +39,7 @@ def from_columns(columns: Mapping[str, Any], header: bool = True) -> bytes:
     arrays, quoting = [], "none"
     for column in columns.values():
         cells = pa.array(column)
+        cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
         if cells.type == pa.string() and not pc.all(pc.utf8_is_alnum(cells)).as_py():
             guarded = pc.replace_substring_regex(cells, _FORMULA, r"'\1")
             cells = pc.if_else(pc.match_substring_regex(cells, NUMBER), cells, guarded)

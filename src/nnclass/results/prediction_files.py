@@ -1,63 +1,75 @@
 """predictions.csv for people and other tools, and predictions.npz with the exact logarithms."""
 
 import io
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from nnclass.data.columns import Dialect
-from nnclass.data.kinds import not_a_number
-from nnclass.data.reading import read_table
+from nnclass.data.columns import Dialect, joined
+from nnclass.data.encoding.kinds import not_a_number
+from nnclass.data.reading.tables import read_table
+from nnclass.data.rows import RowFields
 from nnclass.errors import NNClassError, listed, quoted
 from nnclass.evaluation.predictions import Predictions
 from nnclass.results import csv_files
 
-_TEXT = ("ids", "groups", "subgroups")
-_NUMBERS = ("actual", "log_probabilities", "repeat", "fold")
+_BLOCK_ROWS = 100_000
+_STORED_AS = {"labels": "actual"}
+_CSV_HEADINGS = {"repeat": "repeat", "fold": "fold", "groups": "group"}
+_TRAINING_COUNTS = "training_counts"
 
 
 def to_csv(sets: dict[str, Predictions], assigned: dict[str, np.ndarray]) -> bytes:
-    parts: list[bytes] = []
-    for name, predictions in sets.items():
-        classes, count = pa.array(predictions.classes), len(predictions)
-        columns = {
-            "id": predictions.ids,
-            "set": pa.repeat(name, count),
-            "actual": classes.take(predictions.actual),
-            "predicted": classes.take(assigned[name]),
-            **csv_files.probability_columns(predictions.classes, predictions.probabilities),
-        }
-        for heading, field in ("repeat", "repeat"), ("fold", "fold"), ("group", "groups"):
-            if getattr(sets["test"], field) is not None:
-                values = getattr(predictions, field)
-                columns[heading] = pa.nulls(count, pa.int8()) if values is None else values
-        parts.append(csv_files.from_columns(columns, header=not parts))
-    return b"".join(parts)
+    sink, headed = io.BytesIO(), sets["test"].rows.present()
+    for name, whole in sets.items():
+        for start in range(0, len(whole), _BLOCK_ROWS):
+            block = np.arange(start, min(start + _BLOCK_ROWS, len(whole)))
+            predictions, classes = whole.take(block), pa.array(whole.classes)
+            columns = {
+                "id": predictions.ids,
+                "set": pa.repeat(name, len(block)),
+                "actual": classes.take(predictions.actual),
+                "predicted": classes.take(assigned[name][block]),
+                **csv_files.probability_columns(predictions.classes, predictions.probabilities),
+            }
+            own = predictions.rows.present()
+            for field, heading in _CSV_HEADINGS.items():
+                if field in headed:
+                    columns[heading] = own.get(field, pa.nulls(len(block), pa.int8()))
+            sink.write(csv_files.from_columns(columns, header=not sink.tell()))
+    return sink.getvalue()
 
 
-def to_npz(sets: dict[str, Predictions]) -> bytes:
-    arrays = {}
+def to_npz(sets: dict[str, Predictions], training_counts: np.ndarray) -> bytes:
+    """`training_counts` are the rows of each class that each fold's model was fitted on."""
+    arrays = {_TRAINING_COUNTS: training_counts}
     for name, predictions in sets.items():
-        for field in _TEXT + _NUMBERS:
-            if (values := getattr(predictions, field)) is not None:
-                if field in _TEXT:
-                    joined = "\0".join(values.to_pylist())
-                    values = np.frombuffer(joined.encode(), np.uint8)
-                arrays[f"{name}.{field}"] = values
-    sink = io.BytesIO()
-    np.savez(sink, **arrays)
+        arrays[f"{name}.log_probabilities"] = predictions.log_probabilities
+        for field, values in predictions.rows.present().items():
+            if isinstance(values, pa.Array):
+                values = np.frombuffer(joined(values, "\0"), np.uint8)
+            arrays[f"{name}.{_STORED_AS.get(field, field)}"] = values
+    np.savez(sink := io.BytesIO(), **arrays)  # type: ignore[arg-type]
     return sink.getvalue()
 
 
 def from_npz(content: bytes, name: str, classes: list[str]) -> Predictions:
-    stored = np.load(io.BytesIO(content))
-    fields = {
-        field: stored[key] for field in _TEXT + _NUMBERS if (key := f"{name}.{field}") in stored
-    }
-    for field in set(_TEXT) & set(fields):
-        fields[field] = pa.array(fields[field].tobytes().decode().split("\0"))
-    return Predictions(classes, **fields)
+    stored, found = np.load(io.BytesIO(content)), {}
+    for field in fields(RowFields):
+        if (key := f"{name}.{_STORED_AS.get(field.name, field.name)}") in stored:
+            values = stored[key]
+            if values.dtype == np.uint8:  # Text.
+                values = pc.split_pattern(pa.array([values.tobytes().decode()]), "\0").flatten()
+                values = values if field.name == "ids" else values.dictionary_encode()
+            found[field.name] = values
+    return Predictions(classes, stored[f"{name}.log_probabilities"], RowFields(**found))
+
+
+def training_counts(content: bytes) -> np.ndarray:
+    return np.load(io.BytesIO(content))[_TRAINING_COUNTS]
 
 
 def from_csv(path: Path) -> Predictions:
@@ -66,8 +78,8 @@ def from_csv(path: Path) -> Predictions:
     role, rows = "the predictions.csv layout needs", np.arange(table.length)
     if table.has("set"):
         rows = rows[table.column("set").positions_in(["test"], rows) == 0]
-    shares = [column for name, column in table.columns.items() if name.lower().startswith("p_")]
-    classes = [column.name[2:] for column in shares]
+    p_columns = [column for name, column in table.columns.items() if name.lower().startswith("p_")]
+    classes = [column.name[2:] for column in p_columns]
     if len(classes) < 2 or not len(rows):
         problem = "this needs test rows, and a p_<class> column for every class."
         raise NNClassError(problem, "Use the layout id,set,actual,predicted,p_<class>...", path)
@@ -76,10 +88,10 @@ def from_csv(path: Path) -> Predictions:
     if len(wrong := rows[actual < 0]):
         problem = f"{quoted(labels.cell(wrong[0]))} is not one of {listed(classes)}."
         raise NNClassError(problem, "Add its p_<class> column.", table.where("actual", wrong[0]))
-    for column in shares:
+    for column in p_columns:
         if len(wrong := rows[~np.isfinite(column.numbers[rows])]):
             raise not_a_number(table, column, wrong[0])
-    probabilities = np.column_stack([column.numbers[rows] for column in shares])
+    probabilities = np.column_stack([column.numbers[rows] for column in p_columns])
     totals, own = probabilities.sum(axis=1), probabilities[np.arange(len(rows)), actual]
     for wrong, problem in (
         (
@@ -99,12 +111,12 @@ def from_csv(path: Path) -> Predictions:
     folded = whole("fold").max() > 1
     with np.errstate(divide="ignore"):
         log_probabilities = np.log(probabilities / totals[:, None])
-    return Predictions(
-        classes,
-        table.column("id", role).strings().take(rows),
+    groups = table.column("group").strings().take(rows) if table.has("group") else None
+    known = RowFields(
         actual,
-        log_probabilities,
+        table.column("id", role).strings().take(rows),
+        groups=None if groups is None else groups.dictionary_encode(),
         repeat=whole("repeat") if folded else None,
         fold=whole("fold") if folded else None,
-        groups=table.column("group").strings().take(rows) if table.has("group") else None,
     )
+    return Predictions(classes, log_probabilities, known)

@@ -1,11 +1,12 @@
-"""A stored result, read a file at a time as it is needed."""
+"""A stored result, each file parsed and checked as it is needed."""
 
 import io
 import json
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
+from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -14,70 +15,83 @@ from nnclass.data.columns import tidy
 from nnclass.errors import NNClassError
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.predictions import Predictions
-from nnclass.results import prediction_files
+from nnclass.models.fitted import TermRole
+from nnclass.models.pipeline import Pipeline
+from nnclass.notices import Notice
+from nnclass.results import format as names
+from nnclass.results import migrations, model_files, prediction_files
+from nnclass.results.format import FORMAT, Metrics, RunRecord, StoredDecision
+from nnclass.results.run_files import RunFiles
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from nnclass.models.pipeline import Pipeline
-
-FORMAT = 1
 Parsed = TypeVar("Parsed")
 _TEXT_COLUMNS = (
-    "class",
-    "term",
-    "part",
-    "set",
-    "column",
-    "level",
-    "model",
-    "method",
-    "point",
-    "error",
-    "id",
-    "actual",
-    "predicted",
-    "group",
+    *("class", "term", "part", "set", "column", "level", "model", "method", "point", "error"),
+    *("id", "actual", "predicted", "group"),
 )
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, BadZipFile)
 _REFIT = "Restore the folder from a copy, or fit its config again."
 
 
-def to_json(value: Any) -> bytes:
-    return (json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode()
+def content_hash(name: str, content: bytes) -> str:
+    """Git may add to a text file's line ends."""
+    if not name.endswith(".npz") and b"\r" in content:
+        content = content.replace(b"\r\n", b"\n")
+    return sha256(content).hexdigest()[:16]
+
+
+def is_checked(name: str) -> bool:
+    """Of the files that `verify` holds to their hashes."""
+    return name.endswith((".csv", ".npz")) or name in (names.MODEL, names.DECISION)
+
+
+def is_run(path: Path) -> bool:
+    return any((path / name).exists() for name in (names.METRICS, names.RUN, names.PREDICTIONS_NPZ))
+
+
+def runs_in(root: Path) -> list[str]:
+    inside = sorted(root.iterdir()) if root.is_dir() else []
+    return [each.name for each in inside if is_run(each) and not each.name.startswith(".")]
 
 
 class Result:
-    """A results folder. With `files`, one that is still in memory."""
+    """One run, as its folder was when opened. With `files`, one that is in memory."""
 
     def __init__(self, folder: Path, files: Mapping[str, bytes] | None = None) -> None:
         if files is None and not folder.is_dir():
             remedy = "Give a folder that `nnclass fit` wrote, such as results/<config's name>."
             raise NNClassError("there is no such results folder.", remedy, folder)
-        self.folder, self._files = folder, files
+        self.folder, self._files = folder, RunFiles(folder, files)
         self.name = folder.absolute().name
 
     def __repr__(self) -> str:
         return f"Result({str(self.folder)!r})"
 
     def has(self, name: str) -> bool:
-        return self._path(name).is_file() if self._files is None else name in self._files
+        return self._files.has(name)
 
     def read(self, name: str) -> bytes:
         return self._parse(name, bytes)
 
-    @cached_property
-    def metrics(self) -> dict[str, Any]:
-        metrics = self._json("metrics.json", "classes", "train", "test")
-        with_loss = isinstance(metrics["test"], dict) and metrics["test"].get("cross_entropy")
-        if not isinstance(with_loss, float | int) or not np.isfinite(with_loss):
-            where = self.folder / "metrics.json"
-            raise NNClassError("this file has no test cross-entropy.", _REFIT, where)
-        return metrics
+    def held_in_memory(self) -> Self:
+        """From now on this run outlives whatever becomes of its folder."""
+        self._files.hold([names.METRICS, names.RUN, names.MODEL, names.ARRAYS, names.DECISION])
+        self._files.hold(self.run["files"] if self.has(names.RUN) else [])
+        return self
 
     @cached_property
-    def run(self) -> dict[str, Any]:
-        return self._json("run.json", "files", "notices", "fingerprints")
+    def metrics(self) -> Metrics:
+        return self._json(names.METRICS, lambda stored: _checked(Metrics, stored))
+
+    @cached_property
+    def run(self) -> RunRecord:
+        def parse(stored: dict[str, Any]) -> RunRecord:
+            old = stored["format"] == 1
+            return _checked(RunRecord, migrations.run_from_format_1(stored) if old else stored)
+
+        return self._json(names.RUN, parse)
 
     @property
     def classes(self) -> list[str]:
@@ -87,27 +101,42 @@ class Result:
     def notices(self) -> list[str]:
         return self.run["notices"]
 
+    @property
+    def notice_details(self) -> list[Notice]:
+        """Empty for a baseline that is only a metrics.json."""
+        details = self.run["notice_details"] if self.has(names.RUN) else []
+        return [Notice(**stored) for stored in details]
+
+    @property
+    def term_roles(self) -> list[TermRole]:
+        if self.run["format"] > 1:
+            return self.run["term_roles"]
+        terms = list(self.table("coefficients")["term"])
+        return migrations.term_roles_from_format_1(terms, list(self.run["columns"]))
+
     @cached_property
     def config(self) -> dict[str, Any]:
         import yaml
 
-        return self._parse("config.yaml", lambda text: dict(yaml.safe_load(text)), yaml.YAMLError)
+        return self._parse(names.CONFIG, lambda text: dict(yaml.safe_load(text)), yaml.YAMLError)
 
     @cached_property
     def rule(self) -> Rule:
-        return Rule.from_json(self._json("model/decision.json", "description", "costs"))
+        return self._decision(Rule.from_json)
 
     @property
     def training_counts(self) -> np.ndarray:
-        return np.array(self._json("model/decision.json", "training_counts")["training_counts"])
+        return self._decision(lambda stored: np.array(stored["training_counts"]))
+
+    @property
+    def model_hash(self) -> Any:
+        return self._model_tree.get(model_files.HASH)
 
     @cached_property
-    def pipeline(self) -> "Pipeline":
-        from nnclass.models.storage import restore
-
-        tree = self._json("model/model.json", "model")
-        arrays = self._parse("model/arrays.npz", lambda content: dict(np.load(io.BytesIO(content))))
-        return self._parse("model/model.json", lambda _: restore(tree, arrays))
+    def pipeline(self) -> Pipeline:
+        pools, model_hash = self._parse(names.ARRAYS, model_files.read_arrays)
+        self._refuse_another_models(names.ARRAYS, model_hash)
+        return self._parse(names.MODEL, lambda _: model_files.to_pipeline(self._model_tree, pools))
 
     @cached_property
     def train(self) -> Predictions:
@@ -135,51 +164,87 @@ class Result:
         return self._parse(f"{name}.csv", parse)
 
     def verify(self) -> None:
-        """Refuse a folder with a file that is not the size at which it was written."""
-        _ = self.metrics
-        for name, size in self.run["files"].items() if self.has("run.json") else ():
-            # metrics.json is checked as it is parsed. Git may add to a text file's line ends.
-            if name.endswith((".csv", ".npz", "model.json")) and self.has(name):
-                path = self.folder / name
-                if (
-                    path.stat().st_size != size
-                    and len(self.read(name).replace(b"\r\n", b"\n")) != size
-                ):
-                    raise NNClassError("this file was cut short or changed.", _REFIT, path)
+        """Refuse a folder with a file that is not the one that was written."""
+        claimed = self.metrics.get("predictions_hash")
+        if not self.has(names.RUN):
+            return
+        hashes = self.run["hashes"]
+        for name, size in self.run["files"].items():
+            if is_checked(name) and self.has(name):
+                content = self.read(name)
+                if hashes:
+                    intact = content_hash(name, content) == hashes[name]
+                else:  # Format 1 has only sizes.
+                    intact = size in (len(content), len(content.replace(b"\r\n", b"\n")))
+                if not intact:
+                    problem = "this file was cut short or changed, or is another run's."
+                    raise NNClassError(problem, _REFIT, self._path(name))
+        if claimed != hashes.get(names.PREDICTIONS_NPZ):
+            raise NNClassError("this file is another run's.", _REFIT, self._path(names.METRICS))
+
+    @cached_property
+    def _model_tree(self) -> dict[str, Any]:
+        return self._json(names.MODEL, dict)
+
+    def _decision(self, parse: Callable[[StoredDecision], Parsed]) -> Parsed:
+        def checked(stored: Any) -> Parsed:
+            self._refuse_another_models(names.DECISION, stored.get(model_files.HASH))
+            return parse(stored)
+
+        return self._json(names.DECISION, checked)
+
+    def _refuse_another_models(self, name: str, model_hash: str | None) -> None:
+        if model_hash != self.model_hash:
+            problem = "this file and model.json come from different runs."
+            raise NNClassError(problem, _REFIT, self._path(name))
 
     def _path(self, name: str) -> Path:
-        """The folder may be a `model` folder that was moved by itself."""
-        alone = name.startswith("model/") and (self.folder / "model.json").exists()
-        return self.folder / (name.removeprefix("model/") if alone else name)
+        return self.folder / self._files.relative(name)
 
-    def _predictions(self, name: str) -> Predictions:
+    def _predictions(self, rows: str) -> Predictions:
         return self._parse(
-            "predictions.npz",
-            lambda content: prediction_files.from_npz(content, name, self.classes),
+            names.PREDICTIONS_NPZ,
+            lambda content: prediction_files.from_npz(content, rows, self.classes),
         )
 
-    def _json(self, name: str, *keys: str) -> dict[str, Any]:
-        def parse(content: bytes) -> dict[str, Any]:
+    def _json(self, name: str, parse: Callable[[dict[str, Any]], Parsed]) -> Parsed:
+        def readable(content: bytes) -> Parsed:
             stored = json.loads(content)
             if stored["format"] > FORMAT:
                 problem = (
                     f"this has format {stored['format']}, and this nnclass reads up to {FORMAT}."
                 )
-                raise NNClassError(problem, "Upgrade nnclass.", self.folder / name)
-            return stored | {key: stored[key] for key in keys}
+                raise NNClassError(problem, "Upgrade nnclass.", self._path(name))
+            return parse(stored)
 
-        return self._parse(name, parse)
+        return self._parse(name, readable)
 
     def _parse(
         self, name: str, parse: Callable[[bytes], Parsed], *failures: type[Exception]
     ) -> Parsed:
-        path = self._path(name)
         if not self.has(name):
-            raise NNClassError("this file of the result is missing.", _REFIT, path)
+            raise NNClassError("this file of the result is missing.", _REFIT, self._path(name))
         try:
-            return parse(path.read_bytes() if self._files is None else self._files[name])
+            return parse(self._files.read(name))
         except NNClassError:
             raise
         except _DAMAGE + failures as error:
             problem = f"this file is damaged ({type(error).__name__}: {str(error)[:80]})."
-            raise NNClassError(problem, _REFIT, path) from None
+            raise NNClassError(problem, _REFIT, self._path(name)) from None
+
+
+@cache
+def _checker(shape: Any) -> Any:
+    from pydantic import ConfigDict, TypeAdapter
+
+    return TypeAdapter(list[shape], config=ConfigDict(allow_inf_nan=False))
+
+
+def _checked(shape: Any, stored: Any) -> Any:
+    from pydantic import ValidationError
+
+    try:
+        return _checker(shape).validate_python([stored])[0]
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        raise ValueError(f"{'.'.join(map(str, error['loc'][1:]))}: {error['msg']}") from None

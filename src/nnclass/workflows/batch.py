@@ -1,25 +1,28 @@
 """`nnclass batch`."""
 
+import time
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from nnclass.config.loading import Overrides, open_experiment
-from nnclass.errors import NNClassError
+from nnclass.errors import NNClassError, explain_failure
+from nnclass.notices import serious
 from nnclass.parallel import Workers, workers_for
 from nnclass.progress import Listener, Progress, announce_on_stderr, announcing
 from nnclass.report import html
-from nnclass.results import csv_files, folder
-from nnclass.results.result import Result
-from nnclass.workflows.orders import Order, place_order
+from nnclass.results import batch_record, csv_files, folder
+from nnclass.results.batch_record import Status, SummaryRow
+from nnclass.results.format import BATCH, INDEX, SUMMARY, Files
+from nnclass.results.result import Result, runs_in
+from nnclass.workflows.cache import RunPlan, hash_data_files, plan_run
 
-Outcomes = dict[str, str | NNClassError]
-_SCORES = ("rows", "cross_entropy", "baseline_cross_entropy", "misclassification", "brier")
-_MARKS = {"summary.csv": b"name,status,", "index.html": html.MARK}
+Statuses = dict[str, Status | NNClassError]
+_MARKS = {SUMMARY: b"name,status,", INDEX: html.MARK, BATCH: batch_record.MARK}
 
 
 def batch(
@@ -32,40 +35,36 @@ def batch(
     force: bool = False,
     scheduler: str | None = None,
     on_progress: Listener | None = None,
-) -> list[dict[str, Any]]:
+) -> list[SummaryRow]:
     """Fit config files, or the YAML files directly in folders. Returns the rows of summary.csv.
 
     A config that fails has the status `failed` and its message under `error`.
     """
     paths = [paths] if isinstance(paths, str | PathLike) else paths
-    root, configs = Path(out), _find_configs([Path(path) for path in paths])
+    root, started = Path(out), time.time()
     folder.check_destination(root, [])
     for name, mark in _MARKS.items():
         folder.refuse_foreign(root / name, mark)
-    outcomes: Outcomes = {}
-    orders: dict[str, Order] = {}
+    if runs_in(root):  # However this batch ends, the runs there are stale until it says otherwise.
+        folder.write_own(root / BATCH, batch_record.batch_record(started, {}, None), _MARKS[BATCH])
+    configs = _find_configs([Path(path) for path in paths])
+    statuses: Statuses = {}
+    plans: dict[str, RunPlan] = {}
     for path in configs:
         try:
-            order = place_order(open_experiment(path, overrides), root, plots, reuse=not force)
-            if order.up_to_date:
-                outcomes[path.stem] = "unchanged"
+            experiment = open_experiment(path, overrides)
+            plan = plan_run(experiment, root, hash_data_files(experiment.config), plots, not force)
+            if plan.up_to_date:
+                statuses[path.stem] = "unchanged"
             else:
-                orders[path.stem] = _with_data(order) if scheduler else order
-        except NNClassError as error:
-            outcomes[path.stem] = error
-    if orders:
+                plans[path.stem] = _with_data(plan) if scheduler else plan
+        except Exception as error:
+            statuses[path.stem] = explain_failure(error)
+    if plans:
         progress = Progress.start(on_progress)
         with workers_for(jobs, scheduler) as workers, suppress(BrokenExecutor):
-            _run_orders(orders, workers, progress, outcomes)
-
-    records = [_record(root, path.stem, outcomes[path.stem]) for path in configs]
-    contents = {
-        "summary.csv": csv_files.from_records(records),
-        "index.html": html.batch_page(records, root),
-    }
-    for name, content in contents.items():
-        folder.write_own(root / name, content, _MARKS[name])
-    return records
+            _run_plans(plans, workers, progress, statuses)
+    return _summarise(root, started, {path.stem: statuses[path.stem] for path in configs})
 
 
 def _find_configs(paths: list[Path]) -> list[Path]:
@@ -87,59 +86,82 @@ def _find_configs(paths: list[Path]) -> list[Path]:
     return list(by_name.values())
 
 
-def _with_data(order: Order) -> Order:
+def _with_data(plan: RunPlan) -> RunPlan:
     from nnclass.workflows.preparation import prepare
 
-    return order if order.reusable else replace(order, prepared=prepare(order.experiment))
+    return plan if plan.reusable else replace(plan, data=prepare(plan.experiment))
 
 
-def _run_orders(
-    orders: dict[str, Order], workers: Workers, progress: Progress, outcomes: Outcomes
+def _run_plans(
+    plans: dict[str, RunPlan], workers: Workers, progress: Progress, statuses: Statuses
 ) -> None:
     """Workers return files, and each folder is written here as soon as they do."""
     lost = NNClassError("a worker died, perhaps for lack of memory.", "Run again with --jobs 1.")
-    outcomes |= dict.fromkeys(orders, lost)
-    shares = {name: progress.part(1 / len(orders)) for name in orders}
-    tasks = [(orders[name], share, announcing()) for name, share in shares.items()]
-    for name, files in workers.map(_attempt, tasks, whole_runs=True):
+    statuses |= dict.fromkeys(plans, lost)
+    parts = {name: progress.part(1 / len(plans)) for name in plans}
+    attempts = [(plans[name], part, announcing()) for name, part in parts.items()]
+    for name, files in workers.map(_attempt, attempts, whole_runs=True):
         try:
             if isinstance(files, NNClassError):
                 raise files
-            folder.publish(orders[name].destination, files)
-            outcomes[name] = "rescored" if orders[name].reusable else "fitted"
+            folder.publish(plans[name].destination, files)
+            statuses[name] = "rescored" if plans[name].reusable else "fitted"
         except NNClassError as error:
-            outcomes[name] = error
-        shares[name].reach(1.0)
+            statuses[name] = error
+        parts[name].reach(1.0)
 
 
 def _attempt(
-    task: tuple[Order, Progress, bool], workers: Workers
-) -> tuple[str, dict[str, bytes] | NNClassError]:
-    from nnclass.workflows.experiment import run_order
+    attempt: tuple[RunPlan, Progress, bool], workers: Workers
+) -> tuple[str, Files | NNClassError]:
+    from nnclass.workflows.run import run
 
-    order, share, aloud = task
+    plan, progress, aloud = attempt
     if aloud and not announcing():  # In a worker process.
         announce_on_stderr()
-    name = order.experiment.name
     try:
         # Its own Progress, so that a failure cancels no other config.
-        return name, run_order(order, workers, Progress.start(share.reach))
-    except NNClassError as error:
-        return name, error
+        return plan.experiment.name, run(plan, workers, Progress.start(progress.reach))
     except Exception as error:  # Even a fault of ours must not cost the rest of the batch.
-        return name, NNClassError(f"{type(error).__name__}: {error}", "", order.experiment.where())
+        return plan.experiment.name, explain_failure(error)
 
 
-def _record(root: Path, name: str, outcome: str | NNClassError) -> dict[str, Any]:
-    if isinstance(outcome, NNClassError):
-        blanks = dict.fromkeys((*_SCORES, "model", "dataset"))
-        return {"name": name, "status": "failed", **blanks, "error": str(outcome)}
-    metrics = Result(root / name).metrics
+def _summarise(root: Path, started: float, statuses: Statuses) -> list[SummaryRow]:
+    rows, current, problems = [], {}, {}
+    for name, status in statuses.items():
+        if isinstance(status, NNClassError):
+            rows.append(_failed_row(name, status))
+            problems[name] = str(status).splitlines()[0]
+        else:
+            rows.append(_row(result := Result(root / name), status))
+            current[name] = result.run["finished"]
+    contents = {
+        SUMMARY: csv_files.from_records(rows),
+        INDEX: html.batch_page(rows, root),
+        BATCH: batch_record.batch_record(started, current, problems),
+    }
+    for name, content in contents.items():
+        folder.write_own(root / name, content, _MARKS[name])
+    return rows
+
+
+def _failed_row(name: str, error: NNClassError) -> SummaryRow:
+    blank = dict.fromkeys(SummaryRow.__annotations__)
+    return cast(SummaryRow, blank | {"name": name, "status": "failed", "error": str(error)})
+
+
+def _row(result: Result, status: Status) -> SummaryRow:
+    metrics, test = result.metrics, result.metrics["test"]
     return {
-        "name": name,
-        "status": outcome,
-        **{key: metrics["test"][key] for key in _SCORES},
+        "name": result.name,
+        "status": status,
+        "rows": test["rows"],
+        "cross_entropy": test["cross_entropy"],
+        "baseline_cross_entropy": test["baseline_cross_entropy"],
+        "misclassification": test["misclassification"],
+        "brier": test["brier"],
         "model": metrics["model"]["description"],
         "dataset": metrics["dataset"],
         "error": None,
+        "warnings": "\n".join(map(str, serious(result.notice_details))) or None,
     }

@@ -1,26 +1,28 @@
 """What a careful analyst would flag about the data and the model's size."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from nnclass.data.design import Design
-from nnclass.data.kinds import looks_like_id, names_units
+from nnclass.data.dataset import Dataset
+from nnclass.data.encoding.kinds import looks_like_id, names_units
+from nnclass.data.sample import EncodedSample, Sample
+from nnclass.data.splitting.outer import Split
 from nnclass.errors import counted, quoted
-from nnclass.models.task import ROWS_PER_PARAMETER, Labelled, Records
-from nnclass.workflows.preparation import Prepared
-from nnclass.workflows.training import Trained
+from nnclass.models.fitted import PartSize
+from nnclass.notices import Kind, Notice
+from nnclass.workflows.training import TrainedPipeline
 
-_LOGISTIC_ROWS_PER_PARAMETER = 10
-_GIVEAWAY = 0.1  # The share of the commonest class's errors that one column may leave.
+_GIVEAWAY = 0.1  # The fraction of the commonest class's errors that one column may leave.
 _SAMPLE_ROWS = 20_000
 
 
-def about_rows(prepared: Prepared, final: Trained) -> list[str]:
-    assert final.train is not None
-    found = _giveaways(final.train) + _repeated_ids(prepared) + _shared_rows(prepared, final)
-    return found + _too_large(final.fit.tables["parts"])
+def about_rows(dataset: Dataset, split: Split, final: TrainedPipeline) -> list[Notice]:
+    found = _giveaways(final.train) + _repeated_ids(dataset, split.train)
+    return found + _shared_rows(split, final) + _too_large(final.fitted.sizes)
 
 
-def _giveaways(rows: Labelled) -> list[str]:
+def _giveaways(rows: EncodedSample) -> list[Notice]:
     rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:_SAMPLE_ROWS])
     classes, guessing = rows.labels.max() + 1, len(rows) - np.bincount(rows.labels).max()
     errors: dict[str, int] = {}
@@ -34,8 +36,12 @@ def _giveaways(rows: Labelled) -> list[str]:
             right = max(right, _right_by_cuts(counts))
         errors[variable.column] = min(len(rows) - right, errors.get(variable.column, len(rows)))
     return [
-        f"{quoted(name)} alone gives the target in {1 - wrong / len(rows):.1%} of training rows. "
-        "If it is not known before the outcome, `drop` it."
+        Notice.of(
+            Kind.GIVEAWAY,
+            f"{quoted(name)} alone gives the target in {1 - wrong / len(rows):.1%} of training "
+            "rows. If it is not known before the outcome, `drop` it.",
+            name,
+        )
         for name, wrong in errors.items()
         if guessing >= 5 and wrong <= _GIVEAWAY * guessing
     ]
@@ -51,54 +57,51 @@ def _right_by_cuts(counts: np.ndarray) -> float:
     return best[-1]
 
 
-def _repeated_ids(prepared: Prepared) -> list[str]:
-    dataset, rows = prepared.dataset, prepared.split.train
-    if rows.groups is not None:
+def _repeated_ids(dataset: Dataset, sample: Sample) -> list[Notice]:
+    if sample.rows.groups is not None:
         return []
     return [
-        f"{quoted(name)} looks like an id, and repeats. If it names a patient or other unit, set "
-        "`split.group` to it, so that no unit is both trained and tested on."
+        Notice.of(
+            Kind.REPEATED_ID,
+            f"{quoted(name)} looks like an id, and repeats. If it names a patient or other unit, "
+            "set `split.group` to it, so that no unit is both trained and tested on.",
+            name,
+        )
         for name in dataset.raw.columns
         if name == dataset.layout.id or (looks_like_id(name) and name in dataset.roles.predictors)
-        if names_units(dataset.raw.columns[name], rows.rows)
+        if names_units(dataset.raw.columns[name], sample.positions)
     ]
 
 
-def _shared_rows(prepared: Prepared, final: Trained) -> list[str]:
-    split = prepared.split
-    assert final.train is not None
-    prints = _row_prints(final.train.design, split.train.labels)
-    if split.test is not None:
-        design = final.pipeline.encoder.transform(split.test.table, split.test.rows)
-        shared = np.isin(_row_prints(design, split.test.labels), prints).sum()
+def _shared_rows(split: Split, final: TrainedPipeline) -> list[Notice]:
+    prints = _row_prints(final.train)
+    if final.test is not None:
+        shared = np.isin(_row_prints(final.test), prints).sum()
     else:
-        partitions = [fold.partition for fold in split.folds if fold.repeat == 1]
-        shared = sum(np.isin(prints[held], prints[kept]).sum() for kept, held in partitions)
-    if not shared:
-        return []
-    return [
+        folds = [fold for fold in split.folds if fold.repeat == 1]
+        shared = sum(np.isin(prints[fold.held], prints[fold.kept]).sum() for fold in folds)
+    text = (
         f"{counted(int(shared), 'test row')} identical to a training row in predictors and target. "
         "If they are duplicates the scores flatter the model: remove them, or set `split.group`."
-    ]
+    )
+    return [Notice.of(Kind.SHARED_ROWS, text)] if shared else []
 
 
-def _row_prints(design: Design, labels: np.ndarray) -> np.ndarray:
-    prints = labels.astype(np.uint64)
-    for array in design.arrays:
+def _row_prints(sample: EncodedSample) -> np.ndarray:
+    prints = sample.labels.astype(np.uint64)
+    for array in sample.design.arrays:
         prints = (prints ^ (array + 0.0).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
         prints ^= prints >> np.uint64(29)
     return prints
 
 
-def _too_large(parts: Records) -> list[str]:
+def _too_large(sizes: list[PartSize]) -> list[Notice]:
     found = []
-    for part in parts:
-        logistic = "logistic" in part["model"]
-        wanted = _LOGISTIC_ROWS_PER_PARAMETER if logistic else ROWS_PER_PARAMETER
-        if not part["regularised"] and part["rows_per_parameter"] < wanted:
-            found.append(
-                f"{part['part'] and part['part'] + ': '}{part['model']} has only "
-                f"{part['rows_per_parameter']:.1f} rows per parameter, and wants {wanted}. "
-                f"Set `l2`, or use {'fewer columns' if logistic else 'a smaller network'}."
-            )
+    for size in sizes:
+        if size.guideline and size.parameters:
+            has, wants = size.rows / size.parameters, size.guideline.rows_per_parameter
+            if has < wants:
+                text = f"{size.model} has only {has:.1f} rows per parameter, and wants {wants}."
+                notice = Notice.of(Kind.FEW_ROWS, f"{text} {size.guideline.remedy}")
+                found.append(replace(notice, part=size.part))
     return found

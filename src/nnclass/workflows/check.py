@@ -5,24 +5,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnclass.config.loading import Experiment
+from nnclass.notices import Notice, serious_first
 from nnclass.parallel import Workers
+from nnclass.progress import Progress
 from nnclass.report import tables
 from nnclass.report.text import TextTable
+from nnclass.results.model_summary import summarise_model
 from nnclass.workflows import cautions
 from nnclass.workflows.preparation import prepare
-from nnclass.workflows.training import Job, train
 
 
 @dataclass(frozen=True)
-class Plan:
+class Checked:
     blocks: list[str | TextTable]
-    flags: list[str]
+    notices: list[Notice]
 
 
-def check(experiment: Experiment) -> Plan:
-    dataset, split = prepared = prepare(experiment)
-    trained = train(Job(experiment, dataset, split.train, split.test, sizes_only=True), Workers())
-    classes, fit, spec = dataset.layout.classes, trained.fit, experiment.config.split
+def check(experiment: Experiment) -> Checked:
+    data, spec = prepare(experiment), experiment.config.split
+    dataset, split, classes = data.dataset, data.split, data.dataset.layout.classes
+    sized = data.learner.train(
+        split.train, split.test, Workers(), Progress.start(), sizes_only=True
+    )
     samples = (
         {"Training rows": split.train, "Test rows": split.test}
         if split.test
@@ -31,17 +35,18 @@ def check(experiment: Experiment) -> Plan:
     counts = [np.bincount(sample.labels, minlength=len(classes)) for sample in samples.values()]
     rows = [[name, *(f"{each[label]:,}" for each in counts)] for label, name in enumerate(classes)]
     rows.append(["all", *(f"{len(sample):,}" for sample in samples.values())])
-    model = fit.summary(len(split.train))
-    lines = [f"{experiment.where()} is valid.", f"Data   {dataset.source}"]
-    lines += [f"Split  {spec.folds} folds x {spec.repeats}"] * bool(spec.folds)
-    lines += [f"Sweep  {len(experiment.points)} points; the first is shown"] * bool(
-        experiment.points
-    )
-    blocks: list[str | TextTable] = [
-        *lines,
+    model = summarise_model(sized.fitted, len(split.train))
+    blocks: list[str | TextTable] = [f"{experiment.where()} is valid.", f"Data   {dataset.source}"]
+    if spec.folds:
+        blocks.append(f"Split  {spec.folds} folds x {spec.repeats}")
+    if experiment.points:
+        blocks.append(f"Sweep  {len(experiment.points)} points; the first is shown")
+    blocks += [
         f"Model  {tables.describe_model(model)}",
         TextTable("", ["Class", *samples], rows),
-        tables.columns(trained.pipeline.encoder.describe(dataset.roles.predictors)),
-        *([tables.parts(model)] if len(fit.tables["parts"]) > 1 else []),
+        tables.columns(sized.pipeline.encoder.describe(dataset.roles.predictors)),
     ]
-    return Plan(blocks, dataset.notices + fit.notices + cautions.about_rows(prepared, trained))
+    if len(model["parts"]) > 1:
+        blocks.append(tables.parts(model))
+    notices = dataset.notices + sized.fitted.notices + cautions.about_rows(dataset, split, sized)
+    return Checked(blocks, serious_first(notices))

@@ -1,6 +1,8 @@
 """`nnclass fit`."""
 
+import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,12 +12,15 @@ from nnclass.parallel import Workers
 from nnclass.progress import Listener, Progress
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from nnclass.results.result import Result
 
 
 def fit(
     config: str | PathLike[str] | Mapping[str, Any],
     *,
+    data: "pd.DataFrame | None" = None,
     out: str | PathLike[str] = "results",
     name: str | None = None,
     overrides: Overrides = (),
@@ -25,15 +30,27 @@ def fit(
 ) -> "Result":
     """Fit a YAML file, or the same content as a dict, into `out/name`.
 
-    If the result there differs from this config only in `decision`, its model is kept.
+    `data` takes the place of `dataset.path`. With a dict or `data` and no `name`, the folder is
+    named after the settings and the rows. If the result there differs from this config only in
+    `decision`, its model is kept.
     """
-    experiment = open_experiment(config, overrides, name)
+    experiment = open_experiment(config, overrides, name, has_frame=data is not None)
     # Imported late, so that a config's errors come at once.
+    from nnclass.data.reading.frames import as_frame
     from nnclass.results.folder import publish
     from nnclass.results.result import Result
-    from nnclass.workflows.experiment import run_order
-    from nnclass.workflows.orders import place_order
+    from nnclass.workflows.cache import hash_data_files, hash_settings, plan_run
+    from nnclass.workflows.preparation import prepare
+    from nnclass.workflows.run import run
 
-    order = place_order(experiment, Path(out), plots)
-    publish(order.destination, run_order(order, Workers.local(jobs), Progress.start(on_progress)))
-    return Result(order.destination)
+    hashes, split_data = hash_data_files(experiment.config), None
+    if data is not None:
+        split_data = prepare(experiment, as_frame(data))
+        hashes["data"] = split_data.dataset.raw.content_hash()
+    if name is None and (data is not None or isinstance(config, Mapping)):
+        identity = hashlib.sha256("".join(hash_settings(experiment.config, hashes)).encode())
+        experiment = replace(experiment, name=f"{experiment.name}-{identity.hexdigest()[:10]}")
+    plan = replace(plan_run(experiment, Path(out), hashes, plots), data=split_data)
+    files = run(plan, Workers.local(jobs), Progress.start(on_progress))
+    publish(plan.destination, files)
+    return Result(plan.destination, files)

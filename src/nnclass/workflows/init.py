@@ -9,13 +9,14 @@ from typing import Any
 import yaml
 
 from nnclass.config.datasets import DEFAULT_TEST_FRACTION
-from nnclass.config.loading import experiment_from
-from nnclass.data.dataset import Dataset, load_dataset
-from nnclass.data.encoder import Encoder
-from nnclass.data.kinds import NotANumberError, looks_like_id, names_units
-from nnclass.errors import NNClassError, listed, quoted
+from nnclass.config.loading import open_experiment
+from nnclass.data.dataset import Dataset
+from nnclass.data.encoding.encoder import TableEncoder
+from nnclass.data.encoding.kinds import NotANumberError, looks_like_id, names_units
+from nnclass.errors import ColumnError, NNClassError, listed, quoted
 from nnclass.report.text import printable
 from nnclass.results.folder import create_file
+from nnclass.workflows.preparation import read_dataset
 
 CONFIGS = Path("configs")
 _FOLDS_BELOW_ROWS = 5000
@@ -39,10 +40,10 @@ def write_config(table: Path, target: str, options: dict[str, Any]) -> tuple[Pat
     spec: dict[str, Any] = {"kind": "table", "path": str(table), "target": target, **options}
     split: dict[str, Any] = {}
     try:
-        described = _study(spec, split)
-    except NNClassError as error:
-        if isinstance(error, NotANumberError) or ", column " not in error.where:
-            raise
+        described = _inspect(spec, split)
+    except NotANumberError:
+        raise
+    except ColumnError as error:
         # The remedy is a config key, so there must be a config to put it in.
         if _create(path, table, spec, split, {}):
             error.remedy += f"\nWrote {path}, which will run once this is settled."
@@ -52,7 +53,7 @@ def write_config(table: Path, target: str, options: dict[str, Any]) -> tuple[Pat
     return path, described
 
 
-def _study(spec: dict[str, Any], split: dict[str, Any]) -> dict[str, str]:
+def _inspect(spec: dict[str, Any], split: dict[str, Any]) -> dict[str, str]:
     """Fill in the two sections, and say what each column is."""
     dataset = _load(spec, {})
     classes, remarks = dataset.layout.classes, {}
@@ -63,7 +64,7 @@ def _study(spec: dict[str, Any], split: dict[str, Any]) -> dict[str, str]:
         column = dataset.raw.columns[name]
         if "id" not in spec and len(column.text[1]) == dataset.raw.length:
             spec["id"], remarks[name] = name, "the id, copied into predictions"
-        elif not {"group", "column"} & set(split) and names_units(column, dataset.sample.rows):
+        elif not {"group", "column"} & set(split) and names_units(column, dataset.sample.positions):
             split["group"], remarks[name] = name, "a repeated id: its rows stay on one side"
     dataset, encoder = _settle_columns(spec, split, classes, remarks)
     found = remarks | encoder.describe(dataset.roles.predictors)
@@ -80,14 +81,14 @@ def _create(
 
 
 def _load(spec: dict[str, Any], split: dict[str, Any]) -> Dataset:
-    return load_dataset(experiment_from({"dataset": spec, "split": split}, "nnclass init").config)
+    return read_dataset(open_experiment({"dataset": spec, "split": split}, name="nnclass init"))
 
 
 def _choose_split(dataset: Dataset) -> dict[str, Any]:
     for name in dataset.roles.predictors:
         column = dataset.raw.columns[name]
         if not column.is_numeric:
-            sides = column.positions_in(["train", "test"], dataset.sample.rows)
+            sides = column.positions_in(["train", "test"], dataset.sample.positions)
             if set(sides.tolist()) == {0, 1}:
                 return {"column": name}
     return (
@@ -99,12 +100,12 @@ def _choose_split(dataset: Dataset) -> dict[str, Any]:
 
 def _settle_columns(
     spec: dict[str, Any], split: dict[str, Any], classes: list[str], remarks: dict[str, str]
-) -> tuple[Dataset, Encoder]:
+) -> tuple[Dataset, TableEncoder]:
     """Add to `spec` until the table reads. Each addition shows in the config."""
     while True:
         dataset = _load(spec, split)
         try:
-            return dataset, Encoder.fit(dataset.sample.table, dataset.sample.rows, dataset.roles)
+            return dataset, TableEncoder.learn(dataset.sample, dataset.roles)
         except NotANumberError as error:
             if error.is_other_notation:
                 error.remedy = "Give --decimal or --thousands to say how this file writes numbers."
@@ -154,12 +155,16 @@ def _config_text(
             "",
             "split:",
             *lines(split),
-            *["  # group: COLUMN  # keeps one patient's rows on one side"] * ("group" not in split),
+            *(
+                []
+                if "group" in split
+                else ["  # group: COLUMN  # keeps one patient's rows on one side"]
+            ),
             "",
             "model:",
             "  kind: auto  # or logistic, or network",
             "",
-            comment("What nnclass made of each column:" * bool(described)),
+            comment("What nnclass made of each column:" if described else ""),
             *(comment(f"  {name:{width}}  {text}") for name, text in described.items()),
             "",
         ]

@@ -1,41 +1,60 @@
 """Reading and splitting an experiment's data, and refusing what cannot work before any fit."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nnclass import limits
 from nnclass.config.loading import Experiment
 from nnclass.data.dataset import Dataset, load_dataset
-from nnclass.data.splits import Split, split_rows
+from nnclass.data.rows import FIELD_SOURCES
+from nnclass.data.splitting.outer import Split, split_rows
+from nnclass.data.splitting.splitters import splitter_for
 from nnclass.errors import NNClassError, quoted
 from nnclass.evaluation.decisions import rule_for
+from nnclass.notices import Kind, Notice
 from nnclass.progress import announce
+from nnclass.workflows.training import Learner
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-class Prepared(NamedTuple):
+@dataclass(frozen=True)
+class SplitDataset:
     dataset: Dataset
     split: Split
+    learner: Learner
 
 
-def prepare(experiment: Experiment) -> Prepared:
+def read_dataset(experiment: Experiment, frame: "pd.DataFrame | None" = None) -> Dataset:
     config = experiment.config
+    named = {field: config.value_of(source.key) for field, source in FIELD_SOURCES.items()}
+    field_columns = {field: column for field, column in named.items() if column}
     try:
-        dataset = load_dataset(config)
-        split = split_rows(dataset, config.split, experiment.where("split"))
+        return load_dataset(config.dataset, config.split, field_columns, frame)
     except NNClassError as error:
         raise error.placed(experiment.where("dataset")) from None
+
+
+def prepare(experiment: Experiment, frame: "pd.DataFrame | None" = None) -> SplitDataset:
+    config, dataset = experiment.config, read_dataset(experiment, frame)
+    try:
+        split = split_rows(dataset, config.split, experiment.where("split"))
+    except NNClassError as error:
+        raise error.placed(experiment.where("split")) from None
     classes = dataset.layout.classes
     rule_for(
         config.decision, classes, np.bincount(split.train.labels), experiment.where("decision")
     )
-    if (subgroups := (split.test or split.train).subgroups) is not None:
+    if (subgroups := (split.test or split.train).rows.subgroups) is not None:
         remedy, where = "Choose a column of categories.", experiment.where("subgroup")
         limits.enforce(len(subgroups.unique()), limits.SUBGROUPS, "subgroups", remedy, where)
     if split.test is not None and len(present := np.unique(split.test.labels)) == 1:
         only = quoted(classes[present[0]])
-        dataset.notices.append(
-            f"Every test row is in one class, {only}, so some scores are undefined."
-        )
-        announce(dataset.notices[-1])
-    return Prepared(dataset, split)
+        text = f"Every test row is in one class, {only}, so some scores are undefined."
+        dataset.notices.append(Notice.of(Kind.ONE_TEST_CLASS, text))
+        announce(text)
+    learner = Learner(experiment.recipe, dataset.layout, dataset.roles, splitter_for(config.split))
+    return SplitDataset(dataset, split, learner)

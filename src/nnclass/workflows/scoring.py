@@ -1,70 +1,82 @@
 """The files that follow from stored predictions and a decision rule, with no model needed."""
 
-from dataclasses import asdict
-from typing import Any
+import json
 
 import numpy as np
 
-from nnclass.config.loading import as_yaml
+from nnclass.config.schema import DecisionSpec
 from nnclass.evaluation import paired, scores
 from nnclass.evaluation.decisions import Rule, rule_for
 from nnclass.evaluation.predictions import Predictions
-from nnclass.results import csv_files, prediction_files
-from nnclass.results.result import FORMAT, to_json
-from nnclass.workflows.orders import Order
+from nnclass.evaluation.score_types import HeldOutScores
+from nnclass.models.loss import row_losses
+from nnclass.results import csv_files, model_files, prediction_files
+from nnclass.results import format as names
+from nnclass.results.format import Files, FitRecord, Metrics
+from nnclass.results.result import content_hash
 
 
-def score(order: Order, files: dict[str, bytes], run: dict[str, Any]) -> dict[str, bytes]:
-    experiment, classes = order.experiment, run["facts"]["classes"]
-    spec, stored = experiment.config.decision, files["predictions.npz"]
+def score(files: Files, fit: FitRecord, spec: DecisionSpec | None, where: str) -> Files:
+    classes, stored = fit["facts"]["classes"], files[names.PREDICTIONS_NPZ]
     sets = {name: prediction_files.from_npz(stored, name, classes) for name in ("train", "test")}
     train, test = sets.values()
     counts = np.bincount(train.actual, minlength=len(classes))
-    rule = rule_for(spec, classes, counts, experiment.where("decision"))
-    shares = {name: part.training_shares(counts) for name, part in sets.items()}
-    assigned = {name: rule.assign(part.probabilities) for name, part in sets.items()}
-    if spec and spec.weights == "balanced" and test.fold is not None:
-        assigned["test"] = (test.probabilities / shares["test"]).argmax(axis=1)  # Each fold's own.
+    rule = rule_for(spec, classes, counts, where)
 
-    metrics = {
-        "format": FORMAT,
-        **run["facts"],
+    # Each held-out row is judged by what its own model was trained on.
+    counts_by_model = prediction_files.training_counts(stored)
+    model_of = np.zeros(len(test), int) if test.fold_codes is None else test.fold_codes
+    baseline = np.log(counts_by_model / counts_by_model.sum(axis=1, keepdims=True))[model_of]
+    assigned = {"train": rule.assign(train.probabilities), "test": np.empty(len(test), int)}
+    for number, own_counts in enumerate(counts_by_model):
+        own_rule, own = rule_for(spec, classes, own_counts, where), model_of == number
+        assigned["test"][own] = own_rule.assign(test.probabilities[own])
+    train_baseline = np.broadcast_to(np.log(counts / counts.sum()), train.probabilities.shape)
+
+    metrics: Metrics = {
+        "format": names.FORMAT,
+        **fit["facts"],
         "decision": rule.as_json(),
-        "train": scores.basic_scores(train, assigned["train"], rule, shares["train"]),
-        "test": _test_scores(test, assigned["test"], rule, shares["test"], run["stage_order"]),
+        "train": scores.basic_scores(train, assigned["train"], rule, train_baseline),
+        "test": _held_out_scores(test, assigned["test"], rule, baseline, fit["stage_order"]),
         "test_rows_hash": test.fingerprint(),
+        "predictions_hash": content_hash(names.PREDICTIONS_NPZ, stored),
     }
-    if test.fold is not None:
+    if test.fold_codes is not None:
         metrics["folds"] = scores.fold_scores(test, assigned["test"])
         metrics["folds_hash"] = test.fold_fingerprint()
     written = {
-        "metrics.json": to_json(metrics),
-        "predictions.csv": prediction_files.to_csv(sets, assigned),
-        "config.yaml": as_yaml(experiment.config, order.config_folder).encode(),
-        "model/decision.json": to_json(
-            {"format": FORMAT, **rule.as_json(), "training_counts": counts.tolist()}
-        ),
+        names.METRICS: names.to_json(metrics),
+        names.PREDICTIONS_CSV: prediction_files.to_csv(sets, assigned),
+        **model_files.from_rule(rule, counts, json.loads(files[names.MODEL])[model_files.HASH]),
     }
-    for name in sets:
-        rows = [[true, *row] for true, row in zip(classes, metrics[name]["confusion"], strict=True)]
-        written[f"confusion_{name}.csv"] = csv_files.from_rows([["actual", *classes], *rows])
+    for name, found in ("train", metrics["train"]), ("test", metrics["test"]):
+        rows = [[true, *row] for true, row in zip(classes, found["confusion"], strict=True)]
+        written[names.confusion_file(name)] = csv_files.from_rows([["actual", *classes], *rows])
     return written
 
 
-def _test_scores(
+def _held_out_scores(
     test: Predictions,
     assigned: np.ndarray,
     rule: Rule,
-    shares: np.ndarray,
+    baseline: np.ndarray,
     stages: list[int] | None,
-) -> scores.Scores:
-    found = scores.full_scores(test, assigned, rule, shares, test.units)
-    gap = paired.between(test, test.losses + np.log(shares[np.arange(len(test)), test.actual]))
-    found["against_baseline"] = (
-        {**asdict(gap), "verdict": gap.verdict} if gap else {"verdict": None}
-    )
+) -> HeldOutScores:
+    found: HeldOutScores = {
+        **scores.full_scores(test, assigned, rule, baseline, test.units),
+        "against_baseline": {"verdict": None},
+    }
+    if gap := paired.between(test, test.losses - row_losses(baseline, test.actual)):
+        found["against_baseline"] = {
+            "estimate": gap.estimate,
+            "low": gap.low,
+            "high": gap.high,
+            "method": gap.method,
+            "verdict": gap.verdict,
+        }
     if stages:
         found["stages"] = scores.stage_scores(test, stages)
-    if test.subgroups is not None:
-        found["subgroups"] = scores.subgroup_scores(test, assigned, rule, shares)
+    if test.rows.subgroups is not None:
+        found["subgroups"] = scores.subgroup_scores(test, assigned, rule, baseline)
     return found

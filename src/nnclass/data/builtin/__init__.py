@@ -1,0 +1,1 @@
+"""The datasets that need no table of the user's."""

@@ -1,0 +1,1 @@
+"""From columns to numbers, with one encoder for each kind of column."""

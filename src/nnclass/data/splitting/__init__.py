@@ -1,0 +1,1 @@
+"""Which rows are held out, for scoring and within training alike."""

@@ -1,0 +1,86 @@
+"""The shape of each group of scores, as metrics.json holds them."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict  # pydantic cannot check typing's before Python 3.12.
+
+Interval = list[float] | None
+Verdict = Literal["better", "worse", "no clear difference"]
+
+
+class BasicScores(TypedDict):
+    rows: int
+    cross_entropy: float
+    baseline_cross_entropy: float
+    misclassification: float
+    brier: float
+    expected_cost: float
+    confusion: list[list[int]]
+
+
+class ClassScores(TypedDict):
+    rows: int
+    auc: float | None
+    auc_interval: Interval
+    calibration_intercept: float | None
+    calibration_intercept_interval: Interval
+    calibration_slope: float | None
+    calibration_slope_interval: Interval
+    calibration_line_intercept: float | None
+    calibration_line_intercept_interval: Interval
+    sensitivity: float | None
+    sensitivity_interval: Interval
+    specificity: float | None
+    specificity_interval: Interval
+    ppv: float | None
+    ppv_interval: Interval
+    npv: float | None
+    npv_interval: Interval
+    undefined: dict[str, str]  # The reason for each null.
+
+
+class FullScores(BasicScores):
+    cross_entropy_interval: Interval
+    misclassification_interval: Interval
+    brier_interval: Interval
+    expected_cost_interval: Interval
+    per_class: dict[str, ClassScores]
+
+
+class BaselineDifference(TypedDict):
+    estimate: NotRequired[float]
+    low: NotRequired[float]
+    high: NotRequired[float]
+    method: NotRequired[str]
+    verdict: Verdict | None
+
+
+StageScores = TypedDict(
+    "StageScores",
+    {
+        "class": str,
+        "rows": int,
+        "cross_entropy": float | None,
+        "cross_entropy_interval": Interval,
+        "undefined": NotRequired[dict[str, str]],
+    },
+)
+
+
+class HeldOutScores(FullScores):
+    against_baseline: BaselineDifference
+    stages: NotRequired[list[StageScores]]
+    subgroups: NotRequired[dict[str, FullScores]]
+
+
+class FoldScores(TypedDict):
+    repeat: int
+    fold: int
+    rows: int
+    cross_entropy: float
+    misclassification: float
+
+
+class StoredRule(TypedDict):
+    description: str
+    costs: list[list[float]]

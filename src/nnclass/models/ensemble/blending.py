@@ -1,0 +1,34 @@
+"""The weights with which members' log-probabilities best predict held-out labels."""
+
+import numpy as np
+
+from nnclass.models.loss import row_losses
+
+# Prior precisions, which steady a blend of few rows.
+_PULL_TO_EQUAL, _PULL_TO_UNIT_SUM = 10.0, 10.0
+
+
+def blend_weights(log_p: np.ndarray, labels: np.ndarray, repeats: int = 1) -> np.ndarray:
+    """Non-negative weights for (members, rows, classes). Their sum is free, which calibrates."""
+    from scipy.optimize import minimize
+
+    members, rows, _ = log_p.shape
+    by_class = np.ascontiguousarray(log_p.transpose(0, 2, 1))
+    own = -row_losses(by_class.transpose(0, 2, 1), labels).sum(axis=1)
+
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = np.tensordot(weights, by_class, 1)
+        top = logits.max(axis=0)
+        odds = np.exp(logits - top)
+        mass = odds.sum(axis=0)
+        spread, excess = weights - weights.mean(), weights.sum() - 1
+        pull = repeats * (_PULL_TO_EQUAL * spread + _PULL_TO_UNIT_SUM * excess)
+        prior = repeats * (_PULL_TO_EQUAL * spread @ spread + _PULL_TO_UNIT_SUM * excess**2) / 2
+        loss = (np.log(mass) + top).sum() - weights @ own + prior
+        return loss / rows, (np.tensordot(by_class, odds / mass, 2) - own + pull) / rows
+
+    equal = np.full(members, 1 / members)
+    weights = minimize(
+        objective, equal, jac=True, method="L-BFGS-B", bounds=[(0, None)] * members
+    ).x
+    return weights if weights.any() else equal

@@ -1,0 +1,1 @@
+"""Binary and multinomial logistic regression."""

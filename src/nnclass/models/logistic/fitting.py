@@ -1,0 +1,118 @@
+"""From a logistic regression's spec to its terms and coefficients."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nnclass import limits
+from nnclass.data.design import Design
+from nnclass.data.table import match_name
+from nnclass.errors import NNClassError, listed, quoted, suggestion
+from nnclass.models.fitted import FittedModel, PartSize, SizeGuideline, TermRole
+from nnclass.models.logistic import splines
+from nnclass.models.logistic.estimation import estimate
+from nnclass.models.logistic.likelihood import Likelihood
+from nnclass.models.logistic.model import LogisticModel, model_matrix
+from nnclass.models.logistic.summaries import coefficient_records, fit_records
+from nnclass.models.request import FitRequest
+from nnclass.notices import Kind, Notice
+
+if TYPE_CHECKING:
+    from nnclass.config.models import LogisticSpec
+
+_GUIDELINE = SizeGuideline(10, "Set `l2`, or use fewer columns.")
+_ALIASED = 1e-10  # The share of a term's variance that earlier terms leave unexplained.
+
+
+def fit_logistic(spec: "LogisticSpec", request: FitRequest) -> FittedModel:
+    design, rows, others = request.train.design, len(request.train), len(request.classes) - 1
+    knots = _place_knots(spec, design)
+    names = ["(Intercept)"]
+    roles: list[TermRole] = ["intercept"]
+    for term, own in zip(design.terms, knots, strict=True):
+        for primes in range(max(1, len(own) - 1)):
+            names.append(term.name + "'" * primes)
+            roles.append("spline" if own else "effect")
+    remedy = "`drop` some columns, or use a network."
+    limits.enforce(len(names) * others, limits.LOGISTIC_PARAMETERS, "logistic parameters", remedy)
+
+    matrix, centres, spreads = _standardised(model_matrix(design, knots))
+    precision, notices = spec.l2 * rows, []
+    if not precision and np.count_nonzero(spreads) > rows:
+        precision = 1.0
+        text = (
+            f"There are more terms ({len(names):,}) than rows ({rows:,}), so the fit has a ridge "
+            "penalty: a normal prior with sd 1 on standardised terms."
+        )
+        notices.append(Notice.of(Kind.RIDGE, text))
+    kept = np.flatnonzero(spreads) if precision else _independent_terms(matrix)
+    if len(kept) < len(names):
+        aliased = listed(names[term] for term in np.setdiff1d(np.arange(len(names)), kept))
+        text = f"Left out as constant, or aliased with earlier terms: {aliased}."
+        notices.append(Notice.of(Kind.TERMS_LEFT_OUT, text, aliased))
+        matrix, names = matrix[:, kept], [names[term] for term in kept]
+
+    model = LogisticModel(knots, np.zeros((len(centres), others)))
+    description = "logistic" if others == 1 else "multinomial logistic"
+    description += " with splines" if any(knots) else ""
+    size = PartSize(description, rows, len(kept) * others, None if precision else _GUIDELINE)
+    fit = FittedModel.single(model, size)
+    fit.notices = notices
+    if request.sizes_only:
+        return fit
+
+    likelihood = Likelihood(matrix, request.train.labels, others + 1, precision=precision)
+    found = estimate(likelihood, names[1:], spec.separation)
+    if found.notice:
+        fit.notices.append(found.notice)
+    to_own_units = np.diag(1 / spreads[kept])
+    to_own_units[0, 1:] = -(centres[kept] / spreads[kept])[1:]
+    model.coefficients[kept] = to_own_units @ found.coefficients
+    fit.records["coefficients"] = coefficient_records(
+        found, to_own_units, names, request.classes[1:]
+    )
+    fit.term_roles = [roles[term] for term in kept] * others
+    fit.records["fit"] = fit_records(found, likelihood)
+    request.progress.reach(1.0)
+    return fit
+
+
+def _place_knots(spec: "LogisticSpec", design: Design) -> list[list[float]]:
+    numbers = [term.name for term in design.terms if term.level is None]
+    wanted = spec.splines
+    if isinstance(wanted, int):
+        counts = dict.fromkeys(numbers, splines.DEFAULT_KNOTS if wanted is True else wanted)
+    else:
+        counts = {}
+        for name in wanted:
+            if not (found := match_name(name, [*numbers, *design.left_out])):
+                problem = f"`splines` names {quoted(name)}, which is not a number column in use."
+                raise NNClassError(problem, suggestion(name, numbers))
+            counts[found[0]] = wanted[name] if isinstance(wanted, dict) else splines.DEFAULT_KNOTS
+    return [
+        splines.place_knots(design.term_values(index), count)
+        if (count := counts.get(term.name))
+        else []
+        for index, term in enumerate(design.terms)
+    ]
+
+
+def _standardised(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """In place, for the solvers' sake. A constant term becomes zeros, with a spread of 0."""
+    centres, spreads = matrix.mean(axis=0), np.ones(matrix.shape[1])
+    for term in range(1, len(spreads)):
+        column = matrix[:, term]
+        spreads[term] = column.std() if np.ptp(column) else 0
+        column[:] = (column - centres[term]) / spreads[term] if spreads[term] else 0
+    return matrix, centres, spreads
+
+
+def _independent_terms(matrix: np.ndarray) -> np.ndarray:
+    """Like R, keeps the earlier of aliased terms: Cholesky's method, skipping zero pivots."""
+    gram = matrix.T @ matrix / len(matrix)
+    factor = np.zeros_like(gram)
+    for term in range(len(gram)):
+        unexplained = gram[term:, term] - factor[term:, :term] @ factor[term, :term]
+        if unexplained[0] > _ALIASED:
+            factor[term:, term] = unexplained / np.sqrt(unexplained[0])
+    return np.flatnonzero(np.diag(factor))

@@ -1,0 +1,40 @@
+"""A fitted logistic regression."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from nnclass.data.design import Design
+from nnclass.data.stored import Node
+from nnclass.models.logistic import splines
+from nnclass.models.loss import from_logits
+
+
+@dataclass
+class LogisticModel:
+    kind: ClassVar[str] = "logistic"
+    knots: list[list[float]]  # For each term of the design; empty for a straight line.
+    coefficients: np.ndarray  # (1 + expanded terms, classes - 1), in the predictors' own units
+
+    def log_probabilities(self, design: Design) -> np.ndarray:
+        against_first = model_matrix(design, self.knots) @ self.coefficients
+        return from_logits(np.column_stack([np.zeros(len(design)), against_first]))
+
+    def dump(self) -> Node:
+        return {"knots": self.knots, "coefficients": self.coefficients}
+
+    @classmethod
+    def load(cls, node: Node) -> Self:
+        return cls(node["knots"], node["coefficients"])
+
+
+def model_matrix(design: Design, knots: list[list[float]]) -> np.ndarray:
+    """An intercept, then each term followed by its spline's bends."""
+    matrix = np.ones((len(design), 1 + sum(max(1, len(own) - 1) for own in knots)), order="F")
+    place = 1
+    for term, own in enumerate(knots):
+        values = design.term_values(term)
+        for column in values, *splines.bends(values, own):
+            matrix[:, place], place = column, place + 1
+    return matrix

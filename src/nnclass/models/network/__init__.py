@@ -1,0 +1,1 @@
+"""Networks: their inputs, training and fitted form."""

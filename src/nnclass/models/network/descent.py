@@ -1,0 +1,169 @@
+"""One run of an optimiser, with its schedule, loss curve, early stopping and divergence check."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nnclass.config.models import NetworkSpec
+from nnclass.engine.network import Evaluator, Network, Rows
+from nnclass.engine.trainer import Settings, TablePlan, Trainer
+from nnclass.errors import FitError
+from nnclass.models.fitted import Records
+from nnclass.progress import Progress
+
+_CURVE_POINTS = 100
+_MOST_STEPS_UNCHECKED = 400
+_WORK_PER_CALL = 4e8  # Multiply-adds: some hundredths of a second, so that Ctrl-C is prompt.
+
+
+class RowSets(NamedTuple):
+    train: Rows
+    validation: Rows | None
+    test: Rows | None
+
+
+class Descent:
+    """Leaves the chosen weights in `network`. `score`, for restarts, never uses test rows."""
+
+    def __init__(
+        self, spec: NetworkSpec, network: Network, rows: RowSets, progress: Progress
+    ) -> None:
+        self.network = network
+        self.curve: Records = []
+        self.score = math.inf
+        self._spec, self._rows, self._progress = spec, rows, progress
+        self._evaluators = {
+            name: Evaluator(network, part)
+            for name, part in rows._asdict().items()
+            if part is not None
+        }
+        self._chosen = network.parameters.copy()
+        self._checks_since_best = 0
+        self._start = self._evaluators["train"].loss(network.parameters)
+        self._too_high = 1.5 * self._start + 0.25
+        self._first_too_high = 0
+
+    def run(self, random: np.random.Generator, lookup: TablePlan, threads: int) -> None:
+        spec = self._spec
+        settings = Settings(
+            optimizer=spec.optimizer,
+            batch_size=spec.batch_size,
+            l2=spec.l2,
+            weight_decay=spec.weight_decay,
+            momentum=spec.momentum,
+            averaging=spec.averaging,
+            dropout=spec.dropout,
+            value_dropout=spec.embedding.exact_dropout if spec.embedding else 0.0,
+        )
+        self._check(0, self._start, self.network.parameters)
+        with Trainer(self.network, self._rows.train, settings, random, lookup, threads) as trainer:
+            if spec.optimizer == "lbfgs":
+                self._minimise(trainer)
+            else:
+                self._descend(trainer)
+        if self.curve[-1]["train"] > self._too_high:
+            raise self._diverged(self._first_too_high or self.curve[-1]["iteration"])
+        self.network.parameters[:] = self._chosen
+        self._progress.reach(1.0)
+
+    def _descend(self, trainer: Trainer) -> None:
+        spec, network = self._spec, self.network
+        total = spec.iterations or (spec.epochs or 1) * trainer.batches
+        if trainer.batches == 1:
+            interval = max(min(10, total // 10), total // _CURVE_POINTS, 1)
+        elif spec.early_stopping:  # Each epoch, and in long ones more often.
+            interval = -(-trainer.batches // -(-trainer.batches // _MOST_STEPS_UNCHECKED))
+        else:
+            interval = max(total // _CURVE_POINTS, min(trainer.batches, _MOST_STEPS_UNCHECKED))
+        work = len(self._rows.train) / trainer.batches * network.work_per_row + len(
+            network.parameters
+        )
+        per_call = int(np.clip(_WORK_PER_CALL // work, 1, 5000))
+        weights = network.parameters if trainer.average is None else trainer.average
+        for start in range(0, total, interval):
+            end, summed = min(start + interval, total), 0.0
+            for first in range(start, end, per_call):
+                steps = np.arange(first, min(first + per_call, end))
+                losses = trainer.advance(
+                    (spec.step_size or 0) * schedule(spec.schedule, steps, total)
+                )
+                self._watch_for_divergence(first, losses)
+                summed += losses.sum()
+                self._progress.reach((steps[-1] + 1) / total, losses[-1])
+            # Minibatches have measured the training loss already, on their way.
+            exact = trainer.batches == 1 or (end == total and not spec.early_stopping)
+            loss = self._evaluators["train"].loss(weights) if exact else summed / (end - start)
+            if self._check(end, loss, weights):
+                break
+
+    def _minimise(self, trainer: Trainer) -> None:
+        from scipy.optimize import minimize
+
+        spec, network, total = self._spec, self.network, self._spec.iterations or 1
+        penalised = np.ones(len(network.parameters))
+        penalised[network.bias_start : network.table_start] = 0
+
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            network.parameters[:] = point
+            loss, gradient = trainer.loss_and_gradient()
+            return loss + spec.l2 / 2 * (penalised * point) @ point, gradient.astype(np.float64)
+
+        def after_iteration(point: np.ndarray) -> None:
+            network.parameters[:] = point
+            loss = self._evaluators["train"].loss(network.parameters)
+            self._progress.reach(len(self.curve) / total, loss)
+            if self._check(len(self.curve), loss, network.parameters):
+                raise StopIteration
+
+        options = {"maxiter": total, "maxfun": 20 * total, "ftol": 0, "gtol": 1e-7}
+        start = network.parameters.astype(np.float64)
+        minimize(
+            objective, start, jac=True, method="L-BFGS-B", callback=after_iteration, options=options
+        )
+
+    def _check(self, iteration: int, loss: float, weights: np.ndarray) -> bool:
+        """Add a point to the curve, keep the best weights, and say whether to stop."""
+        if not math.isfinite(loss):
+            raise self._diverged(iteration)
+        point: dict[str, Any] = {"part": "", "iteration": iteration, "train": loss}
+        point |= {
+            name: each.loss(weights) for name, each in self._evaluators.items() if name != "train"
+        }
+        self.curve.append(point)
+        stopping = self._spec.early_stopping
+        if not stopping or point["validation"] < self.score:
+            self.score = point["validation"] if stopping else loss
+            self._chosen[:], self._checks_since_best = weights, 0
+            return False
+        self._checks_since_best += 1
+        return self._checks_since_best >= stopping.patience
+
+    def _watch_for_divergence(self, first: int, losses: np.ndarray) -> None:
+        """`losses` come from before each step. A high one may pass, but a huge one does not."""
+        if (worst := losses.max()) <= self._too_high:
+            self._first_too_high = 0
+            return
+        if not self._first_too_high:
+            self._first_too_high = first + int(np.argmin(losses <= self._too_high))
+        if not worst < 1e4 * self._too_high:
+            raise self._diverged(self._first_too_high)
+
+    def _diverged(self, iteration: int) -> FitError:
+        remedy = f"It is {self._spec.step_size or 0:g} now; try a tenth of that."
+        remedy += " Inputs on large scales also need a `scaling` other than none."
+        return FitError(
+            f"Training diverged at iteration {max(iteration, 1)}; lower step_size.", remedy
+        )
+
+
+def schedule(name: str, steps: np.ndarray, total: int) -> np.ndarray:
+    """The fraction of `step_size` at each step, counting from 0."""
+    if name == "constant":
+        return np.ones(len(steps))
+    done = steps / total
+    if name == "linear":
+        return 1 - done
+    if name == "cosine":
+        return (1 + np.cos(np.pi * done)) / 2
+    return np.minimum((steps + 1) / total / 0.1, (1 - done) / 0.9).clip(max=1)

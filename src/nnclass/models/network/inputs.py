@@ -1,0 +1,81 @@
+"""A network's dense inputs, scaled from its own training rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nnclass.data.design import Design
+from nnclass.data.stored import Node
+from nnclass.models.network.scaling import centre_and_spread, normal_scores, squashing
+
+_STORED = "terms", "centres", "spreads", "shifts", "squashed", "knots", "gain"
+_LARGEST = 1e12  # Keeps a wild value finite through the layers in float32.
+
+
+@dataclass
+class Inputs:
+    """input = (bend((value - centre) / spread) - shift) * gain, where only `squashed` bends.
+
+    Terms with `knots` are instead read off their curve of normal scores.
+    """
+
+    terms: list[int]
+    centres: np.ndarray
+    spreads: np.ndarray
+    shifts: np.ndarray
+    squashed: list[bool]
+    knots: list[np.ndarray | None]  # (2, knots): values above their scores.
+    gain: float
+
+    def matrix(self, design: Design) -> np.ndarray:
+        matrix = np.empty((len(self.terms), len(design)), np.float32)
+        for place, term in enumerate(self.terms):
+            if (knots := self.knots[place]) is not None:
+                values, places = design.distinct(design.terms[term].variable)
+                scaled = np.interp(values, *knots)[places]
+            else:
+                scaled = (design.term_values(term) - self.centres[place]) / self.spreads[place]
+                scaled = scaled.clip(-_LARGEST, _LARGEST)
+                scaled = _squash(scaled) if self.squashed[place] else scaled
+            matrix[place] = (scaled - self.shifts[place]) * self.gain
+        return np.ascontiguousarray(matrix.T)
+
+    def dump(self) -> Node:
+        return {key: getattr(self, key) for key in _STORED}
+
+    @classmethod
+    def load(cls, node: Node) -> Self:
+        return cls(**{key: node[key] for key in _STORED})
+
+
+def learn_inputs(design: Design, terms: list[int], form: str, scaling: str, gain: float) -> Inputs:
+    count = len(terms)
+    inputs = Inputs(
+        terms,
+        np.zeros(count),
+        np.ones(count),
+        np.zeros(count),
+        [False] * count,
+        [None] * count,
+        gain,
+    )
+    for place, term in enumerate(terms):
+        if form == "scaled":
+            values = design.term_values(term)
+            inputs.centres[place], inputs.spreads[place] = centre_and_spread(values, scaling)
+            continue
+        values, counts = design.tally(term)
+        if form == "ranks" and len(values) > 2:
+            inputs.knots[place] = normal_scores(values, counts)
+            continue
+        centre, spread = inputs.centres[place], inputs.spreads[place] = squashing(values, counts)
+        if len(values) > 2:
+            inputs.squashed[place] = True
+            inputs.shifts[place] = _squash((values - centre) / spread) @ counts / len(design)
+    return inputs
+
+
+def _squash(scaled: np.ndarray) -> np.ndarray:
+    """Nearly the identity within ±2, and never past ±3."""
+    return scaled / np.sqrt(1 + np.square(scaled / 3))

@@ -1,0 +1,46 @@
+"""Each kind of model, once. Its code is imported when first needed, since numba is slow to load."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from nnclass.data.stored import Node
+from nnclass.models.fitted import FittedModel, Model
+
+if TYPE_CHECKING:
+    from nnclass.config.models import ModelSpec
+    from nnclass.models.request import FitRequest
+
+
+@dataclass(frozen=True)
+class ModelKind:
+    fit: str  # A function of the kind's spec and a FitRequest.
+    model: str | None  # The class that predicts, dumps and loads; None if it is another kind's.
+
+
+# By the `kind` of a spec in config/models.py, which is also that of the stored model.
+KINDS = {
+    "logistic": ModelKind("logistic.fitting:fit_logistic", "logistic.model:LogisticModel"),
+    "network": ModelKind("network.fitting:fit_network", "network.model:NetworkModel"),
+    "chain": ModelKind("chain:fit_chain", "chain:ChainModel"),
+    "ensemble": ModelKind("ensemble.fitting:fit_ensemble", "ensemble.model:EnsembleModel"),
+    "auto": ModelKind("ensemble.auto:fit_auto", None),
+}
+
+
+def fit_model(spec: "ModelSpec", request: "FitRequest") -> FittedModel:
+    return _resolve(KINDS[spec.kind].fit)(spec, request)
+
+
+def dump_model(model: Model) -> Node:
+    return {"kind": model.kind, **model.dump()}
+
+
+def load_model(node: Node) -> Model:
+    if not (name := KINDS[node["kind"]].model):
+        raise KeyError(node["kind"])
+    return _resolve(name).load(node)
+
+
+def _resolve(name: str) -> Any:
+    return resolve_name(f"nnclass.models.{name}")

@@ -1,0 +1,34 @@
+"""What every kind of model is given."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from nnclass.data.sample import EncodedSample
+from nnclass.data.splitting.splitters import Splitter
+from nnclass.parallel import Workers
+from nnclass.progress import Progress
+
+
+@dataclass(frozen=True)
+class FitRequest:
+    train: EncodedSample
+    classes: list[str]
+    scaling: str
+    splitter: Splitter
+    seed: tuple[int, ...]  # The config's seed, then the model's position in the tree.
+    workers: Workers = field(default_factory=Workers)
+    progress: Progress = field(default_factory=Progress.start)
+    validation: EncodedSample | None = None  # Training rows that an ensemble has held out.
+    watched: EncodedSample | None = None  # Test rows, for the loss curve and nothing else.
+    parameter_budget: float | None = None  # What the size guideline allows a chain's stage.
+    sizes_only: bool = False  # Skip the training, to show what would be fitted.
+
+    def random(self, *position: int) -> np.random.Generator:
+        seed, *path = self.seed
+        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(*path, *position)))
+
+    def child(self, position: tuple[int, ...], work_fraction: float, **changes: Any) -> Self:
+        progress = self.progress.part(work_fraction)
+        return replace(self, seed=self.seed + position, progress=progress, **changes)

@@ -1,0 +1,91 @@
+"""What a run has to say beside its scores. Code reads the kind, and people read the text."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Literal, Self
+
+Severity = Literal["serious", "routine"]
+
+
+class Kind(StrEnum):
+    # The answer may be wrong, or is not that of the model that was asked for.
+    GIVEAWAY = "giveaway"
+    REPEATED_ID = "repeated_id"
+    SHARED_ROWS = "shared_rows"
+    ONE_TEST_CLASS = "one_test_class"
+    WILD_CELL = "wild_cell"
+    SEPARATION = "separation"
+    RIDGE = "ridge"
+    # What was done with the table as a matter of course.
+    ROWS_LEFT_OUT = "rows_left_out"
+    COLUMN_LEFT_OUT = "column_left_out"
+    TERMS_LEFT_OUT = "terms_left_out"
+    BLANKS_FILLED = "blanks_filled"
+    LEVELS_POOLED = "levels_pooled"
+    NEW_BLANK = "new_blank"
+    NEW_LEVEL = "new_level"
+    FEW_ROWS = "few_rows"
+    OTHER = "other"
+
+
+_SERIOUS = {
+    Kind.GIVEAWAY,
+    Kind.REPEATED_ID,
+    Kind.SHARED_ROWS,
+    Kind.ONE_TEST_CLASS,
+    Kind.WILD_CELL,
+    Kind.SEPARATION,
+    Kind.RIDGE,
+}
+
+
+@dataclass(frozen=True)
+class Notice:
+    kind: Kind
+    severity: Severity
+    part: str  # Where it arose: some folds, a chain's stage, an ensemble's member.
+    text: str
+    subject: str = ""  # The columns or terms concerned, which tell two of a kind apart.
+
+    @classmethod
+    def of(cls, kind: Kind, text: str, subject: str = "") -> Self:
+        return cls(kind, "serious" if kind in _SERIOUS else "routine", "", text, subject)
+
+    def within(self, part: str) -> Self:
+        return replace(self, part=f"{part}: {self.part}" if self.part else part)
+
+    @property
+    def topic(self) -> tuple[Kind, str, str]:
+        """Equal for two notices that say the same but for their counts."""
+        return self.kind, self.part, self.subject
+
+    def __str__(self) -> str:
+        return f"{self.part}: {self.text}" if self.part else self.text
+
+
+def serious(notices: Iterable[Notice]) -> list[Notice]:
+    return [notice for notice in notices if notice.severity == "serious"]
+
+
+def serious_first(notices: Iterable[Notice]) -> list[Notice]:
+    return sorted(notices, key=lambda notice: notice.severity != "serious")
+
+
+def only_in_folds(
+    by_fold: Sequence[Sequence[Notice]], told: Iterable[Notice], folds: str = "folds"
+) -> list[Notice]:
+    """Each topic that arose in some folds and is not among those `told` already, once."""
+    known = {notice.topic for notice in told}
+    by_topic: dict[tuple[Kind, str, str], dict[int, Notice]] = {}
+    for number, notices in enumerate(by_fold, 1):
+        for notice in notices:
+            if notice.topic not in known:
+                by_topic.setdefault(notice.topic, {}).setdefault(number, notice)
+    found = []
+    for cases in sorted(by_topic.values(), key=len, reverse=True):
+        number, first = next(iter(cases.items()))
+        place = f"In {len(cases)} of {len(by_fold)} {folds}"
+        alike = all(notice == first for notice in cases.values())
+        found.append(first.within(place if alike else f"{place}, such as fold {number}"))
+    return found

@@ -1,0 +1,72 @@
+"""What the last batch made of each run, so that a gate can refuse stale ones."""
+
+import json
+from contextlib import suppress
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from nnclass.errors import NNClassError
+from nnclass.results.format import BATCH, FORMAT, RUN, to_json
+from nnclass.results.result import Result
+
+MARK = b'"written_by": "nnclass batch"'
+Status = Literal["fitted", "rescored", "unchanged", "failed"]
+
+
+class SummaryRow(TypedDict):
+    """A row of summary.csv."""
+
+    name: str
+    status: Status
+    rows: int | None
+    cross_entropy: float | None
+    baseline_cross_entropy: float | None
+    misclassification: float | None
+    brier: float | None
+    model: str | None
+    dataset: str | None
+    error: str | None
+    warnings: str | None  # The serious notices, one on each line.
+
+
+def batch_record(
+    started: float, current: dict[str, float], problems: dict[str, str] | None
+) -> bytes:
+    """`current` has the time at which each good run finished. No `problems` yet, while it runs."""
+    return to_json(
+        {
+            "format": FORMAT,
+            "written_by": "nnclass batch",
+            "started": started,
+            "current": current,
+            "failed": problems,
+        }
+    )
+
+
+def why_stale(result: Result) -> str | None:
+    """None for a run that the last batch produced or confirmed, or that has been fitted since."""
+    path, text = result.folder.absolute().parent / BATCH, b""
+    with suppress(FileNotFoundError, IsADirectoryError):
+        text = path.read_bytes()
+    if MARK not in text:
+        return None
+    finished = result.run["finished"] if result.has(RUN) else 0.0
+    try:
+        record = json.loads(text)
+        if finished == record["current"].get(result.name) or finished > record["started"]:
+            return None
+        if record["failed"] is None:
+            return "the last batch did not finish, so this is an earlier result."
+        if result.name in record["failed"]:
+            cause = record["failed"][result.name]
+            return f"its config failed in the last batch, so this is an earlier result. {cause}"
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise NNClassError("this file is damaged.", "Run the batch again.", path) from None
+    if result.name in record["current"]:
+        return "this is not the result that the last batch left here. Run the batch again."
+    return (
+        "the last batch had no config of this name, so this is an earlier result. "
+        "Add the config to the batch, or delete this folder and its baseline."
+    )

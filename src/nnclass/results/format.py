@@ -1,0 +1,140 @@
+"""The stored format: every file's name, and the contents of the JSON files.
+
+To change it, raise FORMAT and add a step to migrations.py.
+"""
+
+import json
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
+
+from nnclass.evaluation.score_types import BasicScores, FoldScores, HeldOutScores, StoredRule
+from nnclass.models.fitted import RecordKind, TermRole
+from nnclass.notices import Kind, Severity
+
+FORMAT = 2
+Files = dict[str, bytes]
+
+METRICS = "metrics.json"
+RUN = "run.json"
+CONFIG = "config.yaml"
+PREDICTIONS_CSV = "predictions.csv"
+PREDICTIONS_NPZ = "predictions.npz"
+MODEL_FOLDER = "model/"
+MODEL = MODEL_FOLDER + "model.json"
+ARRAYS = MODEL_FOLDER + "arrays.npz"
+DECISION = MODEL_FOLDER + "decision.json"
+REPORT = "report.html"
+FIGURES_FOLDER = "figures/"
+ALWAYS_WRITTEN = [METRICS, PREDICTIONS_CSV, CONFIG, RUN, MODEL]
+
+# Beside the runs of a batch, and in the folder of a comparison.
+SUMMARY = "summary.csv"
+INDEX = "index.html"
+BATCH = "batch.json"
+COMPARISON = "compare.html"
+
+
+def records_file(kind: RecordKind) -> str:
+    return f"{kind}.csv"
+
+
+def confusion_file(rows: str) -> str:
+    return f"confusion_{rows}.csv"
+
+
+def figure_file(name: str) -> str:
+    return f"{name}.png"
+
+
+def is_picture(name: str) -> bool:
+    """Of the files that --no-plots leaves out."""
+    return name.startswith(FIGURES_FOLDER) or name == REPORT
+
+
+def to_json(value: Any) -> bytes:
+    return (json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode()
+
+
+class PartSummary(TypedDict):
+    part: str
+    model: str
+    rows: int
+    parameters: int | None
+    rows_per_parameter: float | None
+    regularised: bool
+
+
+class ModelSummary(TypedDict):
+    description: str
+    parameters: int | None
+    rows_per_parameter: float | None
+    parts: list[PartSummary]
+
+
+class SweepSummary(TypedDict):
+    points: int
+    winner: str
+    fold_winners: NotRequired[list[str]]
+
+
+class Facts(TypedDict):
+    """The part of metrics.json that no decision rule changes."""
+
+    dataset: str
+    classes: list[str]
+    model: ModelSummary
+    sweep: NotRequired[SweepSummary]
+
+
+class Metrics(Facts):
+    format: int
+    decision: StoredRule
+    train: BasicScores
+    test: HeldOutScores
+    test_rows_hash: str
+    predictions_hash: NotRequired[str]  # From format 2.
+    folds: NotRequired[list[FoldScores]]
+    folds_hash: NotRequired[str | None]
+
+
+class StoredNotice(TypedDict):
+    kind: Kind
+    severity: Severity
+    part: str
+    text: str
+    subject: str
+
+
+class Fingerprints(TypedDict):
+    fit: str  # Of the code, the data, and the config but for its decision rule.
+    decision: str
+
+
+class FitRecord(TypedDict):
+    """What run.json says of the fit, which rescoring keeps."""
+
+    versions: dict[str, str]
+    data_hashes: dict[str, str | None]
+    notices: list[str]
+    notice_details: list[StoredNotice]
+    columns: dict[str, str]
+    stage_order: list[int] | None
+    term_roles: list[TermRole]  # One for each row of coefficients.csv.
+    facts: Facts
+
+
+class RunRecord(FitRecord):
+    format: int
+    fingerprints: Fingerprints
+    refitted: bool
+    finished: float  # Seconds since 1970.
+    seconds: dict[str, float]
+    files: dict[str, int]  # Their sizes.
+    hashes: dict[str, str]
+
+
+class StoredDecision(StoredRule):
+    format: int
+    training_counts: list[int]
+    model_hash: NotRequired[str]  # From format 2.

@@ -1,0 +1,47 @@
+"""The `model` folder. Its three files carry one hash, so that another run's cannot slip in."""
+
+import hashlib
+import io
+
+import numpy as np
+
+from nnclass.data.stored import Node
+from nnclass.evaluation.decisions import Rule
+from nnclass.models.pipeline import Pipeline
+from nnclass.models.storage import Pools, attach_arrays, pool_arrays
+from nnclass.results import migrations
+from nnclass.results.format import ARRAYS, DECISION, FORMAT, MODEL, Files, StoredDecision, to_json
+
+HASH = "model_hash"
+
+
+def from_pipeline(pipeline: Pipeline) -> Files:
+    tree, pools = pool_arrays(pipeline.dump())
+    digest = hashlib.sha256(to_json(tree))
+    for pool in pools.values():
+        digest.update(pool.data)
+    model_hash = digest.hexdigest()[:16]
+    np.savez(sink := io.BytesIO(), **pools | {HASH: np.array(model_hash)})  # type: ignore[arg-type]
+    return {MODEL: to_json({"format": FORMAT, HASH: model_hash} | tree), ARRAYS: sink.getvalue()}
+
+
+def from_rule(rule: Rule, training_counts: np.ndarray, model_hash: str) -> Files:
+    stored: StoredDecision = {
+        "format": FORMAT,
+        "model_hash": model_hash,
+        **rule.as_json(),
+        "training_counts": training_counts.tolist(),
+    }
+    return {DECISION: to_json(stored)}
+
+
+def read_arrays(content: bytes) -> tuple[Pools, str | None]:
+    """The pools, and the hash of the model that they belong to."""
+    pools = dict(np.load(io.BytesIO(content)))
+    return pools, str(pools.pop(HASH)) if HASH in pools else None
+
+
+def to_pipeline(tree: Node, pools: Pools) -> Pipeline:
+    if tree["format"] == 1:
+        tree = migrations.pipeline_from_format_1(tree)
+    return Pipeline.load(attach_arrays(tree, pools))

@@ -1,0 +1,101 @@
+"""Deciding whether an experiment must be fitted, only scored again, or left alone."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nnclass.config.loading import Experiment, as_yaml
+from nnclass.config.schema import Config
+from nnclass.errors import NNClassError
+from nnclass.results import folder
+from nnclass.results.format import ALWAYS_WRITTEN, REPORT, RUN, Fingerprints, is_picture
+from nnclass.results.result import Result
+from nnclass.version import code_fingerprint
+
+if TYPE_CHECKING:
+    from nnclass.workflows.preparation import SplitDataset
+
+DataHashes = dict[str, str | None]
+_LIBRARIES = ("numpy", "scipy", "pyarrow", "numba", "statsmodels")  # Those that make the digits.
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    """All that a worker needs to make one results folder's files."""
+
+    experiment: Experiment
+    destination: Path
+    config_text: str
+    plots: bool
+    data_hashes: DataHashes
+    fingerprints: Fingerprints
+    up_to_date: bool = False
+    reusable: Mapping[str, bytes] = field(default_factory=dict)  # Of a fit with another rule.
+    data: "SplitDataset | None" = None  # Where the worker cannot read it from a file.
+
+
+def hash_data_files(config: Config) -> DataHashes:
+    return {f"{section}.{key}": _hash_file(path) for (section, key), path in config.files.items()}
+
+
+def hash_settings(config: Config, data_hashes: DataHashes) -> tuple[str, str]:
+    """Of all that decides the model, and of the decision rule."""
+    tree = config.as_tree()
+    for (section, key), path in config.files.items():
+        tree[section][key] = path.name
+    decision = tree.pop("decision", None)
+    return _hash([tree, data_hashes]), _hash(decision)
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}
+
+
+def plan_run(
+    experiment: Experiment, root: Path, data_hashes: DataHashes, plots: bool, reuse: bool = True
+) -> RunPlan:
+    destination = root / experiment.name
+    if experiment.name in ("", ".", "..") or destination.parent != root:
+        problem = f"{experiment.name!r} cannot name a results folder."
+        raise NNClassError(problem, "Use a plain file name.", experiment.where())
+    folder.check_destination(destination, ALWAYS_WRITTEN)
+    settings, decision = hash_settings(experiment.config, data_hashes)
+    fit = _hash([code_fingerprint(), library_versions(), settings])
+    text = as_yaml(experiment.config, destination.resolve())
+    plan = RunPlan(
+        experiment, destination, text, plots, data_hashes, {"fit": fit, "decision": decision}
+    )
+    if reuse:
+        with suppress(NNClassError):  # A missing or damaged result is fitted afresh.
+            return _with_earlier(plan, Result(destination))
+    return plan
+
+
+def _with_earlier(plan: RunPlan, earlier: Result) -> RunPlan:
+    names, stored = earlier.run["files"], earlier.run["fingerprints"]
+    if stored["fit"] != plan.fingerprints["fit"] or not all(map(earlier.has, names)):
+        return plan
+    if plan.plots and REPORT not in names:
+        return plan
+    earlier.verify()
+    if stored == plan.fingerprints:
+        return replace(plan, up_to_date=True)
+    kept = [name for name in (*names, RUN) if plan.plots or not is_picture(name)]
+    return replace(plan, reusable={name: earlier.read(name) for name in kept})
+
+
+def _hash_file(path: Path) -> str | None:
+    with suppress(OSError), path.open("rb") as file:  # Reading the data reports the cause.
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
+
+
+def _hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

@@ -1,0 +1,46 @@
+"""The settings in which two runs differ."""
+
+from pathlib import Path
+from typing import Any
+
+from nnclass.results.comparison import Entry
+from nnclass.results.format import CONFIG, RUN
+
+
+def data_hashes(entry: Entry) -> dict[str, str | None]:
+    return entry.result.run["data_hashes"] if entry.result and entry.result.has(RUN) else {}
+
+
+def config_changes(baseline: Entry, other: Entry) -> dict[str, tuple[str, str]]:
+    results = [e.result for e in (baseline, other) if e.result and e.result.has(CONFIG)]
+    if len(results) < 2:
+        return {}
+    first, second = (
+        result.config
+        | {"data_hashes": {key: found and found[:8] for key, found in data_hashes(entry).items()}}
+        for result, entry in zip(results, (baseline, other), strict=True)
+    )
+    return _differences(first, second, "")
+
+
+def _differences(first: Any, second: Any, key: str) -> dict[str, tuple[str, str]]:
+    from nnclass.config.yaml_tree import flow_text
+
+    if (
+        isinstance(first, list)
+        and isinstance(second, list)
+        and first
+        and isinstance(first[0], dict)
+    ):
+        first, second = dict(enumerate(first)), dict(enumerate(second))
+    if isinstance(first, dict) and isinstance(second, dict):
+        # Between two kinds of model, every other key differs and none of them is news.
+        names = ["kind"] if first.get("kind") != second.get("kind") else first | second
+        found: dict[str, tuple[str, str]] = {}
+        for name in names:
+            found |= _differences(first.get(name), second.get(name), f"{key}.{name}".lstrip("."))
+        return found
+    if key.endswith(("path", "train_ids")) and first and second:  # Relative to two folders.
+        first, second = Path(first).name, Path(second).name
+    texts = ["-" if value is None else flow_text(value) for value in (first, second)]
+    return {} if first == second else {key: (texts[0], texts[1])}
