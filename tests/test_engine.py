@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import repeat
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nnclass.engine.network import Network, Rows, TableShape
+from nnclass.engine.network import Evaluator, Network, Rows, TableShape
 from nnclass.engine.records import ACTIVATIONS, MASK_STARTS
 from nnclass.engine.trainer import Settings, TablePlan, Trainer
 from tests import oracle
@@ -128,7 +129,7 @@ def test_dropout_of_units_and_of_exact_values_follows_the_oracle():
     units, values = trainer._masks.values()
     assert (units == 0).mean() == pytest.approx(0.3, abs=0.02)
     assert units.mean() == pytest.approx(1)
-    seed = int(trainer._records[3]["seed"][0])
+    seed = int(trainer._noise.array["seed"][0])
     masks = [
         window(units, seed + (layer << 32), 32 * width).reshape(-1, 32).T
         for layer, width in enumerate((5, 4))
@@ -146,7 +147,7 @@ def test_thread_count_changes_no_bit(settings):
     for threads in 1, 2, 3:
         network, rows, _, _ = problem((20, 16, 3), "tanh", 6000)
         with Trainer(network, rows, settings, np.random.default_rng(0), threads=threads) as trainer:
-            assert trainer._plan["chunks"] > 1
+            assert trainer._plan.array["chunks"] > 1
             for _ in range(8):
                 trainer.advance(np.full(25, 0.01))
         finals.append(network.parameters.tobytes())
@@ -169,3 +170,86 @@ def test_the_loss_is_not_clipped():
     )
     assert expected > 100
     assert engine_gradient(network, rows)[0] == pytest.approx(expected, rel=1e-5)
+
+
+def with_last(array, value, *column):
+    array = array.copy()
+    array[(-1, *column)] = value
+    return array
+
+
+@pytest.mark.parametrize("use", [Network.logits, Evaluator, engine_gradient])
+@pytest.mark.parametrize(
+    ("name", "spoil", "fault"),
+    [
+        ("numbers", lambda array: array.astype(float), "hold float32, not float64"),
+        ("numbers", lambda array: array.astype(">f4"), "hold float32"),
+        ("numbers", np.asfortranarray, "C order"),
+        ("numbers", lambda array: array[::-1], "C order"),
+        ("numbers", lambda array: array[:, :2].copy(), "shape"),
+        ("numbers", lambda array: array[..., None], "shape"),
+        ("cells", lambda array: array.astype(np.int64), "hold int32"),
+        ("cells", lambda array: None, "be an array"),
+        ("cells", lambda array: with_last(array, 18, 3), "within the lookup table"),
+        ("cells", lambda array: with_last(array, -2, 3), "within the lookup table"),
+        ("cells", lambda array: with_last(array, 17, 1), "within the lookup table"),
+        ("cells", lambda array: with_last(array, -1, 0), "within the lookup table"),
+        ("fractions", lambda array: array[1:], "shape"),
+        ("labels", lambda array: array[1:], "shape"),
+        ("labels", lambda array: array.astype(int), "hold float32"),
+        ("labels", lambda array: with_last(array, 3), "from 0 to 2"),
+        ("labels", lambda array: with_last(array, -1), "from 0 to 2"),
+        ("labels", lambda array: with_last(array, 0.5), "whole numbers"),
+        ("labels", lambda array: with_last(array, np.nan), "whole numbers"),
+    ],
+)
+def test_rows_that_compiled_code_would_misread_are_refused(use, name, spoil, fault):
+    network, rows, _, _ = problem((3, 4, 3), "tanh", table=True)
+    with pytest.raises(ValueError, match=f"{name} must .*{fault}"):
+        use(network, replace(rows, **{name: spoil(getattr(rows, name))}))
+
+
+def test_other_parameters_and_room_for_logits_are_checked():
+    network, rows, _, _ = problem((3, 4, 3), "tanh")
+    evaluator, parameters = Evaluator(network, rows), network.parameters
+    for wrong in parameters.astype(float), parameters[:-1]:
+        with pytest.raises(ValueError, match="parameters must"):
+            evaluator.loss(wrong)
+    read_only = np.zeros((83, 3), np.float32)
+    read_only.flags.writeable = False
+    for wrong in np.zeros((82, 3), np.float32), read_only:
+        with pytest.raises(ValueError, match="logits must"):
+            evaluator.run(parameters, wrong)
+
+
+def test_a_loss_and_training_need_labels():
+    network, rows, _, _ = problem((3, 4, 3), "tanh")
+    with pytest.raises(ValueError, match="needs labels"):
+        Evaluator(network, Rows(rows.numbers)).loss(network.parameters)
+    with pytest.raises(ValueError, match="needs labels"):
+        engine_gradient(network, Rows(rows.numbers))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"groups": ((4, 0.5), (7, 2.0))},
+        {"groups": ((11, 0.5), (-1, 2.0))},
+        {"knots": (8,)},
+        {"first_value_slot": -1},
+        {"knot_shares": SHARES[1:]},
+        {"knot_rates": RATES.astype(float)},
+    ],
+)
+def test_a_plan_that_does_not_fit_the_table_is_refused(change):
+    network, rows, _, _ = problem((3, 4, 3), "tanh", table=True)
+    with pytest.raises(ValueError, match=r"does not fit|knot_\w+ must"):
+        Trainer(network, rows, Settings(), np.random.default_rng(0), replace(PLAN, **change))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "table"), [((3, 0, 2), ()), ((3,), ()), ((3, 2), (0, 0, 1)), ((3, 2), (9, 2, 1))]
+)
+def test_an_impossible_network_is_refused(sizes, table):
+    with pytest.raises(ValueError, match=r"no (network|lookup table) has"):
+        Network(sizes, "tanh", TableShape(*table))

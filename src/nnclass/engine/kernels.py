@@ -5,14 +5,14 @@ from numba import from_dtype, types
 from nnclass.engine import records
 from nnclass.engine.compiler import compiled, entry_point
 from nnclass.engine.memory import counters, doubles, floats, observe, publish, raise_to
-from nnclass.engine.passes import sweep_rows
+from nnclass.engine.passes import pass_rows
 from nnclass.engine.records import COUNTER_SPACING, LANES, Record
 from nnclass.engine.update import take_step
 from nnclass.engine.vectors import broadcast, store
 
 _NETWORK, _LAYERS, _ROWS, _NOISE, _SEGMENTS, _PLAN = (
-    from_dtype(kind)[::1]
-    for kind in (
+    from_dtype(layout.dtype)[::1]
+    for layout in (
         records.NETWORK,
         records.LAYER,
         records.ROWS,
@@ -31,7 +31,7 @@ def evaluate(
 ) -> float:
     """The summed loss of the rows, and their logits if an address is given for them."""
     zero = len(rows) - 1  # A literal 0 would compile a second copy of the passes.
-    return sweep_rows(
+    return pass_rows(
         network[0], layers, rows[0], noise[0], zero, rows[0].count, zero, scratch, zero, logits
     )
 
@@ -63,7 +63,7 @@ def train(
     while True:
         if thread == 0:
             ticket = ticket + 1 if ticket < 2 * (first_step + steps) else DISMISSED
-            if ticket & 1 or plan.parts > 1:  # A small update is quicker done than shared.
+            if ticket & 1 or plan.parts > 1:  # A small update is quicker done than handed out.
                 publish(board, ticket)
         else:
             seen = ticket
@@ -84,7 +84,7 @@ def train(
             if observe(claim) >= ticket or raise_to(claim, ticket) >= ticket:
                 continue
             if updating:
-                step_size = doubles(plan.step_sizes)[step - first_step]
+                step_size = doubles(plan.step_sizes)[step - plan.first_step]
                 take_step(network, segments, plan, job, last - first, step, step_size)
             else:
                 gradient = plan.gradients + 4 * job * network.size
@@ -93,7 +93,7 @@ def train(
                 start = first + job * panels // jobs * LANES
                 end = first + (job + 1) * panels // jobs * LANES
                 end, no_logits = end if end < last else last, thread - thread
-                doubles(plan.counters)[(1 + job) * COUNTER_SPACING + _LOSS] = sweep_rows(
+                doubles(plan.counters)[(1 + job) * COUNTER_SPACING + _LOSS] = pass_rows(
                     network, layers, rows, noises[0], start, end, step, scratch, gradient, no_logits
                 )
             publish(claim + _DONE, ticket)
@@ -105,7 +105,7 @@ def train(
                     pass
                 loss += doubles(plan.counters)[(1 + job) * COUNTER_SPACING + _LOSS]
             if not updating:
-                doubles(plan.losses)[step - first_step] = loss / (last - first)
+                doubles(plan.losses)[step - plan.first_step] = loss / (last - first)
 
 
 @compiled

@@ -6,19 +6,21 @@ from itertools import pairwise
 import numpy as np
 
 from nnclass.engine import kernels
+from nnclass.engine.addresses import FilledRecord
 from nnclass.engine.records import (
     ACTIVATIONS,
     LANES,
     LAYER,
+    LOGITS,
     NETWORK,
     NOISE,
     ROWS,
+    SCRATCH,
     aligned_zeros,
-    filled,
     round_up,
 )
 
-_NO_NOISE = filled(NOISE)
+_NO_NOISE = FilledRecord(NOISE, {"unit_masks": 0, "value_masks": 0})
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,6 @@ class Rows:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def record(self, order: np.ndarray, **replaced: np.ndarray) -> np.ndarray:
-        return filled(ROWS, **vars(self) | replaced, order=order, count=len(order))
-
 
 @dataclass(frozen=True)
 class TableShape:
@@ -45,6 +44,10 @@ class TableShape:
     curves: int = 0
     slots: int = 0
 
+    def __post_init__(self) -> None:
+        if not 0 <= self.curves <= self.slots or self.rows < min(self.slots, 1):
+            raise ValueError(f"no lookup table has the shape {self}")
+
 
 class Network:
     """Layers of the given sizes, such as (20, 8, 3), over one flat float32 parameter array."""
@@ -52,10 +55,12 @@ class Network:
     def __init__(
         self, sizes: tuple[int, ...], activation: str, table: TableShape | None = None
     ) -> None:
+        if len(sizes) < 2 or sizes[0] < 0 or min(sizes[1:]) < 1:
+            raise ValueError(f"no network has layers of the sizes {sizes}")
         self.sizes = sizes
         self.table_shape = table = table or TableShape()
         self.table_width = round_up(sizes[1], LANES)
-        self.layers = layers = np.zeros(len(sizes) - 1, LAYER)
+        self.layers = layers = np.zeros(len(sizes) - 1, LAYER.dtype)
         for layer, (inputs, outputs) in zip(layers, pairwise(sizes), strict=True):
             layer["inputs"], layer["outputs"] = inputs, outputs
             layer["weight_stride"] = round_up(inputs, 4)
@@ -75,24 +80,31 @@ class Network:
         scratch = _Allocator()
         for name in "values", "deltas":
             layers[name] = [scratch.take(panels * stride) for stride in layers["output_stride"]]
-        self.record = filled(
-            NETWORK,
-            parameters=self.parameters,
-            size=parameters.used,
-            activation=ACTIVATIONS.index(activation),
-            tile_rows=tile_rows,
-            table=self.table_start,
-            table_width=self.table_width,
-            curves=table.curves,
-            slots=table.slots,
-            inputs=scratch.take(panels * layers[0]["input_stride"]),
-            labels=scratch.take(tile_rows),
-            entry_cells=scratch.take(entries),
-            entry_weights=scratch.take(entries),
-            row_sums=scratch.take(2 * self.table_width),
-            scratch_size=scratch.used,
-        )
-        self.scratch_size = scratch.used
+        self._fields = {
+            "size": parameters.used,
+            "activation": ACTIVATIONS.index(activation),
+            "tile_rows": tile_rows,
+            "table": self.table_start,
+            "table_width": self.table_width,
+            "curves": table.curves,
+            "slots": table.slots,
+            "inputs": scratch.take(panels * layers[0]["input_stride"]),
+            "labels": scratch.take(tile_rows),
+            "entry_cells": scratch.take(entries),
+            "entry_weights": scratch.take(entries),
+            "row_sums": scratch.take(2 * self.table_width),
+            "scratch_size": scratch.used,
+        }
+        self.lengths = {
+            "parameters": parameters.used,
+            "scratch": scratch.used,
+            "inputs": sizes[0],
+            "outputs": sizes[-1],
+            "slots": table.slots,
+            "curves": table.curves,
+            "panel_stride": int(layers[0]["input_stride"]),
+            "lanes": LANES,
+        }
         # About the multiply-adds of one forward pass, with an allowance for the loss.
         self.work_per_row = self.table_start + table.slots * self.table_width + 100
 
@@ -114,25 +126,65 @@ class Network:
     def logits(self, rows: Rows) -> np.ndarray:
         """float32 (rows, outputs)."""
         logits = np.empty((len(rows), self.sizes[-1]), np.float32)
-        Evaluator(self, rows).run(self.parameters, logits.ctypes.data)
+        Evaluator(self, rows).run(self.parameters, logits)
         return logits
+
+    def record(self) -> FilledRecord:
+        return FilledRecord(NETWORK, self.lengths, parameters=self.parameters, **self._fields)
+
+    def rows_record(self, rows: Rows, order: np.ndarray) -> FilledRecord:
+        """Refuses rows that do not fit this network."""
+        lengths = self.lengths | {"rows": len(rows), "panels": 0}
+        record = FilledRecord(ROWS, lengths, **vars(rows), order=order, count=len(rows))
+        if rows.cells is not None:
+            _check_cells(rows.cells, self.table_shape)
+        if rows.labels is not None:
+            _check_labels(rows.labels, classes=max(2, self.sizes[-1]))
+        return record
 
 
 class Evaluator:
     """Runs a network forward over fixed rows, as often as training needs."""
 
     def __init__(self, network: Network, rows: Rows) -> None:
-        self._network, self._rows = network, rows
-        self._order = np.arange(len(rows), dtype=np.int32)
-        self._scratch = aligned_zeros(network.scratch_size)
-        self._records = network.record.copy(), network.layers, rows.record(self._order), _NO_NOISE
+        self._rows, self._layers = rows, network.layers
+        self._lengths = network.lengths | {"rows": len(rows), "threads": 1}
+        self._network_record = network.record()
+        self._rows_record = network.rows_record(rows, np.arange(len(rows), dtype=np.int32))
+        self._scratch = aligned_zeros(1, network.lengths["scratch"])
+        self._scratch_address = SCRATCH.address("scratch", self._scratch, self._lengths)
 
-    def run(self, parameters: np.ndarray, logits: int = 0) -> float:
-        self._records[0]["parameters"] = parameters.ctypes.data
-        return kernels.evaluate(*self._records, self._scratch.ctypes.data, logits)
+    def run(self, parameters: np.ndarray, logits: np.ndarray | None = None) -> float:
+        """The summed loss. Fills `logits`, if given."""
+        self._network_record.point("parameters", parameters, self._lengths)
+        return kernels.evaluate(
+            self._network_record.array,
+            self._layers,
+            self._rows_record.array,
+            _NO_NOISE.array,
+            self._scratch_address,
+            LOGITS.address("logits", logits, self._lengths),
+        )
 
     def loss(self, parameters: np.ndarray) -> float:
+        if self._rows.labels is None:
+            raise ValueError("a loss needs labels")
         return self.run(parameters) / len(self._rows)
+
+
+def _check_cells(cells: np.ndarray, table: TableShape) -> None:
+    # A curve reads the table row after its cell too, and cannot go without a cell.
+    for part, lowest, highest in (
+        (cells, -1, table.rows - 1),
+        (cells[:, : table.curves], 0, table.rows - 2),
+    ):
+        if part.size and not lowest <= part.min() <= part.max() <= highest:
+            raise ValueError("the engine's cells must lie within the lookup table")
+
+
+def _check_labels(labels: np.ndarray, classes: int) -> None:
+    if not (labels == labels.clip(0, classes - 1).round()).all():
+        raise ValueError(f"the engine's labels must be whole numbers from 0 to {classes - 1}")
 
 
 def _panel_stride(units: int) -> int:

@@ -45,7 +45,7 @@ def activate(kind: int, layer: Record, scratch: Pointer, panels: int) -> None:
 
 @compiled
 def mask_start(key: int) -> int:
-    """Where to start reading a pool of random masks: a hash, so that threads share no state."""
+    """Where to start reading a pool of random masks: a hash, so that threads keep no state."""
     mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     return np.int64(mixed >> np.uint64(40)) & (MASK_STARTS - 1)  # type: ignore[return-value]
@@ -72,7 +72,7 @@ def cross_entropy(layer: Record, scratch: Pointer, labels: Pointer, panels: int)
     """
     width = layer.outputs
     # loss = (largest logit - own logit) - log(largest probability). The latter is at least 1 / K,
-    # so a tile's few panels can multiply theirs and share one logarithm.
+    # so a tile's few panels can multiply theirs and take one logarithm.
     gaps, peaks = broadcast(0.0), broadcast(1.0)
     for panel in range(panels):
         logits = scratch + (layer.values + panel * layer.output_stride)
@@ -93,9 +93,9 @@ def cross_entropy(layer: Record, scratch: Pointer, labels: Pointer, panels: int)
             top, own = where_less(top, z, z, top), where_equal(label, k, z, own)
         mass = broadcast(0.0)
         for k in range(width):
-            share = exp(load(logits + k * LANES) - top)
-            store(deltas + k * LANES, share)
-            mass = mass + share
+            odds = exp(load(logits + k * LANES) - top)
+            store(deltas + k * LANES, odds)
+            mass = mass + odds
         scale = where_less(label, 0.0, 0.0, 1.0 / mass)
         for k in range(width):
             truth = where_equal(label, k, 1.0, 0.0)

@@ -9,7 +9,7 @@ from nnclass.engine.records import LANES, Record
 
 
 @compiled
-def sweep_rows(
+def pass_rows(
     network: Record,
     layers: Record,
     rows: Record,
@@ -35,7 +35,7 @@ def sweep_rows(
         key = noise.seed + (step * 64 << 32) + start
         if rows.panels:
             inputs = floats(rows.panels) + start // LANES * layers[0].input_stride
-            labels = floats(rows.labels) + start
+            labels = floats(rows.panel_labels) + start
         else:
             inputs, labels = space + network.inputs, space + network.labels
             _gather(layers[0], rows, start, count, inputs, labels)

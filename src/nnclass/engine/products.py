@@ -194,7 +194,7 @@ def _gradient_block(
 def add_layer_gradient(
     layer: Record, gradient: Pointer, inputs: Pointer, deltas: Pointer, panels: int
 ) -> None:
-    """Add a tile's share to the gradient of a layer's weights and biases."""
+    """Add a tile's contribution to the gradient of a layer's weights and biases."""
     stride, width = layer.weight_stride, layer.outputs
     input_stride, delta_stride = layer.input_stride, layer.output_stride
     weights, biases = gradient + layer.weights, gradient + layer.biases

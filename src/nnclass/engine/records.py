@@ -2,12 +2,15 @@
 
 Rows travel in panels: 32 rows side by side, one vector per unit, shaped (panels, units, 32).
 A tile is the few panels that pass through every layer together while they are in cache.
-Offsets and strides count float32 elements. Fields marked "address" hold an array's address, or 0.
+Offsets and strides count float32 elements.
 """
 
+import math
 from typing import Any
 
 import numpy as np
+
+from nnclass.engine.addresses import Buffer, Layout
 
 Record = Any
 
@@ -18,56 +21,64 @@ SIGMOID, CENTRED_SIGMOID, TANH, RELU, SILU = range(5)
 OPTIMIZERS = ("gd", "momentum", "adam", "lbfgs")
 DESCENT, MOMENTUM, ADAM, GRADIENT_ONLY = range(4)
 MASK_STARTS = 8192
-COUNTER_SPACING = 16  # Counters sit two cache lines apart, so that threads do not share one.
+COUNTER_SPACING = 16  # Counters sit two cache lines apart, so that each has its own.
 
+_LIKE_PARAMETERS = Buffer(np.float32, ("parameters",), written=True)
+SCRATCH = Buffer(np.float32, ("threads", "scratch"), written=True)
+LOGITS = Buffer(np.float32, ("rows", "outputs"), written=True, optional=True)
 
-def _record(whole: str, real: str = "") -> np.dtype:
-    fields = [(name, "i8") for name in whole.split()] + [(name, "f8") for name in real.split()]
-    return np.dtype(fields, align=True)
-
-
-LAYER = _record(
+LAYER = Layout(
     "inputs outputs "
     "weights weight_stride biases "  # Within the parameters.
     "input_stride output_stride "  # From one panel to the next.
     "values deltas"  # Within a thread's scratch space.
 )
-NETWORK = _record(
-    "parameters "  # Address.
+NETWORK = Layout(
     "size activation tile_rows scratch_size "
     "table table_width curves slots "  # Of a row's `slots` cells, `curves` interpolate.
-    "inputs labels entry_cells entry_weights row_sums"  # Within a thread's scratch space.
+    "inputs labels entry_cells entry_weights row_sums",  # Within a thread's scratch space.
+    parameters=_LIKE_PARAMETERS,
 )
-ROWS = _record(
-    "numbers cells fractions labels "  # Addresses of arrays with rows first.
-    "order "  # Address of the rows to visit.
-    "panels "  # Address of `numbers` already in panels, when every step visits every row.
-    "count"
+ROWS = Layout(
+    "count",
+    numbers=Buffer(np.float32, ("rows", "inputs")),
+    cells=Buffer(np.int32, ("rows", "slots")),
+    fractions=Buffer(np.float32, ("rows", "curves")),
+    labels=Buffer(np.float32, ("rows",), optional=True),
+    order=Buffer(np.int32, ("rows",)),  # The rows to visit.
+    # `numbers` and `labels` already in panels, when every step visits every row.
+    panels=Buffer(np.float32, ("panels", "panel_stride"), optional=True),
+    panel_labels=Buffer(np.float32, ("panels", "lanes"), optional=True),
 )
-NOISE = _record("unit_masks value_masks first_value_slot seed")  # Two addresses, then numbers.
-SEGMENT = _record("start rows width penalised first_knot", "rate")
-PLAN = _record(
-    "gradients velocity variance average step_sizes knot_shares knot_rates "  # Addresses.
-    "scratch counters losses "  # Addresses.
-    "optimizer batch_rows chunks parts",
+NOISE = Layout(
+    "first_value_slot seed",
+    unit_masks=Buffer(np.float32, ("unit_masks",), optional=True),
+    value_masks=Buffer(np.float32, ("value_masks",), optional=True),
+)
+SEGMENT = Layout("start rows width penalised first_knot", "rate")
+PLAN = Layout(
+    "optimizer batch_rows chunks parts "
+    "first_step",  # The step that `step_sizes` and `losses` begin with.
     "l2 weight_decay momentum variance_decay averaging",
+    gradients=Buffer(np.float32, ("chunks", "parameters"), written=True),
+    velocity=_LIKE_PARAMETERS,
+    variance=_LIKE_PARAMETERS,
+    average=Buffer(np.float32, ("parameters",), written=True, optional=True),
+    knot_shares=Buffer(np.float32, ("knots",)),
+    knot_rates=Buffer(np.float32, ("knots",)),
+    scratch=SCRATCH,
+    counters=Buffer(np.int64, ("counters",), written=True),
+    step_sizes=Buffer(np.float64, ("steps",)),
+    losses=Buffer(np.float64, ("steps",), written=True),
 )
 
 
-def filled(kind: np.dtype, **fields: Any) -> np.ndarray:
-    """A one-record array. The caller keeps alive each array whose address it gives."""
-    record = np.zeros(1, kind)
-    for name, value in fields.items():
-        if value is not None:
-            record[name] = value.ctypes.data if isinstance(value, np.ndarray) else value
-    return record
-
-
-def aligned_zeros(size: int) -> np.ndarray:
+def aligned_zeros(*shape: int) -> np.ndarray:
     """float32 zeros that start on a cache line."""
+    size = math.prod(shape)
     spare = np.zeros(size + LANES, np.float32)
     start = -spare.ctypes.data % 64 // 4
-    return spare[start : start + size]
+    return spare[start : start + size].reshape(shape)
 
 
 def round_up(number: int, multiple: int) -> int:

@@ -1,4 +1,4 @@
-"""Threads that share each training step, for as long as sharing pays."""
+"""Threads that divide each training step among them, for as long as that pays."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor

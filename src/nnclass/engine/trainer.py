@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nnclass.engine import kernels
-from nnclass.engine.network import Network, Rows
+from nnclass.engine.addresses import FilledRecord
+from nnclass.engine.network import Network, Rows, TableShape
 from nnclass.engine.records import (
     COUNTER_SPACING,
     LANES,
@@ -15,7 +16,6 @@ from nnclass.engine.records import (
     PLAN,
     SEGMENT,
     aligned_zeros,
-    filled,
     round_up,
 )
 from nnclass.engine.team import Team
@@ -46,6 +46,16 @@ class TablePlan:
     groups: tuple[tuple[int, float], ...] = ()  # After the knots: runs of rows, each with its rate.
     first_value_slot: int = 0
 
+    def check(self, shape: TableShape) -> None:
+        runs = [*self.knots, *(count for count, _ in self.groups)]
+        if (
+            sum(runs) != shape.rows
+            or min(runs, default=0) < 0
+            or len(self.knots) != shape.curves
+            or not shape.curves <= self.first_value_slot <= shape.slots
+        ):
+            raise ValueError(f"the plan does not fit a lookup table of {shape}")
+
 
 class Trainer:
     """Trains a network in place. Use it as a context manager, which releases its threads."""
@@ -60,32 +70,47 @@ class Trainer:
         threads: int = 1,
     ) -> None:
         table = table or TablePlan()
+        table.check(network.table_shape)
         size = len(network.parameters)
         batch_rows = min(settings.batch_size or len(rows), len(rows))
+        if rows.labels is None or min(batch_rows, threads) < 1:
+            raise ValueError("training needs labels, a row in each batch, and a thread")
         chunks = _count_chunks(network, batch_rows)
         parts = min(chunks, 1 + size // (2 * _SEGMENT_SIZE))
         threads = min(threads, chunks)
         self.batches = -(-len(rows) // batch_rows)
         self.steps_done = 0
         self.average = aligned_zeros(size) if settings.averaging else None
-        self._network, self._rows, self._table, self._random = network, rows, table, random
-        self._team = Team(threads)
+        self._random = random
         self._order = np.arange(len(rows), dtype=np.int32)
-        self._packed = _in_panels(network, rows) if self.batches == 1 else {}
+        lengths = network.lengths | {
+            "chunks": chunks,
+            "threads": threads,
+            "counters": (1 + chunks + parts) * COUNTER_SPACING,
+            "knots": sum(table.knots),
+            "panels": -(-len(rows) // LANES),
+            "unit_masks": MASK_STARTS + max(network.sizes[1:]) * LANES,
+            "value_masks": MASK_STARTS + network.table_shape.slots,
+            "steps": 0,
+        }
+        rows_record = network.rows_record(rows, self._order)
+        if self.batches == 1:
+            for name, packed in _in_panels(network, rows).items():
+                rows_record.point(name, packed, lengths)
         self._masks = {
-            "unit_masks": _masks(settings.dropout, max(network.sizes[1:]) * LANES, random),
-            "value_masks": _masks(settings.value_dropout, network.table_shape.slots, random),
+            "unit_masks": _masks(settings.dropout, lengths["unit_masks"], random),
+            "value_masks": _masks(settings.value_dropout, lengths["value_masks"], random),
         }
-        self._buffers = {
-            "gradients": aligned_zeros(chunks * size),
-            "velocity": aligned_zeros(size),
-            "variance": aligned_zeros(size),
-            "scratch": aligned_zeros(threads * network.scratch_size),
-            "counters": np.zeros((1 + chunks + parts) * COUNTER_SPACING, np.int64),
-        }
-        self._plan = filled(
+        self._gradients = aligned_zeros(chunks, size)
+        self._counters = np.zeros(lengths["counters"], np.int64)
+        self._plan = FilledRecord(
             PLAN,
-            **self._buffers,
+            lengths,
+            gradients=self._gradients,
+            velocity=aligned_zeros(size),
+            variance=aligned_zeros(size),
+            scratch=aligned_zeros(threads, lengths["scratch"]),
+            counters=self._counters,
             average=self.average,
             knot_shares=table.knot_shares,
             knot_rates=table.knot_rates,
@@ -99,33 +124,40 @@ class Trainer:
             variance_decay=VARIANCE_DECAY,
             averaging=settings.averaging,
         )
-        noise = filled(
+        self._noise = FilledRecord(
             NOISE,
+            lengths,
             **self._masks,
             first_value_slot=table.first_value_slot,
             seed=random.integers(2**62),
         )
-        self._records = (
-            network.record,
+        self._network_record, self._rows_record = network.record(), rows_record
+        self._arguments = (
+            self._network_record.array,
             network.layers,
-            rows.record(self._order, **self._packed),
-            noise,
+            self._rows_record.array,
+            self._noise.array,
             _segments(network, table),
-            self._plan,
+            self._plan.array,
         )
+        self._team = Team(threads)
 
     def __enter__(self) -> "Trainer":
         return self
 
     def __exit__(self, *_: object) -> None:
         # Frees any helper whose leader was interrupted before it began.
-        self._buffers["counters"][0] = kernels.DISMISSED
+        self._counters[0] = kernels.DISMISSED
         self._team.close()
 
     def advance(self, step_sizes: np.ndarray) -> np.ndarray:
         """Take one step per step size, and return each batch's mean loss before its step."""
         step_sizes = np.ascontiguousarray(step_sizes, np.float64)
         losses = np.empty(len(step_sizes))
+        lengths = {"steps": len(losses)}
+        self._plan.point("step_sizes", step_sizes, lengths)
+        self._plan.point("losses", losses, lengths)
+        self._plan.array["first_step"] = self.steps_done
         taken = 0
         while taken < len(losses):
             steps = len(losses) - taken
@@ -134,8 +166,6 @@ class Trainer:
                 steps = min(steps, self.batches - place)
                 if place == 0:
                     self._random.shuffle(self._order)
-            self._plan["step_sizes"] = step_sizes.ctypes.data + 8 * taken
-            self._plan["losses"] = losses.ctypes.data + 8 * taken
             self._run(steps)
             taken += steps
         return losses
@@ -143,12 +173,12 @@ class Trainer:
     def loss_and_gradient(self) -> tuple[float, np.ndarray]:
         """For `lbfgs`: the mean loss, and its gradient with that of the l2 penalty added."""
         loss = self.advance(np.zeros(1))[0]
-        return loss, self._buffers["gradients"][: len(self._network.parameters)]
+        return loss, self._gradients[0]
 
     def _run(self, steps: int) -> None:
-        self._buffers["counters"][0] = 0
+        self._counters[0] = 0
         first = self.steps_done
-        self._team.run(lambda *seat: kernels.train(*self._records, first, steps, *seat), steps)
+        self._team.run(lambda *seat: kernels.train(*self._arguments, first, steps, *seat), steps)
         self.steps_done += steps
 
 
@@ -167,21 +197,21 @@ def _in_panels(network: Network, rows: Rows) -> dict[str, np.ndarray]:
     """All rows gathered once, for training whose every step takes them in the same order."""
     count, inputs = rows.numbers.shape
     padded, stride = round_up(count, LANES), network.layers[0]["input_stride"]
-    panels = aligned_zeros(padded // LANES * stride)
+    panels = aligned_zeros(padded // LANES, stride)
     by_row = panels.reshape(padded // LANES, stride // LANES, LANES).transpose(0, 2, 1)
     whole, rest = divmod(count, LANES)
     by_row[:whole, :, :inputs] = rows.numbers[: count - rest].reshape(whole, LANES, inputs)
     by_row[whole:, :rest, :inputs] = rows.numbers[count - rest :]
     labels = np.full(padded, -1, np.float32)
     labels[:count] = rows.labels
-    return {"panels": panels, "labels": labels}
+    return {"panels": panels, "panel_labels": labels.reshape(-1, LANES)}
 
 
-def _masks(dropout: float, longest: int, random: np.random.Generator) -> np.ndarray | None:
+def _masks(dropout: float, size: int, random: np.random.Generator) -> np.ndarray | None:
     """A pool of dropout factors with mean 1, which each use reads from a different start."""
     if not dropout:
         return None
-    kept = random.random(MASK_STARTS + longest, np.float32) >= dropout
+    kept = random.random(size, np.float32) >= dropout
     return (kept / kept.mean()).astype(np.float32)
 
 
@@ -206,4 +236,4 @@ def _segments(network: Network, table: TablePlan) -> np.ndarray:
             rate,
         )
         row += count
-    return np.array(segments, SEGMENT)
+    return np.array(segments, SEGMENT.dtype)

@@ -22,7 +22,7 @@ def take_step(
     """Apply the chunks' summed gradients over `rows` rows to one part. Steps count from 0."""
     done = step + 1.0
     momentum_bias, variance_bias = 1 - plan.momentum**done, 1 - plan.variance_decay**done
-    newest_share = (1 - plan.averaging) / (1 - plan.averaging**done)
+    newest_weight = (1 - plan.averaging) / (1 - plan.averaging**done)
     for index in range(len(segments)):
         segment = segments[index]
         if not part * network.size <= segment.start * plan.parts < (part + 1) * network.size:
@@ -31,13 +31,13 @@ def take_step(
         parameters = floats(network.parameters) + segment.start
         change = floats(plan.gradients) + segment.start
 
-        share, l2 = broadcast(1.0 / rows), broadcast(plan.l2 * segment.penalised)
+        per_row, l2 = broadcast(1.0 / rows), broadcast(plan.l2 * segment.penalised)
         chunks, spacing = plan.chunks, network.size
         for at in range(0, size, LANES):
             gradient = load(change + at)
             for chunk in range(1, chunks):  # A fixed order, whichever thread did each chunk.
                 gradient = gradient + load(change + (chunk * spacing + at))
-            store(change + at, gradient * share + load(parameters + at) * l2)
+            store(change + at, gradient * per_row + load(parameters + at) * l2)
         if plan.optimizer == GRADIENT_ONLY:
             continue
 
@@ -53,7 +53,7 @@ def take_step(
         for at in range(0, size, LANES):
             store(parameters + at, load(parameters + at) * kept - load(change + at) * rate)
         if plan.average:
-            average, newest = floats(plan.average) + segment.start, broadcast(newest_share)
+            average, newest = floats(plan.average) + segment.start, broadcast(newest_weight)
             for at in range(0, size, LANES):
                 before = load(average + at)
                 store(average + at, before + (load(parameters + at) - before) * newest)
