@@ -1,7 +1,12 @@
 import os
+import pickle
+import re
+import resource
 import shutil
 import subprocess
 from pathlib import Path
+
+import pytest
 
 import nnclass
 from tests.helpers import NETWORK, NNCLASS, in_new_process
@@ -34,3 +39,61 @@ def test_two_first_runs_at_once_from_a_read_only_install(project):
     shutil.rmtree("home")
     Path("home").touch()  # Now no cache can be written at all.
     assert in_new_process("predict", "results/run", "run.csv", env=environment).returncode == 0
+
+
+@pytest.fixture(scope="module")
+def filled_cache(tmp_path_factory):
+    """Empty until the first test fills it, so that it is compiled once."""
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def refit(project, filled_cache):
+    """Fits in a new process with a copy of a sound cache, and says whether it compiled."""
+    config, predictions = project.config(model=NETWORK), set()
+
+    def fit(cache="cache", **options):
+        shutil.rmtree("results", ignore_errors=True)
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(Path(cache).resolve())}
+        outcome = in_new_process("fit", config, "--no-plots", env=environment, **options)
+        assert outcome.returncode == 0, outcome.stderr
+        predictions.add(Path("results/run/predictions.csv").read_bytes())
+        assert len(predictions) == 1
+        return "Compiling" in outcome.stderr
+
+    fit(filled_cache)
+    shutil.copytree(filled_cache, "cache")
+    return fit
+
+
+def cached(pattern):
+    (path,) = Path("cache").rglob(pattern)
+    return path
+
+
+def test_an_empty_index_and_truncated_code_are_compiled_again_once(refit):
+    cached("*train*.nbi").write_bytes(b"")
+    os.truncate(cached("*evaluate*.nbc"), 1000)
+    assert refit()
+    assert not refit()
+
+
+def test_damaged_code_that_still_unpickles_is_never_run(refit):
+    path = cached("*evaluate*.nbc")
+    content = bytearray(path.read_bytes())
+    start = re.search(b"\x7fELF|\xcf\xfa\xed\xfe", content).start() + 1000  # Linux or macOS.
+    content[start : start + 4096] = bytes(4096)
+    pickle.loads(content)
+    path.write_bytes(content)
+    assert refit()
+
+
+def test_a_cache_that_cannot_be_mended_or_written_is_done_without(refit):
+    index = cached("*evaluate*.nbi")
+    index.unlink()
+    index.mkdir()  # Unlike permissions, this stops root replacing it too.
+    cached("*train*.nbi").write_bytes(b"garbage")
+    cached("*train*.nbc").unlink()
+    room = (50_000, 50_000)  # Bytes in a file: enough for the result, but not for machine code.
+    assert refit(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, room))
+    assert not list(Path("cache").rglob("*train*.nbc*"))

@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from numba import njit
 from numba.core import event
 
+from nnclass.engine.code_cache import CodeCache
 from nnclass.progress import announce
 
 # Python allocates every buffer, so compiled code needs no reference counting.
@@ -49,10 +51,9 @@ def _load(function: Callable[..., Any], argument_types: tuple[Any, ...]) -> Call
     # numba watches only the entry point's own file, so the cache name covers the others.
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     function.__qualname__ += "_" + hashlib.sha256(sources).hexdigest()[:12]
-    try:
-        dispatcher = njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # No cache folder is writable.
-        dispatcher = njit(**_OPTIONS)(function)
+    dispatcher = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # No cache folder is writable.
+        dispatcher._cache = CodeCache(function)  # As `cache=True` does with numba's own class.
     with event.install_listener("numba:compile", _Announcer()):
         return dispatcher.compile(argument_types)
 
