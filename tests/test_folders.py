@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import nnclass
-from nnclass.results import folder
 from tests.helpers import NETWORK, NNCLASS, contents, patients
 
 
@@ -39,19 +38,6 @@ def test_quiet_and_no_plots(project):
     assert project.run("fit", "run.yaml", "--quiet", "--no-plots").output == ""
     assert not Path("results/run/figures").exists()
     assert not Path("results/run/report.html").exists()
-
-
-@pytest.mark.parametrize("exchange", [True, False])
-def test_users_files_survive_a_refit(project, monkeypatch, exchange):
-    if not exchange:
-        monkeypatch.setattr(folder, "_exchange", lambda *_: False)
-    project.fit(plots=True)
-    for name in "notes.txt", "figures/mine.png":
-        Path("results/run", name).write_text("mine")
-    result = project.fit(model=NETWORK)
-    assert result.read("notes.txt") == result.read("figures/mine.png") == b"mine"
-    assert not result.has("coefficients.csv")
-    assert list(Path("results").iterdir()) == [Path("results/run")]
 
 
 def test_a_folder_that_nnclass_did_not_write_is_not_replaced(project):

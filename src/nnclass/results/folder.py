@@ -1,12 +1,7 @@
 """Putting files on disk so that a failure leaves the earlier result whole."""
 
-import ctypes
-import glob
 import json
 import os
-import shutil
-import sys
-import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -14,37 +9,59 @@ from pathlib import Path
 from typing import IO
 
 from nnclass.errors import NNClassError, listed
-
-_ABANDONED_SECONDS = 3600
+from nnclass.results import disk, in_place, stand_in
 
 
 def publish(destination: Path, files: Mapping[str, bytes]) -> None:
-    """Build the folder beside its destination, with any files of the user's, and swap it in."""
+    """Replace the result in a folder. The folder itself and the user's files in it stay."""
     destination = destination.resolve()
-    staging = destination.with_name(f".{destination.name}.partial-{uuid.uuid4().hex[:8]}")
     with _writing(destination):
-        own = check_destination(destination, files)
-        _remove_abandoned(destination)
-        try:
-            if destination.exists():
-                _copy_foreign_files(destination, staging, own)
-            for name, content in files.items():
-                (staging / name).parent.mkdir(parents=True, exist_ok=True)
-                (staging / name).write_bytes(content)
-            _swap(staging, destination)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        with _settled(destination):
+            obsolete = sorted(_replaceable(destination, set(files)) - set(files))
+            if not destination.exists():
+                stand_in.create(destination, files)
+            elif not stand_in.replace(destination, files, obsolete):
+                in_place.replace(destination, files, obsolete)
+
+
+def finish_interrupted(destination: Path) -> None:
+    """Complete a `publish` that was killed, or wait for one that is under way."""
+    destination = destination.resolve()
+    if not os.access(destination, os.W_OK):
+        return
+    if in_place.is_unfinished(destination):
+        with _writing(destination), disk.locked(destination.parent):
+            in_place.finish(destination)
+    if stand_in.is_unfinished(destination):
+        with suppress(OSError), disk.locked(destination.parent):  # The result is whole anyway.
+            stand_in.finish(destination)
 
 
 def check_destination(destination: Path, names: Mapping[str, object] | list[str]) -> set[str]:
     """The files there that nnclass wrote. Refuses a place where one of the user's would be lost."""
-    nearest = next(path for path in (destination, *destination.absolute().parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise NNClassError(
-            "this is not a folder that can be written.", "Choose another --out.", nearest
-        )
-    own = _own_files(destination, set(names))
-    if foreign := [name for name in names if name not in own and (destination / name).exists()]:
+    with _writing(destination), _settled(destination.resolve()):
+        return _replaceable(destination, set(names))
+
+
+@contextmanager
+def _settled(destination: Path) -> Iterator[None]:
+    """No other `publish` is under way or half done."""
+    with disk.locked(destination.parent):  # Not the folder itself, which is exchanged.
+        stand_in.finish(destination)
+        in_place.finish(destination)
+        yield
+
+
+def _replaceable(destination: Path, names: set[str]) -> set[str]:
+    for folder in sorted({destination, *((destination / name).parent for name in names)}):
+        nearest = next(p for p in (folder, *folder.absolute().parents) if os.path.lexists(p))
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise NNClassError(
+                "this is not a folder that can be written.", "Choose another --out.", nearest
+            )
+    own = {name for name in _own_files(destination, names) if not (destination / name).is_dir()}
+    if foreign := sorted(name for name in names - own if os.path.lexists(destination / name)):
         problem = f"nnclass did not write {listed(foreign)} here, and will not replace it."
         raise NNClassError(
             problem, "Move it, rename the config, or choose another --out.", destination
@@ -60,47 +77,6 @@ def _own_files(folder: Path, wanted: set[str]) -> set[str]:
                 # Without its list of files, a damaged or trimmed result can still be replaced.
                 return {*stored["files"], name} if name == "run.json" else wanted
     return set()
-
-
-def _copy_foreign_files(source: Path, target: Path, own: set[str]) -> None:
-    def owned(folder: str, names: list[str]) -> list[str]:
-        return [n for n in names if (Path(folder) / n).relative_to(source).as_posix() in own]
-
-    shutil.copytree(source, target, symlinks=True, ignore=owned)
-    for folder in {(target / name).parent for name in own} - {target}:
-        with suppress(OSError):
-            folder.rmdir()  # Only if nothing of the user's is in it.
-
-
-def _remove_abandoned(destination: Path) -> None:
-    for path in destination.parent.glob(f".{glob.escape(destination.name)}.partial-*"):
-        with suppress(OSError):
-            if time.time() - path.stat().st_ctime > _ABANDONED_SECONDS:
-                shutil.rmtree(path)
-
-
-def _swap(staging: Path, destination: Path) -> None:
-    """Afterwards `staging` holds the earlier result, if there was one."""
-    if not destination.exists():
-        staging.rename(destination)
-    elif not _exchange(staging, destination):
-        earlier = staging.with_name(staging.name.replace(".partial-", ".earlier-"))
-        destination.rename(earlier)
-        try:
-            staging.rename(destination)
-        finally:
-            earlier.rename(staging if destination.exists() else destination)
-
-
-def _exchange(first: Path, second: Path) -> bool:
-    """Swap two folders in one step where the system can, so that no kill falls in between."""
-    paths, here, swap = (os.fsencode(first), os.fsencode(second)), -100, 2
-    with suppress(AttributeError):
-        if sys.platform == "linux":
-            return ctypes.CDLL(None).renameat2(here, paths[0], here, paths[1], swap) == 0
-        if sys.platform == "darwin":
-            return ctypes.CDLL(None).renamex_np(*paths, swap) == 0
-    return False
 
 
 @contextmanager
