@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from nnclass.data.wild import Fence
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -13,6 +15,7 @@ class Variable:
     name: str
     column: str
     levels: list[str] | None = None
+    fence: Fence | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Design:
     arrays: list[np.ndarray]
     rows: np.ndarray
     left_out: tuple[str, ...] = ()  # Columns that were offered and have no variable.
+    # `arrays` have their wild cells drawn in. Those that had any are also here, as they were.
+    originals: dict[int, np.ndarray] = field(default_factory=dict)
     _distinct: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -86,4 +91,10 @@ class Design:
     def detached(self) -> "Design":
         """These rows with arrays of their own, so that `distinct` looks at no others."""
         arrays = [self.values(index) for index in range(len(self.variables))]
-        return Design(self.variables, arrays, np.arange(len(self)))
+        originals = {index: array[self.rows] for index, array in self.originals.items()}
+        return Design(self.variables, arrays, np.arange(len(self)), self.left_out, originals)
+
+    def as_given(self) -> "Design":
+        """With wild cells as the table has them."""
+        arrays = [self.originals.get(index, array) for index, array in enumerate(self.arrays)]
+        return Design(self.variables, arrays, self.rows, self.left_out)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from nnclass.data.design import Design
-from nnclass.data.encoding.base import NewCellCounts
+from nnclass.data.encoding.base import UnusualCells
 from nnclass.data.encoding.encoder import TableEncoder
 from nnclass.data.layout import Layout
 from nnclass.data.stored import Node
@@ -37,9 +37,9 @@ class Pipeline:
         """The columns whose spelling matters."""
         return [self.layout.id or "", *self.encoder.categories]
 
-    def log_probabilities(self, raw: Table, new: NewCellCounts | None = None) -> np.ndarray:
+    def log_probabilities(self, raw: Table, unusual: UnusualCells | None = None) -> np.ndarray:
         table = self.layout.predictors(raw, self.predictors)
-        return self.apply(self.encoder.design(table, np.arange(raw.length), new))
+        return self.apply(self.encoder.design(table, np.arange(raw.length), unusual))
 
     def apply(self, design: Design) -> np.ndarray:
         """A block of rows at a time, so that wide matrices and many members stay small."""

@@ -41,7 +41,7 @@ def term_roles_from_format_1(terms: list[str], columns: list[str]) -> list[TermR
 def pipeline_from_format_1(tree: Node) -> Node:
     encoder = tree["encoder"]
     columns = [
-        rule | {"kind": "number", "median": rule["fill"]}
+        rule | {"kind": "number", "median": rule["fill"], "fence": None}
         if rule["levels"] is None
         else rule | {"kind": "category", "commonest": int(rule["fill"])}
         for rule in encoder["rules"]
@@ -61,4 +61,5 @@ def _model_from_format_1(node: Any) -> Any:
         return node
     if node["kind"] == "mapping":
         return node["items"]
-    return {key: _model_from_format_1(item) for key, item in node.items()}
+    added = {"takes_wild_cells": True} if node["kind"] == "logistic" else {}
+    return {key: _model_from_format_1(item) for key, item in node.items()} | added

@@ -20,6 +20,7 @@ from nnclass.models.pipeline import Pipeline
 from nnclass.notices import Notice
 from nnclass.results import format as names
 from nnclass.results import migrations, model_files, prediction_files
+from nnclass.results.folder import finish_interrupted
 from nnclass.results.format import FORMAT, Metrics, RunRecord, StoredDecision
 from nnclass.results.run_files import RunFiles
 
@@ -63,6 +64,8 @@ class Result:
         if files is None and not folder.is_dir():
             remedy = "Give a folder that `nnclass fit` wrote, such as results/<config's name>."
             raise NNClassError("there is no such results folder.", remedy, folder)
+        if files is None:
+            finish_interrupted(folder)
         self.folder, self._files = folder, RunFiles(folder, files)
         self.name = folder.absolute().name
 

@@ -2,7 +2,6 @@
 
 import sys
 import warnings
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from nnclass.data.encoding.base import NewCellCounts
+from nnclass.data.encoding.base import UnusualCells
 from nnclass.data.encoding.kinds import looks_like_id
 from nnclass.data.reading.frames import as_frame
 from nnclass.data.reading.tables import Source, read_parts
@@ -48,10 +47,10 @@ def predict(
     """
     result = run if isinstance(run, Result) else Result(Path(run))
     source = Path(table) if isinstance(table, str | PathLike) else as_frame(table)
-    new: NewCellCounts = Counter()
-    parts = _predict_parts(result, source, _rule(result, decision), False, new, {})
+    unusual = UnusualCells()
+    parts = _predict_parts(result, source, _rule(result, decision), False, unusual, {})
     frame = pa.concat_tables(pa.table(part) for part in parts).to_pandas()
-    for notice in result.pipeline.encoder.explain(new):
+    for notice in result.pipeline.encoder.explain(unusual):
         warnings.warn(str(notice), stacklevel=2)
     return frame if isinstance(source, Path) else frame.set_axis(source.index)
 
@@ -68,12 +67,12 @@ def write_predictions(
     result = Result(run)
     if out and out.exists():
         _refuse_to_replace(out, table, result)
-    new: NewCellCounts = Counter()
-    parts = _predict_parts(result, table, _rule(result, decision), kaggle, new, dialect)
+    unusual = UnusualCells()
+    parts = _predict_parts(result, table, _rule(result, decision), kaggle, unusual, dialect)
     with replacing(out) if out else nullcontext(sys.stdout.buffer) as sink:
         for number, columns in enumerate(parts):
             sink.write(csv_files.from_columns(columns, header=number == 0))
-    return result.pipeline.encoder.explain(new)
+    return result.pipeline.encoder.explain(unusual)
 
 
 def _refuse_to_replace(out: Path, table: Path, result: Result) -> None:
@@ -103,14 +102,14 @@ def _predict_parts(
     source: Source,
     rule: Rule,
     kaggle: bool,
-    new: NewCellCounts,
+    unusual: UnusualCells,
     dialect: dict[str, Any],
 ) -> Iterator[dict[str, Any]]:
     pipeline = result.pipeline
     layout = pipeline.layout
     spelling = replace(layout.dialect, **dialect)
     for table in read_parts(source, spelling, pipeline.sources, pipeline.verbatim):
-        probabilities = np.exp(pipeline.log_probabilities(table, new))
+        probabilities = np.exp(pipeline.log_probabilities(table, unusual))
         if not kaggle:
             predicted = pa.array(layout.classes).take(rule.assign(probabilities))
             by_class = csv_files.probability_columns(layout.classes, probabilities)

@@ -1,12 +1,11 @@
 """From labelled rows to a pipeline. Nothing here is shown a test row, except to draw its curve."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from nnclass.config.recipe import Recipe
-from nnclass.data.encoding.base import NewCellCounts, Roles
+from nnclass.data.encoding.base import Roles, UnusualCells
 from nnclass.data.encoding.encoder import TableEncoder
 from nnclass.data.layout import Layout
 from nnclass.data.sample import EncodedSample, Sample
@@ -16,7 +15,7 @@ from nnclass.models.fitted import FittedModel
 from nnclass.models.pipeline import Pipeline
 from nnclass.models.registry import fit_model
 from nnclass.models.request import FitRequest
-from nnclass.notices import Notice, only_in_folds
+from nnclass.notices import Notice, only_in_folds, serious
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
 from nnclass.workflows.sweep import SweepChoice, choose_point
@@ -53,9 +52,9 @@ class Learner:
     ) -> TrainedPipeline:
         """`fold` is 0 for the final model. `test` is encoded first, so its errors come early."""
         recipe, encoder = self.recipe, TableEncoder.learn(sample, self.roles)
-        new: NewCellCounts = Counter()
-        encoded = encoder.encode(sample)
-        encoded_test = None if test is None else encoder.encode(test, new)
+        in_training, unusual = UnusualCells(), UnusualCells()
+        encoded = encoder.encode(sample, in_training)
+        encoded_test = None if test is None else encoder.encode(test, unusual)
         request = FitRequest(
             encoded,
             self.layout.classes,
@@ -77,8 +76,8 @@ class Learner:
             fitted = fit_model(spec, request)
         except NNClassError as error:
             raise error.placed(recipe.where) from None
-        notices = encoder.notices()
-        notices += [replace(n, text=f"In test rows, {n.text}") for n in encoder.explain(new)]
+        notices = encoder.notices() + serious(encoder.explain(in_training))
+        notices += [replace(n, text=f"In test rows, {n.text}") for n in encoder.explain(unusual)]
         notices += fitted.notices
         if choice:
             notices += only_in_folds(choice.notices_by_fold, notices, "sweep folds")

@@ -14,8 +14,18 @@ from nnclass.notices import Kind, Notice
 
 OTHER, MISSING = "(other)", "(missing)"
 
-# By column and kind of notice, the cells of a sort that no training row had.
-NewCellCounts = Counter[tuple[str, Kind]]
+
+@dataclass
+class UnusualCells:
+    """By column and kind of notice, the cells of a sort that ordinary training rows lack."""
+
+    counts: Counter[tuple[str, Kind]] = field(default_factory=Counter)
+    examples: dict[tuple[str, Kind], str] = field(default_factory=dict)
+
+    def add(self, column: str, kind: Kind, count: int, example: str = "") -> None:
+        if count:
+            self.counts[column, kind] += int(count)
+            self.examples.setdefault((column, kind), example)
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,7 @@ class ColumnEncoder(Protocol):
     @property
     def variables(self) -> list[Variable]: ...
 
-    def encode(self, table: Table, rows: np.ndarray, new: NewCellCounts) -> list[np.ndarray]:
+    def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
         """One array for each variable."""
 
     def stand_in(self, kind: Kind) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from nnclass.data.columns import Column, sort_labels
 from nnclass.data.design import Variable
-from nnclass.data.encoding.base import MISSING, OTHER, LeftOut, NewCellCounts, Roles
+from nnclass.data.encoding.base import MISSING, OTHER, LeftOut, Roles, UnusualCells
 from nnclass.data.encoding.kinds import CONSTANT, EMPTY, refuse_case_twins
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
@@ -56,14 +56,14 @@ class CategoryEncoder:
         extras = [name for name, has in ((OTHER, self.pooled), (MISSING, self.missing_rows)) if has]
         return [Variable(self.name, self.name, self.levels + extras)]
 
-    def encode(self, table: Table, rows: np.ndarray, new: NewCellCounts) -> list[np.ndarray]:
+    def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
         codes = table.column(self.name).positions_in(self.levels, rows)
         blank, unseen, named = codes == -1, codes == -2, len(self.levels)
         codes[unseen] = named if self.pooled else self.commonest
         codes[blank] = named + bool(self.pooled) if self.missing_rows else self.commonest
-        new[self.name, Kind.NEW_LEVEL] += int(unseen.sum())
+        unusual.add(self.name, Kind.NEW_LEVEL, unseen.sum())
         if not self.missing_rows:
-            new[self.name, Kind.NEW_BLANK] += int(blank.sum())
+            unusual.add(self.name, Kind.NEW_BLANK, blank.sum())
         return [codes]
 
     def stand_in(self, kind: Kind) -> str:

@@ -1,6 +1,5 @@
 """Learns from training rows how a table becomes numbers, and applies that to any rows."""
 
-from collections import Counter
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Self
@@ -9,7 +8,7 @@ import numpy as np
 
 from nnclass import limits
 from nnclass.data.design import Design, Variable, terms_of
-from nnclass.data.encoding.base import ColumnEncoder, LeftOut, NewCellCounts, Roles
+from nnclass.data.encoding.base import ColumnEncoder, LeftOut, Roles, UnusualCells
 from nnclass.data.encoding.category import CategoryEncoder
 from nnclass.data.encoding.kinds import infer_kind
 from nnclass.data.encoding.number import NumberEncoder
@@ -23,6 +22,10 @@ _ENCODERS: dict[str, type[ColumnEncoder]] = {
     NumberEncoder.kind: NumberEncoder,
     CategoryEncoder.kind: CategoryEncoder,
 }
+_ON_WILD_CELLS = (
+    "Unpenalised logistic regression takes it as it is, as R does; other models draw it in to the "
+    "range of the rest. Correct it, or list it under `missing:`."
+)
 _NEW_CELLS = {Kind.NEW_BLANK: "a blank, as no training row did", Kind.NEW_LEVEL: "an unseen level"}
 
 
@@ -44,7 +47,9 @@ class TableEncoder:
                 else _ENCODERS[kind].learn(table, column, rows, roles)
             )
             if not isinstance(learned, LeftOut):
-                learned = _unless_repeated(learned, learned.encode(table, rows, Counter()), seen)
+                learned = _unless_repeated(
+                    learned, learned.encode(table, rows, UnusualCells()), seen
+                )
             if isinstance(learned, LeftOut):
                 encoder.left_out[name] = learned.reason
             else:
@@ -65,19 +70,27 @@ class TableEncoder:
     def categories(self) -> list[str]:
         return [column.name for column in self.columns if isinstance(column, CategoryEncoder)]
 
-    def design(self, table: Table, rows: np.ndarray, new: NewCellCounts | None = None) -> Design:
-        new = Counter() if new is None else new
+    def design(self, table: Table, rows: np.ndarray, unusual: UnusualCells | None = None) -> Design:
+        unusual = UnusualCells() if unusual is None else unusual
         claimed: dict[str, str] = {}
         for column in self.columns:  # `Ra` must not stand in for a missing `ra` as well.
             found = table.column(column.name, "the model needs").name
             if (other := claimed.setdefault(found, column.name)) != column.name:
                 problem = f"the model needs both {quoted(other)} and {quoted(column.name)}."
                 raise NNClassError(problem, "Add the one that is missing.", table.source)
-        arrays = [array for column in self.columns for array in column.encode(table, rows, new)]
-        return Design(self.variables, arrays, np.arange(len(rows)), tuple(self.left_out))
+        arrays = [array for column in self.columns for array in column.encode(table, rows, unusual)]
+        variables, originals = self.variables, {}
+        for index, (variable, array) in enumerate(zip(variables, arrays, strict=True)):
+            if variable.fence and len(wild := variable.fence.wild(array)):
+                value = table.column(variable.column).numbers[rows[wild[0]]]
+                example = f"{value:.12g} in data row {table.first_row + rows[wild[0]]}"
+                unusual.add(variable.column, Kind.WILD_CELL, len(wild), example)
+                originals[index] = array.copy()
+                array[wild] = variable.fence.drawn_in(array[wild])
+        return Design(variables, arrays, np.arange(len(rows)), tuple(self.left_out), originals)
 
-    def encode(self, sample: Sample, new: NewCellCounts | None = None) -> EncodedSample:
-        return EncodedSample(self.design(sample.predictors, sample.positions, new), sample.rows)
+    def encode(self, sample: Sample, unusual: UnusualCells | None = None) -> EncodedSample:
+        return EncodedSample(self.design(sample.predictors, sample.positions, unusual), sample.rows)
 
     def describe(self, names: list[str]) -> dict[str, str]:
         found = {name: f"left out: {reason}" for name, reason in self.left_out.items()}
@@ -100,17 +113,19 @@ class TableEncoder:
             notices.append(Notice.of(Kind.BLANKS_FILLED, text))
         return notices + [notice for column in self.columns for notice in column.notices()]
 
-    def explain(self, new: NewCellCounts) -> list[Notice]:
-        columns = {column.name: column for column in self.columns}
-        return [
-            Notice.of(
-                kind,
-                f"{quoted(name)} has {_NEW_CELLS[kind]}, in {counted(count, 'row')}; "
-                f"used {columns[name].stand_in(kind)}.",
-                name,
-            )
-            for (name, kind), count in (+new).items()
-        ]
+    def explain(self, unusual: UnusualCells) -> list[Notice]:
+        columns, notices = {column.name: column for column in self.columns}, []
+        for (name, kind), count in unusual.counts.items():
+            if kind == Kind.WILD_CELL:
+                cells = "a wild cell," if count == 1 else f"{count:,} wild cells, such as"
+                text = (
+                    f"{quoted(name)} has {cells} {unusual.examples[name, kind]}. {_ON_WILD_CELLS}"
+                )
+            else:
+                used, rows = columns[name].stand_in(kind), counted(count, "row")
+                text = f"{quoted(name)} has {_NEW_CELLS[kind]}, in {rows}; used {used}."
+            notices.append(Notice.of(kind, text, name))
+        return notices
 
     def dump(self) -> Node:
         return {

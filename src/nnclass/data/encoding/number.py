@@ -8,10 +8,11 @@ import numpy as np
 
 from nnclass.data.columns import Column
 from nnclass.data.design import Variable
-from nnclass.data.encoding.base import MISSING, NewCellCounts, Roles
+from nnclass.data.encoding.base import MISSING, Roles, UnusualCells
 from nnclass.data.encoding.kinds import not_a_number
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
+from nnclass.data.wild import Fence, learn_fence
 from nnclass.errors import ColumnError
 from nnclass.notices import Kind, Notice
 
@@ -31,6 +32,7 @@ class NumberEncoder:
     missing_rows: int
     indicator: bool
     transform: str | None
+    fence: Fence | None
 
     @classmethod
     def learn(cls, table: Table, column: Column, rows: np.ndarray, roles: Roles) -> Self:
@@ -38,19 +40,22 @@ class NumberEncoder:
         numbers = _numbers(table, column, rows, transform)
         blank = np.isnan(numbers)
         median, missing_rows = float(np.median(numbers[~blank])), int(blank.sum())
-        return cls(column.name, median, missing_rows, missing_rows > 0, transform)
+        fence = None if column.name in roles.keep else learn_fence(numbers[~blank], median)
+        return cls(column.name, median, missing_rows, missing_rows > 0, transform, fence)
 
     @property
     def variables(self) -> list[Variable]:
-        names = [self.name, f"{self.name}={MISSING}"] if self.indicator else [self.name]
-        return [Variable(name, self.name) for name in names]
+        number = Variable(self.name, self.name, fence=self.fence)
+        return (
+            [number, Variable(f"{self.name}={MISSING}", self.name)] if self.indicator else [number]
+        )
 
-    def encode(self, table: Table, rows: np.ndarray, new: NewCellCounts) -> list[np.ndarray]:
+    def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
         numbers = _numbers(table, table.column(self.name), rows, self.transform)
         blank = np.isnan(numbers)
         numbers[blank] = self.median
         if not self.missing_rows:
-            new[self.name, Kind.NEW_BLANK] += int(blank.sum())
+            unusual.add(self.name, Kind.NEW_BLANK, blank.sum())
         return [numbers, blank.astype(np.float64)] if self.indicator else [numbers]
 
     def stand_in(self, kind: Kind) -> str:
@@ -69,12 +74,18 @@ class NumberEncoder:
             "missing_rows": self.missing_rows,
             "indicator": self.indicator,
             "transform": self.transform,
+            "fence": self.fence and [self.fence.reach, self.fence.limit],
         }
 
     @classmethod
     def load(cls, node: Node) -> Self:
         return cls(
-            node["name"], node["median"], node["missing_rows"], node["indicator"], node["transform"]
+            node["name"],
+            node["median"],
+            node["missing_rows"],
+            node["indicator"],
+            node["transform"],
+            node["fence"] and Fence(node["median"], *node["fence"]),
         )
 
 

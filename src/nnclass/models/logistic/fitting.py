@@ -45,6 +45,8 @@ def fit_logistic(spec: "LogisticSpec", request: FitRequest) -> FittedModel:
             "penalty: a normal prior with sd 1 on standardised terms."
         )
         notices.append(Notice.of(Kind.RIDGE, text))
+    if design.originals and not precision:
+        matrix, centres, spreads = _standardised(model_matrix(design.as_given(), knots))
     kept = np.flatnonzero(spreads) if precision else _independent_terms(matrix)
     if len(kept) < len(names):
         aliased = listed(names[term] for term in np.setdiff1d(np.arange(len(names)), kept))
@@ -52,7 +54,7 @@ def fit_logistic(spec: "LogisticSpec", request: FitRequest) -> FittedModel:
         notices.append(Notice.of(Kind.TERMS_LEFT_OUT, text, aliased))
         matrix, names = matrix[:, kept], [names[term] for term in kept]
 
-    model = LogisticModel(knots, np.zeros((len(centres), others)))
+    model = LogisticModel(knots, np.zeros((len(centres), others)), not precision)
     description = "logistic" if others == 1 else "multinomial logistic"
     description += " with splines" if any(knots) else ""
     size = PartSize(description, rows, len(kept) * others, None if precision else _GUIDELINE)

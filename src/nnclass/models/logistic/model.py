@@ -16,17 +16,23 @@ class LogisticModel:
     kind: ClassVar[str] = "logistic"
     knots: list[list[float]]  # For each term of the design; empty for a straight line.
     coefficients: np.ndarray  # (1 + expanded terms, classes - 1), in the predictors' own units
+    takes_wild_cells: bool  # Maximum likelihood does, so as to agree with R.
 
     def log_probabilities(self, design: Design) -> np.ndarray:
+        design = design.as_given() if self.takes_wild_cells else design
         against_first = model_matrix(design, self.knots) @ self.coefficients
         return from_logits(np.column_stack([np.zeros(len(design)), against_first]))
 
     def dump(self) -> Node:
-        return {"knots": self.knots, "coefficients": self.coefficients}
+        return {
+            "knots": self.knots,
+            "coefficients": self.coefficients,
+            "takes_wild_cells": self.takes_wild_cells,
+        }
 
     @classmethod
     def load(cls, node: Node) -> Self:
-        return cls(node["knots"], node["coefficients"])
+        return cls(node["knots"], node["coefficients"], node["takes_wild_cells"])
 
 
 def model_matrix(design: Design, knots: list[list[float]]) -> np.ndarray:

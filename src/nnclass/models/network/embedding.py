@@ -68,8 +68,6 @@ class Embedding:
             nearest = np.searchsorted(known[:-1], values)
             cells[slot] = np.where(known[nearest] == values, nearest + first, -1)[places]
             slot, first = slot + 1, first + len(known)
-        if cells.size and cells.max() >= shape.rows:  # The engine does not check.
-            raise ValueError("a level lies outside the lookup table")
         return np.ascontiguousarray(cells.T), np.ascontiguousarray(fractions.T)
 
     def dump(self) -> Node:
