@@ -2,12 +2,17 @@
 
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from threading import Event, Lock
 
+from nnclass.host import call_as_host
+
 Listener = Callable[[float, float | None], None]
 _LOGGER = logging.getLogger("nnclass")
+_cancel_conditions: ContextVar[tuple[Callable[[], bool], ...]] = ContextVar("cancel", default=())
 
 
 def announce(message: str) -> None:
@@ -29,6 +34,20 @@ class _Printer(logging.Handler):
         print(
             record.getMessage(), file=sys.stderr
         )  # Looked up late, since a progress bar swaps it.
+
+
+class Cancelled(BaseException):
+    """Nobody wants this work any more. It is no failure, so `except Exception` must not see it."""
+
+
+@contextmanager
+def cancelled_when(condition: Callable[[], bool]) -> Iterator[None]:
+    """Once `condition()` holds, the next report of progress in this block raises `Cancelled`."""
+    token = _cancel_conditions.set((*_cancel_conditions.get(), condition))
+    try:
+        yield
+    finally:
+        _cancel_conditions.reset(token)
 
 
 @dataclass
@@ -58,11 +77,13 @@ class Progress:
         whole = self._whole
         if whole.cancelled.is_set():
             raise KeyboardInterrupt
+        if any(condition() for condition in _cancel_conditions.get()):
+            raise Cancelled
         with whole.lock:
             whole.done += (fraction - self._reported) * self._share
             self._reported = fraction
             if whole.listener:
-                whole.listener(whole.done, loss)
+                call_as_host(whole.listener, whole.done, loss)
 
     def cancel(self) -> None:
         """Stop the other threads of this job at their next report."""

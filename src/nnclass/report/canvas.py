@@ -2,10 +2,10 @@
 
 import io
 import math
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from threading import Lock
 from typing import Any
 
 import matplotlib
@@ -17,6 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from PIL import Image, PngImagePlugin
 
+from nnclass.host import muted_warnings
 from nnclass.report.text import printable
 
 DPI = 200
@@ -57,8 +58,8 @@ _STYLE: Any = {
     "legend.frameon": False,
     "lines.linewidth": 1.4,
     "text.parse_math": False,  # A label such as $5-$9 is text.
-    "text.usetex": False,
 }
+_styling = Lock()  # matplotlib has one set of settings for all threads.
 
 
 def colour(index: int) -> str:
@@ -101,8 +102,10 @@ def _as_png(pixels: np.ndarray) -> bytes:
 def _house_style() -> Iterator[None]:
     installed = {font.name for font in fontManager.ttflist}
     fonts = ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]
-    with matplotlib.rc_context(_STYLE | {"font.family": fonts}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+    # Every setting but the backend, which rc_context would not put back and no figure here uses.
+    defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
+    style = defaults | _STYLE | {"font.family": fonts}
+    with _styling, muted_warnings(), matplotlib.rc_context(style):
         yield
 
 
