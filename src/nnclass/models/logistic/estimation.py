@@ -1,11 +1,13 @@
 """Logistic coefficients: by statsmodels where the maximum exists, and otherwise penalised."""
 
-import warnings
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from nnclass.errors import listed
+from nnclass.host import muted_warnings
 from nnclass.models.logistic.likelihood import Likelihood, Maximum
 from nnclass.notices import Kind, Notice
 
@@ -53,11 +55,11 @@ def _by_statsmodels(likelihood: Likelihood, maximum: Maximum) -> Estimate:
     labels, matrix, start = likelihood.labels, likelihood.matrix, maximum.coefficients
     if likelihood.classes == 2 and (not maximum.finite or len(labels) <= _ROWS_FOR_IRLS):
         from statsmodels.genmod.families import Binomial
-        from statsmodels.genmod.generalized_linear_model import GLM
 
-        with warnings.catch_warnings(action="ignore"):  # Separation has its own notice.
+        glm = _glm_without_cycles()
+        with muted_warnings():  # Separation has its own notice.
             # R's starting values and stopping rule, and so R's digits.
-            fit = GLM(labels, matrix, Binomial(), hasconst=True).fit(
+            fit = glm(labels, matrix, Binomial(), hasconst=True).fit(
                 atol=1e-9, rtol=1e-8, maxiter=25
             )
         # Undamped steps can overshoot a peak that is there.
@@ -65,7 +67,7 @@ def _by_statsmodels(likelihood: Likelihood, maximum: Maximum) -> Estimate:
             return Estimate(fit.params[:, None], fit.cov_params(), "maximum likelihood")
     from statsmodels.discrete.discrete_model import MNLogit
 
-    with warnings.catch_warnings(action="ignore"):
+    with muted_warnings():
         # Newton's method needs a fraction of IRLS's memory, but diverges from a poor start.
         model = MNLogit(labels, matrix, hasconst=True, check_rank=False)
         model.df_model = start.size - start.shape[1]
@@ -74,6 +76,21 @@ def _by_statsmodels(likelihood: Likelihood, maximum: Maximum) -> Estimate:
         return Estimate(fit.params, fit.normalized_cov_params, "maximum likelihood")
     # statsmodels overflows on log-odds past 709.
     return Estimate(maximum.coefficients, maximum.covariance, "maximum likelihood")
+
+
+@cache
+def _glm_without_cycles() -> Any:
+    from statsmodels.genmod.generalized_linear_model import GLM
+
+    class GLMWithoutCycles(GLM):
+        def _update_history(self, step: Any, *arguments: Any) -> Any:
+            history = super()._update_history(step, *arguments)
+            # Each step refers to itself and to a copy of the matrix, which would otherwise stay
+            # until the next garbage collection.
+            vars(step).clear()
+            return history
+
+    return GLMWithoutCycles
 
 
 def _separating_terms(likelihood: Likelihood, direction: np.ndarray) -> np.ndarray:
