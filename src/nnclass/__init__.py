@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from nnclass.errors import FitError, NNClassError
+from nnclass.errors import FitError, NNClassError, WorkersLost
 from nnclass.version import __version__
 
 # Imported on first use, so that the command line starts quickly.
@@ -16,11 +16,14 @@ _HOMES = {
     "Result": "results.result",
     "NNClassifier": "estimator",
 }
-__all__ = ["FitError", "NNClassError", "__version__"]
+__all__ = ["FitError", "NNClassError", "WorkersLost", "__version__"]
 __all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'nnclass' has no attribute {name!r}")
-    return getattr(import_module(f"nnclass.{_HOMES[name]}"), name)
+    from nnclass.host import muted_warnings
+
+    with muted_warnings():  # Libraries warn, and add filters, as they are imported.
+        return getattr(import_module(f"nnclass.{_HOMES[name]}"), name)

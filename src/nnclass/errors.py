@@ -38,6 +38,10 @@ class FitError(NNClassError):
     exit_status = 1
 
 
+class WorkersLost(FitError):
+    """A worker process died, or a Dask cluster stopped answering."""
+
+
 def explain_failure(error: Exception) -> NNClassError:
     """Any failure as a message that says what to do."""
     if isinstance(error, NNClassError):

@@ -1,0 +1,70 @@
+"""Choosing where fits run."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from nnclass.errors import NNClassError
+
+if TYPE_CHECKING:
+    from nnclass.parallel.cluster import Cluster
+
+Argument = TypeVar("Argument")
+Returned = TypeVar("Returned")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """The cores that a piece of work may use, or a Dask cluster."""
+
+    count: int = 1
+    cluster: "Cluster | None" = None
+
+    @classmethod
+    def local(cls, jobs: int | None) -> "Workers":
+        from joblib import cpu_count
+
+        return cls(min(jobs or cpu_count(), cpu_count()))
+
+    def map(
+        self,
+        function: Callable[[Argument, "Workers"], Returned],
+        tasks: Sequence[Argument],
+        *,
+        whole_runs: bool = False,
+    ) -> Iterator[Returned]:
+        """`function(task, its workers)` for each task, lazily. Closing the iterator stops the rest.
+
+        Fits inside a run share memory on threads, since the engine releases the interpreter's
+        lock, and come back in order. Whole runs spend much of their time in Python, so they get
+        processes, and come back as they finish. A lone task runs here, to spread its own parts.
+        """
+        if len(tasks) <= 1 or (self.count == 1 and not self.cluster):
+            return (function(task, self) for task in tasks)
+        from nnclass.parallel.local import on_processes, on_threads
+
+        each = Workers(1 if self.cluster else max(1, self.count // len(tasks)))
+        calls = (partial(function, task, each) for task in tasks)
+        if self.cluster:
+            return self.cluster.run(calls, in_order=not whole_runs)
+        return (on_processes if whole_runs else on_threads)(calls, min(self.count, len(tasks)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workers, (self.count,)  # A connection cannot travel with a task.
+
+
+@contextmanager
+def workers_for(jobs: int | None, scheduler: str | None) -> Iterator[Workers]:
+    if scheduler is None:
+        yield Workers.local(jobs)
+        return
+    try:
+        from nnclass.parallel.cluster import connect
+    except ImportError:
+        raise NNClassError(
+            "--scheduler needs Dask.", 'Install it with: pip install "dask[distributed]"'
+        ) from None
+    with connect(scheduler) as cluster:
+        yield Workers(Workers.local(jobs).count, cluster)
