@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from nnclass.errors import NNClassError, explain_failure
-from nnclass.parallel import relax_garbage_collection
+from nnclass.parallel import exiting_on_sigterm, relax_garbage_collection
 from nnclass.version import __version__
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -19,7 +19,8 @@ Command = Callable[..., None]
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
-            return super().invoke(context)
+            with exiting_on_sigterm():
+                return super().invoke(context)
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except Exception as failure:

@@ -21,10 +21,11 @@ from nnclass.data.sample import Sample
 from nnclass.data.splitting.splitters import GroupSplitter, RowSplitter
 from nnclass.data.table import Table
 from nnclass.errors import NNClassError
+from nnclass.host import isolated_from_host
 from nnclass.notices import serious_first
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
-from nnclass.workflows.training import Learner, fitting_session
+from nnclass.workflows.training import Learner
 
 
 class NNClassifier(ClassifierMixin, BaseEstimator):
@@ -92,8 +93,8 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         learner = Learner(recipe, layout, Roles(list(table.columns), coded), splitter)
         sample = Sample(table, table, np.arange(table.length), rows)
         workers = Workers.local(self.n_jobs if (self.n_jobs or 0) > 0 else None)
-        with fitting_session(progress := Progress.start()):
-            trained = learner.train(sample, None, workers, progress)
+        with isolated_from_host():
+            trained = learner.train(sample, None, workers, Progress.start())
         self.pipeline_ = trained.pipeline
         self.notices_ = [str(notice) for notice in serious_first(trained.notices)]
         return self

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from threading import Event, Lock
+from threading import Lock
 
 from nnclass.host import call_as_host
 
@@ -31,9 +31,8 @@ def announce_on_stderr(wanted: bool = True) -> None:
 
 class _Printer(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(
-            record.getMessage(), file=sys.stderr
-        )  # Looked up late, since a progress bar swaps it.
+        # Standard error is looked up late, since a progress bar swaps it.
+        print(record.getMessage(), file=sys.stderr)
 
 
 class Cancelled(BaseException):
@@ -55,7 +54,6 @@ class _Whole:
     listener: Listener | None
     done: float = 0.0
     lock: Lock = field(default_factory=Lock)
-    cancelled: Event = field(default_factory=Event)
 
 
 @dataclass
@@ -75,8 +73,6 @@ class Progress:
 
     def reach(self, fraction: float, loss: float | None = None) -> None:
         whole = self._whole
-        if whole.cancelled.is_set():
-            raise KeyboardInterrupt
         if any(condition() for condition in _cancel_conditions.get()):
             raise Cancelled
         with whole.lock:
@@ -84,10 +80,6 @@ class Progress:
             self._reported = fraction
             if whole.listener:
                 call_as_host(whole.listener, whole.done, loss)
-
-    def cancel(self) -> None:
-        """Stop the other threads of this job at their next report."""
-        self._whole.cancelled.set()
 
     def __reduce__(self) -> tuple[Callable[[], "Progress"], tuple[()]]:
         return Progress.start, ()  # A copy in another process has nobody to tell.

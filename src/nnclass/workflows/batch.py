@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -11,6 +9,7 @@ from typing import cast
 
 from nnclass.config.loading import Overrides, open_experiment
 from nnclass.errors import NNClassError, explain_failure
+from nnclass.host import muted_warnings
 from nnclass.notices import serious
 from nnclass.parallel import Workers, workers_for
 from nnclass.progress import Listener, Progress, announce_on_stderr, announcing
@@ -25,6 +24,7 @@ Statuses = dict[str, Status | NNClassError]
 _MARKS = {SUMMARY: b"name,status,", INDEX: html.MARK, BATCH: batch_record.MARK}
 
 
+@muted_warnings()
 def batch(
     paths: str | PathLike[str] | Sequence[str | PathLike[str]],
     *,
@@ -62,8 +62,11 @@ def batch(
             statuses[path.stem] = explain_failure(error)
     if plans:
         progress = Progress.start(on_progress)
-        with workers_for(jobs, scheduler) as workers, suppress(BrokenExecutor):
-            _run_plans(plans, workers, progress, statuses)
+        with workers_for(jobs, scheduler) as workers:
+            try:
+                _run_plans(plans, workers, progress, statuses)
+            except NNClassError as error:  # The workers failed, and with them every run left.
+                statuses = dict.fromkeys(plans, error) | statuses
     return _summarise(root, started, {path.stem: statuses[path.stem] for path in configs})
 
 
@@ -96,8 +99,6 @@ def _run_plans(
     plans: dict[str, RunPlan], workers: Workers, progress: Progress, statuses: Statuses
 ) -> None:
     """Workers return files, and each folder is written here as soon as they do."""
-    lost = NNClassError("a worker died, perhaps for lack of memory.", "Run again with --jobs 1.")
-    statuses |= dict.fromkeys(plans, lost)
     parts = {name: progress.part(1 / len(plans)) for name in plans}
     attempts = [(plans[name], part, announcing()) for name, part in parts.items()]
     for name, files in workers.map(_attempt, attempts, whole_runs=True):
@@ -120,8 +121,7 @@ def _attempt(
     if aloud and not announcing():  # In a worker process.
         announce_on_stderr()
     try:
-        # Its own Progress, so that a failure cancels no other config.
-        return plan.experiment.name, run(plan, workers, Progress.start(progress.reach))
+        return plan.experiment.name, run(plan, workers, progress)
     except Exception as error:  # Even a fault of ours must not cost the rest of the batch.
         return plan.experiment.name, explain_failure(error)
 

@@ -10,6 +10,7 @@ import numpy as np
 from nnclass.errors import NNClassError
 from nnclass.evaluation import scores
 from nnclass.evaluation.decisions import Rule, rule_for
+from nnclass.host import import_matplotlib, muted_warnings
 from nnclass.notices import serious
 from nnclass.results import folder, prediction_files
 from nnclass.results import format as names
@@ -20,6 +21,7 @@ from nnclass.workflows.comparing.gate import gate_failures
 from nnclass.workflows.comparing.pairing import compare_with_baseline
 
 
+@muted_warnings()
 def compare(
     runs: Sequence[str | PathLike[str] | Result],
     *,
@@ -105,6 +107,7 @@ def _compare_folders(paths: list[Path]) -> Comparison:
 
 
 def _write(comparison: Comparison, out: Path) -> None:
+    import_matplotlib()
     from nnclass.report import html
     from nnclass.report.comparison_figures import FIGURES
     from nnclass.report.figure_list import draw, pictures

@@ -7,7 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nnclass.config.loading import Overrides, open_experiment
+from nnclass.config.loading import Experiment, Overrides, open_experiment
+from nnclass.host import muted_warnings
 from nnclass.parallel import Workers
 from nnclass.progress import Listener, Progress
 
@@ -35,6 +36,20 @@ def fit(
     `decision`, its model is kept.
     """
     experiment = open_experiment(config, overrides, name, has_frame=data is not None)
+    named = name is not None or (data is None and not isinstance(config, Mapping))
+    with muted_warnings():
+        return _fit(experiment, named, data, Path(out), plots, jobs, Progress.start(on_progress))
+
+
+def _fit(
+    experiment: Experiment,
+    named: bool,
+    data: "pd.DataFrame | None",
+    root: Path,
+    plots: bool,
+    jobs: int | None,
+    progress: Progress,
+) -> "Result":
     # Imported late, so that a config's errors come at once.
     from nnclass.data.reading.frames import as_frame
     from nnclass.results.folder import publish
@@ -47,10 +62,10 @@ def fit(
     if data is not None:
         split_data = prepare(experiment, as_frame(data))
         hashes["data"] = split_data.dataset.raw.content_hash()
-    if name is None and (data is not None or isinstance(config, Mapping)):
+    if not named:
         identity = hashlib.sha256("".join(hash_settings(experiment.config, hashes)).encode())
         experiment = replace(experiment, name=f"{experiment.name}-{identity.hexdigest()[:10]}")
-    plan = replace(plan_run(experiment, Path(out), hashes, plots), data=split_data)
-    files = run(plan, Workers.local(jobs), Progress.start(on_progress))
+    plan = replace(plan_run(experiment, root, hashes, plots), data=split_data)
+    files = run(plan, Workers.local(jobs), progress)
     publish(plan.destination, files)
     return Result(plan.destination, files)

@@ -9,6 +9,7 @@ import numpy as np
 
 from nnclass.evaluation import explanation
 from nnclass.evaluation.predictions import Predictions
+from nnclass.host import import_matplotlib, isolated_from_host
 from nnclass.models.chain import ChainModel
 from nnclass.notices import only_in_folds, serious_first
 from nnclass.parallel import Workers
@@ -23,13 +24,12 @@ from nnclass.workflows import cautions, scoring
 from nnclass.workflows.cache import DataHashes, RunPlan, library_versions
 from nnclass.workflows.preparation import SplitDataset, prepare
 from nnclass.workflows.sweep import point_name
-from nnclass.workflows.training import fitting_session
 from nnclass.workflows.validation import Validation, validate
 
 
 def run(plan: RunPlan, workers: Workers, progress: Progress) -> Files:
     experiment, started, trained_on = plan.experiment, time.perf_counter(), None
-    with fitting_session(progress):
+    with isolated_from_host():
         if plan.reusable:
             files, earlier = dict(plan.reusable), Result(plan.destination, plan.reusable).run
             fit: FitRecord = earlier
@@ -38,15 +38,14 @@ def run(plan: RunPlan, workers: Workers, progress: Progress) -> Files:
             data, explain = plan.data or prepare(experiment), experiment.config.explain
             validation = validate(data.learner, data.split, explain, workers, progress)
             files = _fit_files(data, validation, explain)
-            fit, trained_on = (
-                _describe_fit(data, validation, plan.data_hashes),
-                validation.final.train,
-            )
+            fit = _describe_fit(data, validation, plan.data_hashes)
+            trained_on = validation.final.train
             fit_seconds = time.perf_counter() - started
             del validation
         files[names.CONFIG] = plan.config_text.encode()
         files |= scoring.score(files, fit, experiment.config.decision, experiment.where("decision"))
         if plan.plots:
+            import_matplotlib()
             from nnclass.report.run_figures import draw_run
             from nnclass.report.run_page import run_page
 

@@ -1,7 +1,5 @@
 """From labelled rows to a pipeline. Nothing here is shown a test row, except to draw its curve."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from nnclass.config.recipe import Recipe
@@ -83,17 +81,3 @@ class Learner:
             notices += only_in_folds(choice.notices_by_fold, notices, "sweep folds")
         pipeline = Pipeline(self.layout, encoder, fitted.model)
         return TrainedPipeline(pipeline, fitted, encoded, encoded_test, choice, notices)
-
-
-@contextmanager
-def fitting_session(progress: Progress) -> Iterator[None]:
-    """One BLAS thread keeps sums in one order whatever `jobs` is, and leaves the cores to us."""
-    import scipy.linalg  # noqa: F401  (loads its own BLAS, so that the limit reaches it)
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1, "blas"):
-        try:
-            yield
-        except BaseException:
-            progress.cancel()
-            raise
