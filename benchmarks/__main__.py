@@ -18,6 +18,7 @@ PARTS = {
     "batch": "commands.batch",
     "sizes": "scale.sizes",
     "million": "scale.million",
+    "folds": "scale.folds",
     "reading": "scale.reading",
     "reports": "scale.reports",
     "suite": "accuracy.suite",

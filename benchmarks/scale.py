@@ -95,6 +95,20 @@ def million():
             row(name, *cells, f"{fitting:.2f} GB", f"{predicting:.2f} GB")
 
 
+def folds():
+    with TemporaryDirectory() as folder:
+        header("10 x 10 folds of a logistic regression on 100,000 rows", "Seconds", "Peak")
+        for classes in 2, 3:
+            made_up_table(100_000, classes).to_csv(table := Path(folder, "t.csv"), index=False)
+            split = {"folds": 10, "repeats": 10}
+            config = write_config(
+                Path(folder, "t.yaml"), table, model=MODELS["logistic"], split=split
+            )
+            started = time.perf_counter()
+            peak = peak_gigabytes(NNCLASS, "fit", config, "--out", folder)
+            row(f"{classes} classes", f"{time.perf_counter() - started:.0f}", f"{peak:.2f} GB")
+
+
 def reading():
     with TemporaryDirectory() as folder:
         table = _write_table(folder, 1_000_000)

@@ -68,7 +68,12 @@ def test_an_interrupted_or_killed_fit_leaves_the_earlier_result(project, sent, s
     before = contents("results")
     screen, terminal = os.openpty()
     endless = [*NNCLASS, "fit", "run.yaml", "--set=model.iterations=1e8", f"--set=split={split}"]
-    process = subprocess.Popen(endless, stderr=terminal, env=os.environ | {"TERM": "xterm"})
+    process = subprocess.Popen(
+        endless,
+        stderr=terminal,
+        env=os.environ | {"TERM": "xterm"},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     os.close(terminal)
     try:
         shown = b""

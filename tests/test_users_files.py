@@ -132,7 +132,7 @@ def test_an_open_log_and_a_shell_in_the_folder_outlast_a_refit(project, system):
         print("before", file=log, flush=True)
         refitted = project.fit(model=NETWORK)
         print("after", file=log)
-    assert refitted.read("fit.log") == b"before\nafter\n"
+    assert (RUN / "fit.log").read_bytes() == b"before\nafter\n"
     assert os.access("loss.csv", os.R_OK, dir_fd=shell)
     os.close(shell)
     assert not refitted.has("coefficients.csv")

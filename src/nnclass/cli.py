@@ -88,12 +88,14 @@ def main() -> None:
 @_fit_options
 def fit(config: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
     """Fit one config into ROOT/<config's name>/."""
-    from nnclass.report import terminal
+    from nnclass.report.progress_bar import progress_bar
     from nnclass.workflows.fit import fit
 
-    with terminal.progress_bar(config.stem, hidden=quiet) as listener:
+    with progress_bar(config.stem, hidden=quiet) as listener:
         result = fit(config, plots=not no_plots, on_progress=listener, **options)
     if not quiet:
+        from nnclass.report import terminal
+
         terminal.show_notices(result.notice_details, most_routine=6)
         terminal.show_run(result)
 
@@ -106,10 +108,11 @@ def fit(config: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
 def batch(paths: list[Path], no_plots: bool, quiet: bool, **options: Any) -> None:
     """Fit config files, or the YAML files directly in a folder."""
     from nnclass.report import tables, terminal
+    from nnclass.report.progress_bar import progress_bar
     from nnclass.results.format import INDEX
     from nnclass.workflows.batch import batch
 
-    with terminal.progress_bar("batch", hidden=quiet) as listener:
+    with progress_bar("batch", hidden=quiet) as listener:
         records = batch(paths, plots=not no_plots, on_progress=listener, **options)
     if not quiet:
         terminal.show(tables.batch(records), "", f"Wrote {options['out'] / INDEX}")

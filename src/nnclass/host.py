@@ -1,5 +1,6 @@
 """Keeping a fit apart from the settings of the program that calls it, in both directions."""
 
+import logging
 import os
 import sys
 import warnings
@@ -40,6 +41,16 @@ def muted_warnings() -> Iterator[None]:
 
         with np.errstate(all="ignore"):
             yield
+
+
+@contextmanager
+def muted_log(name: str) -> Iterator[None]:
+    logger, silence = logging.getLogger(name), lambda record: False
+    logger.addFilter(silence)
+    try:
+        yield
+    finally:
+        logger.removeFilter(silence)
 
 
 def call_as_host(callback: Callable[..., None], *arguments: Any) -> None:

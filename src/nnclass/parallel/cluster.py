@@ -1,7 +1,6 @@
 """Running calls on a Dask cluster, and noticing when it is lost."""
 
 import asyncio
-import logging
 import pickle
 import time
 import uuid
@@ -16,7 +15,7 @@ from dask.utils import parse_timedelta
 from distributed import Client, KilledWorker
 
 from nnclass.errors import NNClassError, WorkersLost
-from nnclass.host import muted_warnings
+from nnclass.host import muted_log, muted_warnings
 from nnclass.parallel.parcels import open_reply, parcel_for, parcel_for_code_check
 from nnclass.parallel.pending import Call, results_of
 
@@ -47,13 +46,8 @@ def connect(address: str) -> Iterator["Cluster"]:
 
 def _close(client: Client) -> None:
     """A lost scheduler never answers, and Dask logs a traceback when it stops trying."""
-    logger, silence = logging.getLogger("distributed.client"), lambda record: False
-    logger.addFilter(silence)
-    try:
-        with suppress(OSError):
-            client.close(timeout=_SECONDS_TO_CLOSE)
-    finally:
-        logger.removeFilter(silence)
+    with muted_log("distributed.client"), suppress(OSError):
+        client.close(timeout=_SECONDS_TO_CLOSE)
 
 
 class Cluster:

@@ -17,7 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from PIL import Image, PngImagePlugin
 
-from nnclass.host import muted_warnings
+from nnclass.host import muted_log, muted_warnings
 from nnclass.report.text import printable
 
 DPI = 200
@@ -105,7 +105,8 @@ def _house_style() -> Iterator[None]:
     # Every setting but the backend, which rc_context would not put back and no figure here uses.
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
     style = defaults | _STYLE | {"font.family": fonts}
-    with _styling, muted_warnings(), matplotlib.rc_context(style):
+    font_log = muted_log("matplotlib.font_manager")  # It tells of each fallback font's weights.
+    with _styling, muted_warnings(), font_log, matplotlib.rc_context(style):
         yield
 
 

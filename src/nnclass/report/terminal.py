@@ -1,12 +1,9 @@
 """Printing. Nothing here is read as markup, so users' text stays text."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from nnclass.notices import Notice, serious
-from nnclass.progress import Listener, announce_on_stderr
 from nnclass.report import tables
 from nnclass.report.text import TextTable, number, printable
 from nnclass.results.comparison import Comparison
@@ -83,31 +80,3 @@ def show_comparison(comparison: Comparison) -> None:
     if not comparison.of_folders:
         show(tables.other_scores(comparison))
     show(*tables.config_changes(comparison))
-
-
-@contextmanager
-def progress_bar(title: str, hidden: bool) -> Iterator[Listener | None]:
-    """A log or a pipe gets no bar."""
-    announce_on_stderr(not hidden)
-    if hidden or not sys.stderr.isatty():
-        yield None
-        return
-    from rich import progress
-    from rich.console import Console
-
-    with progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TextColumn("{task.fields[loss]}"),
-        progress.TimeRemainingColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        refresh_per_second=5,
-    ) as bar:
-        task = bar.add_task(printable(title), total=1.0, loss="")
-
-        def listen(fraction: float, loss: float | None) -> None:
-            bar.update(task, completed=fraction, loss="" if loss is None else f"loss {loss:.4f}")
-
-        yield listen

@@ -24,7 +24,8 @@ _GUIDELINE = SizeGuideline(10, "Set `l2`, or use fewer columns.")
 _ALIASED = 1e-10  # The share of a term's variance that earlier terms leave unexplained.
 
 
-def fit_logistic(spec: "LogisticSpec", request: FitRequest) -> FittedModel:
+def fit_logistic(spec: "LogisticSpec", request: FitRequest, as_given: bool = True) -> FittedModel:
+    """Maximum likelihood takes wild cells `as_given`, as R does. A penalised fit never does."""
     design, rows, others = request.train.design, len(request.train), len(request.classes) - 1
     knots = _place_knots(spec, design)
     names = ["(Intercept)"]
@@ -45,7 +46,8 @@ def fit_logistic(spec: "LogisticSpec", request: FitRequest) -> FittedModel:
             "penalty: a normal prior with sd 1 on standardised terms."
         )
         notices.append(Notice.of(Kind.RIDGE, text))
-    if design.originals and not precision:
+    as_given = as_given and not precision
+    if design.originals and as_given:
         matrix, centres, spreads = _standardised(model_matrix(design.as_given(), knots))
     kept = np.flatnonzero(spreads) if precision else _independent_terms(matrix)
     if len(kept) < len(names):
@@ -54,7 +56,7 @@ def fit_logistic(spec: "LogisticSpec", request: FitRequest) -> FittedModel:
         notices.append(Notice.of(Kind.TERMS_LEFT_OUT, text, aliased))
         matrix, names = matrix[:, kept], [names[term] for term in kept]
 
-    model = LogisticModel(knots, np.zeros((len(centres), others)), not precision)
+    model = LogisticModel(knots, np.zeros((len(centres), others)), as_given)
     description = "logistic" if others == 1 else "multinomial logistic"
     description += " with splines" if any(knots) else ""
     size = PartSize(description, rows, len(kept) * others, None if precision else _GUIDELINE)
@@ -65,6 +67,10 @@ def fit_logistic(spec: "LogisticSpec", request: FitRequest) -> FittedModel:
 
     likelihood = Likelihood(matrix, request.train.labels, others + 1, precision=precision)
     found = estimate(likelihood, names[1:], spec.separation)
+    if found.notice and spec.separation != "keep":
+        if design.originals and as_given:
+            return fit_logistic(spec, request, as_given=False)
+        model.takes_wild_cells = False
     if found.notice:
         fit.notices.append(found.notice)
     to_own_units = np.diag(1 / spreads[kept])

@@ -1,0 +1,36 @@
+"""Showing progress. It starts before a config is read, so it imports nothing heavy."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from nnclass.progress import Listener, announce_on_stderr
+from nnclass.report.text import printable
+
+
+@contextmanager
+def progress_bar(title: str, hidden: bool) -> Iterator[Listener | None]:
+    """A log or a pipe gets no bar."""
+    announce_on_stderr(not hidden)
+    if hidden or not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TextColumn("{task.fields[loss]}"),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=5,
+    ) as bar:
+        task = bar.add_task(printable(title), total=1.0, loss="")
+
+        def listen(fraction: float, loss: float | None) -> None:
+            bar.update(task, completed=fraction, loss="" if loss is None else f"loss {loss:.4f}")
+
+        yield listen
