@@ -19,7 +19,7 @@ from benchmarks.common import (
     side_by_side,
     write_config,
 )
-from nnclass.data.columns import Dialect
+from nnclass.data.reading.stream import Reading
 from nnclass.data.reading.tables import read_table
 from nnclass.report.run_figures import draw_run
 from nnclass.report.run_page import run_page
@@ -110,15 +110,20 @@ def folds():
 
 
 def reading():
+    def read(table):
+        for column in read_table(table, Reading(expected=["target"])).columns.values():
+            _ = column.numbers if column.is_numeric else column.text
+
+    header("Table", "Seconds", "pandas", "Ratio")
     with TemporaryDirectory() as folder:
-        table = _write_table(folder, 1_000_000)
-
-        def read():
-            for column in read_table(table, Dialect(), ["target"]).columns.values():
-                _ = column.numbers if column.is_numeric else column.text
-
-        own, plain = side_by_side({"own": read, "pandas": lambda: pd.read_csv(table)}).values()
-    print(f"Reading takes {own:.2f} s, {own / plain:.2f} times pandas.read_csv's {plain:.2f} s.")
+        made_up_table(100_000).to_excel(book := Path(folder, "book.xlsx"), index=False)
+        for name, table, peer, rounds in (
+            ("CSV, 1,000,000 rows", _write_table(folder, 1_000_000), pd.read_csv, 7),
+            ("Workbook, 100,000 rows", book, pd.read_excel, 1),
+        ):
+            works = {"own": partial(read, table), "pandas": partial(peer, table)}
+            own, plain = side_by_side(works, rounds).values()
+            row(name, f"{own:.2f}", f"{plain:.2f}", f"{own / plain:.2f}")
 
 
 def reports():

@@ -28,9 +28,16 @@ def test_text_among_numbers_is_an_error(project, value, side):
     assert "`categorical:`" in message
 
 
-@pytest.mark.parametrize("form", ["${}", "{}%", "{} kg"])
-def test_numbers_with_signs_or_units_never_become_categories(project, form):
-    assert "not a number" in project.refusal(TABLE.assign(age=TABLE["age"].map(form.format)))
+@pytest.mark.parametrize("form", ["${}", "{}%", "{} kg", "{}kg", "£ {}.00", "{} €", "{} days"])
+def test_numbers_with_one_mark_throughout_are_numbers(project, form):
+    marked = project.fit(TABLE.assign(age=TABLE["age"].map(form.format)))
+    assert marked.read("coefficients.csv") == project.fit(TABLE, "clean").read("coefficients.csv")
+
+
+@pytest.mark.parametrize("forms", [("${}", "€{}"), ("{}%", "{}"), ("{} kg", "{} lb")])
+def test_numbers_with_several_marks_never_become_categories(project, forms):
+    ages = [forms[row % 2].format(age) for row, age in enumerate(TABLE["age"])]
+    assert "not a number" in project.refusal(TABLE.assign(age=ages))
 
 
 def test_missing_numbers_get_the_training_median_and_an_indicator(project):
@@ -127,9 +134,10 @@ def test_keep_overrules_the_row_number_test(project):
     assert "year" in terms(project.fit(TABLE.assign(year=range(240)), dataset={"keep": ["year"]}))
 
 
-def test_an_aliased_column_is_left_out_and_names_stay_aligned(project):
+@pytest.mark.parametrize("precision", ["float64", "float32"])
+def test_an_aliased_column_is_left_out_and_names_stay_aligned(project, precision):
     table = TABLE.copy()
-    table.insert(2, "both", TABLE["age"] + 2 * TABLE["dose"])
+    table.insert(2, "both", (TABLE["age"] + TABLE["dose"] / 3).astype(precision))
     clean, result = project.fit(TABLE, "clean"), project.fit(table)
     assert "'both'" in project.last.stderr
     pd.testing.assert_frame_equal(result.table("coefficients"), clean.table("coefficients"))

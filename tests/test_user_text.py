@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nnclass
-from nnclass.data.columns import NUMBER, Column, Dialect, tidy
+from nnclass.data.columns import Column
+from nnclass.data.spelling import NUMBER, tidy
 from nnclass.results import csv_files
 from tests.helpers import LOGISTIC, NETWORK, contents, patients
 
@@ -62,5 +63,5 @@ def test_both_csv_writers_round_trip(cells):
 
 @given(st.lists(TEXT, min_size=1, max_size=5))
 def test_names_and_cells_are_tidied_alike(cells):
-    column = Column("x", [pa.array(cells)], Dialect())
+    column = Column("x", pa.array(cells))
     assert column.strings().to_pylist() == [tidy(cell) for cell in cells]

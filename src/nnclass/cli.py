@@ -64,6 +64,7 @@ _dialect_options = _options(
         "--thousands", type=click.Choice([",", ".", " ", "'"]), help="Its digit separator."
     ),
     click.option("--sheet", help="Its worksheet."),
+    click.option("--header/--no-header", default=None, help="Whether its columns have names."),
 )
 
 
@@ -179,8 +180,10 @@ def init(table: Path | None, target: str | None, **dialect: Any) -> None:
     from nnclass.workflows.init import write_config, write_examples
 
     if table and target:
-        path, described = write_config(table, target, _given(dialect))
-        terminal.show(tables.columns(described), "", f"Wrote {path}. Next: nnclass fit {path}")
+        path, draft = write_config(table, target, _given(dialect))
+        terminal.show(tables.columns(draft.described), "")
+        terminal.show_warnings(draft.dropped)
+        terminal.show(f"Wrote {path}. Next: nnclass fit {path}")
     else:
         for path, written in write_examples().items():
             terminal.show(f"Wrote {path}" if written else f"Kept {path}, which exists already")

@@ -3,7 +3,8 @@
 import errno
 import os
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Self
 
@@ -30,6 +31,43 @@ class NNClassError(ValueError):
 
 class ColumnError(NNClassError):
     """A column's cells that a config key can settle."""
+
+
+class SeveralErrors(ColumnError):
+    errors: list[NNClassError]
+
+
+class Problems:
+    """Gathers errors, so that one run can report them all."""
+
+    _MOST_SHOWN = 30
+
+    def __init__(self) -> None:
+        self.errors: list[NNClassError] = []
+
+    @contextmanager
+    def gathered(self) -> Iterator[None]:
+        try:
+            yield
+        except NNClassError as error:
+            self.errors += error.errors if isinstance(error, SeveralErrors) else [error]
+
+    def raise_any(self) -> None:
+        errors = list({str(error): error for error in self.errors}.values())
+        if len(errors) == 1:
+            raise errors[0]
+        if errors:
+            lines, remedies = [], {""}
+            for error in errors[: self._MOST_SHOWN]:
+                lines.append(f"- {NNClassError(error.problem, where=error.where)}")
+                advice = [line for line in error.remedy.splitlines() if line not in remedies]
+                lines += [f"  {line}" for line in advice]
+                remedies.update(advice)
+            if len(errors) > self._MOST_SHOWN:
+                lines.append(f"- and {len(errors) - self._MOST_SHOWN:,} more")
+            several = SeveralErrors(f"the data has {len(errors):,} problems.", "\n".join(lines))
+            several.errors = errors
+            raise several
 
 
 class FitError(NNClassError):

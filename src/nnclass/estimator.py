@@ -11,18 +11,20 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nnclass.config.loading import recipe_from
-from nnclass.data.columns import Dialect, sort_labels
-from nnclass.data.encoding.base import Roles
+from nnclass.data.encoding.base import Roles, UnusualCells
+from nnclass.data.encoding.kinds import decide_types
 from nnclass.data.layout import Layout
 from nnclass.data.reading.frames import as_frame
+from nnclass.data.reading.stream import Reading
 from nnclass.data.reading.tables import read_table
 from nnclass.data.rows import RowFields
 from nnclass.data.sample import Sample
+from nnclass.data.spelling import sort_labels
 from nnclass.data.splitting.splitters import GroupSplitter, RowSplitter
 from nnclass.data.table import Table
 from nnclass.errors import NNClassError
 from nnclass.host import isolated_from_host
-from nnclass.notices import serious_first
+from nnclass.notices import serious_first, warn_of
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
 from nnclass.workflows.training import Learner
@@ -69,7 +71,7 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         """`groups` keeps related rows together in the folds that `auto` and early stopping use."""
         y = column_or_1d(validate_data(self, y=y), warn=True)
         check_classification_targets(y)
-        table, coded = self._read(X, reset=True)
+        table = self._read(X, reset=True)
         check_consistent_length(X, y, groups)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
@@ -90,8 +92,10 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
             {"seed": int(seed), "scaling": self.scaling, "model": model}, "NNClassifier"
         )
         splitter = RowSplitter() if units is None else GroupSplitter()
-        learner = Learner(recipe, layout, Roles(list(table.columns), coded), splitter)
         sample = Sample(table, table, np.arange(table.length), rows)
+        coded = [table.name_of(name, "`categorical` names") for name in self.categorical or []]
+        roles = decide_types(sample, Roles(list(table.columns), coded))
+        learner = Learner(recipe, layout, roles, splitter)
         workers = Workers.local(self.n_jobs if (self.n_jobs or 0) > 0 else None)
         with isolated_from_host():
             trained = learner.train(sample, None, workers, Progress.start())
@@ -101,7 +105,10 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.pipeline_.log_probabilities(self._read(X, reset=False)[0])[:, self._places]
+        unusual = UnusualCells.of_new_rows()
+        found = self.pipeline_.log_probabilities(self._read(X, reset=False), unusual)
+        warn_of(self.pipeline_.encoder.explain(unusual))
+        return found[:, self._places]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return np.exp(self.predict_log_proba(X))
@@ -110,17 +117,14 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         likeliest = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
-    def _read(self, X: Any, reset: bool) -> tuple[Table, list[str]]:
-        """The table, and its columns that are declared to hold categories."""
+    def _read(self, X: Any, reset: bool) -> Table:
         if not isinstance(X, pd.DataFrame) and not hasattr(X, "columns"):
             X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
         validate_data(self, X, reset=reset, skip_check_array=True)
         frame = as_frame(X)
         names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(frame.shape[1])])
         frame = frame.set_axis(names, axis=1)
-        coded = [*(self.categorical or []), *frame.select_dtypes("category")]
-        table = read_table(frame, Dialect(), [], coded if reset else self.pipeline_.verbatim)
-        return table, [table.column(name, "`categorical` names").name for name in coded]
+        return read_table(frame, Reading() if reset else self.pipeline_.reading)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

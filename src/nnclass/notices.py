@@ -1,5 +1,6 @@
 """What a run has to say beside its scores. Code reads the kind, and people read the text."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -15,10 +16,12 @@ class Kind(StrEnum):
     SHARED_ROWS = "shared_rows"
     ONE_TEST_CLASS = "one_test_class"
     WILD_CELL = "wild_cell"
+    DRIFT = "drift"
     SEPARATION = "separation"
     RIDGE = "ridge"
     # What was done with the table as a matter of course.
     ROWS_LEFT_OUT = "rows_left_out"
+    READ_AS = "read_as"
     COLUMN_LEFT_OUT = "column_left_out"
     TERMS_LEFT_OUT = "terms_left_out"
     BLANKS_FILLED = "blanks_filled"
@@ -35,6 +38,7 @@ _SERIOUS = {
     Kind.SHARED_ROWS,
     Kind.ONE_TEST_CLASS,
     Kind.WILD_CELL,
+    Kind.DRIFT,
     Kind.SEPARATION,
     Kind.RIDGE,
 }
@@ -70,6 +74,12 @@ def serious(notices: Iterable[Notice]) -> list[Notice]:
 
 def serious_first(notices: Iterable[Notice]) -> list[Notice]:
     return sorted(notices, key=lambda notice: notice.severity != "serious")
+
+
+def warn_of(notices: Iterable[Notice]) -> None:
+    """To whoever called the function that calls this."""
+    for notice in notices:
+        warnings.warn(str(notice), stacklevel=3)
 
 
 def only_in_folds(

@@ -37,7 +37,7 @@ def _whole_number(value: Any) -> Any:
 
 
 def as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int) else value
+    return [value] if isinstance(value, str | int | float) else value
 
 
 FilePath = Annotated[Path, AfterValidator(_from_config_folder)]

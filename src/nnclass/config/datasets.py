@@ -2,10 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from nnclass import limits
 from nnclass.config.base import Count, FilePath, Names, Section, Seed
+from nnclass.errors import listed
 
 
 class SimulatedSpec(Section):
@@ -28,26 +29,36 @@ class CirrhosisSpec(Section):
     drop: Names = Field(default_factory=list)
 
 
+Missing = Annotated[
+    Annotated[Names, Tag("list")] | Annotated[dict[str, Names], Tag("mapping")],
+    Discriminator(lambda value: "mapping" if isinstance(value, dict) else "list"),
+]
+
+
 class TableSpec(Section):
     kind: Literal["table"]
     path: FilePath | None = None  # Unless a DataFrame is given in its place.
     target: str
     id: str | None = None
+    predictors: Names | None = Field(None, min_length=1)
     drop: Names = Field(default_factory=list)
     keep: Names = Field(default_factory=list)
     categorical: Names = Field(default_factory=list)
     classes: Names | None = None
     transform: dict[str, Literal["log10", "log", "log1p", "sqrt"]] = Field(default_factory=dict)
-    missing: Names = Field(default_factory=list)
+    missing: Missing = Field(default_factory=list)
     decimal: Literal[".", ","] = "."
     thousands: Literal[",", ".", " ", "'"] | None = None
     encoding: str = "utf-8"
     sheet: str | None = None
+    header: bool = True
 
     @model_validator(mode="after")
     def _distinct_marks(self) -> Self:
         if self.decimal == self.thousands:
             raise ValueError("`decimal` and `thousands` must be different marks.")
+        if both := set(self.predictors or []) & set(self.drop):
+            raise ValueError(f"`predictors` and `drop` both name {listed(sorted(both))}.")
         return self
 
 

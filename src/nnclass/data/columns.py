@@ -1,130 +1,122 @@
-"""One column's cells, and what they mean as numbers or as text levels."""
+"""One column's cells, and what they are as numbers or as levels."""
 
-import re
-import unicodedata
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-MISSING_MARKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "<NA>", "NULL")
-NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-_WHOLE_NUMBER = r"^(-?\d+)\.0+$"
-_GUARDED = r"^'('*[-=+@\t\r])"  # What results/csv_files.py puts before a would-be formula.
+from nnclass.data.notation import (
+    MISSING_MARKS,
+    PERCENT,
+    TRUTH,
+    Dialect,
+    commonest_mark,
+    parse_numbers,
+)
+from nnclass.data.spelling import joined, loosely, sort_labels, spell, tidy_all
+
+BLANK, UNKNOWN = -1, -2
+_NAMES_LIKE_MARKS = pa.array(["Na", "Nan"])  # Sodium, and a person.
 
 
 @dataclass(frozen=True)
-class Dialect:
-    """How a file spells its cells."""
+class Declared:
+    """What a typed source says of a column, beyond its cells."""
 
-    missing: list[str] = field(default_factory=lambda: list(MISSING_MARKS))
-    decimal: str = "."
-    thousands: str | None = None
-    encoding: str = "utf-8"
-    sheet: str | None = None
-
-
-def tidy(text: str) -> str:
-    """The one spelling of a name or level: trimmed, accents composed, `3.0` as `3`."""
-    text = unicodedata.normalize("NFC", text.strip())
-    for pattern in _WHOLE_NUMBER, _GUARDED:
-        text = re.sub(pattern, r"\1", text)
-    return text
+    levels: bool = False
+    labels: dict[str, str] = field(default_factory=dict)  # For each code, in the codes' order.
+    mark: str = ""
+    unusable: str = ""  # Why no model can use it.
+    damage: tuple[str, str] | None = None  # A problem and its remedy.
 
 
-def sort_labels(labels: list[str]) -> list[str]:
-    """Numbers by value, otherwise by character."""
-    if all(re.match(NUMBER, label) for label in labels):
-        return sorted(labels, key=lambda label: (float(label), label))
-    return sorted(labels)
-
-
-def joined(cells: pa.Array, separator: str) -> bytes:
-    """Without a Python string for each of a million cells."""
-    as_one_list = pa.ListArray.from_arrays([0, len(cells)], cells.cast(pa.string()))
-    return pc.binary_join(as_one_list, separator)[0].as_buffer().to_pybytes()
-
-
-def _tidy_all(cells: pa.Array) -> pa.Array:
-    """`tidy` at the speed that a million ids need."""
-    cells = pc.utf8_trim_whitespace(cells)
-    for pattern in _WHOLE_NUMBER, _GUARDED:
-        cells = pc.replace_substring_regex(cells, pattern, r"\1")
-    if pc.all(pc.string_is_ascii(cells)).as_py() is False:
-        cells = pa.array([unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()])
-    return cells
-
-
-def compact(cells: pa.Array, dialect: Dialect) -> pa.Array:
-    """Text cells as floats when all are plain numbers, which saves time and memory later."""
-    if cells.type != pa.string() or dialect.decimal != "." or dialect.thousands:
-        return cells
-
-    def unmarked(part: pa.Array) -> pa.Array:
-        return pc.if_else(pc.is_in(part, pa.array(dialect.missing)), None, part)
-
-    with suppress(pa.ArrowInvalid):
-        pc.cast(unmarked(cells[:64]), pa.float64())  # A failing cast is slow, so try a few first.
-        with suppress(pa.ArrowInvalid):
-            return pc.cast(cells, pa.float64())
-        return pc.cast(unmarked(cells), pa.float64())
-    return cells
-
-
+@dataclass(frozen=True, eq=False)
 class Column:
-    """Cells in pieces that each hold either text or numbers."""
+    """`cells` are text, numbers, booleans or dates. Only text is ever parsed."""
 
-    def __init__(self, name: str, pieces: list[pa.Array], dialect: Dialect) -> None:
-        self.name, self._pieces, self._dialect = name, pieces, dialect
-        self.is_numeric = all(piece.type != pa.string() for piece in pieces)
+    name: str
+    cells: pa.Array
+    dialect: Dialect = field(default_factory=Dialect)
+    declared: Declared = field(default_factory=Declared)
+    own_marks: tuple[str, ...] = ()  # The missing values that the config names.
+    usual_marks: tuple[str, ...] = MISSING_MARKS
+    _cache: dict = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of_numbers(cls, name: str, numbers: np.ndarray) -> "Column":
-        return cls(name, [pa.array(numbers)], Dialect())
+    def of_numbers(cls, name: str, numbers: np.ndarray) -> Self:
+        return cls(name, pa.array(numbers))
 
-    @cached_property
+    @property
+    def is_text(self) -> bool:
+        return self.cells.type == pa.string()
+
+    @property
+    def is_numeric(self) -> bool:
+        return pa.types.is_floating(self.cells.type) or pa.types.is_integer(self.cells.type)
+
+    @property
     def numbers(self) -> np.ndarray:
-        """float64: NaN where a cell is missing, infinite where it is not a finite number."""
-        parts = [self._numbers_in(piece) for piece in self._pieces]
-        numbers = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        marks = self._parse(pa.array(self._dialect.missing, pa.string()))
-        if len(marks := marks[np.isfinite(marks)]):
-            numbers = np.where(np.isin(numbers, marks), np.nan, numbers)
-        if all(piece.type == pa.float64() for piece in self._pieces):
-            self._pieces = [pa.array(numbers)]  # Shares the memory.
-        return numbers
+        """float64: NaN where a cell is missing, infinite where it is not a plain, finite number."""
+        return self.numbers_with("")
+
+    def numbers_with(self, mark: str) -> np.ndarray:
+        """The same, where cells may carry this mark."""
+        if mark not in self._cache:
+            self._cache[mark] = self._read_numbers(mark)
+        return self._cache[mark]
+
+    def mark(self, rows: np.ndarray) -> str:
+        """The one that most of these cells carry, of those that are not plain numbers."""
+        if self.is_numeric:
+            return self.declared.mark
+        odd = self.counts(rows[np.isinf(self.numbers[rows])])[0]
+        return commonest_mark(odd[:50].to_pylist())
 
     @cached_property
     def text(self) -> tuple[np.ndarray, pa.Array]:
         """Each cell's place among the distinct spellings, -1 if missing; and those spellings."""
-        cells = pa.chunked_array([pc.cast(piece, pa.string()) for piece in self._pieces])
-        raw = pc.dictionary_encode(cells.fill_null("").combine_chunks())
-        spellings = _tidy_all(raw.dictionary)
-        blank = pc.is_in(spellings, pa.array([*self._dialect.missing, ""]))
+        places, spellings = self._distinct
+        blank = self._are_marks(spellings)
+        if labels := self.declared.labels:
+            labelled = pc.index_in(spellings, pa.array(list(labels)))
+            spellings = pc.coalesce(pa.array(list(labels.values())).take(labelled), spellings)
         merged = pc.dictionary_encode(pc.if_else(blank, None, spellings))
-        codes = merged.indices.fill_null(-1).to_numpy()[raw.indices.to_numpy()]
-        return codes, merged.dictionary
+        return merged.indices.fill_null(BLANK).to_numpy()[places], merged.dictionary
 
     def strings(self) -> pa.Array:
         codes, spellings = self.text
         return spellings.take(pa.array(codes, mask=codes < 0)).fill_null("")
 
     def content(self) -> bytes:
-        exact = all(piece.type == pa.float64() for piece in self._pieces)
-        return self.numbers.tobytes() if exact else joined(self.strings(), "\0")
+        plain = self.cells.type == pa.float64()
+        values = self.numbers.tobytes() if plain else joined(self.as_written.strings(), "\0")
+        return values + repr(self.declared).encode()
 
-    def keeping(self, labels: list[str]) -> "Column":
+    def keeping(self, labels: Iterable[str]) -> "Column":
         """This column, with these spellings as values even where they usually mean missing."""
-        missing = [mark for mark in self._dialect.missing if mark not in labels]
-        return Column(self.name, self._pieces, replace(self._dialect, missing=missing))
+        kept = {label.lower() for label in labels}
+        own, usual = (
+            tuple(mark for mark in marks if mark.lower() not in kept)
+            for marks in (self.own_marks, self.usual_marks)
+        )
+        return self._with_marks(own, usual)
+
+    @property
+    def literal(self) -> "Column":
+        """With NA and its like as values, unless the config names them."""
+        return self._with_marks(self.own_marks, ())
+
+    @property
+    def as_written(self) -> "Column":
+        """With only empty cells missing."""
+        return self._with_marks((), ())
 
     def take(self, rows: np.ndarray) -> "Column":
-        if self.is_numeric:
-            return Column.of_numbers(self.name, self.numbers[rows])
-        return Column(self.name, [self.strings().take(rows)], self._dialect)
+        return replace(self, cells=self.cells.take(rows))
 
     def cell(self, row: int) -> str:
         codes, spellings = self.text
@@ -136,36 +128,86 @@ class Column:
         counts = np.bincount(codes[rows] + 1, minlength=len(spellings) + 1)[1:]
         return spellings.filter(pa.array(counts > 0)), counts[counts > 0]
 
-    def positions_in(self, levels: list[str], rows: np.ndarray) -> np.ndarray:
-        """Each cell's place in `levels`, an exact match before one in another case.
+    def in_order(self, levels: list[str]) -> list[str]:
+        """By the codes of value labels, and otherwise sorted."""
+        labels = self.declared.labels.values()
+        places = {label: place for place, label in enumerate(labels)}
+        return sorted(sort_labels(levels), key=lambda level: places.get(level, len(labels)))
 
-        -1 is a missing cell and -2 a value that is not among them.
+    def positions_in(
+        self, levels: list[str], rows: np.ndarray, codes: Mapping[str, str] | None = None
+    ) -> np.ndarray:
+        """Each cell's place in `levels`, or BLANK or UNKNOWN. An exact match comes first.
+
+        `codes` are those behind the levels, if they were value labels.
         """
-        codes, spellings = self.text
-        known = pa.array(levels, pa.string())
-        exact = pc.index_in(spellings, known)
-        any_case = pc.index_in(pc.utf8_lower(spellings), pc.utf8_lower(known))
-        places = pc.coalesce(exact, any_case).fill_null(-2).to_numpy()
-        return np.append(places, np.int32(-1))[codes[rows]]
+        cells, spellings = self.keeping(levels).text
+        names = [*levels, *(codes or {})]
+        known = pa.array(names, pa.string())
+        found = pc.index_in(spellings, known)
+        if found.null_count:
+            found = pc.coalesce(found, pc.index_in(loosely(spellings), loosely(known)))
+        if found.null_count and self.is_numeric:
+            found = pc.coalesce(found, self._places_by_value(spellings, known))
+        behind = [levels.index(level) for level in (codes or {}).values()]
+        level_of = np.array([*range(len(levels)), *behind, UNKNOWN], np.int32)
+        places = level_of[found.fill_null(len(names)).to_numpy()]
+        return np.append(places, np.int32(BLANK))[cells[rows]]
 
-    def _numbers_in(self, piece: pa.Array) -> np.ndarray:
-        if piece.type != pa.string():
-            return pc.cast(piece, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        distinct = pc.dictionary_encode(piece.fill_null(""))
-        spellings = pc.utf8_trim_whitespace(distinct.dictionary)
-        marks = pa.array([mark.lower() for mark in (*self._dialect.missing, "")])
-        blank = pc.is_in(pc.utf8_lower(spellings), marks).to_numpy(zero_copy_only=False)
-        return np.where(blank, np.nan, self._parse(spellings))[distinct.indices.to_numpy()]
+    def _places_by_value(self, spellings: pa.Array, known: pa.Array) -> pa.Array:
+        """A typed 7 is the level `007`, if no other level is that number."""
+        code_of = {label: code for code, label in self.declared.labels.items()}
+        if code_of:
+            spellings = pa.array([code_of.get(label, label) for label in spellings.to_pylist()])
+        values = parse_numbers(loosely(known), Dialect())
+        _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+        # Past 15 digits, different codes round to one float.
+        exact = np.isfinite(values) & (counts[places] == 1) & (np.abs(values) < 1e15)
+        own = pa.array(parse_numbers(spellings, Dialect()))
+        return pc.index_in(own, pa.array(values, mask=~exact))
 
-    def _parse(self, cells: pa.Array) -> np.ndarray:
-        decimal, thousands = self._dialect.decimal, self._dialect.thousands
-        cells = pc.replace_substring(cells, "−", "-")
-        if thousands:
-            mark = r"[ \x{a0}\x{202f}]" if thousands == " " else f"[{thousands}]"
-            grouped = rf"^[-+]?\d{{1,3}}({mark}\d{{3}})+([{decimal}]\d*)?$"
-            joined = pc.replace_substring_regex(cells, mark, "")
-            cells = pc.if_else(pc.match_substring_regex(cells, grouped), joined, cells)
-        if decimal == ",":  # A point is then no part of a number.
-            cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
-        valid = pc.if_else(pc.match_substring_regex(cells, NUMBER), cells, "inf")
-        return pc.cast(valid, pa.float64()).to_numpy(zero_copy_only=False)
+    def _with_marks(self, own: tuple[str, ...], usual: tuple[str, ...]) -> "Column":
+        if (own, usual) == (self.own_marks, self.usual_marks):
+            return self
+        if (own, usual) not in self._cache:
+            twin = replace(self, own_marks=own, usual_marks=usual)
+            vars(twin)["_distinct"] = self._distinct
+            self._cache[own, usual] = twin
+        return self._cache[own, usual]
+
+    @cached_property
+    def _distinct(self) -> tuple[np.ndarray, pa.Array]:
+        encoded = pc.dictionary_encode(self.cells, null_encoding="encode")
+        return encoded.indices.to_numpy(), tidy_all(spell(encoded.dictionary).fill_null(""))
+
+    def _are_marks(self, spellings: pa.Array, names_too: bool = False) -> pa.Array:
+        lower = pc.utf8_lower(spellings)
+        own, usual = (
+            pc.is_in(lower, pa.array([mark.lower() for mark in (*marks, "")]))
+            for marks in (self.own_marks, self.usual_marks)
+        )
+        return pc.or_(
+            own, usual if names_too else pc.and_not(usual, pc.is_in(spellings, _NAMES_LIKE_MARKS))
+        )
+
+    def _read_numbers(self, mark: str) -> np.ndarray:
+        if self.is_numeric:
+            numbers = pc.cast(self.cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            if mark == PERCENT == self.declared.mark:
+                numbers = np.round(numbers * 100, 12)
+            elif mark == TRUTH:
+                numbers = np.where(
+                    (numbers == 0) | (numbers == 1) | np.isnan(numbers), numbers, np.inf
+                )
+        else:
+            # Not the tidied spellings: under `thousands: "."`, 3.000 is not 3.
+            encoded = pc.dictionary_encode(spell(self.cells).fill_null(""))
+            spellings = pc.utf8_trim_whitespace(encoded.dictionary)
+            blank = self._are_marks(spellings, names_too=True).to_numpy(zero_copy_only=False)
+            parsed = parse_numbers(spellings, self.dialect, mark)
+            numbers = np.where(blank, np.nan, parsed)[encoded.indices.to_numpy()]
+        if self.own_marks:
+            codes = pa.array(self.own_marks)
+            codes = np.append(parse_numbers(codes, self.dialect), parse_numbers(codes, Dialect()))
+            numbers = np.where(np.isin(numbers, codes[np.isfinite(codes)]), np.nan, numbers)
+        return numbers

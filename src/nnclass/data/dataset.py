@@ -1,23 +1,28 @@
 """From a config's `dataset` to labelled rows."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 
-from nnclass.config.datasets import CirrhosisSpec, DatasetSpec, SimulatedSpec, SplitSpec, TableSpec
+from nnclass.config.datasets import CirrhosisSpec, DatasetSpec, SimulatedSpec, SplitSpec
 from nnclass.data.builtin.datasets import open_cirrhosis, open_simulated
-from nnclass.data.columns import MISSING_MARKS, Dialect, tidy
 from nnclass.data.encoding.base import Roles
+from nnclass.data.encoding.encoder import NoPredictorError, TableEncoder
+from nnclass.data.encoding.kinds import decide_types
 from nnclass.data.layout import Layout
-from nnclass.data.reading.tables import Source, read_table
+from nnclass.data.reading.stream import Reading
+from nnclass.data.reading.tables import read_table
 from nnclass.data.rows import FIELD_SOURCES, RowFields
 from nnclass.data.sample import Sample
 from nnclass.data.table import Table
-from nnclass.data.target import classes_in, read_labels, refuse_tiny_classes
-from nnclass.errors import NNClassError, listed
+from nnclass.data.table_spec import open_table
+from nnclass.data.target import read_labels, refuse_tiny_classes
+from nnclass.errors import Problems
 from nnclass.notices import Notice
 
 if TYPE_CHECKING:
@@ -45,64 +50,60 @@ def load_dataset(
     frame: "pd.DataFrame | None" = None,
 ) -> Dataset:
     """`field_columns` names the column of each per-row field. `frame` stands in for a file."""
-    side_columns = [name for name in (split.column, *field_columns.values()) if name]
+    keys = {FIELD_SOURCES[field_name].key: name for field_name, name in field_columns.items()}
+    side_columns = keys | ({"split.column": split.column} if split.column else {})
+    problems = Problems()
     if isinstance(spec, SimulatedSpec):
         (raw, layout, roles), name = open_simulated(spec), f"simulated (seed {spec.seed})"
     else:
         source = spec.path if frame is None else frame
         name = source.name if isinstance(source, Path) else "a DataFrame"
         if isinstance(spec, CirrhosisSpec):
-            raw, layout, roles = open_cirrhosis(spec, source, side_columns)
+            raw, layout, roles = open_cirrhosis(spec, source, list(side_columns.values()))
             bundled = "Mayo Clinic cirrhosis patients (bundled)"
             name = bundled if source is None else f"cirrhosis from {name}"
         else:
             assert source is not None
-            raw, layout, roles = _open_table(spec, source, split.column, field_columns)
+            may_predict = {each.key for each in FIELD_SOURCES.values() if each.stays_a_predictor}
+            raw, layout, roles = open_table(spec, source, side_columns, may_predict, problems)
 
-    sample, notices = _label_rows(raw, layout, roles, field_columns)
-    dataset = Dataset(name, layout, roles, sample, None, notices)
+    tables, samples, notices = [raw], [], []
     if split.test_path:
-        verbatim = [layout.target, layout.id or "", *side_columns, *roles.categorical]
-        test = read_table(split.test_path, layout.dialect, [layout.target], verbatim)
-        dataset.test_sample, notices = _label_rows(test, layout, roles, field_columns)
-        dataset.notices += notices
-    elif isinstance(spec, SimulatedSpec):
-        drawn_for_test = sample.positions >= spec.classes * spec.rows_per_class
-        dataset.sample = sample.take(np.flatnonzero(~drawn_for_test))
+        verbatim = [layout.target, layout.id or "", *side_columns.values(), *roles.categorical]
+        used = layout.sources(roles.predictors)
+        reading = Reading(layout.dialect, [layout.target], verbatim, used, borrowed=True)
+        with problems.gathered():
+            tables.append(read_table(split.test_path, reading))
+    for table in tables if layout.classes else ():
+        with problems.gathered():
+            sample, left_out = _label_rows(table, layout, roles, field_columns)
+            samples.append(sample)
+            notices += table.notices + left_out
+    if len(samples) == len(tables):
+        with problems.gathered():
+            refuse_tiny_classes(layout, raw, np.concatenate([each.labels for each in samples]))
+    if problems.errors and not layout.coding:
+        _check_predictors(samples[0] if samples else _unlabelled(raw), roles, problems)
+    problems.raise_any()
+
+    dataset = Dataset(name, layout, roles, samples[0], next(iter(samples[1:]), None), notices)
+    if isinstance(spec, SimulatedSpec) and not split.test_path:
+        drawn_for_test = samples[0].positions >= spec.classes * spec.rows_per_class
+        dataset.sample = samples[0].take(np.flatnonzero(~drawn_for_test))
         if not split.methods:
-            dataset.test_sample = sample.take(np.flatnonzero(drawn_for_test))
-    labels = [each.labels for each in (dataset.sample, dataset.test_sample) if each is not None]
-    refuse_tiny_classes(layout, raw, np.concatenate(labels))
+            dataset.test_sample = samples[0].take(np.flatnonzero(drawn_for_test))
     return dataset
 
 
-def _open_table(
-    spec: TableSpec, source: Source, split_column: str | None, field_columns: Mapping[str, str]
-) -> tuple[Table, Layout, Roles]:
-    declared = [tidy(label) for label in spec.classes or []]
-    missing = [*MISSING_MARKS, *map(tidy, spec.missing)]
-    dialect = Dialect(missing, spec.decimal, spec.thousands, spec.encoding, spec.sheet)
-    verbatim = [spec.target, spec.id or "", split_column or "", *field_columns.values()]
-    raw = read_table(source, dialect, [spec.target], [*verbatim, *spec.categorical])
+def _unlabelled(raw: Table) -> Sample:
+    rows = RowFields(np.zeros(raw.length, int), pa.nulls(raw.length, pa.string()))
+    return Sample(raw, raw, np.arange(raw.length), rows)
 
-    def named(key: str, *names: str | None) -> list[str]:
-        return [raw.column(name, f"`{key}` names").name for name in names if name]
 
-    target, ids = raw.column(spec.target, "`target` names"), named("id", spec.id)
-    unused = [target.name, *ids, *named("drop", *spec.drop), *named("split.column", split_column)]
-    for field_name, column in field_columns.items():
-        if not FIELD_SOURCES[field_name].stays_a_predictor:
-            unused += named(FIELD_SOURCES[field_name].key, column)
-    roles = Roles(
-        [name for name in raw.columns if name not in unused],
-        named("categorical", *spec.categorical),
-        named("keep", *spec.keep),
-        dict(zip(named("transform", *spec.transform), spec.transform.values(), strict=True)),
-    )
-    if len(set(declared)) < len(declared):
-        raise NNClassError(f"`classes` repeats a label: {listed(declared)}.", "List each once.")
-    classes = declared or classes_in(raw, target)
-    return raw, Layout(target.name, classes, next(iter(ids), None), dialect), roles
+def _check_predictors(sample: Sample, roles: Roles, problems: Problems) -> None:
+    """The run has failed already, so this only saves the user from finding more on the next."""
+    with problems.gathered(), suppress(NoPredictorError):
+        TableEncoder.learn(sample, decide_types(sample, roles))
 
 
 def _label_rows(

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nnclass.data.wild import Fence
+from nnclass.data.wild import Fence, is_constant
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Variable:
     column: str
     levels: list[str] | None = None
     fence: Fence | None = None
+    term: str = ""  # Its coefficient's name, where that is not its own.
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def terms_of(variables: list[Variable]) -> list[Term]:
     terms = []
     for index, variable in enumerate(variables):
         if variable.levels is None:
-            terms.append(Term(variable.name, index))
+            terms.append(Term(variable.term or variable.name, index))
         else:
             others = list(enumerate(variable.levels))[1:]
             terms += [Term(f"{variable.name}={level}", index, code) for code, level in others]
@@ -76,8 +77,7 @@ class Design:
         return values if level is None else (values == level).astype(np.float64)
 
     def varies(self, term: int) -> bool:
-        values = self.term_values(term)
-        return bool((values != values[0]).any())
+        return not is_constant(self.term_values(term))
 
     def tally(self, term: int) -> tuple[np.ndarray, np.ndarray]:
         """A term's sorted values in these rows, and how often each occurs."""

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from nnclass.data.builtin import cirrhosis
-from nnclass.data.columns import Dialect
+from nnclass.data.notation import Dialect
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
 
-_STORED_DIALECT = "missing", "decimal", "thousands", "encoding", "sheet"
+_STORED_DIALECT = "missing", "decimal", "thousands", "encoding", "sheet", "header"
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,13 @@ class Layout:
     dialect: Dialect = field(default_factory=Dialect)
     labels: list[str] | None = None  # How the file spells the classes, where that differs.
     coding: str | None = None
+    width: int | None = None  # Of a training table with no header.
+
+    @property
+    def numberings(self) -> list[list[str]]:
+        """The names of the columns of a new table with no header, which may lack the target."""
+        names = [str(place) for place in range(1, (self.width or 0) + 1)]
+        return [names, [name for name in names if name != self.target]] if names else []
 
     def sources(self, predictors: list[str]) -> list[str]:
         """The file's columns that these predictors come from."""
@@ -32,7 +39,7 @@ class Layout:
 
     def ids(self, raw: Table) -> pa.Array:
         if self.id and raw.has(self.id):
-            return raw.column(self.id).strings()
+            return raw.column(self.id).as_written.strings()
         return pa.array(np.arange(raw.length) + raw.first_row).cast(pa.string())
 
     def dump(self) -> Node:
@@ -43,12 +50,23 @@ class Layout:
             "id": self.id,
             "labels": self.labels,
             "coding": self.coding,
-            "dialect": {key: getattr(dialect, key) for key in _STORED_DIALECT},
+            "width": self.width,
+            "dialect": {key: getattr(dialect, key) for key in _STORED_DIALECT}
+            | {"missing_by_column": list(map(list, dialect.missing_by_column.items()))},
         }
 
     @classmethod
     def load(cls, node: Node) -> Self:
-        dialect = Dialect(**{key: node["dialect"][key] for key in _STORED_DIALECT})
+        dialect = Dialect(
+            **{key: node["dialect"][key] for key in _STORED_DIALECT},
+            missing_by_column=dict(node["dialect"]["missing_by_column"]),
+        )
         return cls(
-            node["target"], node["classes"], node["id"], dialect, node["labels"], node["coding"]
+            node["target"],
+            node["classes"],
+            node["id"],
+            dialect,
+            node["labels"],
+            node["coding"],
+            node["width"],
         )

@@ -1,7 +1,7 @@
 """What is known of each row beside its predictors. Every per-row field is declared here alone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -52,6 +52,7 @@ def _read_levels(table: Table, column: Column, positions: np.ndarray) -> pa.Dict
 
 
 def _read_groups(table: Table, column: Column, positions: np.ndarray) -> pa.DictionaryArray:
+    column = replace(column, own_marks=())  # A group can be number 99.
     if len(blank := positions[column.text[0][positions] < 0]):
         where = table.where(column.name, blank[0])
         raise NNClassError("this row has no group.", "Fill in every row's group.", where)

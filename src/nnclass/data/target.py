@@ -5,17 +5,22 @@ from pathlib import Path
 import numpy as np
 
 from nnclass import limits
-from nnclass.data.columns import Column, sort_labels
-from nnclass.data.encoding.kinds import refuse_case_twins
+from nnclass.data.columns import UNKNOWN, Column
+from nnclass.data.encoding.refusals import refuse_case_twins
 from nnclass.data.layout import Layout
+from nnclass.data.spelling import loosely
 from nnclass.data.table import Table
 from nnclass.errors import ColumnError, counted, listed, quoted
 from nnclass.notices import Kind, Notice
 
 
 def classes_in(table: Table, target: Column) -> list[str]:
+    # A file's own categories, such as the region NA, are what they say.
+    target = target.literal if target.declared.levels or target.declared.labels else target
     spellings, counts = target.counts(np.arange(table.length))
-    where = f"{table.source}, column {quoted(target.name)}"
+    where = table.where(target.name)
+    if target.declared.unusable:
+        raise ColumnError(f"{target.declared.unusable}.", "Choose another `target`.", where)
     numbers = target.numbers[~np.isnan(target.numbers)]
     if np.isfinite(numbers).all() and len(counts) > 10 and np.median(counts) < 3:
         raise ColumnError(
@@ -25,7 +30,11 @@ def classes_in(table: Table, target: Column) -> list[str]:
         )
     remedy = "Is this the right `target`? A continuous one must be cut into bands."
     limits.enforce(len(counts), limits.CLASSES, "classes", remedy, where)
-    classes = sort_labels(spellings.to_pylist())
+    classes = target.in_order(spellings.to_pylist())
+    if len(classes) > 2 and set(truths := loosely(spellings).to_pylist()) == {"0", "1"}:
+        # True and 1 are one class, under its commonest spelling.
+        names = {truths[place]: spellings[place].as_py() for place in np.argsort(counts)}
+        return [names["0"], names["1"]]
     refuse_case_twins(table, target.name, classes, "them under `classes:`")
     return classes
 
@@ -33,8 +42,8 @@ def classes_in(table: Table, target: Column) -> list[str]:
 def read_labels(raw: Table, layout: Layout) -> tuple[np.ndarray, list[Notice]]:
     """Each row's class, or -1 where it has none."""
     target, known = raw.column(layout.target, "`target` names"), layout.labels or layout.classes
-    labels = target.keeping(known).positions_in(known, np.arange(raw.length))
-    if len(strange := np.flatnonzero(labels == -2)):
+    labels = target.positions_in(known, np.arange(raw.length))
+    if len(strange := np.flatnonzero(labels == UNKNOWN)):
         raise ColumnError(
             f"the label {quoted(target.cell(strange[0]))} is not among the classes to train on, "
             f"{listed(known)}.",
@@ -45,14 +54,14 @@ def read_labels(raw: Table, layout: Layout) -> tuple[np.ndarray, list[Notice]]:
         return labels, []
     file = Path(raw.source).name
     text = f"Left out {counted(len(blank), 'row')} of {file} with no {quoted(target.name)}"
-    if len(marks := target.keeping(layout.dialect.missing).counts(blank)[0]):
+    if len(marks := target.as_written.counts(blank)[0]):
         text += f": {listed(marks)} counts as missing, unless `classes:` lists it"
     return labels, [Notice.of(Kind.ROWS_LEFT_OUT, f"{text}.", file)]
 
 
 def refuse_tiny_classes(layout: Layout, raw: Table, labels: np.ndarray) -> None:
     counts = np.bincount(labels, minlength=len(layout.classes))
-    where = f"{raw.source}, column {quoted(layout.target)}"
+    where = raw.where(layout.target)
     if (counts > 0).sum() < 2:
         found = (
             f"only one class, {quoted(layout.classes[labels[0]])}" if len(labels) else "no label"

@@ -1,5 +1,6 @@
-"""Cells so far from all the others that any scale which held them would flatten the rest."""
+"""Numbers that are not what they seem: wild cells, codes for no value, and rounding error."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,3 +43,29 @@ def learn_fence(values: np.ndarray, median: float) -> Fence | None:
         limits = np.minimum(farthest * np.where(enough, _GAP, _GAP_ON_FEW_CELLS), 1e300)
     last = np.append(farthest[1:] > limits[:-1], True).argmax()
     return Fence(median, float(farthest[last]), float(limits[last]))
+
+
+def find_sentinels(values: np.ndarray) -> list[float]:
+    """Repeated runs of nines, such as -999, that lie far from all other values."""
+    found = []
+    for extreme in np.min, np.max:
+        peeled, rest = [], values
+        while len(rest) and _is_nines(end := float(extreme(rest))) and (rest == end).sum() > 1:
+            peeled.append(end)
+            if not len(rest := rest[rest != end]):
+                break
+            low, high = rest.min(), rest.max()
+            if low < high and (max(low - end, end - high) > high - low or end < 0 <= low):
+                found += [code for code in peeled if code not in found]
+    return sorted(found)
+
+
+def _is_nines(value: float) -> bool:
+    return bool(re.fullmatch(r"-9+(\.9+)?|99+(\.9+)?", f"{value:.15g}"))
+
+
+def is_constant(values: np.ndarray) -> bool:
+    """But for rounding error, as 0.3 and 0.1 + 0.2 are."""
+    low, high = values.min(), values.max()
+    size = max(abs(low), abs(high))
+    return bool(high - low <= 1e-14 * size or (size < 1e-15 and (values == 0).any()))

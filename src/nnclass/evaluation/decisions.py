@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nnclass.data.columns import tidy
+from nnclass.data.spelling import tidy
 from nnclass.errors import NNClassError, quoted, suggestion
 from nnclass.evaluation.score_types import StoredRule
 

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from nnclass.data.columns import Column
+from nnclass.data.notation import TRUTH
 from nnclass.data.sample import Sample
 from nnclass.data.table import Table
 from nnclass.evaluation.intervals import error_of_mean, t_quantile
@@ -67,14 +68,18 @@ def effect_curves(pipeline: Pipeline, sample: Sample, random: np.random.Generato
     records = []
     for name in repeated:
         column = sample.raw.column(name)
-        as_levels = name in categorical or np.isinf(column.numbers[sample.positions]).any()
-        examples = _example_rows(column, sample.positions, bool(as_levels))
+        mark = pipeline.encoder.marks.get(name, "")
+        numbers = column.numbers_with(mark)
+        as_levels = (
+            name in categorical or mark == TRUTH or np.isinf(numbers[sample.positions]).any()
+        )
+        examples = _example_rows(column, sample.positions, None if as_levels else numbers)
         replaced = {name: column.take(np.repeat(examples, len(background)))}
         table = Table(sample.raw.source, repeated | replaced, len(examples) * len(background))
         probabilities = np.exp(pipeline.log_probabilities(table))
         means = probabilities.reshape(len(examples), len(background), -1).mean(axis=1)
         for row, mean in zip(examples, means, strict=True):
-            level, value = (column.cell(row), None) if as_levels else (None, column.numbers[row])
+            level, value = (column.cell(row), None) if as_levels else (None, numbers[row])
             by_class = {
                 f"p_{label}": p for label, p in zip(pipeline.layout.classes, mean, strict=True)
             }
@@ -86,16 +91,16 @@ def _columns(pipeline: Pipeline, sample: Sample, rows: np.ndarray) -> dict[str, 
     return {name: sample.raw.column(name).take(rows) for name in pipeline.sources}
 
 
-def _example_rows(column: Column, rows: np.ndarray, as_levels: bool) -> np.ndarray:
+def _example_rows(column: Column, rows: np.ndarray, numbers: np.ndarray | None) -> np.ndarray:
     """Rows that hold the commonest levels, or numbers spread over the middle 95%."""
-    if as_levels:
+    if numbers is None:
         rows = rows[column.text[0][rows] >= 0]
         _, firsts, counts = np.unique(column.text[0][rows], return_index=True, return_counts=True)
         return np.array(sorted(rows[firsts[np.argsort(-counts)[:_EFFECT_POINTS]]], key=column.cell))
-    rows = rows[~np.isnan(column.numbers[rows])]
-    ordered = rows[np.argsort(column.numbers[rows])]
-    firsts = np.unique(column.numbers[ordered], return_index=True)[1]
+    rows = rows[~np.isnan(numbers[rows])]
+    ordered = rows[np.argsort(numbers[rows])]
+    firsts = np.unique(numbers[ordered], return_index=True)[1]
     if len(firsts) <= _EFFECT_POINTS:
         return ordered[firsts]
     spread = ordered[(np.linspace(0.025, 0.975, _EFFECT_POINTS) * len(rows)).astype(int)]
-    return spread[np.unique(column.numbers[spread], return_index=True)[1]]
+    return spread[np.unique(numbers[spread], return_index=True)[1]]

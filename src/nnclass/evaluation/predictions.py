@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nnclass.data.columns import joined
 from nnclass.data.rows import RowFields
+from nnclass.data.spelling import joined
 from nnclass.models.loss import row_losses
 
 

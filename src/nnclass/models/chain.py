@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from nnclass.data.columns import tidy
 from nnclass.data.design import Design
 from nnclass.data.sample import EncodedSample
+from nnclass.data.spelling import tidy
 from nnclass.data.stored import Node
 from nnclass.errors import NNClassError, listed, quoted, suggestion
 from nnclass.models.fitted import (

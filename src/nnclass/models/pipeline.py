@@ -9,6 +9,7 @@ from nnclass.data.design import Design
 from nnclass.data.encoding.base import UnusualCells
 from nnclass.data.encoding.encoder import TableEncoder
 from nnclass.data.layout import Layout
+from nnclass.data.reading.stream import Reading
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
 from nnclass.models.fitted import Model
@@ -33,9 +34,13 @@ class Pipeline:
         return list(dict.fromkeys(self.layout.sources(self.predictors)))
 
     @property
-    def verbatim(self) -> list[str]:
-        """The columns whose spelling matters."""
-        return [self.layout.id or "", *self.encoder.categories]
+    def reading(self) -> Reading:
+        """How to read new rows."""
+        layout = self.layout
+        verbatim = [*filter(None, [layout.id]), *self.encoder.categories]
+        return Reading(
+            layout.dialect, self.sources, verbatim, (), borrowed=True, numberings=layout.numberings
+        )
 
     def log_probabilities(self, raw: Table, unusual: UnusualCells | None = None) -> np.ndarray:
         table = self.layout.predictors(raw, self.predictors)

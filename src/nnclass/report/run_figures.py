@@ -43,7 +43,7 @@ class DrawnRun:
             for variable, array in (
                 zip(design.variables, design.arrays, strict=True) if design else ()
             )
-            if variable.levels is None and variable.name == variable.column
+            if variable.levels is None and variable.name == variable.column and not variable.term
         }
 
     @property

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from nnclass.data.columns import NUMBER
+from nnclass.data.spelling import NUMBER
 
 _FORMULA = r"^('*[-=+@\t\r])"  # The reader removes the apostrophe that goes before these.
 

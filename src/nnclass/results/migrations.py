@@ -16,6 +16,15 @@ _SERIOUS_WORDING = {
     Kind.SEPARATION: r": no finite estimate is the most likely\.",
     Kind.RIDGE: r", so the fit has a ridge penalty:",
 }
+_NUMBER_DEFAULTS: Node = {
+    "term": "",
+    "mark": "",
+    "sentinels": [],
+    "is_tick": False,
+    "fence": None,
+    "profile": None,
+}
+_USUAL_MARKS = 10  # They came before the config's own, in one list.
 
 
 def run_from_format_1(run: dict[str, Any]) -> dict[str, Any]:
@@ -41,15 +50,19 @@ def term_roles_from_format_1(terms: list[str], columns: list[str]) -> list[TermR
 def pipeline_from_format_1(tree: Node) -> Node:
     encoder = tree["encoder"]
     columns = [
-        rule | {"kind": "number", "median": rule["fill"], "fence": None}
+        rule | _NUMBER_DEFAULTS | {"kind": "number", "median": rule["fill"]}
         if rule["levels"] is None
-        else rule | {"kind": "category", "commonest": int(rule["fill"])}
+        else rule
+        | {"kind": "category", "commonest": int(rule["fill"]), "pooled_rows": 0, "codes": []}
         for rule in encoder["rules"]
     ]
     left_out = list(encoder["left_out"]["items"].items())
+    layout = tree["layout"]
+    missing = layout["dialect"]["missing"][_USUAL_MARKS:]
+    dialect = layout["dialect"] | {"missing": missing, "missing_by_column": [], "header": True}
     return {
-        "layout": tree["layout"],
-        "encoder": {"columns": columns, "left_out": left_out},
+        "layout": layout | {"dialect": dialect, "width": None},
+        "encoder": {"columns": columns, "left_out": left_out, "training_rows": 0},
         "model": _model_from_format_1(tree["model"]),
     }
 

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nnclass.data.columns import Dialect, joined
-from nnclass.data.encoding.kinds import not_a_number
+from nnclass.data.encoding.refusals import not_a_number
+from nnclass.data.reading.stream import Reading
 from nnclass.data.reading.tables import read_table
 from nnclass.data.rows import RowFields
+from nnclass.data.spelling import joined
 from nnclass.errors import NNClassError, listed, quoted
 from nnclass.evaluation.predictions import Predictions
 from nnclass.results import csv_files
@@ -74,7 +75,7 @@ def training_counts(content: bytes) -> np.ndarray:
 
 def from_csv(path: Path) -> Predictions:
     """The test rows of a file in the predictions.csv layout, from any tool."""
-    table = read_table(path, Dialect(missing=[""]), ["id", "actual"], ["id", "actual", "group"])
+    table = read_table(path, Reading(expected=["id", "actual"], verbatim=["id", "actual", "group"]))
     role, rows = "the predictions.csv layout needs", np.arange(table.length)
     if table.has("set"):
         rows = rows[table.column("set").positions_in(["test"], rows) == 0]
@@ -111,10 +112,10 @@ def from_csv(path: Path) -> Predictions:
     folded = whole("fold").max() > 1
     with np.errstate(divide="ignore"):
         log_probabilities = np.log(probabilities / totals[:, None])
-    groups = table.column("group").strings().take(rows) if table.has("group") else None
+    groups = table.column("group").as_written.strings().take(rows) if table.has("group") else None
     known = RowFields(
         actual,
-        table.column("id", role).strings().take(rows),
+        table.column("id", role).as_written.strings().take(rows),
         groups=None if groups is None else groups.dictionary_encode(),
         repeat=whole("repeat") if folded else None,
         fold=whole("fold") if folded else None,

@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from nnclass.data.columns import tidy
+from nnclass.data.spelling import tidy
 from nnclass.errors import NNClassError
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.predictions import Predictions

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from nnclass.config.loading import Experiment, as_yaml
 from nnclass.config.schema import Config
+from nnclass.data.reading.statistical import catalog_of
 from nnclass.errors import NNClassError
 from nnclass.results import folder
 from nnclass.results.format import ALWAYS_WRITTEN, REPORT, RUN, Fingerprints, is_picture
@@ -41,7 +42,9 @@ class RunPlan:
 
 
 def hash_data_files(config: Config) -> DataHashes:
-    return {f"{section}.{key}": _hash_file(path) for (section, key), path in config.files.items()}
+    files = {f"{section}.{key}": path for (section, key), path in config.files.items()}
+    catalogs = {f"{key} labels": catalog_of(path) for key, path in files.items()}
+    return {key: _hash_file(path) for key, path in (files | catalogs).items() if path}
 
 
 def hash_settings(config: Config, data_hashes: DataHashes) -> tuple[str, str]:

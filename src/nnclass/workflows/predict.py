@@ -1,7 +1,6 @@
 """`nnclass predict`, from a stored model alone."""
 
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -14,11 +13,13 @@ import pyarrow as pa
 
 from nnclass.data.encoding.base import UnusualCells
 from nnclass.data.encoding.kinds import looks_like_id
+from nnclass.data.layout import Layout
 from nnclass.data.reading.frames import as_frame
 from nnclass.data.reading.tables import Source, read_parts
-from nnclass.errors import NNClassError
+from nnclass.data.table import Table
+from nnclass.errors import NNClassError, quoted
 from nnclass.evaluation.decisions import Rule, rule_for
-from nnclass.notices import Notice
+from nnclass.notices import Kind, Notice, warn_of
 from nnclass.results import csv_files
 from nnclass.results.folder import replacing
 from nnclass.results.format import RUN
@@ -26,6 +27,8 @@ from nnclass.results.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_TOTALS = "total", "totals", "grand total", "sum"
 
 
 def load(run: str | PathLike[str]) -> Result:
@@ -47,11 +50,10 @@ def predict(
     """
     result = run if isinstance(run, Result) else Result(Path(run))
     source = Path(table) if isinstance(table, str | PathLike) else as_frame(table)
-    unusual = UnusualCells()
-    parts = _predict_parts(result, source, _rule(result, decision), False, unusual, {})
+    notices: list[Notice] = []
+    parts = _predict_parts(result, source, _rule(result, decision), False, notices, {})
     frame = pa.concat_tables(pa.table(part) for part in parts).to_pandas()
-    for notice in result.pipeline.encoder.explain(unusual):
-        warnings.warn(str(notice), stacklevel=2)
+    warn_of(notices)
     return frame if isinstance(source, Path) else frame.set_axis(source.index)
 
 
@@ -61,18 +63,18 @@ def write_predictions(
     out: Path | None,
     decision: str | None,
     kaggle: bool,
-    dialect: dict[str, str],
+    dialect: dict[str, Any],
 ) -> list[Notice]:
     """Stream CSV to a file or to standard output, and return the notices."""
     result = Result(run)
     if out and out.exists():
         _refuse_to_replace(out, table, result)
-    unusual = UnusualCells()
-    parts = _predict_parts(result, table, _rule(result, decision), kaggle, unusual, dialect)
+    notices: list[Notice] = []
+    parts = _predict_parts(result, table, _rule(result, decision), kaggle, notices, dialect)
     with replacing(out) if out else nullcontext(sys.stdout.buffer) as sink:
         for number, columns in enumerate(parts):
             sink.write(csv_files.from_columns(columns, header=number == 0))
-    return result.pipeline.encoder.explain(unusual)
+    return notices
 
 
 def _refuse_to_replace(out: Path, table: Path, result: Result) -> None:
@@ -102,23 +104,45 @@ def _predict_parts(
     source: Source,
     rule: Rule,
     kaggle: bool,
-    unusual: UnusualCells,
+    notices: list[Notice],
     dialect: dict[str, Any],
 ) -> Iterator[dict[str, Any]]:
-    pipeline = result.pipeline
+    """`notices` are filled in after the last part."""
+    pipeline, unusual = result.pipeline, UnusualCells.of_new_rows()
     layout = pipeline.layout
-    spelling = replace(layout.dialect, **dialect)
-    for table in read_parts(source, spelling, pipeline.sources, pipeline.verbatim):
+    reading = replace(
+        pipeline.reading,
+        dialect=replace(layout.dialect, **dialect),
+        borrowed="sheet" not in dialect,
+        also_verbatim=looks_like_id if kaggle and not layout.id else None,
+    )
+    for table in read_parts(source, reading):
         probabilities = np.exp(pipeline.log_probabilities(table, unusual))
-        if not kaggle:
+        if kaggle:
+            yield _submission(layout, table, probabilities)
+        else:
             predicted = pa.array(layout.classes).take(rule.assign(probabilities))
             by_class = csv_files.probability_columns(layout.classes, probabilities)
             yield {"id": layout.ids(table), "predicted": predicted, **by_class}
-            continue
-        if not (id_name := layout.id or next(filter(looks_like_id, table.columns), None)):
-            problem = "a submission needs an id column, and the model's config names none."
-            raise NNClassError(problem, "Set `dataset.id`, and fit again.", table.source)
-        names = [f"{layout.target}_{label}" for label in layout.labels or layout.classes]
-        by_class = dict(zip(names, probabilities.T, strict=True))
-        by_class = {layout.target: probabilities[:, 1]} if len(names) == 2 else by_class
-        yield {id_name: table.column(id_name, "a submission needs").strings(), **by_class}
+    notices += table.notices + pipeline.encoder.explain(unusual)
+    lasts = (
+        each.cell(table.length - 1)
+        for each in table.columns.values()
+        if table.length and each.is_text
+    )
+    if any(cell.lower() in _TOTALS for cell in lasts):
+        text = "The last row may hold totals. It was predicted like any other."
+        notices.append(Notice.of(Kind.READ_AS, text))
+    if layout.id and isinstance(source, Path) and not table.has(layout.id):
+        text = f"There is no column {quoted(layout.id)}, so each id is its row's number."
+        notices.append(Notice.of(Kind.READ_AS, text))
+
+
+def _submission(layout: Layout, table: Table, probabilities: np.ndarray) -> dict[str, Any]:
+    if not (id_name := layout.id or next(filter(looks_like_id, table.columns), None)):
+        problem = "a submission needs an id column, and the model's config names none."
+        raise NNClassError(problem, "Set `dataset.id`, and fit again.", table.source)
+    names = [f"{layout.target}_{label}" for label in layout.labels or layout.classes]
+    by_class = dict(zip(names, probabilities.T, strict=True))
+    by_class = {layout.target: probabilities[:, 1]} if len(names) == 2 else by_class
+    return {id_name: table.column(id_name, "a submission needs").as_written.strings(), **by_class}

@@ -8,6 +8,7 @@ import numpy as np
 from nnclass import limits
 from nnclass.config.loading import Experiment
 from nnclass.data.dataset import Dataset, load_dataset
+from nnclass.data.encoding.kinds import decide_types
 from nnclass.data.rows import FIELD_SOURCES
 from nnclass.data.splitting.outer import Split, split_rows
 from nnclass.data.splitting.splitters import splitter_for
@@ -56,5 +57,6 @@ def prepare(experiment: Experiment, frame: "pd.DataFrame | None" = None) -> Spli
         text = f"Every test row is in one class, {only}, so some scores are undefined."
         dataset.notices.append(Notice.of(Kind.ONE_TEST_CLASS, text))
         announce(text)
-    learner = Learner(experiment.recipe, dataset.layout, dataset.roles, splitter_for(config.split))
+    roles = decide_types(split.train, dataset.roles)
+    learner = Learner(experiment.recipe, dataset.layout, roles, splitter_for(config.split))
     return SplitDataset(dataset, split, learner)

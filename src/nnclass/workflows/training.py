@@ -49,8 +49,9 @@ class Learner:
         sizes_only: bool = False,
     ) -> TrainedPipeline:
         """`fold` is 0 for the final model. `test` is encoded first, so its errors come early."""
-        recipe, encoder = self.recipe, TableEncoder.learn(sample, self.roles)
-        in_training, unusual = UnusualCells(), UnusualCells()
+        recipe, encoder = self.recipe, TableEncoder.learn(sample, self.roles, test)
+        in_training = UnusualCells()
+        unusual = UnusualCells() if fold else UnusualCells.of_new_rows()
         encoded = encoder.encode(sample, in_training)
         encoded_test = None if test is None else encoder.encode(test, unusual)
         request = FitRequest(

@@ -2,9 +2,9 @@
 
 from nnclass.config.datasets import CirrhosisSpec, SimulatedSpec
 from nnclass.data.builtin import cirrhosis, simulated
-from nnclass.data.columns import Dialect
 from nnclass.data.encoding.base import Roles
 from nnclass.data.layout import Layout
+from nnclass.data.reading.stream import Reading
 from nnclass.data.reading.tables import Source, read_table
 from nnclass.data.table import Table, match_name
 from nnclass.errors import NNClassError, quoted, suggestion
@@ -22,7 +22,8 @@ def open_cirrhosis(
     if spec.path and not spec.path.exists():
         raise NNClassError("there is no such file.", cirrhosis.WHERE_TO_GET, spec.path)
     source = cirrhosis.BUNDLED if source is None else source
-    raw = read_table(source, Dialect(), [cirrhosis.TARGET], ["id", cirrhosis.TARGET, *side_columns])
+    verbatim, used = ["id", cirrhosis.TARGET, *side_columns], list(cirrhosis.SOURCE_OF.values())
+    raw = read_table(source, Reading(expected=[cirrhosis.TARGET], verbatim=verbatim, only=used))
     known = [*cirrhosis.SOURCE_OF, *cirrhosis.SOURCE_OF.values()]
     dropped = set()
     for name in spec.drop:

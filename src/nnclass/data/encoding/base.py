@@ -1,6 +1,6 @@
 """What every kind of column's encoder does."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol, Self
 
@@ -8,8 +8,10 @@ import numpy as np
 
 from nnclass.data.columns import Column
 from nnclass.data.design import Variable
+from nnclass.data.encoding.drift import Tally
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
+from nnclass.errors import NNClassError
 from nnclass.notices import Kind, Notice
 
 OTHER, MISSING = "(other)", "(missing)"
@@ -17,15 +19,34 @@ OTHER, MISSING = "(other)", "(missing)"
 
 @dataclass
 class UnusualCells:
-    """By column and kind of notice, the cells of a sort that ordinary training rows lack."""
+    """What has been seen so far of some rows that ordinary training rows lack, by column."""
 
     counts: Counter[tuple[str, Kind]] = field(default_factory=Counter)
     examples: dict[tuple[str, Kind], str] = field(default_factory=dict)
+    tallies: dict[str, Tally] | None = None  # Kept only of rows that may have drifted.
+
+    @classmethod
+    def of_new_rows(cls) -> Self:
+        return cls(tallies=defaultdict(Tally))
 
     def add(self, column: str, kind: Kind, count: int, example: str = "") -> None:
         if count:
             self.counts[column, kind] += int(count)
             self.examples.setdefault((column, kind), example)
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    reason: str
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """What a column's cells mean."""
+
+    kind: str  # Its encoder's.
+    mark: str = ""  # That its numbers carry.
+    remark: str = ""  # Why, where a user might expect another type.
 
 
 @dataclass(frozen=True)
@@ -36,11 +57,13 @@ class Roles:
     categorical: list[str] = field(default_factory=list)
     keep: list[str] = field(default_factory=list)
     transforms: dict[str, str] = field(default_factory=dict)
+    # Decided once from the training rows, so that every fold reads a column alike.
+    types: dict[str, ColumnType | LeftOut | NNClassError] = field(default_factory=dict)
 
-
-@dataclass(frozen=True)
-class LeftOut:
-    reason: str
+    def type_of(self, name: str) -> ColumnType:
+        found = self.types[name]
+        assert isinstance(found, ColumnType)
+        return found
 
 
 class ColumnEncoder(Protocol):
@@ -60,6 +83,9 @@ class ColumnEncoder(Protocol):
 
     def stand_in(self, kind: Kind) -> str:
         """In words, the value that a new sort of cell is given."""
+
+    def drift(self, tally: Tally, training_rows: int) -> str | None:
+        """In words, how new rows are unlike the training rows, apart from their blanks."""
 
     def describe(self) -> str: ...
 

@@ -1,14 +1,17 @@
 """A column of levels, with the rare ones of a wide column pooled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
 
-from nnclass.data.columns import Column, sort_labels
+from nnclass.data.columns import BLANK, UNKNOWN, Column
 from nnclass.data.design import Variable
 from nnclass.data.encoding.base import MISSING, OTHER, LeftOut, Roles, UnusualCells
-from nnclass.data.encoding.kinds import CONSTANT, EMPTY, refuse_case_twins
+from nnclass.data.encoding.drift import Tally, has_risen
+from nnclass.data.encoding.kinds import CONSTANT, EMPTY
+from nnclass.data.encoding.refusals import refuse_case_twins
+from nnclass.data.notation import MISSING_MARKS
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
 from nnclass.errors import NNClassError, counted, listed, quoted
@@ -27,6 +30,9 @@ class CategoryEncoder:
     commonest: int
     missing_rows: int
     pooled: int  # Rare levels can identify people, so only their number is kept.
+    pooled_rows: int
+    codes: dict[str, str]  # The level of each code, where the file had value labels.
+    remarks: list[str] = field(default_factory=list)
 
     @classmethod
     def learn(cls, table: Table, column: Column, rows: np.ndarray, roles: Roles) -> Self | LeftOut:
@@ -34,9 +40,11 @@ class CategoryEncoder:
         if name in roles.transforms:
             problem = f"{quoted(name)} holds categories, so it cannot be transformed."
             raise NNClassError(problem, "Remove it from `transform:`.", table.source)
+        declared = name in roles.categorical or column.declared.levels or column.declared.labels
+        column = column.literal if declared else column
         spellings, counts = column.counts(rows)
         count_of = dict(zip(spellings.to_pylist(), counts.tolist(), strict=True))
-        levels = sort_labels(list(count_of))
+        levels = column.in_order(list(count_of))
         if name not in roles.categorical:
             refuse_case_twins(table, name, levels, "the column under `categorical:`")
         common = set(levels)
@@ -48,48 +56,97 @@ class CategoryEncoder:
         if len(levels) == 1 and counts[0] == len(rows):
             return CONSTANT
         kept = [level for level in levels if level in common]
-        commonest = int(np.argmax([count_of[level] for level in kept]))
-        return cls(name, kept, commonest, len(rows) - int(counts.sum()), len(levels) - len(kept))
+        sizes, present = [count_of[level] for level in kept], int(counts.sum())
+        codes = {code: level for code, level in column.declared.labels.items() if level in common}
+        remarks = [roles.type_of(name).remark, _on_marks(column, rows)]
+        return cls(
+            name,
+            kept,
+            int(np.argmax(sizes)),
+            len(rows) - present,
+            len(levels) - len(kept),
+            present - sum(sizes),
+            codes,
+            list(filter(None, remarks)),
+        )
 
     @property
     def variables(self) -> list[Variable]:
+        return [Variable(self.name, self.name, self._all_levels)]
+
+    @property
+    def _all_levels(self) -> list[str]:
         extras = [name for name, has in ((OTHER, self.pooled), (MISSING, self.missing_rows)) if has]
-        return [Variable(self.name, self.name, self.levels + extras)]
+        return self.levels + extras
 
     def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
-        codes = table.column(self.name).positions_in(self.levels, rows)
-        blank, unseen, named = codes == -1, codes == -2, len(self.levels)
-        codes[unseen] = named if self.pooled else self.commonest
-        codes[blank] = named + bool(self.pooled) if self.missing_rows else self.commonest
+        codes = table.column(self.name).positions_in(self.levels, rows, self.codes)
+        blank, unseen = codes == BLANK, codes == UNKNOWN
+        codes[unseen], codes[blank] = self._place(Kind.NEW_LEVEL), self._place(Kind.NEW_BLANK)
         unusual.add(self.name, Kind.NEW_LEVEL, unseen.sum())
         if not self.missing_rows:
             unusual.add(self.name, Kind.NEW_BLANK, blank.sum())
+        if unusual.tallies is not None:
+            unusual.tallies[self.name].blanks += int(blank.sum())
+            unusual.tallies[self.name].unseen += int(unseen.sum())
         return [codes]
 
-    def stand_in(self, kind: Kind) -> str:
+    def _place(self, kind: Kind) -> int:
+        """Of an unseen level or a blank."""
         if kind == Kind.NEW_LEVEL and self.pooled:
-            return f"{OTHER}, which holds the rare ones"
-        return f"the commonest level, {quoted(self.levels[self.commonest])}"
+            return len(self.levels)
+        # In a column of ticks and blanks, anything else is no tick.
+        if self.missing_rows and (kind == Kind.NEW_BLANK or len(self.levels) == 1):
+            return len(self.levels) + bool(self.pooled)
+        marks = (place for place, level in enumerate(self.levels) if level in MISSING_MARKS)
+        return next(marks, self.commonest) if kind == Kind.NEW_BLANK else self.commonest
+
+    def stand_in(self, kind: Kind) -> str:
+        place = self._place(kind)
+        if place >= len(self.levels):
+            return {OTHER: f"{OTHER}, which holds the rare ones", MISSING: "a blank"}[
+                self._all_levels[place]
+            ]
+        which = "commonest level," if place == self.commonest else "level"
+        return f"the {which} {quoted(self.levels[place])}"
+
+    def drift(self, tally: Tally, training_rows: int) -> str | None:
+        if not has_risen(tally.unseen, tally.rows, self.pooled_rows, training_rows):
+            return None
+        share = f"{tally.unseen / tally.rows:.0%} of rows"
+        return (
+            f"has unseen levels in {share}. Is it coded as in training: {listed(self.levels, 4)}?"
+        )
 
     def describe(self) -> str:
         text = f"{counted(len(self.levels), 'level')}: {listed(self.levels, 4)}"
         return f"{text}; {self.pooled} rare ones pooled" if self.pooled else text
 
     def notices(self) -> list[Notice]:
+        found = [Notice.of(Kind.READ_AS, text, self.name) for text in self.remarks]
         text = f"Pooled {counted(self.pooled, 'rare level')} of {quoted(self.name)} as {OTHER}."
-        return [Notice.of(Kind.LEVELS_POOLED, text, self.name)] if self.pooled else []
+        return [*found, Notice.of(Kind.LEVELS_POOLED, text, self.name)] if self.pooled else found
 
     def dump(self) -> Node:
-        return {
-            "name": self.name,
-            "levels": self.levels,
-            "commonest": self.commonest,
-            "missing_rows": self.missing_rows,
-            "pooled": self.pooled,
+        return {key: getattr(self, key) for key in _STORED} | {
+            "codes": list(map(list, self.codes.items()))
         }
 
     @classmethod
     def load(cls, node: Node) -> Self:
-        return cls(
-            node["name"], node["levels"], node["commonest"], node["missing_rows"], node["pooled"]
-        )
+        return cls(**{key: node[key] for key in _STORED}, codes=dict(node["codes"]))
+
+
+_STORED = "name", "levels", "commonest", "missing_rows", "pooled", "pooled_rows"
+
+
+def _on_marks(column: Column, rows: np.ndarray) -> str:
+    if not len(blank := rows[column.text[0][rows] == BLANK]):
+        return ""
+    marks, counts = column.literal.counts(blank)
+    return (
+        f"Read {listed(marks)} as missing in {counted(int(counts.sum()), 'row')} of "
+        f"{quoted(column.name)}. If it is a level, list the column under `categorical:`."
+        if len(marks)
+        else ""
+    )

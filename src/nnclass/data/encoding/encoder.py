@@ -10,12 +10,12 @@ from nnclass import limits
 from nnclass.data.design import Design, Variable, terms_of
 from nnclass.data.encoding.base import ColumnEncoder, LeftOut, Roles, UnusualCells
 from nnclass.data.encoding.category import CategoryEncoder
-from nnclass.data.encoding.kinds import infer_kind
+from nnclass.data.encoding.drift import Tally, has_risen
 from nnclass.data.encoding.number import NumberEncoder
 from nnclass.data.sample import EncodedSample, Sample
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
-from nnclass.errors import NNClassError, counted, quoted
+from nnclass.errors import NNClassError, Problems, counted, quoted
 from nnclass.notices import Kind, Notice
 
 _ENCODERS: dict[str, type[ColumnEncoder]] = {
@@ -29,35 +29,46 @@ _ON_WILD_CELLS = (
 _NEW_CELLS = {Kind.NEW_BLANK: "a blank, as no training row did", Kind.NEW_LEVEL: "an unseen level"}
 
 
+class NoPredictorError(NNClassError):
+    """Every column was left out."""
+
+
 @dataclass
 class TableEncoder:
     columns: list[ColumnEncoder]
     left_out: dict[str, str]
+    training_rows: int
 
     @classmethod
-    def learn(cls, sample: Sample, roles: Roles) -> Self:
-        table, rows, encoder = sample.predictors, sample.positions, cls([], {})
+    def learn(cls, sample: Sample, roles: Roles, test: Sample | None = None) -> Self:
+        """Nothing is learned from `test`. Its faults are only reported with those of `sample`."""
+        table, rows, encoder = sample.predictors, sample.positions, cls([], {}, len(sample))
         seen: dict[bytes, str] = {}
+        problems = Problems()
         for name in roles.predictors:
-            column = table.columns[name]
-            kind = infer_kind(table, column, rows, roles)
-            learned = (
-                kind
-                if isinstance(kind, LeftOut)
-                else _ENCODERS[kind].learn(table, column, rows, roles)
-            )
-            if not isinstance(learned, LeftOut):
-                learned = _unless_repeated(
-                    learned, learned.encode(table, rows, UnusualCells()), seen
+            with problems.gathered():
+                if isinstance(kind := roles.types[name], NNClassError):
+                    raise kind
+                learned = (
+                    kind
+                    if isinstance(kind, LeftOut)
+                    else _ENCODERS[kind.kind].learn(table, table.columns[name], rows, roles)
                 )
-            if isinstance(learned, LeftOut):
-                encoder.left_out[name] = learned.reason
-            else:
-                encoder.columns.append(learned)
+                if not isinstance(learned, LeftOut):
+                    arrays = learned.encode(table, rows, UnusualCells())
+                    learned = _unless_repeated(learned, arrays, seen)
+                if isinstance(learned, LeftOut):
+                    encoder.left_out[name] = learned.reason
+                else:
+                    encoder.columns.append(learned)
+        if problems.errors and test is not None:
+            with problems.gathered():
+                encoder.encode(test)
+        problems.raise_any()
         if not encoder.columns:
             reasons = "; ".join(f"{quoted(name)}: {why}" for name, why in encoder.left_out.items())
             problem = f"no column is left to predict from. {reasons}"
-            raise NNClassError(problem, "Add predictors, or `drop` fewer.", table.source)
+            raise NoPredictorError(problem, "Add predictors, or `drop` fewer.", table.source)
         count, remedy = len(terms_of(encoder.variables)), "`drop` some columns."
         limits.enforce(count, limits.ENCODED_COLUMNS, "encoded columns", remedy, table.source)
         return encoder
@@ -70,20 +81,30 @@ class TableEncoder:
     def categories(self) -> list[str]:
         return [column.name for column in self.columns if isinstance(column, CategoryEncoder)]
 
+    @property
+    def marks(self) -> dict[str, str]:
+        return {each.name: each.mark for each in self.columns if isinstance(each, NumberEncoder)}
+
     def design(self, table: Table, rows: np.ndarray, unusual: UnusualCells | None = None) -> Design:
         unusual = UnusualCells() if unusual is None else unusual
         claimed: dict[str, str] = {}
-        for column in self.columns:  # `Ra` must not stand in for a missing `ra` as well.
-            found = table.column(column.name, "the model needs").name
-            if (other := claimed.setdefault(found, column.name)) != column.name:
-                problem = f"the model needs both {quoted(other)} and {quoted(column.name)}."
-                raise NNClassError(problem, "Add the one that is missing.", table.source)
-        arrays = [array for column in self.columns for array in column.encode(table, rows, unusual)]
+        arrays, problems = [], Problems()
+        for column in self.columns:
+            with problems.gathered():
+                found = table.name_of(column.name, "the model needs")
+                # `Ra` must not stand in for a missing `ra` as well.
+                if (other := claimed.setdefault(found, column.name)) != column.name:
+                    problem = f"the model needs both {quoted(other)} and {quoted(column.name)}."
+                    raise NNClassError(problem, "Add the one that is missing.", table.source)
+                arrays += column.encode(table, rows, unusual)
+                if unusual.tallies is not None:
+                    unusual.tallies[column.name].rows += len(rows)
+        problems.raise_any()
         variables, originals = self.variables, {}
         for index, (variable, array) in enumerate(zip(variables, arrays, strict=True)):
             if variable.fence and len(wild := variable.fence.wild(array)):
-                value = table.column(variable.column).numbers[rows[wild[0]]]
-                example = f"{value:.12g} in data row {table.first_row + rows[wild[0]]}"
+                value = table.column(variable.column).take(rows[wild[:1]]).cell(0)
+                example = f"{value} in data row {table.first_row + rows[wild[0]]}"
                 unusual.add(variable.column, Kind.WILD_CELL, len(wild), example)
                 originals[index] = array.copy()
                 array[wild] = variable.fence.drawn_in(array[wild])
@@ -107,7 +128,7 @@ class TableEncoder:
         if counts := [
             f"{column.name} {column.missing_rows:,}"
             for column in self.columns
-            if isinstance(column, NumberEncoder) and column.missing_rows
+            if isinstance(column, NumberEncoder) and column.missing_rows and not column.is_tick
         ]:
             text = f"Missing numbers get the training median and an indicator: {', '.join(counts)}."
             notices.append(Notice.of(Kind.BLANKS_FILLED, text))
@@ -115,6 +136,9 @@ class TableEncoder:
 
     def explain(self, unusual: UnusualCells) -> list[Notice]:
         columns, notices = {column.name: column for column in self.columns}, []
+        for name, tally in (unusual.tallies or {}).items():
+            if drift := self._drift(columns[name], tally):
+                notices.append(Notice.of(Kind.DRIFT, f"{quoted(name)} {drift}", name))
         for (name, kind), count in unusual.counts.items():
             if kind == Kind.WILD_CELL:
                 cells = "a wild cell," if count == 1 else f"{count:,} wild cells, such as"
@@ -127,16 +151,23 @@ class TableEncoder:
             notices.append(Notice.of(kind, text, name))
         return notices
 
+    def _drift(self, column: ColumnEncoder, tally: Tally) -> str | None:
+        if has_risen(tally.blanks, tally.rows, column.missing_rows, self.training_rows):
+            now, before = tally.blanks / tally.rows, column.missing_rows / self.training_rows
+            return f"is blank in {now:.0%} of rows, against {before:.0%} in training."
+        return column.drift(tally, self.training_rows)
+
     def dump(self) -> Node:
         return {
             "columns": [{"kind": column.kind, **column.dump()} for column in self.columns],
             "left_out": [list(pair) for pair in self.left_out.items()],
+            "training_rows": self.training_rows,
         }
 
     @classmethod
     def load(cls, node: Node) -> Self:
         columns = [_ENCODERS[column["kind"]].load(column) for column in node["columns"]]
-        return cls(columns, dict(node["left_out"]))
+        return cls(columns, dict(node["left_out"]), node["training_rows"])
 
 
 def _unless_repeated(
@@ -146,6 +177,6 @@ def _unless_repeated(
     prints = [blake2b(np.ascontiguousarray(array).data).digest() for array in arrays]
     if (first := seen.setdefault(b"".join(prints), column.name)) != column.name:
         return LeftOut(f"it duplicates {quoted(first)}")
-    if isinstance(column, NumberEncoder) and column.indicator:
+    if isinstance(column, NumberEncoder) and column.indicator and not column.is_tick:
         column.indicator = seen.setdefault(prints[1], column.name) == column.name
     return column

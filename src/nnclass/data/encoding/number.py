@@ -1,19 +1,22 @@
-"""A column of numbers: transformed, with blanks filled and marked."""
+"""A column of numbers: transformed, with blanks and codes for no value filled and marked."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import ClassVar, Self
 
 import numpy as np
 
 from nnclass.data.columns import Column
 from nnclass.data.design import Variable
-from nnclass.data.encoding.base import MISSING, Roles, UnusualCells
-from nnclass.data.encoding.kinds import not_a_number
+from nnclass.data.encoding.base import MISSING, LeftOut, Roles, UnusualCells
+from nnclass.data.encoding.drift import Profile, Tally
+from nnclass.data.encoding.kinds import CONSTANT, EMPTY
+from nnclass.data.encoding.refusals import not_a_number
+from nnclass.data.notation import CURRENCIES, DURATION, TRUTH
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
-from nnclass.data.wild import Fence, learn_fence
-from nnclass.errors import ColumnError
+from nnclass.data.wild import Fence, find_sentinels, is_constant, learn_fence
+from nnclass.errors import ColumnError, quoted
 from nnclass.notices import Kind, Notice
 
 _TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -22,84 +25,163 @@ _TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "log1p": np.log1p,
     "sqrt": np.sqrt,
 }
+_STORED = (
+    "name",
+    "term",
+    "mark",
+    "transform",
+    "sentinels",
+    "median",
+    "missing_rows",
+    "indicator",
+    "is_tick",
+)
 
 
 @dataclass
 class NumberEncoder:
     kind: ClassVar[str] = "number"
     name: str
+    term: str
+    mark: str
+    transform: str | None
+    sentinels: list[float]
     median: float
     missing_rows: int
     indicator: bool
-    transform: str | None
+    is_tick: bool  # It has one value, or a blank.
     fence: Fence | None
+    profile: Profile | None  # Before any transform. Format 1 has none.
 
     @classmethod
-    def learn(cls, table: Table, column: Column, rows: np.ndarray, roles: Roles) -> Self:
-        transform = roles.transforms.get(column.name)
-        numbers = _numbers(table, column, rows, transform)
-        blank = np.isnan(numbers)
-        median, missing_rows = float(np.median(numbers[~blank])), int(blank.sum())
-        fence = None if column.name in roles.keep else learn_fence(numbers[~blank], median)
-        return cls(column.name, median, missing_rows, missing_rows > 0, transform, fence)
+    def learn(cls, table: Table, column: Column, rows: np.ndarray, roles: Roles) -> Self | LeftOut:
+        name, mark = column.name, roles.type_of(column.name).mark
+        given, transform = _read(table, column, rows, mark), roles.transforms.get(name)
+        missing_rows = int((blank := np.isnan(given)).sum())
+        if missing_rows == len(rows):
+            return EMPTY
+        values = given[~blank] if missing_rows else given
+        if (is_tick := is_constant(values)) and not missing_rows:
+            return CONSTANT
+        if sentinels := [] if name in roles.keep else find_sentinels(values):
+            given[np.isin(given, sentinels)] = np.nan
+            values = given[~np.isnan(given)]
+        profile = Profile.of(values)
+        if transform:
+            values = _transformed(table, name, rows, given, transform)[~np.isnan(given)]
+        median = float(np.median(values))
+        fence = None if name in roles.keep else learn_fence(values, median)
+        term = f"{name}={_spelling_of_true(column, rows)}" if mark == TRUTH else ""
+        return cls(
+            name,
+            term,
+            mark,
+            transform,
+            sentinels,
+            median,
+            missing_rows,
+            missing_rows > 0,
+            is_tick,
+            fence,
+            profile,
+        )
 
     @property
     def variables(self) -> list[Variable]:
-        number = Variable(self.name, self.name, fence=self.fence)
-        return (
-            [number, Variable(f"{self.name}={MISSING}", self.name)] if self.indicator else [number]
-        )
+        marked = [MISSING] * self.indicator + [f"{code:.15g}" for code in self.sentinels]
+        indicators = [Variable(f"{self.name}={value}", self.name) for value in marked]
+        number = Variable(self.name, self.name, fence=self.fence, term=self.term)
+        return indicators if self.is_tick else [number, *indicators]
 
     def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
-        numbers = _numbers(table, table.column(self.name), rows, self.transform)
+        column = table.column(self.name)
+        numbers = _read(table, column, rows, self.mark or self._harmless_mark(column, rows))
         blank = np.isnan(numbers)
-        numbers[blank] = self.median
+        coded = [numbers == code for code in self.sentinels]
+        absent = np.logical_or.reduce([blank, *coded]) if coded else blank
         if not self.missing_rows:
             unusual.add(self.name, Kind.NEW_BLANK, blank.sum())
-        return [numbers, blank.astype(np.float64)] if self.indicator else [numbers]
+        if unusual.tallies is not None:
+            unusual.tallies[self.name].blanks += int(blank.sum())
+            if self.profile and not self.is_tick:
+                self.profile.count(numbers[~absent], unusual.tallies[self.name])
+        if self.transform:
+            numbers[absent] = np.nan
+            numbers = _transformed(table, column.name, rows, numbers, self.transform)
+        if self.is_tick:
+            unticked = ~np.isclose(numbers, self.median, rtol=1e-6, atol=1e-14)
+            unusual.add(self.name, Kind.NEW_LEVEL, (unticked & ~blank).sum())
+            return [unticked.astype(np.float64)]
+        numbers[absent] = self.median
+        return [numbers, *(each.astype(np.float64) for each in [blank] * self.indicator + coded)]
+
+    def _harmless_mark(self, column: Column, rows: np.ndarray) -> str:
+        """One that new cells may carry though the training cells had none."""
+        mark, profile = column.mark(rows), self.profile
+        is_binary = profile is None or (profile.low in (0, 1) and profile.high in (0, 1))
+        return mark if mark in (DURATION, *CURRENCIES) or (mark == TRUTH and is_binary) else ""
 
     def stand_in(self, kind: Kind) -> str:
-        return "the training median"
+        return "a blank" if kind == Kind.NEW_LEVEL else "the training median"
+
+    def drift(self, tally: Tally, training_rows: int) -> str | None:
+        return self.profile.drift(tally) if self.profile else None
 
     def describe(self) -> str:
-        return f"number, {self.transform}" if self.transform else "number"
+        what = (
+            "true or false"
+            if self.mark == TRUTH
+            else f"number in {self.mark}"
+            if self.mark
+            else "number"
+        )
+        what = "one value or a blank" if self.is_tick else what
+        codes = "".join(f"; {code:.15g} is no value" for code in self.sentinels)
+        return (f"{what}, {self.transform}" if self.transform else what) + codes
 
     def notices(self) -> list[Notice]:
-        return []
+        codes = " and ".join(f"{code:.15g}" for code in self.sentinels)
+        text = (
+            f"{quoted(self.name)} repeats {codes}, far from its other values. Like a blank, that "
+            "gets the median and its own indicator. If it is real, list the column under `keep:`."
+        )
+        return [Notice.of(Kind.READ_AS, text, self.name)] if self.sentinels else []
 
     def dump(self) -> Node:
-        return {
-            "name": self.name,
-            "median": self.median,
-            "missing_rows": self.missing_rows,
-            "indicator": self.indicator,
-            "transform": self.transform,
+        return {key: getattr(self, key) for key in _STORED} | {
             "fence": self.fence and [self.fence.reach, self.fence.limit],
+            "profile": self.profile and list(astuple(self.profile)),
         }
 
     @classmethod
     def load(cls, node: Node) -> Self:
         return cls(
-            node["name"],
-            node["median"],
-            node["missing_rows"],
-            node["indicator"],
-            node["transform"],
-            node["fence"] and Fence(node["median"], *node["fence"]),
+            **{key: node[key] for key in _STORED},
+            fence=node["fence"] and Fence(node["median"], *node["fence"]),
+            profile=node["profile"] and Profile(*node["profile"]),
         )
 
 
-def _numbers(table: Table, column: Column, rows: np.ndarray, transform: str | None) -> np.ndarray:
-    numbers = column.numbers[rows]
+def _spelling_of_true(column: Column, rows: np.ndarray) -> str:
+    return next((s for s in column.counts(rows)[0].to_pylist() if s.lower() == "true"), "True")
+
+
+def _read(table: Table, column: Column, rows: np.ndarray, mark: str) -> np.ndarray:
+    numbers = column.numbers_with(mark)[rows]
     if (bad := np.isinf(numbers)).any():
-        raise not_a_number(table, column, rows[bad][0])
-    if transform:
-        with np.errstate(all="ignore"):
-            before, numbers = numbers, _TRANSFORMS[transform](numbers)
-        if (bad := ~np.isfinite(numbers) & ~np.isnan(before)).any():
-            raise ColumnError(
-                f"{transform} of {before[bad][0]:g} is not defined.",
-                "Correct the value, list it under `missing:`, or change `transform:`.",
-                table.where(column.name, rows[bad][0]),
-            )
+        raise not_a_number(table, column, rows[bad][0], mark)
+    return numbers
+
+
+def _transformed(
+    table: Table, name: str, rows: np.ndarray, given: np.ndarray, transform: str
+) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        numbers = _TRANSFORMS[transform](given)
+    if (bad := ~np.isfinite(numbers) & ~np.isnan(given)).any():
+        raise ColumnError(
+            f"{transform} of {given[bad][0]:g} is not defined.",
+            "Correct the value, list it under `missing:`, or change `transform:`.",
+            table.where(name, rows[bad][0]),
+        )
     return numbers

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnclass.config.datasets import SplitSpec
-from nnclass.data.columns import tidy
 from nnclass.data.dataset import Dataset
 from nnclass.data.sample import Sample
+from nnclass.data.spelling import tidy
 from nnclass.data.splitting.splitters import Partition, splitter_for
 from nnclass.errors import ColumnError, NNClassError, counted, listed, quoted
 

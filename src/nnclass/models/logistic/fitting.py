@@ -10,6 +10,7 @@ from nnclass.data.table import match_name
 from nnclass.errors import NNClassError, listed, quoted, suggestion
 from nnclass.models.fitted import FittedModel, PartSize, SizeGuideline, TermRole
 from nnclass.models.logistic import splines
+from nnclass.models.logistic.basis import Basis
 from nnclass.models.logistic.estimation import estimate
 from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.model import LogisticModel, model_matrix
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from nnclass.config.models import LogisticSpec
 
 _GUIDELINE = SizeGuideline(10, "Set `l2`, or use fewer columns.")
-_ALIASED = 1e-10  # The share of a term's variance that earlier terms leave unexplained.
 
 
 def fit_logistic(spec: "LogisticSpec", request: FitRequest, as_given: bool = True) -> FittedModel:
@@ -37,9 +37,9 @@ def fit_logistic(spec: "LogisticSpec", request: FitRequest, as_given: bool = Tru
     remedy = "`drop` some columns, or use a network."
     limits.enforce(len(names) * others, limits.LOGISTIC_PARAMETERS, "logistic parameters", remedy)
 
-    matrix, centres, spreads = _standardised(model_matrix(design, knots))
+    basis = Basis.standardised(model_matrix(design, knots))
     precision, notices = spec.l2 * rows, []
-    if not precision and np.count_nonzero(spreads) > rows:
+    if not precision and len(basis.kept) > rows:
         precision = 1.0
         text = (
             f"There are more terms ({len(names):,}) than rows ({rows:,}), so the fit has a ridge "
@@ -48,15 +48,16 @@ def fit_logistic(spec: "LogisticSpec", request: FitRequest, as_given: bool = Tru
         notices.append(Notice.of(Kind.RIDGE, text))
     as_given = as_given and not precision
     if design.originals and as_given:
-        matrix, centres, spreads = _standardised(model_matrix(design.as_given(), knots))
-    kept = np.flatnonzero(spreads) if precision else _independent_terms(matrix)
+        basis = Basis.standardised(model_matrix(design.as_given(), knots))
+    basis = basis if precision else basis.independent()
+    kept = basis.kept
     if len(kept) < len(names):
         aliased = listed(names[term] for term in np.setdiff1d(np.arange(len(names)), kept))
         text = f"Left out as constant, or aliased with earlier terms: {aliased}."
         notices.append(Notice.of(Kind.TERMS_LEFT_OUT, text, aliased))
-        matrix, names = matrix[:, kept], [names[term] for term in kept]
+        names = [names[term] for term in kept]
 
-    model = LogisticModel(knots, np.zeros((len(centres), others)), as_given)
+    model = LogisticModel(knots, np.zeros((len(roles), others)), as_given)
     description = "logistic" if others == 1 else "multinomial logistic"
     description += " with splines" if any(knots) else ""
     size = PartSize(description, rows, len(kept) * others, None if precision else _GUIDELINE)
@@ -65,7 +66,7 @@ def fit_logistic(spec: "LogisticSpec", request: FitRequest, as_given: bool = Tru
     if request.sizes_only:
         return fit
 
-    likelihood = Likelihood(matrix, request.train.labels, others + 1, precision=precision)
+    likelihood = Likelihood(basis.matrix, request.train.labels, others + 1, precision=precision)
     found = estimate(likelihood, names[1:], spec.separation)
     if found.notice and spec.separation != "keep":
         if design.originals and as_given:
@@ -73,11 +74,9 @@ def fit_logistic(spec: "LogisticSpec", request: FitRequest, as_given: bool = Tru
         model.takes_wild_cells = False
     if found.notice:
         fit.notices.append(found.notice)
-    to_own_units = np.diag(1 / spreads[kept])
-    to_own_units[0, 1:] = -(centres[kept] / spreads[kept])[1:]
-    model.coefficients[kept] = to_own_units @ found.coefficients
+    model.coefficients[kept] = basis.to_own_units @ found.coefficients
     fit.records["coefficients"] = coefficient_records(
-        found, to_own_units, names, request.classes[1:]
+        found, basis.to_own_units, names, request.classes[1:]
     )
     fit.term_roles = [roles[term] for term in kept] * others
     fit.records["fit"] = fit_records(found, likelihood)
@@ -103,24 +102,3 @@ def _place_knots(spec: "LogisticSpec", design: Design) -> list[list[float]]:
         else []
         for index, term in enumerate(design.terms)
     ]
-
-
-def _standardised(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """In place, for the solvers' sake. A constant term becomes zeros, with a spread of 0."""
-    centres, spreads = matrix.mean(axis=0), np.ones(matrix.shape[1])
-    for term in range(1, len(spreads)):
-        column = matrix[:, term]
-        spreads[term] = column.std() if np.ptp(column) else 0
-        column[:] = (column - centres[term]) / spreads[term] if spreads[term] else 0
-    return matrix, centres, spreads
-
-
-def _independent_terms(matrix: np.ndarray) -> np.ndarray:
-    """Like R, keeps the earlier of aliased terms: Cholesky's method, skipping zero pivots."""
-    gram = matrix.T @ matrix / len(matrix)
-    factor = np.zeros_like(gram)
-    for term in range(len(gram)):
-        unexplained = gram[term:, term] - factor[term:, :term] @ factor[term, :term]
-        if unexplained[0] > _ALIASED:
-            factor[term:, term] = unexplained / np.sqrt(unexplained[0])
-    return np.flatnonzero(np.diag(factor))

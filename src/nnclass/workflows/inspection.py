@@ -1,0 +1,142 @@
+"""Looking at a table in order to write its config."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nnclass.config.datasets import DEFAULT_TEST_FRACTION
+from nnclass.config.loading import Experiment, open_experiment
+from nnclass.data.dataset import Dataset
+from nnclass.data.encoding.encoder import TableEncoder
+from nnclass.data.encoding.kinds import decide_types, looks_like_id, names_units
+from nnclass.data.encoding.number import NumberEncoder
+from nnclass.data.encoding.refusals import NotANumberError
+from nnclass.data.splitting.outer import split_rows
+from nnclass.errors import NNClassError, Problems, listed, quoted
+from nnclass.workflows.preparation import read_dataset
+
+_FOLDS_BELOW_ROWS = 5000
+
+
+class NotationError(NNClassError):
+    """The answer is an option of the command, so no config is written."""
+
+
+@dataclass
+class Draft:
+    """Two sections of a config, filled in as far as the table has been understood."""
+
+    dataset: dict[str, Any]
+    split: dict[str, Any] = field(default_factory=dict)
+    described: dict[str, str] = field(default_factory=dict)  # Each column, in the table's order.
+    dropped: list[str] = field(default_factory=list)  # Why, for each.
+
+    def experiment(self) -> Experiment:
+        return open_experiment({"dataset": self.dataset, "split": self.split}, name="nnclass init")
+
+
+def inspect(draft: Draft) -> None:
+    """Add to the draft until it fits. Each addition shows in the config."""
+    remarks: dict[str, str] = {}
+    dataset = _load(draft, remarks)
+    if dataset.raw.sheet:
+        draft.dataset["sheet"] = dataset.raw.sheet
+    _choose_split(draft, dataset, remarks)
+    while True:
+        try:
+            encoder = _rehearse(draft, dataset, remarks)
+            break
+        except NNClassError as error:
+            _settle(draft, error, remarks)
+            dataset = _load(draft, remarks)
+    for column in encoder.columns:
+        # With no blank beside it, a code for no value gives the same model when it is declared.
+        if (
+            isinstance(column, NumberEncoder)
+            and len(column.sentinels) == 1
+            and not column.missing_rows
+        ):
+            code = column.sentinels[0]
+            _declare_missing(draft, column.name, [int(code) if code.is_integer() else code])
+    classes = dataset.layout.classes
+    found = remarks | encoder.describe(
+        [*encoder.left_out, *(each.name for each in encoder.columns)]
+    )
+    found[dataset.layout.target] = f"the target, with {len(classes)} classes: {listed(classes)}"
+    draft.described = {name: found[name] for name in dataset.raw.header if name in found}
+
+
+def _load(draft: Draft, remarks: dict[str, str]) -> Dataset:
+    try:
+        return read_dataset(draft.experiment())
+    except NNClassError as error:
+        _settle(draft, error, remarks)  # So that the user is asked only what is theirs to answer.
+        raise
+
+
+def _rehearse(draft: Draft, dataset: Dataset, remarks: dict[str, str]) -> TableEncoder:
+    """All that a fit does with the table before it trains."""
+    experiment = draft.experiment()
+    if "group" in draft.split and dataset.sample.rows.groups is None:
+        dataset = read_dataset(experiment)
+    roles = dataset.roles
+    roles.predictors[:] = [name for name in roles.predictors if name not in remarks]
+    split = split_rows(dataset, experiment.config.split, "nnclass init")
+    encoder = TableEncoder.learn(split.train, decide_types(split.train, roles), split.test)
+    if split.test is not None:
+        encoder.encode(split.test)
+    return encoder
+
+
+def _choose_split(draft: Draft, dataset: Dataset, remarks: dict[str, str]) -> None:
+    sample, split = dataset.sample, draft.split
+    columns = [dataset.raw.columns[name] for name in dataset.roles.predictors]
+    for column in (each for each in columns if each.is_text):
+        if set(np.unique(column.positions_in(["train", "test"], sample.positions))) == {0, 1}:
+            split["column"], remarks[column.name] = column.name, "says which rows train and test"
+            break
+    if not split:
+        is_large = len(sample) >= _FOLDS_BELOW_ROWS
+        split |= {"test_fraction": DEFAULT_TEST_FRACTION} if is_large else {"folds": 5}
+    for column in (each for each in columns if looks_like_id(each.name)):
+        if "id" not in draft.dataset and len(column.as_written.text[1]) == dataset.raw.length:
+            draft.dataset["id"], remarks[column.name] = (
+                column.name,
+                "the id, copied into predictions",
+            )
+        elif not {"group", "column"} & set(split) and names_units(column, sample.positions):
+            split["group"], remarks[column.name] = (
+                column.name,
+                "a repeated id: its rows stay on one side",
+            )
+
+
+def _settle(draft: Draft, failure: NNClassError, remarks: dict[str, str]) -> None:
+    """Declare what can be, or else raise what the user must decide."""
+    found, left = Problems(), Problems()
+    with found.gathered():
+        raise failure
+    for error in found.errors:
+        if not isinstance(error, NotANumberError):
+            left.errors.append(error)
+        elif error.is_other_notation:
+            remedy = "Give --decimal or --thousands to say how this file writes numbers."
+            raise NotationError(error.problem, remedy, error.where)
+        elif error.placeholders:
+            _declare_missing(draft, error.column, error.placeholders)
+        elif error.is_codes:
+            draft.dataset.setdefault("categorical", []).append(error.column)
+        else:
+            draft.dataset.setdefault("drop", []).append(error.column)
+            why = (
+                f"it mixes numbers with text such as {listed(error.values, 3)}. "
+                "To use it, correct those cells, or see `missing` and `categorical`"
+            )
+            remarks[error.column] = f"DROPPED: {why}"
+            draft.dropped.append(f"Dropped {quoted(error.column)}: {why}.")
+    left.raise_any()
+
+
+def _declare_missing(draft: Draft, column: str, marks: list[Any]) -> None:
+    draft.dataset.setdefault("missing", {}).setdefault(column, []).extend(marks)
