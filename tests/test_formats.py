@@ -158,9 +158,9 @@ def test_value_labels_are_levels_and_declared_codes_are_missing(project, suffix)
     assert np.array_equal(by_file[9:], by_frame[9:])
 
 
-@pytest.mark.parametrize("name", ["merged.ods", "merged.xls", "merged.sas7bdat"])
+@pytest.mark.parametrize("name", ["merged.ods", "merged.xls", "labelled.sas7bdat"])
 def test_files_that_other_programs_wrote(project, name):
-    """From cases/merged-cells, by LibreOffice and by R's haven."""
+    """From cases/merged-cells, by LibreOffice, and by haven with a catalog from ReadStat."""
     folder, options = ROOT / "tests/cases/merged-cells", {"dataset": {"target": "y"}}
     found, clean = (project.fit(str(folder / each), each, **options) for each in (name, "t.csv"))
     assert found.read("predictions.csv") == clean.read("predictions.csv")

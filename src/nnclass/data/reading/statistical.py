@@ -48,9 +48,10 @@ def open_statistical(path: Path, reading: Reading) -> Stream:
     about = read(metadataonly=True)[1]
     labels = dict(about.variable_value_labels)
     if catalog := catalog_of(path):
-        formats = call("read_sas7bcat", catalog)[1].value_labels
+        stored = call("read_sas7bcat", catalog)[1].value_labels
+        formats = {_without_width(name): codes for name, codes in stored.items()}
         for name, shown_as in about.original_variable_types.items():
-            labels[name] = formats.get((shown_as or "").rstrip(".0123456789"), {})
+            labels[name] = formats.get(_without_width(shown_as or ""), {})
     by_place: dict[int, Declared] = {}
 
     def blocks(finishers: Finishers) -> Iterator[Block]:
@@ -69,6 +70,10 @@ def open_statistical(path: Path, reading: Reading) -> Stream:
         yield Block(len(frame), cells)
 
     return Stream(about.column_names, blocks, by_place)
+
+
+def _without_width(sas_format: str) -> str:
+    return sas_format.rstrip(".0123456789").upper()
 
 
 def _by_code(labels: dict[Any, str]) -> dict[str, str]:

@@ -21,6 +21,7 @@ class Basis:
     kept: np.ndarray
     to_own_units: np.ndarray  # Takes coefficients of `matrix` to those of the kept terms.
     is_rounded: np.ndarray  # For each kept term.
+    has_residuals: bool = False
 
     @classmethod
     def standardised(cls, matrix: np.ndarray) -> Self:
@@ -38,8 +39,11 @@ class Basis:
             matrix if spreads.all() else matrix[:, kept], kept, to_own_units, is_rounded[kept]
         )
 
-    def independent(self) -> "Basis":
-        """Like R, keeps the earlier of aliased terms. A nearly aliased one becomes its residual."""
+    def independent(self, as_residuals: bool) -> "Basis":
+        """Like R, keeps the earlier of aliased terms.
+
+        A nearly aliased one can become its residual, which leaves any unpenalised fit as it is.
+        """
         matrix, back = self.matrix, self.to_own_units
         gram = matrix.T @ matrix / len(matrix)
         if (is_clear := _clear_terms(gram)).all():
@@ -57,12 +61,17 @@ class Basis:
         for place, term in enumerate(doubtful):
             if (norm := np.linalg.norm(rest[:, place])) > floors[place]:
                 scale, is_clear[term] = np.sqrt(len(matrix)) / norm, True
-                matrix[:, term], back[:, term] = rest[:, place] * scale, rest_back[:, place] * scale
-                slopes = matrix[:, term] @ rest / len(matrix)
-                rest -= np.outer(matrix[:, term], slopes)
-                rest_back -= np.outer(back[:, term], slopes)
+                residual, residual_back = rest[:, place] * scale, rest_back[:, place] * scale
+                slopes = residual @ rest / len(matrix)
+                rest -= np.outer(residual, slopes)
+                rest_back -= np.outer(residual_back, slopes)
+                if as_residuals:
+                    matrix[:, term], back[:, term] = residual, residual_back
+        has_residuals = as_residuals and bool(is_clear[doubtful].any())
         back = back[np.ix_(is_clear, is_clear)]
-        return Basis(matrix[:, is_clear], self.kept[is_clear], back, self.is_rounded[is_clear])
+        return Basis(
+            matrix[:, is_clear], self.kept[is_clear], back, self.is_rounded[is_clear], has_residuals
+        )
 
 
 def _are_rounded(rows: np.ndarray) -> np.ndarray:

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 _GUIDELINE = SizeGuideline(10, "Set `l2`, or use fewer columns.")
 
 
-def fit_logistic(spec: "LogisticSpec", request: FitRequest, as_given: bool = True) -> FittedModel:
-    """Maximum likelihood takes wild cells `as_given`, as R does. A penalised fit never does."""
+def fit_logistic(spec: "LogisticSpec", request: FitRequest, separated: bool = False) -> FittedModel:
+    """Maximum likelihood takes wild cells as they are, as R does. A penalised fit never does."""
     design, rows, others = request.train.design, len(request.train), len(request.classes) - 1
     knots = _place_knots(spec, design)
     names = ["(Intercept)"]
@@ -46,10 +46,10 @@ def fit_logistic(spec: "LogisticSpec", request: FitRequest, as_given: bool = Tru
             "penalty: a normal prior with sd 1 on standardised terms."
         )
         notices.append(Notice.of(Kind.RIDGE, text))
-    as_given = as_given and not precision
+    as_given = not (separated or precision)
     if design.originals and as_given:
         basis = Basis.standardised(model_matrix(design.as_given(), knots))
-    basis = basis if precision else basis.independent()
+    basis = basis if precision else basis.independent(as_residuals=as_given or others == 1)
     kept = basis.kept
     if len(kept) < len(names):
         aliased = listed(names[term] for term in np.setdiff1d(np.arange(len(names)), kept))
@@ -69,8 +69,9 @@ def fit_logistic(spec: "LogisticSpec", request: FitRequest, as_given: bool = Tru
     likelihood = Likelihood(basis.matrix, request.train.labels, others + 1, precision=precision)
     found = estimate(likelihood, names[1:], spec.separation)
     if found.notice and spec.separation != "keep":
-        if design.originals and as_given:
-            return fit_logistic(spec, request, as_given=False)
+        # A prior is on the terms themselves.
+        if as_given and (design.originals or (basis.has_residuals and others > 1)):
+            return fit_logistic(spec, request, separated=True)
         model.takes_wild_cells = False
     if found.notice:
         fit.notices.append(found.notice)
