@@ -156,6 +156,25 @@ def test_a_file_with_no_header(project, name):
 def test_numbers_can_be_names(project):
     table = TABLE.rename(columns={"age": "2019", "dose": "400.5", "site": "7"})
     assert same(project.fit(table), project.fit(TABLE, "clean"))
+    assert len(nnclass.predict("results/run", "run.csv")) == 240
+
+
+def test_init_on_an_export_from_r(project):
+    table = TABLE.assign(
+        PassengerId=range(900, 1140),
+        doctor_id=["NA", *(f"D{row % 40}" for row in range(239))],
+        reasons=np.resize(["1", "2", "1,2", "1,2,3"], 240),
+        children=np.resize(["0", "1", "2", "3-5", "6+"], 240),
+        owed=["$(52.22)", "$-", *(f"${dose}" for dose in TABLE["dose"][:-2])],
+    )
+    table.to_csv("t.csv")
+    said = project.run("init", "t.csv", "--target", "outcome").stdout
+    assert re.search("reasons +4 levels.*\nchildren +5 levels.*\nowed +number in \\$", said)
+    assert nnclass.fit("configs/t.yaml", plots=False).config["dataset"]["id"] == "PassengerId"
+
+
+def test_minutes_beside_hours_are_refused(project):
+    assert "'59:59'" in project.refusal(TABLE.assign(age=["1:00:05", "1:10:00", "59:59"] * 80))
 
 
 def test_a_hidden_sheet_is_passed_over(case):

@@ -170,3 +170,41 @@ def test_files_that_other_programs_wrote(project, name):
 def test_a_file_that_is_not_what_its_name_says(project, suffix):
     patients().to_csv(f"t.{suffix}")
     assert f"t.{suffix}: cannot read this table" in project.refusal(f"t.{suffix}")
+
+
+def test_labels_that_are_numbers_are_never_taken_for_their_codes(project):
+    table = patients().assign(age=lambda rows: rows["age"] // 20 - 1)
+    labels = {"age": {1: "0", 2: "1", 3: "2"}}
+    pyreadstat.write_dta(table.assign(age=table["age"] + 1), "t.dta", variable_value_labels=labels)
+    result = project.fit(table)
+    assert nnclass.predict(result, "t.dta").equals(nnclass.predict(result, "run.csv"))
+
+
+def test_declared_codes_and_labels_follow_the_model_to_other_files(project):
+    table = patients().assign(outcome=lambda rows: (rows["outcome"] == "yes").astype(int))
+    table.loc[:19, "age"], table.loc[20:29, "outcome"] = 98, 9
+    options = {"variable_value_labels": {"outcome": {0: "No", 1: "Yes", 9: "Refused"}}}
+    pyreadstat.write_sav(table, "t.sav", missing_ranges={"age": [{"lo": 97, "hi": 99}]}, **options)
+    table[30:].to_csv("test.csv", index=False)
+    result = project.fit("t.sav", dataset={"missing": ["Refused"]}, split={"test_path": "test.csv"})
+    assert result.classes == ["No", "Yes"]
+    assert nnclass.predict(result, table).equals(nnclass.predict(result, "t.sav"))
+
+
+def test_single_precision_keeps_codes_and_levels(project):
+    table = patients().assign(age=np.resize([0.1, 0.3], 240))
+    table.loc[:9, "dose"] = 77.7
+    table.astype({"age": "float32", "dose": "float32"}).to_stata(
+        "t.dta", write_index=False, version=118
+    )
+    columns = project.fit("t.dta", dataset={"categorical": "age", "missing": {"dose": 77.7}}).run[
+        "columns"
+    ]
+    assert "'0.1', '0.3'" in columns["age"] and "missing" in columns["dose"]
+
+
+def test_typed_cells_match_levels_that_were_text(project):
+    table = patients().assign(site=np.resize(["08:00", "12:30"], 240))
+    typed = table.assign(site=pd.to_timedelta(table["site"] + ":00"))
+    result = project.fit(table)
+    assert nnclass.predict(result, typed).equals(nnclass.predict(result, table))

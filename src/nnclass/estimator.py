@@ -93,7 +93,8 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         )
         splitter = RowSplitter() if units is None else GroupSplitter()
         sample = Sample(table, table, np.arange(table.length), rows)
-        coded = [table.name_of(name, "`categorical` names") for name in self.categorical or []]
+        listed = (f"x{at}" if isinstance(at, int) else at for at in self.categorical or [])
+        coded = [table.name_of(name, "`categorical` names") for name in listed]
         roles = decide_types(sample, Roles(list(table.columns), coded))
         learner = Learner(recipe, layout, roles, splitter)
         workers = Workers.local(self.n_jobs if (self.n_jobs or 0) > 0 else None)

@@ -19,6 +19,7 @@ class Kind(StrEnum):
     DRIFT = "drift"
     SEPARATION = "separation"
     RIDGE = "ridge"
+    UNDERTRAINED = "undertrained"
     # What was done with the table as a matter of course.
     ROWS_LEFT_OUT = "rows_left_out"
     READ_AS = "read_as"
@@ -41,6 +42,7 @@ _SERIOUS = {
     Kind.DRIFT,
     Kind.SEPARATION,
     Kind.RIDGE,
+    Kind.UNDERTRAINED,
 }
 
 
@@ -57,7 +59,7 @@ class Notice:
         return cls(kind, "serious" if kind in _SERIOUS else "routine", "", text, subject)
 
     def within(self, part: str) -> Self:
-        return replace(self, part=f"{part}: {self.part}" if self.part else part)
+        return replace(self, part=": ".join(filter(None, [part, self.part])))
 
     @property
     def topic(self) -> tuple[Kind, str, str]:

@@ -109,6 +109,24 @@ class NetworkSpec(Section):
         return self
 
 
+class TreesSpec(Section):
+    kind: Literal["trees"] = "trees"
+    step_size: float = Field(0.04, gt=0, le=1)
+    iterations: Steps = 5000
+    patience: Count = 50
+    leaves: int = Field(31, ge=2, le=4096)
+    leaf_rows: Count | None = None
+    row_fraction: float = Field(0.8, gt=0, le=1)
+    column_fraction: float = Field(0.5, gt=0, le=1)
+    l2: NonNegative = 0.0
+    random_cuts: bool = False
+    folds: int = Field(5, ge=2, le=100)
+
+    @property
+    def fits(self) -> int:
+        return self.folds
+
+
 class StageSpec(Section):
     label: str = Field(alias="class")
     model: "ModelSpec"
@@ -150,5 +168,6 @@ class AutoSpec(Section):
 
 
 ModelSpec = Annotated[
-    LogisticSpec | NetworkSpec | ChainSpec | EnsembleSpec | AutoSpec, Field(discriminator="kind")
+    LogisticSpec | NetworkSpec | TreesSpec | ChainSpec | EnsembleSpec | AutoSpec,
+    Field(discriminator="kind"),
 ]

@@ -30,6 +30,7 @@ class Declared:
     levels: bool = False
     labels: dict[str, str] = field(default_factory=dict)  # For each code, in the codes' order.
     mark: str = ""
+    missing: tuple[str, ...] = ()  # Codes that were read as blanks, and that new rows may hold.
     unusable: str = ""  # Why no model can use it.
     damage: tuple[str, str] | None = None  # A problem and its remedy.
 
@@ -159,12 +160,14 @@ class Column:
         code_of = {label: code for code, label in self.declared.labels.items()}
         if code_of:
             spellings = pa.array([code_of.get(label, label) for label in spellings.to_pylist()])
+        mark = self.declared.mark
         values = parse_numbers(loosely(known), Dialect())
+        values = np.where(np.isfinite(values), values, parse_numbers(known, self.dialect, mark))
         _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
         # Past 15 digits, different codes round to one float.
         exact = np.isfinite(values) & (counts[places] == 1) & (np.abs(values) < 1e15)
-        own = pa.array(parse_numbers(spellings, Dialect()))
-        return pc.index_in(own, pa.array(values, mask=~exact))
+        own = parse_numbers(spellings, Dialect()) * (100 if mark == PERCENT else 1)
+        return pc.index_in(pa.array(own.round(12)), pa.array(values.round(12), mask=~exact))
 
     def _with_marks(self, own: tuple[str, ...], usual: tuple[str, ...]) -> "Column":
         if (own, usual) == (self.own_marks, self.usual_marks):
@@ -209,5 +212,7 @@ class Column:
         if self.own_marks:
             codes = pa.array(self.own_marks)
             codes = np.append(parse_numbers(codes, self.dialect), parse_numbers(codes, Dialect()))
+            if self.cells.type == pa.float32():
+                codes = codes.astype(np.float32)
             numbers = np.where(np.isin(numbers, codes[np.isfinite(codes)]), np.nan, numbers)
         return numbers

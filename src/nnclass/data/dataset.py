@@ -76,7 +76,7 @@ def load_dataset(
             tables.append(read_table(split.test_path, reading))
     for table in tables if layout.classes else ():
         with problems.gathered():
-            sample, left_out = _label_rows(table, layout, roles, field_columns)
+            sample, left_out = _label_rows(table, raw, layout, roles, field_columns)
             samples.append(sample)
             notices += table.notices + left_out
     if len(samples) == len(tables):
@@ -107,9 +107,9 @@ def _check_predictors(sample: Sample, roles: Roles, problems: Problems) -> None:
 
 
 def _label_rows(
-    raw: Table, layout: Layout, roles: Roles, field_columns: Mapping[str, str]
+    raw: Table, training: Table, layout: Layout, roles: Roles, field_columns: Mapping[str, str]
 ) -> tuple[Sample, list[Notice]]:
-    labels, notices = read_labels(raw, layout)
+    labels, notices = read_labels(raw, layout, training.column(layout.target).declared.labels)
     positions, fields = np.flatnonzero(labels >= 0), {}
     for field_name, column in field_columns.items():
         source = FIELD_SOURCES[field_name]

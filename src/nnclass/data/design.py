@@ -17,6 +17,8 @@ class Variable:
     levels: list[str] | None = None
     fence: Fence | None = None
     term: str = ""  # Its coefficient's name, where that is not its own.
+    fill: float = 0.0  # What stands for a blank.
+    has_blanks: bool = False  # In the training rows.
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Design:
     left_out: tuple[str, ...] = ()  # Columns that were offered and have no variable.
     # `arrays` have their wild cells drawn in. Those that had any are also here, as they were.
     originals: dict[int, np.ndarray] = field(default_factory=dict)
+    blanks: dict[int, np.ndarray] = field(default_factory=dict)  # Where `arrays` were filled.
     _distinct: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -60,6 +63,10 @@ class Design:
 
     def take(self, rows: np.ndarray | slice) -> "Design":
         return replace(self, rows=self.rows[rows])
+
+    def by_name(self) -> list[int]:
+        """The variables in an order that moving the table's columns does not change."""
+        return sorted(range(len(self.variables)), key=lambda at: self.variables[at].name.casefold())
 
     def values(self, variable: int) -> np.ndarray:
         return self.arrays[variable][self.rows]
@@ -91,8 +98,13 @@ class Design:
     def detached(self) -> "Design":
         """These rows with arrays of their own, so that `distinct` looks at no others."""
         arrays = [self.values(index) for index in range(len(self.variables))]
-        originals = {index: array[self.rows] for index, array in self.originals.items()}
-        return Design(self.variables, arrays, np.arange(len(self)), self.left_out, originals)
+        originals, blanks = (
+            {index: array[self.rows] for index, array in each.items()}
+            for each in (self.originals, self.blanks)
+        )
+        return Design(
+            self.variables, arrays, np.arange(len(self)), self.left_out, originals, blanks
+        )
 
     def as_given(self) -> "Design":
         """With wild cells as the table has them."""

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nnclass.data.spelling import NUMBER, loosely
+from nnclass.data.spelling import NUMBER, loosely, matching
 
 MISSING_MARKS = ("NA", "N/A", "NaN", "#N/A", "<NA>", "NULL")  # In any letter case.
 # A mark is what all of a column's numbers carry: one of these, or a unit such as kg.
@@ -22,7 +22,7 @@ _CLOCK = (
 )
 _SIGNS = "".join(CURRENCIES)
 _MARKED = re.compile(
-    rf"[-+−(]?(?P<before>[{_SIGNS}])?\s?[-−]?[.,]?\d[\d.,'\s]*?"
+    rf"[-+−(]?(?P<before>[{_SIGNS}])?\s?[-−(]?[.,]?\d[\d.,'\s]*?"
     rf"(?P<after>\s?[%{_SIGNS}]|\s[^\d\s]{{1,8}}|°?[a-zµ]{{2}}[^\d\s]{{0,6}}|°[CF])?\)?"
 )
 
@@ -67,7 +67,8 @@ def parse_numbers(cells: pa.Array, dialect: Dialect, mark: str = "") -> np.ndarr
     cells = pc.replace_substring(cells, "−", "-")
     if mark in CURRENCIES:  # Money is grouped by the other sign, and bracketed when it is owed.
         thousands = thousands or ("," if decimal == "." else ".")
-        cells = pc.replace_substring_regex(cells, r"^\((.*)\)$", r"-\1")
+        cells = pc.replace_substring_regex(cells, r"^(\D*)\((.*)\)$", r"-\1\2")
+        cells = pc.replace_substring_regex(cells, rf"^\Q{mark}\E\s*-$", "0")
     if mark:
         around = rf"^([-+]?)\Q{mark}\E{_SPACE}*|{_SPACE}*\Q{mark}\E$"
         cells = pc.replace_substring_regex(cells, around, r"\1")
@@ -92,4 +93,6 @@ def _days(cells: pa.Array) -> np.ndarray:
 
     backwards = pc.equal(pc.struct_field(parts, "sign"), "-").fill_null(False)
     clock = part("hours") * 3600 + part("minutes") * 60 + part("seconds")
+    if matching(cells, r":\d\d:").any():  # Beside 1:02:03, is 59:59 in hours or in minutes?
+        clock[matching(cells, r"^-?\d+:\d\d$")] = np.inf
     return (part("days") * 86400 + np.where(backwards, -clock, clock)) / 86400

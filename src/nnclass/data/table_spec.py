@@ -1,6 +1,7 @@
 """A table as a config's `dataset` describes it: which columns are read, and the role of each."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from nnclass.config.datasets import TableSpec
 from nnclass.data.encoding.base import Roles
@@ -67,6 +68,11 @@ def open_table(
     classes: list[str] = []
     with problems.gathered():
         classes = _classes(spec, raw)
+    by_column = dict(dialect.missing_by_column)
+    for name, column in raw.columns.items():
+        if column.declared.missing and taken.get(name) != "id":
+            by_column[name] = [*by_column.get(name, []), *column.declared.missing]
+    dialect = replace(dialect, missing_by_column=by_column)
     name_for = {key: name for name, key in taken.items()}
     width = None if spec.header else sum(name.isdigit() for name in raw.header)
     layout = Layout(

@@ -39,10 +39,14 @@ def classes_in(table: Table, target: Column) -> list[str]:
     return classes
 
 
-def read_labels(raw: Table, layout: Layout) -> tuple[np.ndarray, list[Notice]]:
-    """Each row's class, or -1 where it has none."""
+def read_labels(
+    raw: Table, layout: Layout, codes: dict[str, str]
+) -> tuple[np.ndarray, list[Notice]]:
+    """Each row's class, or -1 where it has none. `codes` are the training file's, if any."""
     target, known = raw.column(layout.target, "`target` names"), layout.labels or layout.classes
-    labels = target.positions_in(known, np.arange(raw.length))
+    labels = target.positions_in(
+        known, np.arange(raw.length), {c: label for c, label in codes.items() if label in known}
+    )
     if len(strange := np.flatnonzero(labels == UNKNOWN)):
         raise ColumnError(
             f"the label {quoted(target.cell(strange[0]))} is not among the classes to train on, "

@@ -58,6 +58,7 @@ class FittedModel:
     records: dict[RecordKind, Records] = field(default_factory=dict)
     term_roles: list[TermRole] = field(default_factory=list)  # One for each coefficient's record.
     notices: list[Notice] = field(default_factory=list)
+    gains: np.ndarray | None = None  # Of trees: the fall in training loss that each variable gave.
 
     @classmethod
     def single(cls, model: Model, size: PartSize) -> Self:
@@ -91,4 +92,4 @@ def total_parameters(parts: list[FittedModel]) -> int | None:
 
 
 def _nested(outer: str, inner: str | None) -> str:
-    return f"{outer}: {inner}" if inner else outer
+    return ": ".join(filter(None, [outer, inner]))

@@ -22,6 +22,7 @@ class ModelKind:
 KINDS = {
     "logistic": ModelKind("logistic.fitting:fit_logistic", "logistic.model:LogisticModel"),
     "network": ModelKind("network.fitting:fit_network", "network.model:NetworkModel"),
+    "trees": ModelKind("trees.fitting:fit_trees", "trees.model:TreesModel"),
     "chain": ModelKind("chain:fit_chain", "chain:ChainModel"),
     "ensemble": ModelKind("ensemble.fitting:fit_ensemble", "ensemble.model:EnsembleModel"),
     "auto": ModelKind("ensemble.auto:fit_auto", None),

@@ -31,6 +31,7 @@ class Draft:
     split: dict[str, Any] = field(default_factory=dict)
     described: dict[str, str] = field(default_factory=dict)  # Each column, in the table's order.
     dropped: list[str] = field(default_factory=list)  # Why, for each.
+    tried: set[str] = field(default_factory=set)  # Errors that have had their remedy.
 
     def experiment(self) -> Experiment:
         return open_experiment({"dataset": self.dataset, "split": self.split}, name="nnclass init")
@@ -99,7 +100,8 @@ def _choose_split(draft: Draft, dataset: Dataset, remarks: dict[str, str]) -> No
     if not split:
         is_large = len(sample) >= _FOLDS_BELOW_ROWS
         split |= {"test_fraction": DEFAULT_TEST_FRACTION} if is_large else {"folds": 5}
-    for column in (each for each in columns if looks_like_id(each.name)):
+    ids = [each for each in columns if looks_like_id(each.name)]
+    for column in sorted(ids, key=lambda each: "id" not in each.name.lower()):  # Row numbers last.
         if "id" not in draft.dataset and len(column.as_written.text[1]) == dataset.raw.length:
             draft.dataset["id"], remarks[column.name] = (
                 column.name,
@@ -118,7 +120,7 @@ def _settle(draft: Draft, failure: NNClassError, remarks: dict[str, str]) -> Non
     with found.gathered():
         raise failure
     for error in found.errors:
-        if not isinstance(error, NotANumberError):
+        if not isinstance(error, NotANumberError) or str(error) in draft.tried:
             left.errors.append(error)
         elif error.is_other_notation:
             remedy = "Give --decimal or --thousands to say how this file writes numbers."
@@ -135,6 +137,7 @@ def _settle(draft: Draft, failure: NNClassError, remarks: dict[str, str]) -> Non
             )
             remarks[error.column] = f"DROPPED: {why}"
             draft.dropped.append(f"Dropped {quoted(error.column)}: {why}.")
+    draft.tried |= set(map(str, found.errors))
     left.raise_any()
 
 

@@ -79,7 +79,7 @@ class ColumnEncoder(Protocol):
     def variables(self) -> list[Variable]: ...
 
     def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
-        """One array for each variable."""
+        """One array for each variable, with NaN where a number is to be filled."""
 
     def stand_in(self, kind: Kind) -> str:
         """In words, the value that a new sort of cell is given."""

@@ -100,15 +100,19 @@ class TableEncoder:
                 if unusual.tallies is not None:
                     unusual.tallies[column.name].rows += len(rows)
         problems.raise_any()
-        variables, originals = self.variables, {}
+        variables, originals, blanks = self.variables, {}, {}
         for index, (variable, array) in enumerate(zip(variables, arrays, strict=True)):
+            if variable.levels is None and (blank := np.isnan(array)).any():
+                array[blank], blanks[index] = variable.fill, blank
             if variable.fence and len(wild := variable.fence.wild(array)):
                 value = table.column(variable.column).take(rows[wild[:1]]).cell(0)
                 example = f"{value} in data row {table.first_row + rows[wild[0]]}"
                 unusual.add(variable.column, Kind.WILD_CELL, len(wild), example)
                 originals[index] = array.copy()
                 array[wild] = variable.fence.drawn_in(array[wild])
-        return Design(variables, arrays, np.arange(len(rows)), tuple(self.left_out), originals)
+        return Design(
+            variables, arrays, np.arange(len(rows)), tuple(self.left_out), originals, blanks
+        )
 
     def encode(self, sample: Sample, unusual: UnusualCells | None = None) -> EncodedSample:
         return EncodedSample(self.design(sample.predictors, sample.positions, unusual), sample.rows)

@@ -19,6 +19,7 @@ from nnclass.errors import NNClassError, quoted
 EMPTY, CONSTANT = LeftOut("it is empty"), LeftOut("it is constant")
 _IDENTIFIER = LeftOut("nearly every row has its own text, like an id")
 _ROW_NUMBER = LeftOut("it numbers the rows (list it under `keep:` if it is a measurement)")
+_OWN_CODES = LeftOut("nearly every row has its own code (`keep:` makes it a number)")
 _DATES = LeftOut("it holds dates (derive a number, such as an age, to use them)")
 _LEVELS = ColumnType("category")
 
@@ -26,7 +27,9 @@ _LONG = "numbers of 16 digits or more"
 _FEW_VALUES = 20
 _DRESSED_NUMBER = r"^[-+−(]?[$€£¥]? ?[-−]?\d[\d.,' \x{a0}\x{202f}]*([eE][-+]?\d+)?[%$€£)]?$"
 _NUMBER_WITH_UNIT = r"^[-+<>]?[\d.,]+ ?[^\d\s]{1,6}$"
-_END_CODE = r"^(\d+ ?\+|([<>]=?|[≤≥]) ?\d+|\d+ (or|and) (more|over|above|less|fewer|under))$"
+_END_CODE = (
+    r"^(\d+ ?\+|\d+ ?[-–] ?\d+|([<>]=?|[≤≥]) ?\d+|\d+ (or|and) (more|over|above|less|fewer|under))$"
+)
 _ID_NAME = re.compile(r"(?i:(^|[\W_])id|^(index|row))$|[a-z](Id|ID)$|^(Unnamed: |\(column )\d")
 
 
@@ -131,9 +134,9 @@ def _type_of_text(
 
 
 def _levels_or_ids(counts: np.ndarray, remark: str = "") -> ColumnType | LeftOut:
-    return (
-        _IDENTIFIER if len(counts) > max(4, 0.9 * counts.sum()) else replace(_LEVELS, remark=remark)
-    )
+    if len(counts) <= max(4, 0.9 * counts.sum()):
+        return replace(_LEVELS, remark=remark)
+    return _OWN_CODES if remark else _IDENTIFIER
 
 
 def _is_row_number(name: str, numbers: np.ndarray, rows: np.ndarray, length: int) -> bool:
@@ -153,5 +156,5 @@ def looks_like_id(name: str) -> bool:
 
 def names_units(column: Column, rows: np.ndarray) -> bool:
     """Many values, each on a few rows, as patients' ids are in a table of visits."""
-    counts = column.as_written.counts(rows)[1]
+    counts = column.counts(rows)[1]
     return counts.sum() == len(rows) and max(10, len(rows) / 50) <= len(counts) < len(rows)

@@ -90,7 +90,14 @@ class NumberEncoder:
     def variables(self) -> list[Variable]:
         marked = [MISSING] * self.indicator + [f"{code:.15g}" for code in self.sentinels]
         indicators = [Variable(f"{self.name}={value}", self.name) for value in marked]
-        number = Variable(self.name, self.name, fence=self.fence, term=self.term)
+        number = Variable(
+            self.name,
+            self.name,
+            fence=self.fence,
+            term=self.term,
+            fill=self.median,
+            has_blanks=self.missing_rows > 0,
+        )
         return indicators if self.is_tick else [number, *indicators]
 
     def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
@@ -105,14 +112,13 @@ class NumberEncoder:
             unusual.tallies[self.name].blanks += int(blank.sum())
             if self.profile and not self.is_tick:
                 self.profile.count(numbers[~absent], unusual.tallies[self.name])
+        numbers[absent] = np.nan
         if self.transform:
-            numbers[absent] = np.nan
             numbers = _transformed(table, column.name, rows, numbers, self.transform)
         if self.is_tick:
             unticked = ~np.isclose(numbers, self.median, rtol=1e-6, atol=1e-14)
             unusual.add(self.name, Kind.NEW_LEVEL, (unticked & ~blank).sum())
             return [unticked.astype(np.float64)]
-        numbers[absent] = self.median
         return [numbers, *(each.astype(np.float64) for each in [blank] * self.indicator + coded)]
 
     def _harmless_mark(self, column: Column, rows: np.ndarray) -> str:

@@ -13,6 +13,7 @@ from nnclass.errors import ColumnError, listed, quoted
 _OTHER_NOTATION = re.compile(r"[-+]?(\d+|\d{1,3}([.,'\s]\d{3})+)([.,]\d+)?([eE][-+]?\d+)?")
 _PLACEHOLDER = r"^([-?._–—*]+|\.[a-zA-Z_]|#[A-Z/0]+[!?]|(?i:none|unknown|missing|n\.?[ad]\.?))$"
 _CODE = r"^([A-Za-z]*\d[\d.-]*[A-Za-z][A-Za-z\d.-]*|[A-Za-z]+-?\d[\d.-]*)$"
+_CHOICES = r"^\d+( ?[,;/&+] ?\d+)+$"
 _UNIT = r"^[\d.]+[a-z]{2,}$"
 
 
@@ -33,7 +34,16 @@ def not_a_number(table: Table, column: Column, row: int, mark: str = "") -> NotA
     is_codes = (
         counts[coded].sum() > (len(column.text[1]) > 20) and 2 * coded.sum() >= (~absent).sum()
     )
-    other_notation = bool(_OTHER_NOTATION.fullmatch(value.replace(mark, "").strip(" %$€£")))
+    odd = [
+        each.replace(mark, "").strip(" %$€£")
+        for each in spellings.filter(~absent)[:1000].to_pylist()
+    ]
+    is_slip = counts[~absent].sum() == 1 and (numbers[np.isfinite(numbers)] % 1 > 0).any()
+    other_notation = bool(odd) and all(map(_OTHER_NOTATION.fullmatch, odd)) and not is_slip
+    # Answers such as 1, 2 and "1,2,3".
+    is_codes |= (
+        not other_notation and len(column.text[1]) <= 20 and matching(spellings, _CHOICES).any()
+    )
 
     name = quoted(column.name)
     remedy = (

@@ -14,7 +14,7 @@ from nnclass.data.reading.headers import SEARCHED_ROWS
 from nnclass.data.reading.stream import Block, Finishers, Reading, Stream, repeated_headers
 from nnclass.data.reading.text_layout import TextLayout, find_layout
 from nnclass.data.reading.text_rows import BadRows, StrayQuote, parse_rows
-from nnclass.errors import NNClassError, Problems
+from nnclass.errors import NNClassError, Problems, counted
 from nnclass.notices import Kind, Notice
 
 _BLOCK_CHARACTERS = 4 << 20
@@ -51,10 +51,11 @@ def open_delimited(path: Path, reading: Reading) -> Stream:
                 yield piece.replace(gap, f'{layout.separator}"') if spaced else piece
 
     def blocks(finishers: Finishers) -> Iterator[Block]:
-        rows = headers = parsed = 0
+        rows = headers = empty = parsed = 0
         try:
-            for block, repeats in _parse_ahead(pieces(), layout, finishers):
-                rows, headers, parsed = rows + block.length, headers + repeats, parsed + 1
+            for block, repeats, blank in _parse_ahead(pieces(), layout, finishers):
+                rows, parsed = rows + block.length, parsed + 1
+                headers, empty = headers + repeats, empty + blank
                 yield block
         except StrayQuote as quote:
             with closing(pieces()) as again:  # type: ignore[type-var]
@@ -68,6 +69,9 @@ def open_delimited(path: Path, reading: Reading) -> Stream:
                 )
             problems.raise_any()
         notices.extend(repeated_headers(headers, path))
+        if empty:
+            told = f"Left out {counted(empty, 'row')} of {path.name} in which every cell is empty."
+            notices.append(Notice.of(Kind.ROWS_LEFT_OUT, told, f"empty rows of {path.name}"))
 
     return Stream(layout.header, blocks, notices=notices)
 
@@ -78,7 +82,7 @@ def _count_lines(text: str) -> int:
 
 def _parse_ahead(
     pieces: Iterator[str], layout: TextLayout, finishers: Finishers
-) -> Iterator[tuple[Block, int]]:
+) -> Iterator[tuple[Block, int, int]]:
     """Other threads parse the next pieces while this one reads, or the caller works."""
     with ThreadPoolExecutor(_PARSERS) as parsers:
         started = (parsers.submit(parse_rows, piece, layout, finishers) for piece in pieces)

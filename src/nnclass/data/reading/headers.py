@@ -47,6 +47,8 @@ def refuse_data_as_header(
     numbering = [str(place) for place in range(len(header) + 1)]
     if not reading.dialect.header or header in (numbering[1:], numbering[:-1]):
         return
+    if reading.borrowed and expected <= {tidy(cell).casefold() for cell in header}:
+        return  # These are the names that the model was trained on.
 
     def is_value(place: int) -> bool:
         cell = header[place]

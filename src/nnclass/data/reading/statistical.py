@@ -1,6 +1,8 @@
 """Stata, SPSS and SAS files, with their value labels and declared missing codes."""
 
 import datetime as dt
+import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,12 +11,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from nnclass.data.columns import Declared
+from nnclass.data.columns import Column, Declared
 from nnclass.data.notation import DURATION
 from nnclass.data.reading.frames import from_series
 from nnclass.data.reading.stream import Block, Finishers, Reading, Stream
 from nnclass.data.reading.typed import as_text
-from nnclass.data.spelling import tidy
+from nnclass.data.spelling import NUMBER, tidy
 
 READERS = {
     ".dta": "read_dta",
@@ -23,6 +25,7 @@ READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
+_MOST_CODES_IN_A_RANGE = 100
 
 
 def catalog_of(path: Path) -> Path | None:
@@ -45,7 +48,8 @@ def open_statistical(path: Path, reading: Reading) -> Stream:
             raise ValueError(error) from None
 
     read = partial(call, READERS[path.suffix.lower()], path)
-    about = read(metadataonly=True)[1]
+    is_spss = READERS[path.suffix.lower()] == "read_sav"
+    about = read(metadataonly=True, **({"user_missing": True} if is_spss else {}))[1]
     labels = dict(about.variable_value_labels)
     if catalog := catalog_of(path):
         stored = call("read_sas7bcat", catalog)[1].value_labels
@@ -66,10 +70,28 @@ def open_statistical(path: Path, reading: Reading) -> Stream:
                 cells[place], declared = pa.array(ticks / in_a_day), Declared(mark=DURATION)
             else:
                 cells[place], declared = from_series(series, reading.dialect.decimal)
-            by_place[place] = replace(declared, labels=_by_code(labels.get(name, {})))
+            if about.readstat_variable_types[name] == "float" and cells[place].type == pa.float64():
+                cells[place] = cells[place].cast(pa.float32())
+            own = _by_code(labels.get(name, {}))
+            absent = _codes_in(about.missing_ranges.get(name, []))
+            absent += [own[code] for code in absent if code in own]
+            if any(re.match(NUMBER, label) and label != code for code, label in own.items()):
+                # As in R's factors. Codes beside such labels would be taken for one another.
+                labelled = Column(name, cells[place], declared=Declared(labels=own)).as_written
+                cells[place], declared, own = labelled.strings(), Declared(levels=True), {}
+            by_place[place] = replace(declared, labels=own, missing=tuple(absent))
         yield Block(len(frame), cells)
 
     return Stream(about.column_names, blocks, by_place)
+
+
+def _codes_in(ranges: list[dict[str, Any]]) -> list[str]:
+    """Of a range, its ends and any few whole numbers between."""
+    codes = []
+    for low, high in ((each["lo"], each["hi"]) for each in ranges):
+        is_short = not isinstance(low, str) and high - low <= _MOST_CODES_IN_A_RANGE
+        codes += [low, high, *(range(math.ceil(low), math.floor(high)) if is_short else ())]
+    return list(dict.fromkeys(map(as_text, codes)))
 
 
 def _without_width(sas_format: str) -> str:

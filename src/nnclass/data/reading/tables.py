@@ -121,7 +121,9 @@ class _Opened:
                 pieces[0] if len(pieces) == 1 else pa.chunked_array(pieces, kind).combine_chunks()
             )
             declared = stream.declared.get(place, Declared())
-            column = Column(name, cells, self.reading.dialect, declared, self.own_marks[name])
+            marks = self.own_marks[name]
+            marks += tuple(code for code, label in declared.labels.items() if label in marks)
+            column = Column(name, cells, self.reading.dialect, declared, marks)
             # An empty column with no name is only a stray separator.
             if stream.header[place].strip() or name in self.reading.expected or len(column.text[1]):
                 columns[name] = column

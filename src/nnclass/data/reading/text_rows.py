@@ -39,17 +39,17 @@ class StrayQuote(Exception):
         )
 
 
-def parse_rows(text: str, layout: TextLayout, finishers: Finishers) -> tuple[Block, int]:
-    """The block, and the number of repeated headers that it leaves out."""
+def parse_rows(text: str, layout: TextLayout, finishers: Finishers) -> tuple[Block, int, int]:
+    """The block, and the numbers of repeated headers and of empty rows that it leaves out."""
     columns, headers = _split(text, layout)
     if '"' in text:
         _refuse_swallowed_rows(text, columns, layout.separator)
-    columns = _without(columns, [""] * len(columns))[0]
+    columns, empty = _without(columns, [""] * len(columns))
     if len(layout.written_header) == len(columns) > 1:
         columns, more = _without(columns, layout.written_header)
         headers += more
     cells = {place: finish(columns[place]) for place, finish in finishers.items()}
-    return Block(len(columns[0]), cells), headers
+    return Block(len(columns[0]), cells), headers, empty
 
 
 def _split(text: str, layout: TextLayout) -> tuple[list[pa.Array], int]:

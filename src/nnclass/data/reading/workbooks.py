@@ -20,6 +20,7 @@ from nnclass.errors import NNClassError, quoted, suggestion
 from nnclass.notices import Kind, Notice
 
 _CELLS: dict[str, Any] = {"skip_empty_area": False, "preserve_errors": True, "empty_as_none": True}
+_ROWS_OF_A_SUMMARY = 10
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ def _choose_sheet(book: Any, path: Path, reading: Reading) -> _Sheet:
         ]
         if top := headers.find_top(first_rows, reading):
             sheet = _Sheet(cells, markup, first_rows, top)
-            if top.leads and top.found == len(reading.expected) * reading.dialect.header:
+            is_table = top.leads and cells.height > _ROWS_OF_A_SUMMARY
+            if is_table and top.found == len(reading.expected) * reading.dialect.header:
                 return sheet
             if best is None or (top.found, cells.height) > (best.top.found, best.cells.height):
                 best = sheet

@@ -81,10 +81,7 @@ def _shape(
 ) -> tuple[NetworkModel, TablePlan, list[str]]:
     """A model with no weights yet, the plan for its table, and the terms that were constant."""
     design, classes = train.design, len(request.classes)
-    # In order of name, so that moving a lookup's columns changes nothing.
-    variables = sorted(
-        range(len(design.variables)), key=lambda at: design.variables[at].name.casefold()
-    )
+    variables = design.by_name()
     embedding, lookup = None, TablePlan()
     if spec.embedding:
         embedding, lookup = learn_embedding(spec.embedding, train, variables, classes)

@@ -1,0 +1,1 @@
+"""Gradient-boosted trees: grown by LightGBM, then stored and applied as plain arrays."""

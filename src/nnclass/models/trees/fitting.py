@@ -1,0 +1,110 @@
+"""Growing trees until their loss on held-out training rows stops falling."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nnclass.config.models import TreesSpec
+from nnclass.data.sample import EncodedSample
+from nnclass.errors import FitError
+from nnclass.models.bagging import fit_bagged
+from nnclass.models.fitted import FittedModel, PartSize, Records
+from nnclass.models.request import FitRequest
+from nnclass.models.trees.conversion import convert
+from nnclass.models.trees.model import tree_inputs
+from nnclass.notices import Kind, Notice
+
+_DESCRIPTION = "boosted trees"
+_CURVE_POINTS = 100
+
+
+def fit_trees(spec: TreesSpec, request: FitRequest) -> FittedModel:
+    if request.validation is None:
+        return fit_bagged(spec, request, spec.folds)
+    design, classes = request.train.design, len(request.classes)
+    variables = np.array(design.by_name())
+    level_counts = np.array([len(design.variables[at].levels or ()) for at in variables])
+    centres = np.array([design.variables[at].fill for at in variables])
+    outputs, curve, text = 1 if classes == 2 else classes, Records(), ""
+
+    if not request.sizes_only:
+        blanks = np.where([design.variables[at].has_blanks for at in variables], np.nan, 0)
+
+        def dataset(sample: EncodedSample, **options: Any) -> Any:
+            inputs = tree_inputs(sample.design, variables, centres, blanks)
+            return _lightgbm().Dataset(inputs, sample.labels, params=settings, **options)
+
+        settings = _settings(spec, request, outputs)
+        train = dataset(
+            request.train, categorical_feature=np.flatnonzero(level_counts > 2).tolist()
+        )
+        booster = _lightgbm().Booster(settings, train)
+        booster.add_valid(dataset(request.validation, reference=train), "validation")
+        rounds, curve = _boost(booster, spec, request)
+        text = booster.model_to_string(rounds)
+
+    model = convert(text, variables, centres, level_counts, outputs)
+    fit = FittedModel.single(model, PartSize(_DESCRIPTION, len(request.train), None, None))
+    if not request.sizes_only:
+        fit.records["loss"] = curve
+        fit.gains = np.zeros(len(design.variables))
+        fit.gains[variables] = booster.feature_importance("gain", rounds)
+        if rounds == spec.iterations:
+            told = (
+                f"The trees stopped at {rounds:,} `iterations` while their loss was still falling."
+            )
+            fit.notices.append(Notice.of(Kind.UNDERTRAINED, told))
+    return fit
+
+
+def _lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise FitError(
+            f"LightGBM, which grows the trees, cannot be loaded ({str(error)[:200]}).",
+            "It needs OpenMP: `brew install libomp` on macOS, `apt install libgomp1` on Debian. "
+            "`auto` runs without it under `trees: false`.",
+        ) from None
+    return lightgbm
+
+
+def _settings(spec: TreesSpec, request: FitRequest, outputs: int) -> dict[str, Any]:
+    return {
+        "objective": "binary" if outputs == 1 else "multiclass",
+        "num_class": outputs,
+        "learning_rate": spec.step_size,
+        "num_leaves": spec.leaves,
+        "min_data_in_leaf": spec.leaf_rows or int(np.clip(len(request.train) // 20, 2, 20)),
+        "bagging_fraction": spec.row_fraction,
+        "bagging_freq": 1,
+        "feature_fraction": spec.column_fraction,
+        "lambda_l2": spec.l2,
+        "extra_trees": spec.random_cuts,
+        "seed": int(request.random().integers(2**31)),
+        # Copies run side by side instead, which keeps every sum in one order.
+        "num_threads": 1,
+        "force_col_wise": True,
+        "deterministic": True,
+        "verbosity": -1,
+    } | EXTRA
+
+
+EXTRA: dict[str, Any] = {}
+
+
+def _boost(booster: Any, spec: TreesSpec, request: FitRequest) -> tuple[int, Records]:
+    """The best number of rounds, and the loss curve."""
+    best, lowest, losses = 1, math.inf, []
+    for done in range(1, spec.iterations + 1):
+        is_finished = booster.update()
+        losses.append(loss := booster.eval_valid()[0][2])
+        if loss < lowest:
+            best, lowest = done, loss
+        if is_finished or done - best >= spec.patience:
+            break
+        request.progress.reach(done / (done + 4 * spec.patience), loss)
+    request.progress.reach(1.0)
+    shown = range(0, len(losses), 1 + len(losses) // _CURVE_POINTS)
+    return best, [{"part": "", "iteration": at, "validation": losses[at]} for at in shown]
