@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint reference
 
 demo: .venv/installed
-	$(BIN)/nnclass fit configs/cirrhosis-network.yaml
+	$(BIN)/nnclass fit configs/cirrhosis-study.yaml
 
 test: .venv/installed
 	$(BIN)/python -m pytest -n 2
@@ -19,10 +19,7 @@ lint: .venv/installed
 # Makes the current results of configs/ the baseline that CI holds them to.
 reference: .venv/installed
 	$(BIN)/nnclass batch configs --force --no-plots
-	rm -rf results/reference
-	for name in $(basename $(notdir $(wildcard configs/*.yaml))); do \
-		mkdir -p results/reference/$$name && cp results/$$name/metrics.json results/reference/$$name; \
-	done
+	$(BIN)/nnclass baseline --out results/reference
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

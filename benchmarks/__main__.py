@@ -22,8 +22,10 @@ PARTS = {
     "reading": "scale.reading",
     "reports": "scale.reports",
     "suite": "accuracy.suite",
+    "shapes": "accuracy.shapes",
     "article": "accuracy.article",
     "verdicts": "simulations.verdicts",
+    "study": "simulations.study",
     "coverage": "simulations.coverage",
 }
 
@@ -33,17 +35,18 @@ PARTS = {
 @click.option(
     "--tables",
     type=click.Path(path_type=Path),
-    default=SUITE,
+    default=[SUITE, SUITE.with_name("wider-suite")],
+    multiple=True,
     help="For `suite`: a folder of CSV files with `target` and `split` columns.",
 )
-@click.option("--peers", default="logistic,xgboost_bag,catboost", help="For `suite`.")
-def main(parts, tables, peers):
+@click.option("--learners", default="auto,network,trees,lightgbm_bag", help="For `suite`.")
+def main(parts, tables, learners):
     """Run these parts, or all of them, and print Markdown tables. Keep the machine idle."""
     compileall.compile_dir(ROOT / "src", quiet=1)
     for part in parts or PARTS:
         print(f"\n## {part}\n", flush=True)
         module, name = PARTS[part].split(".")
-        arguments = (tables, peers.split(",")) if part == "suite" else ()
+        arguments = (tables, learners.split(",")) if part == "suite" else ()
         getattr(import_module(f"benchmarks.{module}"), name)(*arguments)
 
 

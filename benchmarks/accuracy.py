@@ -1,9 +1,10 @@
-"""`auto` beside other learners on a folder of tables, and built up on the article's split."""
+"""The default models beside other learners, and `auto` built up on the article's split."""
 
 import tempfile
 import time
 import warnings
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -19,11 +20,58 @@ import nnclass
 from benchmarks.common import CORES, KAGGLE, ROOT, have, header, made_up_table, row
 from nnclass.models.ensemble.auto import portfolio
 
+_BEST_OF = "logistic", "xgboost_bag", "lightgbm_bag", "catboost", "autogluon"
+
 # Each learner takes training predictors, labels from 0, and test predictors.
 
 
-def auto(train, labels, test):
-    return nnclass.NNClassifier().fit(train, labels).predict_proba(test)
+def _own(model, train, labels, test):
+    classifier = nnclass.NNClassifier(model, n_jobs=CORES, categorical=_codes(train))
+    return classifier.fit(train, labels).predict_proba(test)
+
+
+def _codes(train):
+    """Text columns are levels, as they are for the peers."""
+    return list(train.select_dtypes(exclude=["number", "bool"]))
+
+
+def lightgbm_bag(train, labels, test):
+    import lightgbm
+
+    levels = {name: pd.CategoricalDtype(train[name].dropna().unique()) for name in _codes(train)}
+    train, test = (
+        part.astype(levels).set_axis(range(part.shape[1]), axis=1) for part in (train, test)
+    )
+    settings = {"learning_rate": 0.04, "subsample": 0.8, "subsample_freq": 1, "n_jobs": 1}
+
+    def fold(kept, held):
+        model = lightgbm.LGBMClassifier(
+            n_estimators=10_000, colsample_bytree=0.5, verbose=-1, **settings
+        )
+        watched, stop = (
+            [(train.iloc[held], labels[held])],
+            lightgbm.early_stopping(50, verbose=False),
+        )
+        model.fit(train.iloc[kept], labels[kept], eval_set=watched, callbacks=[stop])
+        return model.predict_proba(test)
+
+    return _bagged(fold, train, labels)
+
+
+def _bagged(fold, train, labels):
+    """Folds run side by side on a thread each, so that small tables need not be shared out."""
+    folds = StratifiedKFold(5, shuffle=True, random_state=0).split(train, labels)
+    return np.mean(Parallel(CORES, "threading")(delayed(fold)(*each) for each in folds), axis=0)
+
+
+def autogluon(train, labels, test):
+    from autogluon.tabular import TabularPredictor
+
+    with tempfile.TemporaryDirectory() as folder:
+        model = TabularPredictor("(label)", eval_metric="log_loss", path=folder, verbosity=0)
+        table = train.assign(**{"(label)": labels})
+        model.fit(table, presets="medium_quality", time_limit=240, num_cpus=CORES)
+        return model.predict_proba(test).to_numpy()
 
 
 def _one_hot(train, test):
@@ -41,7 +89,6 @@ def _scikit_learn(model, train, labels, test):
 
 
 def xgboost_bag(train, labels, test):
-    """Folds run side by side on a thread each, so that XGBoost need not share out small tables."""
     import xgboost
 
     (train, test), classes = _one_hot(train, test), labels.max() + 1
@@ -66,8 +113,7 @@ def xgboost_bag(train, labels, test):
         p = model.inplace_predict(test, iteration_range=(0, model.best_iteration + 1))
         return p if classes > 2 else np.column_stack([1 - p, p])
 
-    folds = StratifiedKFold(5, shuffle=True, random_state=0).split(train, labels)
-    return np.mean(Parallel(CORES, "threading")(delayed(fold)(*each) for each in folds), axis=0)
+    return _bagged(fold, train, labels)
 
 
 def catboost(train, labels, test):
@@ -83,7 +129,11 @@ def catboost(train, labels, test):
 
 
 LEARNERS = {
-    "auto": auto,
+    "auto": partial(_own, "auto"),
+    "network": partial(_own, "network"),
+    "trees": partial(_own, "trees"),
+    "lightgbm_bag": lightgbm_bag,
+    "autogluon": autogluon,
     "logistic": partial(_scikit_learn, LogisticRegression),
     "sklearn_mlp": partial(_scikit_learn, partial(MLPClassifier, random_state=0)),
     "xgboost_bag": xgboost_bag,
@@ -104,34 +154,52 @@ def _run(name, table):
     return -np.log(probabilities[np.arange(test.sum()), labels[test]]).mean(), elapsed
 
 
-def suite(folder, peers):
-    if not have(folder):
+def suite(folders, names):
+    """Published losses stand beside the learners that are run, where a table has them."""
+    if not all(map(have, folders)):
         return
-    names, found = ["auto", *peers], []
     for name in names:  # Imports and compiling stay out of the times.
         _run(name, made_up_table(200, classes=2).assign(split=["train", "test"] * 100))
+    published = pd.read_csv(ROOT / "tests/published/peer-losses.csv")
+    published = published.pivot(index="table", columns="peer", values="cross_entropy")
+    published = published[list(_BEST_OF)].assign(best=lambda peers: peers.min(axis=1))
     print("Test cross-entropy, with the seconds to fit and predict.\n")
-    header("Table", "Rows", *names)
-    for path in sorted(folder.glob("*.csv*")):
-        table = pd.read_csv(path)
-        found.append([_run(name, table) for name in names])
-        row(
-            path.name.split(".")[0],
-            f"{len(table):,}",
-            *(f"{loss:.4f} ({s:.1f})" for loss, s in found[-1]),
+    header("Table", "Rows", *names, "Best peer")
+    losses, times = {}, {}
+    for path in sorted(
+        (each for folder in folders for each in folder.glob("*.csv*")), key=lambda each: each.name
+    ):
+        name, table = path.name.split(".")[0], pd.read_csv(path)
+        losses[name], times[name] = zip(*(_run(each, table) for each in names), strict=True)
+        cells = (f"{loss:.4f} ({s:.1f})" for loss, s in zip(losses[name], times[name], strict=True))
+        row(name, f"{len(table):,}", *cells, published["best"].get(name, ""))
+    losses = pd.DataFrame(losses, names).T
+    peers = published.reindex(losses.index).dropna(axis=1).add_prefix("published ")
+    for peer, against in (peers if peers.size else losses).items():
+        ratios = losses.div(against, axis=0)
+        cells = (f"{np.exp(np.log(own).mean()):.3f} ({own.max():.2f})" for _, own in ratios.items())
+        row(f"Over {peer}: geometric mean (worst)", "", *cells, "")
+    row(
+        "Total seconds", "", *(f"{total:.1f}" for total in np.sum(list(times.values()), axis=0)), ""
+    )
+
+
+def shapes():
+    """Two moons and rings, which no straight line parts."""
+    from sklearn.datasets import make_circles, make_moons
+
+    names = "logistic", "network", "auto"
+    header("Table", "Training rows", *names)
+    makers = {
+        "Two moons": partial(make_moons, noise=0.2),
+        "Rings": partial(make_circles, noise=0.1, factor=0.6),
+    }
+    for (title, make), rows in product(makers.items(), (300, 1500)):
+        x, y = make(rows + 5000, random_state=0)
+        table = pd.DataFrame(x, columns=["a", "b"]).assign(
+            target=y, split=["train"] * rows + ["test"] * 5000
         )
-    losses, times = np.array(found).T
-    for at, name in enumerate(peers, 1):
-        row(
-            f"Loss over {name}'s, geometric mean",
-            "",
-            *(f"{x:.3f}" for x in np.exp(np.log(losses / losses[at]).mean(axis=1))),
-        )
-    row("Total seconds", "", *(f"{x:.1f}" for x in times.sum(axis=1)))
-    print()
-    for at, name in enumerate(peers, 1):
-        worst, share = (losses[0] / losses[at]).max(), times[0].sum() / times[at].sum()
-        print(f"auto over {name}: {share:.2f} of the time; worst ratio of losses {worst:.3f}")
+        row(title, f"{rows:,}", *(f"{_run(name, table)[0]:.3f}" for name in names))
 
 
 def article():

@@ -1,12 +1,12 @@
 """Timing, tables of results, and made-up data."""
 
-import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 from statistics import median
 
+import joblib
 import numpy as np
 import pandas as pd
 import yaml
@@ -16,7 +16,7 @@ SUITE = ROOT.parent / "shared" / "data" / "suite"
 KAGGLE = ROOT / "data" / "kaggle" / "train.csv"
 TRAIN_IDS = KAGGLE.with_name("article-train-ids.txt")
 NNCLASS = str(Path(sys.executable).with_name("nnclass"))
-CORES = os.cpu_count()
+CORES = joblib.cpu_count()  # Follows `taskset`.
 
 
 def have(path):

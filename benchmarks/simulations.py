@@ -1,12 +1,17 @@
 """Whether verdicts and intervals keep their promised error rates."""
 
 from collections import defaultdict
+from contextlib import chdir
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+from joblib import Parallel, delayed
 from scipy.special import expit
 
-from benchmarks.common import header, row
+import nnclass
+from benchmarks.common import CORES, header, row
 from nnclass.data.rows import RowFields
 from nnclass.data.splitting.splitters import RowSplitter
 from nnclass.evaluation import paired, scores
@@ -101,3 +106,25 @@ def coverage(trials=2000):
     columns = [coverage_rates(trials, *design) for design in ((100, 1), (1000, 1), (1000, 4))]
     for name in columns[0]:
         row(f"`{name}`", *(f"{column[name]:.1%}" for column in columns))
+
+
+def _study_wins(rows, interaction, seed):
+    random = np.random.default_rng([rows, seed])
+    x = random.normal(size=(rows, 6))
+    logits = x[:, :4] @ [1, -0.7, 0.5, 0.3] + interaction * x[:, 0] * x[:, 1]
+    table = pd.DataFrame(x).add_prefix("x").assign(y=logits + random.logistic(size=rows) > 0)
+    with TemporaryDirectory() as folder, chdir(folder):
+        table.to_csv("table.csv", index=False)
+        entries = nnclass.study("table.csv", "y", plots=False, jobs=1).comparison.entries
+    return any(entry.verdict == "better" for entry in entries)
+
+
+def study():
+    header("Truth", "Rows", "Tables", "A model beats logistic regression")
+    for truth, interaction, rows, tables in (
+        ("Linear", 0, 400, 100),
+        ("Linear", 0, 2000, 100),
+        ("With an interaction", 1, 2000, 200),
+    ):
+        wins = Parallel(CORES)(delayed(_study_wins)(rows, interaction, s) for s in range(tables))
+        row(truth, f"{rows:,}", tables, f"{np.mean(wins):.1%}")

@@ -1,8 +1,5 @@
 # The 418 Mayo Clinic patients: died against the rest, then transplant against censored.
-dataset:
-  kind: cirrhosis
-split:
-  folds: 10
+extends: cirrhosis-auto.yaml
 model:
   kind: chain
   stages:

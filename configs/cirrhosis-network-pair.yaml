@@ -1,9 +1,5 @@
 # The chain of cirrhosis-logistic-pair with a small network at each stage.
-dataset:
-  kind: cirrhosis
-split:
-  folds: 10
-scaling: robust
+extends: cirrhosis-auto.yaml
 model:
   kind: chain
   stages:

@@ -1,9 +1,5 @@
 # One network for all three outcomes. So few patients need a small one, held back by l2.
-dataset:
-  kind: cirrhosis
-split:
-  folds: 10
-scaling: robust
+extends: cirrhosis-auto.yaml
 model:
   kind: network
   hidden: [4]

@@ -1,8 +1,5 @@
 # The same rows under the article's (5, 3, 1) network, which can bend the boundary.
-dataset:
-  kind: simulated
-  classes: 2
-  seed: 8  # Difficulty varies with the seed; this one has about the article's logistic error.
+extends: simulated2-logistic.yaml
 scaling: none
 model:
   kind: network

@@ -28,6 +28,22 @@ MODELS = {
     "splines": LOGISTIC | {"splines": True},
     "network": NETWORK,
     "embedded": EMBEDDED | {"early_stopping": True, "inputs": "ranks"},
+    "default network": {"kind": "network"},
+    "trees": {"kind": "trees"},
+    "nested trees": {
+        "kind": "chain",
+        "stages": [
+            {"class": "c", "model": {"kind": "trees"}},
+            {
+                "class": "a",
+                "model": {
+                    "kind": "ensemble",
+                    "members": [{"kind": "trees"}, LOGISTIC],
+                    "combine": "blend",
+                },
+            },
+        ],
+    },
     "chain": CHAIN,
     "ensemble": {"kind": "ensemble", "members": [LOGISTIC, NETWORK], "seeds": 2},
     "auto": {"kind": "auto"},

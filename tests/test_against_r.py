@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
+import nnclass
 from nnclass.data.builtin.cirrhosis import BUNDLED
 from nnclass.evaluation.discrimination import auc
 from tests.helpers import LOGISTIC, ROOT, shares
@@ -112,3 +113,18 @@ def test_scores_match_scikit_learn(project, target):
         assert own["specificity"] == pytest.approx(1 - called[~truth].mean())
         assert own["ppv"] == (pytest.approx(truth[called].mean()) if called.any() else None)
         assert own["npv"] == pytest.approx(1 - truth[~called].mean())
+
+
+def test_paired_differences_of_other_scores(project):
+    first = fit(project, "died", BINARY)
+    second = fit(project, "died", "Sex Bilirubin Albumin", splines=["Bilirubin"])
+    others = nnclass.compare([first, second]).entries[1].others
+    # A t interval on pooled influences, where pROC's is normal and by class.
+    assert [others["auc"]["low"], others["auc"]["high"]] == pytest.approx(
+        R["auc_difference"], abs=0.001
+    )
+    before, after = (each.metrics["test"] for each in (first, second))
+    assert others["brier"]["difference"] == pytest.approx(after["brier"] - before["brier"])
+    for name in "auc", "calibration_slope", "calibration_intercept":
+        gap = after["per_class"]["1"][name] - before["per_class"]["1"][name]
+        assert others[name]["difference"] == pytest.approx(gap, abs=1e-6)

@@ -108,7 +108,8 @@ def test_networks_halve_the_logistic_error_on_simulated_data(fit, logistic, netw
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in CONFIGS.glob("cirrhosis-*.yaml")))
 def test_mayo_configs_beat_the_class_frequencies(fit, name):
-    metrics = fit(name).metrics
+    result = fit(name)
+    metrics = (result["network"] if name.endswith("study") else result).metrics
     assert "Mayo" in metrics["dataset"]
     assert metrics["test"]["rows"] == 418
     assert metrics["test"]["cross_entropy"] < metrics["test"]["baseline_cross_entropy"] - 0.1

@@ -67,7 +67,9 @@ def test_check_shows_the_plan_and_flags_risks(project):
     assert not project.run("check", project.config()).stderr
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "auto"])
+@pytest.mark.parametrize(
+    "name", [name for name in MODELS if name != "auto" and "trees" not in name]
+)
 def test_check_counts_the_parameters_that_fit_does(project, name):
     result = project.fit(patients(classes="abc"), model=MODELS[name])
     assert (

@@ -86,11 +86,11 @@ def test_folds_get_the_nadeau_bengio_correction_even_from_metrics_alone(project)
 def test_other_rows_or_folds_get_a_reason_and_no_verdict(project):
     for name, split in (
         ("a", {}),
-        ("b", {"seed": 3}),
         ("c", {"folds": 3}),
         ("d", {"folds": 3, "seed": 3}),
     ):
         project.fit(name=name, split=split)
+    project.fit(patients(seed=1), "b")
     for first, second, reason in ("a", "b", "different rows"), ("c", "d", "different folds"):
         run = compared(project, f"results/{first}", f"results/{second}")[1]
         assert (run["verdict"], run["difference"]) == (None, None)

@@ -27,6 +27,7 @@ SECTIONS = {
     "Model: network": models.NetworkSpec,
     "Early stopping": models.EarlyStoppingSpec,
     "Embedding": models.EmbeddingSpec,
+    "Model: trees": models.TreesSpec,
     "Model: chain": models.ChainSpec,
     "Model: ensemble": models.EnsembleSpec,
     "Sweep": schema.SweepSpec,

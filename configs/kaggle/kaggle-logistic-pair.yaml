@@ -1,9 +1,5 @@
 # The article's two logistic regressions. `keep` leaves Edema's runaway coefficient as R prints it.
-dataset:
-  kind: cirrhosis
-  path: ../../data/kaggle/train.csv
-split:
-  train_ids: ../../data/kaggle/article-train-ids.txt
+extends: kaggle-auto.yaml
 model:
   kind: chain
   stages:

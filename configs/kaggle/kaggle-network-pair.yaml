@@ -1,11 +1,5 @@
 # The article's pair of networks, (20, 5, 1) and then (20, 4, 1).
-seed: 7894  # The one that the article split its rows with.
-dataset:
-  kind: cirrhosis
-  path: ../../data/kaggle/train.csv
-split:
-  train_ids: ../../data/kaggle/article-train-ids.txt
-scaling: robust
+extends: kaggle-network.yaml
 model:
   kind: chain
   stages:

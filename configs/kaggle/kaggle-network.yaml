@@ -1,11 +1,6 @@
 # The article's (20, 8, 3) network: the largest that 25 rows per parameter allows.
+extends: kaggle-auto.yaml
 seed: 7894  # The one that the article split its rows with.
-dataset:
-  kind: cirrhosis
-  path: ../../data/kaggle/train.csv
-split:
-  train_ids: ../../data/kaggle/article-train-ids.txt
-scaling: robust
 model:
   kind: network
   hidden: [8]

@@ -10,10 +10,13 @@ from nnclass.version import __version__
 _HOMES = {
     "fit": "workflows.fit",
     "batch": "workflows.batch",
+    "study": "workflows.study",
+    "baseline": "workflows.baseline",
     "compare": "workflows.compare",
     "load": "workflows.predict",
     "predict": "workflows.predict",
     "Result": "results.result",
+    "VariedResult": "results.variants",
     "NNClassifier": "estimator",
 }
 __all__ = ["FitError", "NNClassError", "WorkersLost", "__version__"]

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from nnclass.errors import NNClassError, explain_failure
+from nnclass.errors import NNClassError, counted, explain_failure
 from nnclass.parallel import exiting_on_sigterm, relax_garbage_collection
 from nnclass.version import __version__
 
@@ -85,18 +85,48 @@ def main() -> None:
 
 
 @main.command()
+@click.argument("table", type=PATH)
+@click.option("--target", required=True, metavar="COLUMN", help="The column of classes.")
+@_dialect_options
+@_fit_options
+def study(table: Path, target: str, **options: Any) -> None:
+    """Answer whether a network or trees beat logistic regression on TABLE."""
+    from nnclass.report import terminal
+    from nnclass.workflows.study import DIALECT_KEYS, study_config
+
+    dialect = _given({key: options.pop(key) for key in DIALECT_KEYS})
+    path, draft = study_config(table, target, dialect)
+    terminal.show_warnings(draft.dropped if draft else [])
+    if not options["quiet"]:
+        told = f"Wrote {path}, which you can edit" if draft else f"Using {path}, which exists"
+        terminal.show(told, notices=True)
+    _fit(path, **options)
+
+
+@main.command()
 @click.argument("config", type=PATH)
 @_fit_options
-def fit(config: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
+def fit(config: Path, **options: Any) -> None:
     """Fit one config into ROOT/<config's name>/."""
+    _fit(config, **options)
+
+
+def _fit(config: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
     from nnclass.report.progress_bar import progress_bar
     from nnclass.workflows.fit import fit
 
     with progress_bar(config.stem, hidden=quiet) as listener:
         result = fit(config, plots=not no_plots, on_progress=listener, **options)
-    if not quiet:
-        from nnclass.report import terminal
+    from nnclass.report import terminal
+    from nnclass.results.variants import VariedResult
 
+    if isinstance(result, VariedResult):
+        if not quiet:
+            terminal.show_variants(result)
+        for name, failure in result.failures.items():
+            _complain(f"{name}: {failure}")
+        sys.exit(1 if result.failures else 0)
+    if not quiet:
         terminal.show_notices(result.notice_details, most_routine=6)
         terminal.show_run(result)
 
@@ -128,16 +158,22 @@ def batch(paths: list[Path], no_plots: bool, quiet: bool, **options: Any) -> Non
 @click.argument("runs", nargs=-1, required=True, type=PATH)
 @click.option("--out", type=PATH, metavar="DIR", help="Write figures and compare.html here.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 @click.option("--max-increase", type=float, metavar="X", help="Exit 1 if a loss rose by more.")
-def compare(runs: list[Path], as_json: bool, **options: Any) -> None:
-    """Compare runs with the first, or two folders of runs by name."""
+def compare(runs: list[Path], as_json: bool, markdown: bool, **options: Any) -> None:
+    """Compare runs or variants with the first, or two folders of runs by name."""
+    if as_json and markdown:
+        raise click.UsageError("Give --json or --markdown, not both.")
     from nnclass.report import tables, terminal
+    from nnclass.report.markdown import comparison_markdown
     from nnclass.results.format import COMPARISON, to_json
     from nnclass.workflows.compare import compare
 
     comparison = compare(runs, **options)
     if as_json:
         click.echo(to_json(comparison.as_json()), nl=False)
+    elif markdown:
+        click.echo(comparison_markdown(comparison), nl=False)
     else:
         terminal.show_comparison(comparison)
     terminal.show_warnings(tables.comparison_warnings(comparison))
@@ -146,6 +182,21 @@ def compare(runs: list[Path], as_json: bool, **options: Any) -> None:
     for failure in comparison.failures:
         _complain(failure)
     sys.exit(1 if comparison.failures else 0)
+
+
+@main.command()
+@click.argument("results", type=PATH, default="results")
+@click.option("--out", type=PATH, metavar="DIR", help="Default: RESULTS/baseline.")
+@click.option(
+    "--with-rows", is_flag=True, help="Also store each row's id, label and probabilities."
+)
+def baseline(results: Path, out: Path | None, with_rows: bool) -> None:
+    """Store the current results as the baseline for the gate."""
+    from nnclass.report import terminal
+    from nnclass.workflows.baseline import baseline
+
+    names = baseline(results, out=out, with_rows=with_rows)
+    terminal.show(f"Stored {counted(len(names), 'run')} in {out or results / 'baseline'}")
 
 
 @main.command()
@@ -177,10 +228,12 @@ def init(table: Path | None, target: str | None, **dialect: Any) -> None:
     if (table is None) != (target is None):
         raise click.UsageError("Give both TABLE and --target COLUMN, or neither.")
     from nnclass.report import tables, terminal
-    from nnclass.workflows.init import write_config, write_examples
+    from nnclass.workflows.init import config_path, write_config, write_examples
+    from nnclass.workflows.inspection import Draft
 
     if table and target:
-        path, draft = write_config(table, target, _given(dialect))
+        draft = Draft({"kind": "table", "path": str(table), "target": target, **_given(dialect)})
+        write_config(path := config_path(table), draft)
         terminal.show(tables.columns(draft.described), "")
         terminal.show_warnings(draft.dropped)
         terminal.show(f"Wrote {path}. Next: nnclass fit {path}")
@@ -194,16 +247,16 @@ def init(table: Path | None, target: str | None, **dialect: Any) -> None:
 @_set_option
 def check(configs: list[Path], overrides: list[str]) -> None:
     """Validate configs and data, and show what would be fitted."""
-    from nnclass.config.loading import open_experiment
+    from nnclass.config.loading import open_config
 
     failed = False
     for config in configs:
         try:
-            experiment = open_experiment(config, overrides)
+            opened = open_config(config, overrides)
             from nnclass.report import terminal
             from nnclass.workflows.check import check
 
-            checked = check(experiment)
+            checked = check(opened)
             terminal.show(*checked.blocks, "")
             terminal.show_notices(checked.notices)
         except NNClassError as error:

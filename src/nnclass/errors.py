@@ -65,7 +65,7 @@ class Problems:
                 remedies.update(advice)
             if len(errors) > self._MOST_SHOWN:
                 lines.append(f"- and {len(errors) - self._MOST_SHOWN:,} more")
-            several = SeveralErrors(f"the data has {len(errors):,} problems.", "\n".join(lines))
+            several = SeveralErrors(f"there are {len(errors):,} problems.", "\n".join(lines))
             several.errors = errors
             raise several
 

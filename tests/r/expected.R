@@ -27,6 +27,7 @@ logit <- predict(binary, test)
 exact <- glm.control(epsilon = 1e-14)
 roc <- pROC::roc(test$died, logit, direction = "<", quiet = TRUE)
 tied <- pROC::roc(test$died, round(test$Bilirubin), direction = "<", quiet = TRUE)
+simpler <- pROC::roc(test$died, predict(spline, test), direction = "<", quiet = TRUE)
 jsonlite::write_json(list(
   r = R.version.string,
   glm = table_of(binary),
@@ -38,6 +39,7 @@ jsonlite::write_json(list(
   firth = table_of(firth),
   spline = unname(predict(spline, test, type = "response")),
   auc = as.numeric(pROC::ci.auc(roc, method = "delong")),
+  auc_difference = as.numeric(pROC::roc.test(simpler, roc, method = "delong")$conf.int),
   tied_auc = as.numeric(pROC::ci.auc(tied, method = "delong")),
   calibration_intercept = table_of(glm(test$died ~ offset(logit), binomial, control = exact)),
   calibration_line = table_of(glm(test$died ~ logit, binomial, control = exact))

@@ -64,8 +64,9 @@ class TableSpec(Section):
 
 DatasetSpec = Annotated[SimulatedSpec | CirrhosisSpec | TableSpec, Field(discriminator="kind")]
 
+PATH_KEYS = "dataset.path", "split.train_ids", "split.test_path"
 DEFAULT_TEST_FRACTION = 0.25
-_METHODS = ("test_fraction", "train_size", "train_ids", "column", "test_path", "folds")
+SPLIT_METHODS = ("test_fraction", "train_size", "train_ids", "column", "test_path", "folds")
 
 
 class SplitSpec(Section):
@@ -81,7 +82,7 @@ class SplitSpec(Section):
 
     @property
     def methods(self) -> list[str]:
-        return [name for name in _METHODS if getattr(self, name) is not None]
+        return [name for name in SPLIT_METHODS if getattr(self, name) is not None]
 
     @model_validator(mode="after")
     def _one_method(self) -> Self:

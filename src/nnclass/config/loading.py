@@ -4,7 +4,7 @@ import copy
 import os
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,10 +14,12 @@ from pydantic import ValidationError
 from nnclass import limits
 from nnclass.config.base import Section
 from nnclass.config.datasets import DatasetSpec
+from nnclass.config.extending import extended, read_config
 from nnclass.config.messages import explain
 from nnclass.config.recipe import Recipe, SweepPlan, SweepPoint
 from nnclass.config.schema import Config, DecisionOnly, DecisionSpec, TrainingOnly
-from nnclass.config.yaml_tree import Document, Location, assign, parse
+from nnclass.config.varying import Option, combinations
+from nnclass.config.yaml_tree import Document, parse
 from nnclass.errors import NNClassError
 
 Overrides = Sequence[str] | Mapping[str, Any]
@@ -32,6 +34,15 @@ class Experiment:
     config: Config
     points: list[SweepPoint]
     document: Document
+    variant: str = ""
+
+    @property
+    def full_name(self) -> str:
+        """Its folder within the results."""
+        return f"{self.name}/{self.variant}" if self.variant else self.name
+
+    def renamed(self, name: str) -> "Experiment":
+        return replace(self, name=name)
 
     def where(self, *location: str | int) -> str:
         return self.document.where(location) if location else self.document.source
@@ -46,47 +57,75 @@ class Experiment:
         return Recipe(config.model, config.scaling, config.seed, sweep, self.where("model"))
 
 
-def open_experiment(
+@dataclass(frozen=True)
+class Variants:
+    """A config with `vary`."""
+
+    name: str
+    keys: list[str]
+    labels: dict[str, list[str]]  # For each variant, of its value of each key.
+    experiments: list[Experiment]
+
+    def renamed(self, name: str) -> "Variants":
+        return replace(
+            self, name=name, experiments=[each.renamed(name) for each in self.experiments]
+        )
+
+
+def experiments_in(opened: Experiment | Variants) -> list[Experiment]:
+    return opened.experiments if isinstance(opened, Variants) else [opened]
+
+
+def open_config(
     config: str | os.PathLike[str] | Mapping[str, Any],
     overrides: Overrides = (),
     name: str | None = None,
     has_frame: bool = False,
-) -> Experiment:
+) -> Experiment | Variants:
     """A mapping's paths are relative to the working folder. A frame stands in for `path`."""
     if isinstance(config, Mapping):
-        document, stem, folder = (
-            Document(name or "config", copy.deepcopy(dict(config))),
-            "run",
-            Path.cwd(),
-        )
+        own = Document(name or "config", copy.deepcopy(dict(config)))
+        name, folder, trail = name or "run", Path.cwd(), []
     else:
-        path = Path(config)
-        document, stem, folder = _read(path), path.stem, path.resolve().parent
-    if not isinstance(document.tree, dict):
-        remedy = "Start with `dataset: {kind: cirrhosis}`, or run `nnclass init` for examples."
-        raise NNClassError("a config is a set of `key: value` lines.", remedy, document.source)
-    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_split_pair, overrides)
+        own, trail = read_config(Path(config)), [Path(config).resolve()]
+        name, folder = name or Path(config).stem, trail[0].parent
+    document = extended(own, folder, tuple(trail))
+    pairs = list(
+        overrides.items() if isinstance(overrides, Mapping) else map(_split_pair, overrides)
+    )
+    settings = [(key, value) for key, value in pairs if key.partition(".")[0] != "vary"]
     for key, value in pairs:
-        _override(document, key, value, f"--set {key}")
-    if has_frame and isinstance(dataset := document.tree.get("dataset"), dict):
-        dataset.setdefault("kind", "table")
-        dataset.pop("path", None)
-    valid = _validate(Config, document, folder)
-    _check_source(valid.dataset, has_frame, document.where(("dataset",)))
-    return Experiment(name or stem, valid, _sweep_points(valid, document, folder), document)
+        if key.partition(".")[0] == "vary":
+            document.override(key, value, f"--set {key}")
 
+    def experiment(variant: str, options: Sequence[Option]) -> Experiment:
+        own = document.copy()
+        own.tree.pop("vary", None)
+        for option in options:
+            own.override(option.key, option.value, document.where(("vary", option.key)))
+        for key, value in settings:
+            if varied := next((o.key for o in options if f"{o.key}.".startswith(f"{key}.")), None):
+                remedy = f"Set `vary.{varied}` to a list instead."
+                raise NNClassError(
+                    f"`{varied}` is varied, so it cannot be set.", remedy, f"--set {key}"
+                )
+            own.override(key, value, f"--set {key}")
+        if has_frame and isinstance(dataset := own.tree.get("dataset"), dict):
+            dataset.setdefault("kind", "table")
+            dataset.pop("path", None)
+        valid = _validate(Config, own, folder)
+        _check_source(valid.dataset, has_frame, own.where(("dataset",)))
+        limits.enforce(
+            valid.fits * count, limits.FITS, "fits", "Use fewer variants.", document.source
+        )
+        return Experiment(name, valid, _sweep_points(valid, own, folder), own, variant)
 
-def _read(path: Path) -> Document:
-    try:
-        size = path.stat().st_size
-        limits.enforce(size, limits.CONFIG_BYTES, "bytes of config", "Is this a YAML file?", path)
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        remedy = "Give the path of a YAML file. `nnclass init` writes examples."
-        raise NNClassError(f"cannot read this config: {error.strerror}.", remedy, path) from None
-    except UnicodeError:
-        raise NNClassError("this is not UTF-8 text.", "Save it as UTF-8.", path) from None
-    return parse(text, str(path))
+    chosen = combinations(document) if "vary" in document.tree else {}
+    if not (count := len(chosen)):
+        return experiment("", ())
+    labels = {variant: [option.label for option in options] for variant, options in chosen.items()}
+    experiments = [experiment(variant, options) for variant, options in chosen.items()]
+    return Variants(name, list(map(str, document.tree["vary"])), labels, experiments)
 
 
 def _check_source(dataset: DatasetSpec, has_frame: bool, where: str) -> None:
@@ -106,18 +145,6 @@ def _split_pair(pair: str) -> tuple[str, Any]:
     return key.strip(), None if unset else parse(text, f"--set {key}").tree
 
 
-def _override(document: Document, key: str, value: Any, where: str) -> None:
-    location: Location
-    if key.startswith("sweep."):  # A sweep's own keys hold dots.
-        location = ("sweep", key.removeprefix("sweep."))
-        document.tree.setdefault("sweep", {})[location[1]] = value
-    else:
-        location = assign(document.tree, key, copy.deepcopy(value))
-    kept = document.places.items()
-    document.places = {at: line for at, line in kept if at[: len(location)] != location}
-    document.places[location] = where
-
-
 def _validate(schema: type[Valid], document: Document, folder: Path) -> Valid:
     try:
         return schema.model_validate(document.tree, context={"folder": folder})
@@ -132,16 +159,16 @@ def _sweep_points(config: Config, document: Document, folder: Path) -> list[Swee
     draw = random.Random(config.seed)
     while len(chosen) < sweep.size:
         chosen.add(draw.randrange(sweep.grid_size) if sweep.size < sweep.grid_size else len(chosen))
-    base = {key: value for key, value in document.tree.items() if key != "sweep"}
     points = []
     for number in sorted(chosen):
         settings: dict[str, Any] = {}
         for key, values in reversed(sweep.grid.items()):
             number, index = divmod(number, len(values))
             settings = {key: values[index], **settings}
-        variant = Document(document.source, copy.deepcopy(base), document.places)
+        variant = document.copy()
+        del variant.tree["sweep"]
         for key, value in settings.items():
-            _override(variant, key, value, document.where(("sweep", key)))
+            variant.override(key, value, document.where(("sweep", key)))
         point = _validate(Config, variant, folder)
         points.append(SweepPoint(settings, point.model, point.scaling))
     return points

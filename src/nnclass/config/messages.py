@@ -19,12 +19,18 @@ def explain(failure: ValidationError, document: Document) -> NNClassError:
     where, kind, context = document.where(location), error["type"], error.get("ctx", {})
     key = ".".join(map(str, location)) or "the config"
     if kind == "extra_forbidden":
-        remedy = suggestion(str(location[-1]), _valid_keys(error["loc"]))
+        # These two are used up before the schema sees a config.
+        keys = _valid_keys(error["loc"]) + (["extends", "vary"] if len(location) == 1 else [])
+        remedy = suggestion(str(location[-1]), keys)
         return NNClassError(f"unknown key {quoted(key)}.", remedy, where)
     if kind == "missing":
         return NNClassError(f"{key} needs the key `{error['loc'][-1]}`.", "Add it.", where)
     if kind == "union_tag_not_found":
-        kinds = "simulated, cirrhosis or table" if key == "dataset" else "logistic, network or auto"
+        kinds = (
+            "simulated, cirrhosis or table"
+            if key == "dataset"
+            else "logistic, network, trees or auto"
+        )
         return NNClassError(f"{key} needs the key `kind`.", f"Add one, such as {kinds}.", where)
     if kind == "union_tag_invalid":
         remedy = suggestion(context["tag"], context["expected_tags"].replace("'", "").split(", "))

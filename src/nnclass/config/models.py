@@ -1,8 +1,9 @@
 """The `model` section."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_serializer, model_validator
 
 from nnclass import limits
 from nnclass.config.base import Count, NonNegative, Positive, Section, Share, as_list
@@ -16,6 +17,7 @@ DEFAULT_STEP_SIZES = {"gd": 0.1, "momentum": 0.03, "adam": 0.003}
 DEFAULT_ITERATIONS = {"gd": 10_000, "momentum": 3_000, "adam": 1_000, "lbfgs": 500}
 DEFAULT_EPOCHS = 50
 DEFAULT_BLEND_FOLDS = 5
+_SWITCHES = "early_stopping", "embedding"
 _FIRST_ORDER_ONLY = ("step_size", "batch_size", "epochs", "dropout", "weight_decay", "averaging")
 
 
@@ -44,6 +46,13 @@ class LogisticSpec(Section):
 class EarlyStoppingSpec(Section):
     fraction: float = Field(0.2, gt=0, le=0.5)
     patience: Count = 10
+    folds: int | None = Field(None, ge=2, le=100)
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.folds and self.fraction != type(self).model_fields["fraction"].default:
+            raise ValueError("`folds` and `fraction` both choose the validation rows. Keep one.")
+        return self
 
 
 class EmbeddingSpec(Section):
@@ -63,7 +72,7 @@ class NetworkSpec(Section):
         BeforeValidator(_layers),
     ] = Field(default_factory=lambda: [8])
     activation: Literal["sigmoid", "centred_sigmoid", "tanh", "relu", "silu"] = "centred_sigmoid"
-    optimizer: Literal["gd", "momentum", "adam", "lbfgs"] = "gd"
+    optimizer: Literal["auto", "gd", "momentum", "adam", "lbfgs"] = "auto"
     step_size: Positive | None = None
     iterations: Steps | None = None
     epochs: Steps | None = None
@@ -83,7 +92,29 @@ class NetworkSpec(Section):
 
     @property
     def fits(self) -> int:
-        return self.restarts
+        folds = self.early_stopping.folds if self.early_stopping else None
+        return self.restarts * (folds or (DEFAULT_BLEND_FOLDS if self.optimizer == "auto" else 1))
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The keys that the config gives."""
+        return {
+            key: getattr(self, key)
+            for key in type(self).model_fields
+            if key in self.model_fields_set
+        }
+
+    @model_serializer(mode="wrap")
+    def _without_open_settings(self, dump: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+        """Under `auto`, the rest depend on the table."""
+        tree = dump(self)
+        if self.optimizer != "auto":
+            return tree
+        return {"kind": self.kind} | {
+            key: False if value is None and key in _SWITCHES else tree.get(key)
+            for key, value in self.stated.items()
+            if value is not None or key in _SWITCHES
+        }
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -99,6 +130,10 @@ class NetworkSpec(Section):
                 raise ValueError(f"lbfgs takes its own full-batch steps. Remove `{unused[0]}`.")
         if self.embedding and self.hidden == "guideline":
             raise ValueError("the size guideline is for networks with no `embedding`. Give sizes.")
+        if "optimizer" not in self.model_fields_set and (self.step_size or self.iterations):
+            self.__dict__["optimizer"] = "gd"
+        if self.optimizer == "auto":
+            return self
         as_published = self.optimizer == "gd" and self.activation.endswith("sigmoid")
         self.fill("init", "uniform" if as_published else "fan_in")
         self.fill("step_size", DEFAULT_STEP_SIZES.get(self.optimizer))
@@ -111,14 +146,14 @@ class NetworkSpec(Section):
 
 class TreesSpec(Section):
     kind: Literal["trees"] = "trees"
-    step_size: float = Field(0.04, gt=0, le=1)
+    step_size: float = Field(0.1, gt=0, le=1)
     iterations: Steps = 5000
-    patience: Count = 50
-    leaves: int = Field(31, ge=2, le=4096)
+    patience: Count = 20
+    leaves: int | None = Field(None, ge=2, le=4096)
     leaf_rows: Count | None = None
     row_fraction: float = Field(0.8, gt=0, le=1)
-    column_fraction: float = Field(0.5, gt=0, le=1)
-    l2: NonNegative = 0.0
+    column_fraction: float = Field(0.3, gt=0, le=1)
+    l2: NonNegative = 0.01
     random_cuts: bool = False
     folds: int = Field(5, ge=2, le=100)
 

@@ -15,6 +15,7 @@ from nnclass.config.models import AutoSpec, ModelSpec, Scaling
 _DECIDE_DEFAULTS = (
     "kind",
     "optimizer",
+    "step_size",
     "activation",
     "batch_size",
     "iterations",
@@ -95,11 +96,15 @@ class Config(Section):
         split = self.split
         if not split.methods and self.dataset.kind != "simulated":
             split.fill("test_fraction", DEFAULT_TEST_FRACTION)
-        fits = self.model.fits * (1 + (split.folds or 0) * split.repeats)
-        if self.sweep:
-            fits *= 1 + self.sweep.size * self.sweep.folds
-        limits.enforce(fits, limits.FITS, "fits", "Use fewer folds, repeats, members or points.")
+        limits.enforce(
+            self.fits, limits.FITS, "fits", "Use fewer folds, repeats, members or points."
+        )
         return self
+
+    @property
+    def fits(self) -> int:
+        fits = self.model.fits * (1 + (self.split.folds or 0) * self.split.repeats)
+        return fits * (1 + self.sweep.size * self.sweep.folds if self.sweep else 1)
 
     @property
     def files(self) -> dict[tuple[str, str], Path]:

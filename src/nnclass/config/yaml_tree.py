@@ -3,6 +3,7 @@
 YAML's own typing makes `yes` a boolean, `010` eight and `1e-3` a string, so the schema converts.
 """
 
+import copy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +20,24 @@ class Document:
     source: str
     tree: Any = None
     places: dict[Location, str] = field(default_factory=dict)
+    emptied: list[Location] = field(default_factory=list)  # Keys given with no value.
+
+    def copy(self) -> "Document":
+        return Document(self.source, copy.deepcopy(self.tree), dict(self.places))
+
+    def override(self, key: str, value: Any, where: str) -> None:
+        location: Location
+        section, _, inner = key.partition(".")
+        if section in ("sweep", "vary") and inner:  # Their own keys hold dots.
+            location = (section, inner)
+            self.tree.setdefault(section, {})[inner] = value
+            if value is None:
+                del self.tree[section][inner]
+        else:
+            location = assign(self.tree, key, copy.deepcopy(value))
+        kept = self.places.items()
+        self.places = {at: line for at, line in kept if at[: len(location)] != location}
+        self.places[location] = where
 
     def where(self, location: Location) -> str:
         while location and location not in self.places:
@@ -83,6 +102,7 @@ class _Builder:
                 continue
             self._document.places[(*location, key.value)] = where
             unset = value.tag.endswith(":null")
+            self._document.emptied += [(*location, key.value)] * unset
             own[key.value] = None if unset else self.build(value, (*location, key.value), depth)
         return {key: value for key, value in (merged | own).items() if value is not None}
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from nnclass.evaluation.intervals import Interval, Z, error_of_sum, proportion_interval
-from nnclass.models.logistic.likelihood import Likelihood
+from nnclass.models.logistic.likelihood import Likelihood, Maximum
 
 Estimate = tuple[float, Interval]
 
@@ -31,16 +31,23 @@ def calibration(
     }
 
 
+def regression_influences(
+    matrix: np.ndarray, offset: np.ndarray | float, positive: np.ndarray
+) -> tuple[Maximum, np.ndarray]:
+    """The fit, and each row's contribution to the error of each coefficient."""
+    maximum = Likelihood(matrix, positive.astype(int), 2, offset=offset).maximise()
+    residuals = positive - expit(matrix @ maximum.coefficients[:, 0] + offset)
+    return maximum, (matrix * residuals[:, None]) @ maximum.covariance
+
+
 def _regress(
     matrix: np.ndarray, offset: np.ndarray | float, positive: np.ndarray, units: np.ndarray | None
 ) -> list[Estimate | None]:
-    maximum = Likelihood(matrix, positive.astype(int), 2, offset=offset).maximise()
+    maximum, influences = regression_influences(matrix, offset, positive)
     if not maximum.finite:
         return [None] * matrix.shape[1]
     estimates, errors = maximum.coefficients[:, 0], np.sqrt(np.diag(maximum.covariance))
     if units is not None:
-        residuals = positive - expit(matrix @ estimates + offset)
-        influences = (matrix * residuals[:, None]) @ maximum.covariance
         errors = np.array([error_of_sum(column, units)[0] for column in influences.T])
     return [
         (float(value), [value - Z * error, value + Z * error] if np.isfinite(error) else None)

@@ -17,12 +17,7 @@ def auc(
     scores: np.ndarray, positive: np.ndarray, units: np.ndarray | None
 ) -> tuple[float, Interval]:
     """The area under the ROC curve with DeLong's interval, or for units Obuchowski's."""
-    ranks, positives, negatives = _tallies(scores, positive)
-    beaten = (negatives.cumsum() - negatives / 2) / negatives.sum()
-    beaten_by = 1 - (positives.cumsum() - positives / 2) / positives.sum()
-    placements = np.where(positive, beaten[ranks], beaten_by[ranks])
-    area = float(placements[positive].mean())
-    influences = (placements - area) / np.where(positive, positives.sum(), negatives.sum())
+    area, influences = auc_influences(scores, positive)
     if units is None:
         error = math.hypot(
             *(error_of_sum(influences[side], None)[0] for side in (positive, ~positive))
@@ -32,6 +27,16 @@ def auc(
     if math.isnan(error):
         return area, None
     return area, [max(0.0, area - Z * error), min(1.0, area + Z * error)]
+
+
+def auc_influences(scores: np.ndarray, positive: np.ndarray) -> tuple[float, np.ndarray]:
+    """The area, and each row's contribution to its error."""
+    ranks, positives, negatives = _tallies(scores, positive)
+    beaten = (negatives.cumsum() - negatives / 2) / negatives.sum()
+    beaten_by = 1 - (positives.cumsum() - positives / 2) / positives.sum()
+    placements = np.where(positive, beaten[ranks], beaten_by[ranks])
+    area = float(placements[positive].mean())
+    return area, (placements - area) / np.where(positive, positives.sum(), negatives.sum())
 
 
 def roc_curve(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -31,7 +31,7 @@ def basic_scores(
         "cross_entropy": cross_entropy(predictions.log_probabilities, actual),
         "baseline_cross_entropy": cross_entropy(baseline, actual),
         "misclassification": float((assigned != actual).mean()),
-        "brier": float(_squared_errors(predictions).mean()),
+        "brier": float(squared_errors(predictions).mean()),
         "expected_cost": float(rule.costs[actual, assigned].mean()),
         "confusion": confusion.tolist(),
     }
@@ -50,7 +50,7 @@ def full_scores(
         **basic_scores(predictions, assigned, rule, baseline),
         "cross_entropy_interval": loss_interval(predictions.losses, units),
         "misclassification_interval": proportion_interval(assigned != actual, units),
-        "brier_interval": loss_interval(_squared_errors(predictions), units),
+        "brier_interval": loss_interval(squared_errors(predictions), units),
         "expected_cost_interval": loss_interval(rule.costs[actual, assigned], units),
         "per_class": {
             name: _class_scores(predictions, assigned, label, units)
@@ -59,7 +59,7 @@ def full_scores(
     }
 
 
-def _squared_errors(predictions: Predictions) -> np.ndarray:
+def squared_errors(predictions: Predictions) -> np.ndarray:
     """Summed over classes, and halved for two so that it is the usual (p - y)^2."""
     errors = predictions.probabilities.copy()
     errors[np.arange(len(errors)), predictions.actual] -= 1

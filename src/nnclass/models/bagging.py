@@ -3,10 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from nnclass.data.splitting.splitters import Partition
-from nnclass.models.ensemble.model import EnsembleModel
+from nnclass.models.ensemble.model import EnsembleModel, floors_for
 from nnclass.models.fitted import FittedModel
 from nnclass.models.registry import fit_model
 from nnclass.models.request import FitRequest
@@ -40,7 +38,7 @@ def fit_bagged(spec: "ModelSpec", request: FitRequest, folds: int) -> FittedMode
         copies.append((spec, child))
     fits = list(request.workers.map(_fit_copy, copies))
     model = EnsembleModel(
-        [[fit.model for fit in fits]], [1.0], "average", np.zeros(len(request.classes))
+        [[fit.model for fit in fits]], [1.0], "average", floors_for(request.train.labels, 1)
     )
     first = fits[0]
     description = first.description + (

@@ -1,6 +1,7 @@
 """One self-contained offline page, from text, tables and pictures."""
 
 import base64
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -13,7 +14,7 @@ from nnclass.report import tables
 from nnclass.report.text import TextTable
 from nnclass.results.batch_record import SummaryRow
 from nnclass.results.comparison import Comparison
-from nnclass.results.format import REPORT
+from nnclass.results.format import COMPARISON, REPORT
 from nnclass.version import __version__
 
 MARK = b'content="nnclass"'
@@ -58,32 +59,58 @@ def page(
     return _template().render(**parts, version=__version__).encode()
 
 
-def comparison_page(comparison: Comparison, pictures: list[Picture]) -> bytes:
-    verdicts = [f"{entry.name}: {entry.verdict}." for entry in comparison.entries if entry.verdict]
-    answer = " ".join(["Against the baseline,", *verdicts]) if verdicts else "No run has a verdict."
+def comparison_page(comparison: Comparison, title: str | None, pictures: list[Picture]) -> bytes:
+    """A `title` is that of a varied config, beside whose variants the page will lie."""
+    verdicts = Counter(entry.verdict for entry in comparison.entries if entry.verdict)
+    told = [f"{entry.name}: {entry.verdict}." for entry in comparison.entries if entry.verdict]
+    told = (
+        told
+        if len(told) <= 6
+        else [f"{verdict}: {count} runs." for verdict, count in verdicts.items()]
+    )
+    answer, *details = comparison.answer or [
+        " ".join(["Against the baseline,", *told]) if told else "No run has a verdict."
+    ]
+    others, grid = tables.other_scores(comparison), tables.variant_grid(comparison)
+    links = {
+        entry.name: f"./{quote(entry.name)}/{REPORT}"
+        for entry in comparison.entries
+        if title and entry.result and entry.result.has(REPORT)
+    }
     sections: dict[str, Sequence[Block]] = {
-        "": [tables.comparison(comparison), *tables.reasons(comparison), *comparison.failures],
+        "": [
+            *details,
+            tables.comparison(comparison),
+            *tables.reasons(comparison),
+            *comparison.failures,
+        ],
         "Warnings": tables.comparison_warnings(comparison),
-        "Other scores": [tables.other_scores(comparison)],
+        "Grid": [grid] if grid else [],
+        "Other scores": [others] if others.rows else [],
         "What differs": tables.config_changes(comparison),
         "Figures": pictures,
     }
-    return page("Comparison", answer, sections)
+    return page(title or "Comparison", answer, sections, links)
 
 
 def batch_page(records: list[SummaryRow], root: Path) -> bytes:
     failures = [f"{record['name']}: {record['error']}" for record in records if record["error"]]
-    answer = f"{len(records) - len(failures)} of {len(records)} configs have a current result."
+    answer = f"{len(records) - len(failures)} of {len(records)} runs have a current result."
     links = {
         record["name"]: f"./{quote(record['name'])}/{REPORT}"
         for record in records
         if not record["error"] and (root / record["name"] / REPORT).exists()
     }
+    varied = dict.fromkeys(row["name"].partition("/")[0] for row in records if "/" in row["name"])
+    links |= {name: f"./{quote(name)}/{COMPARISON}" for name in varied}
     note = "Cross-entropies are on held-out rows. The compare command says whether two runs differ."
     if warned := sum(bool(record["warnings"]) for record in records):
         answer += f" Read the warnings on {warned} of them before you trust the scores."
     sections: dict[str, Sequence[Block]] = {
         "": [tables.batch(records), note],
+        "Varied configs": [TextTable("", ["Comparison"], [[name] for name in varied])]
+        if varied
+        else [],
         "Failures": failures,
         "Warnings": tables.batch_warnings(records),
     }

@@ -6,8 +6,15 @@ from nnclass.errors import counted
 from nnclass.evaluation.decisions import Rule
 from nnclass.report.text import TextTable, number, span, with_interval
 from nnclass.results.batch_record import SummaryRow
-from nnclass.results.comparison import Comparison
+from nnclass.results.comparison import Comparison, Entry
 from nnclass.results.format import Metrics, ModelSummary
+
+_OTHER_SCORES = {
+    "auc": "AUC",
+    "brier": "Brier score",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+}
 
 
 def held_out_name(metrics: Metrics) -> str:
@@ -120,6 +127,11 @@ def columns(described: dict[str, str]) -> TextTable:
     )
 
 
+def _verdict(entry: Entry) -> str:
+    verdict = "baseline" if entry.is_baseline else entry.verdict or "-"
+    return f"{verdict} (undertrained)" if entry.is_undertrained else verdict
+
+
 def comparison(compared: Comparison) -> TextTable:
     rows = [
         [
@@ -127,7 +139,7 @@ def comparison(compared: Comparison) -> TextTable:
             number(entry.cross_entropy, ".4f"),
             number(entry.difference, "+.4f"),
             span(entry.low, entry.high, "+.4f"),
-            "baseline" if entry.is_baseline else entry.verdict or "-",
+            _verdict(entry),
         ]
         for entry in compared.entries
     ]
@@ -138,17 +150,29 @@ def comparison(compared: Comparison) -> TextTable:
 
 
 def other_scores(compared: Comparison) -> TextTable:
-    rows = [
-        [
-            entry.name,
-            number(entry.scores["rows"], ","),
-            number(entry.scores["misclassification"], ".1%"),
-            number(entry.scores["brier"], ".4f"),
-        ]
-        for entry in compared.entries
-        if entry.scores
-    ]
-    return TextTable("", ["Run", "Rows", "Misclassified", "Brier score"], rows)
+    rows = []
+    for key, title in _OTHER_SCORES.items():
+        for entry in (each for each in compared.entries if key in each.others):
+            own = entry.others[key]
+            gap = number(own["difference"], "+.4f"), span(own["low"], own["high"], "+.4f")
+            rows.append([title, entry.name, number(own["value"], ".4f"), *gap])
+    for row, above in zip(rows[:0:-1], rows[-2::-1], strict=True):
+        row[0] = "" if row[0] == above[0] else row[0]
+    note = "The ideal slope is 1 and intercept 0. Past two classes, these and AUC are class means."
+    return TextTable(
+        "", ["Score", "Run", "Value", "Difference", "95% interval"], rows, note, (0, 1)
+    )
+
+
+def variant_grid(compared: Comparison) -> TextTable | None:
+    """With two varied keys, the cross-entropy of each combination."""
+    if not (record := compared.variants) or len(record.keys) != 2:
+        return None
+    labels = zip(map(tuple, record.labels.values()), compared.entries, strict=True)
+    losses = {pair: entry.cross_entropy for pair, entry in labels}
+    down, across = (list(dict.fromkeys(side)) for side in zip(*losses, strict=True))
+    rows = [[one, *(number(losses[one, other], ".4f") for other in across)] for one in down]
+    return TextTable("Cross-entropy", [" \\ ".join(record.keys), *across], rows)
 
 
 def config_changes(compared: Comparison) -> list[TextTable]:
@@ -160,13 +184,19 @@ def config_changes(compared: Comparison) -> list[TextTable]:
             text_columns=(0, 1, 2),
         )
         for entry in compared.entries
-        if entry.changes
+        if entry.changes and not compared.variants
     ]
 
 
 def reasons(compared: Comparison) -> list[str]:
     reasons = {entry.name: [entry.reason] for entry in compared.entries if entry.reason}
-    return _once_each(reasons, "No verdict for {runs}: {text}")
+    overlaps = {
+        entry.name: [f"{entry.shared_rows:,} rows that both held out."]
+        for entry in compared.entries
+        if entry.shared_rows
+    }
+    form = "The held-out rows of {runs} only overlap the baseline's, so it is judged on the {text}"
+    return _once_each(overlaps, form) + _once_each(reasons, "No verdict for {runs}: {text}")
 
 
 def comparison_warnings(compared: Comparison) -> list[str]:

@@ -7,10 +7,11 @@ from nnclass.notices import Notice, serious
 from nnclass.report import tables
 from nnclass.report.text import TextTable, number, printable
 from nnclass.results.comparison import Comparison
-from nnclass.results.format import REPORT, RUN
+from nnclass.results.format import COMPARISON, REPORT, RUN
 
 if TYPE_CHECKING:
     from nnclass.results.result import Result
+    from nnclass.results.variants import VariedResult
 
 
 def show(*blocks: str | TextTable, notices: bool = False) -> None:
@@ -75,8 +76,20 @@ def show_run(result: "Result") -> None:
     show(tables.answer(metrics), f"Wrote {written}")
 
 
-def show_comparison(comparison: Comparison) -> None:
-    show(tables.comparison(comparison), *tables.reasons(comparison))
-    if not comparison.of_folders:
-        show(tables.other_scores(comparison))
+def show_comparison(comparison: Comparison, briefly: bool = False) -> None:
+    grid, others = tables.variant_grid(comparison), tables.other_scores(comparison)
+    show(*comparison.answer, tables.comparison(comparison), *([grid] if grid else []))
+    show(*([] if comparison.answer else tables.reasons(comparison)))
+    if others.rows and not (briefly or comparison.of_folders):
+        show(others)
     show(*tables.config_changes(comparison))
+
+
+def show_variants(varied: "VariedResult") -> None:
+    by_variant = [result.notice_details for result in varied.values()]
+    shared = [each for each in by_variant[0] if all(each in own for own in by_variant)]
+    show_notices([each for each in shared if each.severity == "routine"], most_routine=6)
+    show_warnings(tables.comparison_warnings(varied.comparison))
+    show(f"Data   {tables.describe_data(next(iter(varied.values())).metrics)}", "")
+    show_comparison(varied.comparison, briefly=True)
+    show("", f"Wrote {varied.folder / COMPARISON}")

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from nnclass.errors import NNClassError
 from nnclass.results.format import BATCH, FORMAT, RUN, to_json
 from nnclass.results.result import Result
+from nnclass.results.variants import VariantsRecord
 
 MARK = b'"written_by": "nnclass batch"'
 Status = Literal["fitted", "rescored", "unchanged", "failed"]
@@ -47,7 +48,14 @@ def batch_record(
 
 def why_stale(result: Result) -> str | None:
     """None for a run that the last batch produced or confirmed, or that has been fitted since."""
-    path, text = result.folder.absolute().parent / BATCH, b""
+    root, name = result.folder.absolute().parent, result.name
+    if variants := VariantsRecord.read(root):
+        if name not in variants.labels:
+            return "its config no longer has this variant. Delete this folder and its baseline."
+        if name in variants.failures:
+            return f"its last fit failed, so this is an earlier result. {variants.failures[name]}"
+        root, name = root.parent, f"{root.name}/{name}"
+    path, text = root / BATCH, b""
     with suppress(FileNotFoundError, IsADirectoryError):
         text = path.read_bytes()
     if MARK not in text:
@@ -55,16 +63,15 @@ def why_stale(result: Result) -> str | None:
     finished = result.run["finished"] if result.has(RUN) else 0.0
     try:
         record = json.loads(text)
-        if finished == record["current"].get(result.name) or finished > record["started"]:
+        if finished == record["current"].get(name) or finished > record["started"]:
             return None
         if record["failed"] is None:
             return "the last batch did not finish, so this is an earlier result."
-        if result.name in record["failed"]:
-            cause = record["failed"][result.name]
+        if cause := record["failed"].get(name) or record["failed"].get(name.partition("/")[0]):
             return f"its config failed in the last batch, so this is an earlier result. {cause}"
     except (ValueError, LookupError, TypeError, AttributeError):
         raise NNClassError("this file is damaged.", "Run the batch again.", path) from None
-    if result.name in record["current"]:
+    if name in record["current"]:
         return "this is not the result that the last batch left here. Run the batch again."
     return (
         "the last batch had no config of this name, so this is an earlier result. "

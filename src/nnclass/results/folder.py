@@ -70,12 +70,12 @@ def _replaceable(destination: Path, names: set[str]) -> set[str]:
 
 
 def _own_files(folder: Path, wanted: set[str]) -> set[str]:
-    for name in "run.json", "metrics.json", "model/model.json":
+    for name in "run.json", "variants.json", "metrics.json", "model/model.json":
         with suppress(OSError, ValueError, TypeError, KeyError):
             stored = json.loads((folder / name).read_bytes())
             if isinstance(stored["format"], int):
                 # Without its list of files, a damaged or trimmed result can still be replaced.
-                return {*stored["files"], name} if name == "run.json" else wanted
+                return {*stored["files"], name} if name in ("run.json", "variants.json") else wanted
     return set()
 
 

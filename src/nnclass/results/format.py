@@ -33,6 +33,7 @@ SUMMARY = "summary.csv"
 INDEX = "index.html"
 BATCH = "batch.json"
 COMPARISON = "compare.html"
+VARIANTS = "variants.json"
 
 
 def records_file(kind: RecordKind) -> str:

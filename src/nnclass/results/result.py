@@ -12,7 +12,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from nnclass.data.spelling import tidy
-from nnclass.errors import NNClassError
+from nnclass.errors import NNClassError, listed
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.predictions import Predictions
 from nnclass.models.fitted import TermRole
@@ -52,11 +52,6 @@ def is_run(path: Path) -> bool:
     return any((path / name).exists() for name in (names.METRICS, names.RUN, names.PREDICTIONS_NPZ))
 
 
-def runs_in(root: Path) -> list[str]:
-    inside = sorted(root.iterdir()) if root.is_dir() else []
-    return [each.name for each in inside if is_run(each) and not each.name.startswith(".")]
-
-
 class Result:
     """One run, as its folder was when opened. With `files`, one that is in memory."""
 
@@ -66,6 +61,11 @@ class Result:
             raise NNClassError("there is no such results folder.", remedy, folder)
         if files is None:
             finish_interrupted(folder)
+            if (folder / names.VARIANTS).exists():
+                inside = listed(each.name for each in sorted(folder.iterdir()) if is_run(each))
+                raise NNClassError(
+                    "this folder holds several variants.", f"Give one: {inside}.", folder
+                )
         self.folder, self._files = folder, RunFiles(folder, files)
         self.name = folder.absolute().name
 

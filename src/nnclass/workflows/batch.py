@@ -2,25 +2,27 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import cast
 
-from nnclass.config.loading import Overrides, open_experiment
+from nnclass.config.loading import Overrides, Variants, experiments_in, open_config
 from nnclass.errors import NNClassError, explain_failure
 from nnclass.host import muted_warnings
 from nnclass.notices import serious
 from nnclass.parallel import Workers, workers_for
-from nnclass.progress import Listener, Progress, announce_on_stderr, announcing
+from nnclass.progress import Listener, Progress
 from nnclass.report import html
 from nnclass.results import batch_record, csv_files, folder
 from nnclass.results.batch_record import Status, SummaryRow
-from nnclass.results.format import BATCH, INDEX, SUMMARY, Files
-from nnclass.results.result import Result, runs_in
+from nnclass.results.format import BATCH, COMPARISON, INDEX, SUMMARY
+from nnclass.results.result import Result
+from nnclass.results.variants import VariantsRecord, runs_in
 from nnclass.workflows.cache import RunPlan, hash_data_files, plan_run
+from nnclass.workflows.many import Statuses, run_plans, set_side_by_side
 
-Statuses = dict[str, Status | NNClassError]
 _MARKS = {SUMMARY: b"name,status,", INDEX: html.MARK, BATCH: batch_record.MARK}
 
 
@@ -50,24 +52,50 @@ def batch(
     configs = _find_configs([Path(path) for path in paths])
     statuses: Statuses = {}
     plans: dict[str, RunPlan] = {}
+    varied, order = [], []
     for path in configs:
         try:
-            experiment = open_experiment(path, overrides)
-            plan = plan_run(experiment, root, hash_data_files(experiment.config), plots, not force)
-            if plan.up_to_date:
-                statuses[path.stem] = "unchanged"
-            else:
-                plans[path.stem] = _with_data(plan) if scheduler else plan
+            opened = open_config(path, overrides)
         except Exception as error:
             statuses[path.stem] = explain_failure(error)
-    if plans:
-        progress = Progress.start(on_progress)
-        with workers_for(jobs, scheduler) as workers:
+            order.append(path.stem)
+            continue
+        varied += [opened] if isinstance(opened, Variants) else []
+        for experiment in experiments_in(opened):
+            order.append(name := experiment.full_name)
             try:
-                _run_plans(plans, workers, progress, statuses)
-            except NNClassError as error:  # The workers failed, and with them every run left.
-                statuses = dict.fromkeys(plans, error) | statuses
-    return _summarise(root, started, {path.stem: statuses[path.stem] for path in configs})
+                plan = plan_run(
+                    experiment, root, hash_data_files(experiment.config), plots, not force
+                )
+                plans[name] = _with_data(plan) if scheduler and not plan.up_to_date else plan
+            except Exception as error:
+                statuses[name] = explain_failure(error)
+    is_needed = not all(plan.up_to_date for plan in plans.values())
+    with workers_for(jobs, scheduler) if is_needed else nullcontext(Workers()) as workers:
+        statuses |= run_plans(plans, workers, Progress.start(on_progress))
+    for variants in varied:
+        if not _is_set_out(variants, root, statuses, plots):
+            try:
+                set_side_by_side(variants, root, statuses, plots)
+            except NNClassError as error:
+                statuses[variants.name] = error
+                order.append(variants.name)
+    return _summarise(root, started, {name: statuses[name] for name in order})
+
+
+def _is_set_out(variants: Variants, root: Path, statuses: Statuses, plots: bool) -> bool:
+    """Whether the stored comparison of the variants still holds."""
+    place, expected = root / variants.name, VariantsRecord(variants.keys, variants.labels, {})
+    with suppress(NNClassError):
+        stored = VariantsRecord.read(place)
+        return (
+            all(statuses[each.full_name] == "unchanged" for each in variants.experiments)
+            and stored == expected
+            and list(stored.labels) == list(expected.labels)
+            and (place / COMPARISON).exists()
+            and (not plots or any(place.glob("*.png")))
+        )
+    return False
 
 
 def _find_configs(paths: list[Path]) -> list[Path]:
@@ -95,37 +123,6 @@ def _with_data(plan: RunPlan) -> RunPlan:
     return plan if plan.reusable else replace(plan, data=prepare(plan.experiment))
 
 
-def _run_plans(
-    plans: dict[str, RunPlan], workers: Workers, progress: Progress, statuses: Statuses
-) -> None:
-    """Workers return files, and each folder is written here as soon as they do."""
-    parts = {name: progress.part(1 / len(plans)) for name in plans}
-    attempts = [(plans[name], part, announcing()) for name, part in parts.items()]
-    for name, files in workers.map(_attempt, attempts, whole_runs=True):
-        try:
-            if isinstance(files, NNClassError):
-                raise files
-            folder.publish(plans[name].destination, files)
-            statuses[name] = "rescored" if plans[name].reusable else "fitted"
-        except NNClassError as error:
-            statuses[name] = error
-        parts[name].reach(1.0)
-
-
-def _attempt(
-    attempt: tuple[RunPlan, Progress, bool], workers: Workers
-) -> tuple[str, Files | NNClassError]:
-    from nnclass.workflows.run import run
-
-    plan, progress, aloud = attempt
-    if aloud and not announcing():  # In a worker process.
-        announce_on_stderr()
-    try:
-        return plan.experiment.name, run(plan, workers, progress)
-    except Exception as error:  # Even a fault of ours must not cost the rest of the batch.
-        return plan.experiment.name, explain_failure(error)
-
-
 def _summarise(root: Path, started: float, statuses: Statuses) -> list[SummaryRow]:
     rows, current, problems = [], {}, {}
     for name, status in statuses.items():
@@ -133,7 +130,7 @@ def _summarise(root: Path, started: float, statuses: Statuses) -> list[SummaryRo
             rows.append(_failed_row(name, status))
             problems[name] = str(status).splitlines()[0]
         else:
-            rows.append(_row(result := Result(root / name), status))
+            rows.append(_row(name, result := Result(root / name), status))
             current[name] = result.run["finished"]
     contents = {
         SUMMARY: csv_files.from_records(rows),
@@ -150,10 +147,10 @@ def _failed_row(name: str, error: NNClassError) -> SummaryRow:
     return cast(SummaryRow, blank | {"name": name, "status": "failed", "error": str(error)})
 
 
-def _row(result: Result, status: Status) -> SummaryRow:
+def _row(name: str, result: Result, status: Status) -> SummaryRow:
     metrics, test = result.metrics, result.metrics["test"]
     return {
-        "name": result.name,
+        "name": name,
         "status": status,
         "rows": test["rows"],
         "cross_entropy": test["cross_entropy"],

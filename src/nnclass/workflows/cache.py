@@ -68,6 +68,7 @@ def plan_run(
     if experiment.name in ("", ".", "..") or destination.parent != root:
         problem = f"{experiment.name!r} cannot name a results folder."
         raise NNClassError(problem, "Use a plain file name.", experiment.where())
+    destination /= experiment.variant
     folder.check_destination(destination, ALWAYS_WRITTEN)
     settings, decision = hash_settings(experiment.config, data_hashes)
     fit = _hash([code_fingerprint(), library_versions(), settings])

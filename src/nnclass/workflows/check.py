@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnclass.config.loading import Experiment
+from nnclass.config.loading import Experiment, Variants
+from nnclass.errors import Problems
 from nnclass.notices import Notice, serious_first
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
@@ -19,9 +20,26 @@ from nnclass.workflows.preparation import prepare
 class Checked:
     blocks: list[str | TextTable]
     notices: list[Notice]
+    model: str
 
 
-def check(experiment: Experiment) -> Checked:
+def check(opened: Experiment | Variants) -> Checked:
+    """Of a varied config, the first variant in full and the others' models."""
+    if isinstance(opened, Experiment):
+        return _check(opened)
+    problems, checked = Problems(), {}
+    for experiment in opened.experiments:
+        with problems.gathered():
+            checked[experiment.variant] = _check(experiment)
+    problems.raise_any()
+    rows = [[name, each.model] for name, each in checked.items()]
+    first = next(iter(checked.values()))
+    notices = dict.fromkeys(notice for each in checked.values() for notice in each.notices)
+    listing = TextTable("", ["Variant", "Model"], rows, "The first is shown above.", (0, 1))
+    return Checked([*first.blocks, listing], serious_first(notices), first.model)
+
+
+def _check(experiment: Experiment) -> Checked:
     data, spec = prepare(experiment), experiment.config.split
     dataset, split, classes = data.dataset, data.split, data.dataset.layout.classes
     sized = data.learner.train(
@@ -49,4 +67,4 @@ def check(experiment: Experiment) -> Checked:
     if len(model["parts"]) > 1:
         blocks.append(tables.parts(model))
     notices = dataset.notices + sized.fitted.notices + cautions.about_rows(dataset, split, sized)
-    return Checked(blocks, serious_first(notices))
+    return Checked(blocks, serious_first(notices), tables.describe_model(model))

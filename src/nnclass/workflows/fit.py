@@ -7,7 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nnclass.config.loading import Experiment, Overrides, open_experiment
+from nnclass.config.loading import Experiment, Overrides, Variants, experiments_in, open_config
+from nnclass.errors import NNClassError
 from nnclass.host import muted_warnings
 from nnclass.parallel import Workers
 from nnclass.progress import Listener, Progress
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from nnclass.results.result import Result
+    from nnclass.results.variants import VariedResult
+
+_VARIANTS_FOR_PROCESSES = 8  # Fewer do not repay the start of a process.
 
 
 def fit(
@@ -28,44 +32,60 @@ def fit(
     jobs: int | None = None,
     plots: bool = True,
     on_progress: Listener | None = None,
-) -> "Result":
+) -> "Result | VariedResult":
     """Fit a YAML file, or the same content as a dict, into `out/name`.
 
     `data` takes the place of `dataset.path`. With a dict or `data` and no `name`, the folder is
     named after the settings and the rows. If the result there differs from this config only in
-    `decision`, its model is kept.
+    `decision`, its model is kept. A config with `vary` gives each variant's Result by name, and
+    fits only those that have changed.
     """
-    experiment = open_experiment(config, overrides, name, has_frame=data is not None)
+    opened = open_config(config, overrides, name, has_frame=data is not None)
     named = name is not None or (data is None and not isinstance(config, Mapping))
     with muted_warnings():
-        return _fit(experiment, named, data, Path(out), plots, jobs, Progress.start(on_progress))
+        return _fit(opened, named, data, Path(out), plots, jobs, Progress.start(on_progress))
 
 
 def _fit(
-    experiment: Experiment,
+    opened: Experiment | Variants,
     named: bool,
     data: "pd.DataFrame | None",
     root: Path,
     plots: bool,
     jobs: int | None,
     progress: Progress,
-) -> "Result":
+) -> "Result | VariedResult":
     # Imported late, so that a config's errors come at once.
     from nnclass.data.reading.frames import as_frame
     from nnclass.results.folder import publish
     from nnclass.results.result import Result
     from nnclass.workflows.cache import hash_data_files, hash_settings, plan_run
+    from nnclass.workflows.many import run_plans, set_side_by_side
     from nnclass.workflows.preparation import prepare
-    from nnclass.workflows.run import run
 
-    hashes, split_data = hash_data_files(experiment.config), None
-    if data is not None:
-        split_data = prepare(experiment, as_frame(data))
-        hashes["data"] = split_data.dataset.raw.content_hash()
+    frame, inputs, identity = None if data is None else as_frame(data), [], hashlib.sha256()
+    for experiment in experiments_in(opened):
+        hashes, split_data = hash_data_files(experiment.config), None
+        if frame is not None:
+            split_data = prepare(experiment, frame)
+            hashes["data"] = split_data.dataset.raw.content_hash()
+        inputs.append((hashes, split_data))
+        identity.update("".join(hash_settings(experiment.config, hashes)).encode())
     if not named:
-        identity = hashlib.sha256("".join(hash_settings(experiment.config, hashes)).encode())
-        experiment = replace(experiment, name=f"{experiment.name}-{identity.hexdigest()[:10]}")
-    plan = replace(plan_run(experiment, root, hashes, plots), data=split_data)
-    files = run(plan, Workers.local(jobs), progress)
-    publish(plan.destination, files)
-    return Result(plan.destination, files)
+        opened = opened.renamed(f"{opened.name}-{identity.hexdigest()[:10]}")
+    plans = {
+        experiment.full_name: replace(plan_run(experiment, root, hashes, plots), data=split_data)
+        for experiment, (hashes, split_data) in zip(experiments_in(opened), inputs, strict=True)
+    }
+    workers = Workers.local(jobs)
+    if isinstance(opened, Experiment):
+        from nnclass.workflows.run import run
+
+        plan = plans[opened.name]
+        publish(plan.destination, files := run(plan, workers, progress))
+        return Result(plan.destination, files)
+    statuses = run_plans(plans, workers, progress, in_turn=len(plans) < _VARIANTS_FOR_PROCESSES)
+    errors = [status for status in statuses.values() if isinstance(status, NNClassError)]
+    if len(errors) == len(plans):
+        raise errors[0]
+    return set_side_by_side(opened, root, statuses, plots)

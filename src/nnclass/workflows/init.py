@@ -13,6 +13,7 @@ from nnclass.results.folder import create_file
 from nnclass.workflows.inspection import Draft, inspect
 
 CONFIGS = Path("configs")
+_AUTO = "model:\n  kind: auto  # or logistic, network or trees"
 
 
 def write_examples() -> dict[Path, bool]:
@@ -26,29 +27,32 @@ def write_examples() -> dict[Path, bool]:
     }
 
 
-def write_config(table: Path, target: str, options: dict[str, Any]) -> tuple[Path, Draft]:
-    path = CONFIGS / f"{Path(table.name.removesuffix('.gz')).stem}.yaml"
-    draft = Draft({"kind": "table", "path": str(table), "target": target, **options})
+def config_path(table: Path, ending: str = "") -> Path:
+    return CONFIGS / f"{Path(table.name.removesuffix('.gz')).stem}{ending}.yaml"
+
+
+def write_config(path: Path, draft: Draft, model: str = _AUTO) -> None:
+    """`model` is the text that follows the sections that the table decides."""
     try:
         inspect(draft)
     except ColumnError as error:
         # The remedy is a config key, so there must be a config to put it in.
-        if _create(path, table, draft):
+        if _create(path, draft, model):
             error.remedy += f"\nWrote {path}, which will run once this is settled."
         raise
-    if not _create(path, table, draft):
+    if not _create(path, draft, model):
         raise NNClassError("this config exists already.", "Rename or delete it first.", path)
-    return path, draft
 
 
-def _create(path: Path, table: Path, draft: Draft) -> bool:
+def _create(path: Path, draft: Draft, model: str) -> bool:
+    table = Path(draft.dataset["path"])
     relative = Path(os.path.relpath(table.parent.resolve() / table.name, CONFIGS.resolve()))
     spec = draft.dataset | {"path": relative.as_posix()}
-    return create_file(path, _config_text(path, spec, draft.split, draft.described).encode())
+    return create_file(path, _config_text(path, spec, draft.split, model, draft.described).encode())
 
 
 def _config_text(
-    path: Path, spec: dict[str, Any], split: dict[str, Any], described: dict[str, str]
+    path: Path, spec: dict[str, Any], split: dict[str, Any], model: str, described: dict[str, str]
 ) -> str:
     def lines(section: dict[str, Any]) -> list[str]:
         options: dict[str, Any] = {
@@ -86,8 +90,7 @@ def _config_text(
                 else ["  # group: COLUMN  # keeps one patient's rows on one side"]
             ),
             "",
-            "model:",
-            "  kind: auto  # or logistic, or network",
+            model,
             "",
             comment("What nnclass made of each column:" if described else ""),
             *(comment(f"  {name:{width}}  {text}") for name, text in described.items()),

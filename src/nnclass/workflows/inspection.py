@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nnclass.config.datasets import DEFAULT_TEST_FRACTION
-from nnclass.config.loading import Experiment, open_experiment
+from nnclass.config.loading import Experiment, experiments_in, open_config
 from nnclass.data.dataset import Dataset
 from nnclass.data.encoding.encoder import TableEncoder
 from nnclass.data.encoding.kinds import decide_types, looks_like_id, names_units
@@ -15,8 +15,6 @@ from nnclass.data.encoding.refusals import NotANumberError
 from nnclass.data.splitting.outer import split_rows
 from nnclass.errors import NNClassError, Problems, listed, quoted
 from nnclass.workflows.preparation import read_dataset
-
-_FOLDS_BELOW_ROWS = 5000
 
 
 class NotationError(NNClassError):
@@ -31,10 +29,13 @@ class Draft:
     split: dict[str, Any] = field(default_factory=dict)
     described: dict[str, str] = field(default_factory=dict)  # Each column, in the table's order.
     dropped: list[str] = field(default_factory=list)  # Why, for each.
+    rows_for_five_folds: int = 0
+    rows_for_a_holdout: int = 5000
     tried: set[str] = field(default_factory=set)  # Errors that have had their remedy.
 
     def experiment(self) -> Experiment:
-        return open_experiment({"dataset": self.dataset, "split": self.split}, name="nnclass init")
+        sections = {"dataset": self.dataset, "split": self.split}
+        return experiments_in(open_config(sections, name="nnclass init"))[0]
 
 
 def inspect(draft: Draft) -> None:
@@ -98,8 +99,9 @@ def _choose_split(draft: Draft, dataset: Dataset, remarks: dict[str, str]) -> No
             split["column"], remarks[column.name] = column.name, "says which rows train and test"
             break
     if not split:
-        is_large = len(sample) >= _FOLDS_BELOW_ROWS
-        split |= {"test_fraction": DEFAULT_TEST_FRACTION} if is_large else {"folds": 5}
+        folds = 10 if len(sample) < draft.rows_for_five_folds else 5
+        is_large = len(sample) >= draft.rows_for_a_holdout
+        split |= {"test_fraction": DEFAULT_TEST_FRACTION} if is_large else {"folds": folds}
     ids = [each for each in columns if looks_like_id(each.name)]
     for column in sorted(ids, key=lambda each: "id" not in each.name.lower()):  # Row numbers last.
         if "id" not in draft.dataset and len(column.as_written.text[1]) == dataset.raw.length:

@@ -24,6 +24,7 @@ from nnclass.results import csv_files
 from nnclass.results.folder import replacing
 from nnclass.results.format import RUN
 from nnclass.results.result import Result
+from nnclass.results.variants import VariantsRecord, VariedResult
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,8 +32,14 @@ if TYPE_CHECKING:
 _TOTALS = "total", "totals", "grand total", "sum"
 
 
-def load(run: str | PathLike[str]) -> Result:
+def load(run: str | PathLike[str]) -> Result | VariedResult:
     """Read a results folder. Refitting it afterwards does not change what is returned."""
+    if record := VariantsRecord.read(place := Path(run)):
+        from nnclass.workflows.comparing.opening import of_variants
+
+        fitted = (name for name in record.labels if name not in record.failures)
+        results = {name: Result(place / name).held_in_memory() for name in fitted}
+        return VariedResult(place, results, record.failures, of_variants(place, record, results))
     result = Result(Path(run)).held_in_memory()
     result.verify()
     return result

@@ -58,5 +58,7 @@ def prepare(experiment: Experiment, frame: "pd.DataFrame | None" = None) -> Spli
         dataset.notices.append(Notice.of(Kind.ONE_TEST_CLASS, text))
         announce(text)
     roles = decide_types(split.train, dataset.roles)
-    learner = Learner(experiment.recipe, dataset.layout, roles, splitter_for(config.split))
+    learner = Learner(
+        experiment.recipe, dataset.layout, roles, splitter_for(config.split, by_id=False)
+    )
     return SplitDataset(dataset, split, learner)

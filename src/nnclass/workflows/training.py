@@ -7,6 +7,7 @@ from nnclass.data.encoding.base import Roles, UnusualCells
 from nnclass.data.encoding.encoder import TableEncoder
 from nnclass.data.layout import Layout
 from nnclass.data.sample import EncodedSample, Sample
+from nnclass.data.splitting.ids import id_order
 from nnclass.data.splitting.splitters import Splitter
 from nnclass.errors import NNClassError
 from nnclass.models.fitted import FittedModel
@@ -54,8 +55,12 @@ class Learner:
         unusual = UnusualCells() if fold else UnusualCells.of_new_rows()
         encoded = encoder.encode(sample, in_training)
         encoded_test = None if test is None else encoder.encode(test, unusual)
+        ordered = encoded
+        if self.layout.id:  # So that sorting the file changes no minibatch and no inner fold.
+            order = id_order(sample.rows.ids, sample.labels)
+            sample, ordered = sample.take(order), encoded.take(order)
         request = FitRequest(
-            encoded,
+            ordered,
             self.layout.classes,
             recipe.scaling,
             self.splitter.within(sample.rows),

@@ -41,7 +41,7 @@ def split_rows(dataset: Dataset, spec: SplitSpec, where: str) -> Split:
     sample, random = dataset.sample, np.random.default_rng(spec.seed)
     classes = dataset.layout.classes
     if spec.folds:
-        return Split(sample, None, _folds(sample, classes, spec, random, where))
+        return Split(sample, None, _folds(dataset, spec, random, where))
     if dataset.test_sample is not None:
         train, test = sample, dataset.test_sample
     else:
@@ -64,11 +64,11 @@ def split_rows(dataset: Dataset, spec: SplitSpec, where: str) -> Split:
 
 
 def _folds(
-    sample: Sample, classes: list[str], spec: SplitSpec, random: np.random.Generator, where: str
+    dataset: Dataset, spec: SplitSpec, random: np.random.Generator, where: str
 ) -> list[Fold]:
-    folds, count = [], spec.folds or 0
+    sample, classes, folds, count = dataset.sample, dataset.layout.classes, [], spec.folds or 0
     for repeat in range(spec.repeats):
-        partitions = splitter_for(spec).folds(sample.rows, count, random)
+        partitions = splitter_for(spec, bool(dataset.layout.id)).folds(sample.rows, count, random)
         unscored = np.ones(len(sample), bool)
         for number, (kept, held) in enumerate(partitions):
             kept_bits = np.packbits(np.bincount(kept).astype(bool))
@@ -110,7 +110,7 @@ def _holdout(
     if not 0 < count <= len(sample) - len(dataset.layout.classes):
         problem = f"this split does not fit a table of {len(sample):,} labelled rows."
         raise NNClassError(problem, "Leave a test row, and a training row of each class.", where)
-    return splitter_for(spec).hold_out(sample.rows, count, random)
+    return splitter_for(spec, bool(dataset.layout.id)).hold_out(sample.rows, count, random)
 
 
 def _read_ids(path: Path) -> pa.Array:

@@ -4,17 +4,21 @@ Every training part holds every class, which scikit-learn does not promise for a
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from nnclass.data.rows import RowFields
+from nnclass.data.splitting.ids import id_keys
 from nnclass.errors import NNClassError
 
 if TYPE_CHECKING:
     from nnclass.config.datasets import SplitSpec
 
 Partition = tuple[np.ndarray, np.ndarray]  # The positions kept, and those held out.
+_GROUPS_IN_A_RUN = 5
 
 
 class Splitter(Protocol):
@@ -28,16 +32,21 @@ class Splitter(Protocol):
         """The scheme for a model's own validation rows, among these training rows."""
 
 
-def splitter_for(spec: "SplitSpec") -> Splitter:
-    return GroupSplitter() if spec.group else RowSplitter()
+def splitter_for(spec: "SplitSpec", by_id: bool) -> Splitter:
+    return GroupSplitter(by_id) if spec.group else RowSplitter(by_id)
 
 
+@dataclass(frozen=True)
 class RowSplitter:
-    """Random rows, stratified by class."""
+    """Random rows, stratified by class. `by_id`, new rows move few of the others."""
+
+    by_id: bool = False
 
     def folds(self, rows: RowFields, count: int, random: np.random.Generator) -> list[Partition]:
-        fold_of = np.empty(len(rows), int)
-        fold_of[_by_class(rows.labels, random)] = np.arange(len(rows)) % count
+        fold_of, dealt = np.empty(len(rows), int), np.arange(len(rows)) % count
+        if self.by_id:  # Each fold takes a run of each class, so only the ends of runs can move.
+            dealt = dealt[np.lexsort((dealt, np.sort(rows.labels)))]
+        fold_of[self._by_class(rows, random)] = dealt
         return _partitions(rows.labels, None, fold_of, range(count))
 
     def hold_out(self, rows: RowFields, count: int, random: np.random.Generator) -> Partition:
@@ -47,50 +56,79 @@ class RowSplitter:
             quotas[np.argmax(np.where(quotas < sizes - 1, sizes * fraction - quotas, -np.inf))] += 1
         held = np.zeros(len(rows), int)
         ends = np.repeat(sizes.cumsum() - sizes + quotas, sizes)
-        held[_by_class(rows.labels, random)] = np.arange(len(rows)) < ends
+        held[self._by_class(rows, random)] = np.arange(len(rows)) < ends
         return _partitions(rows.labels, None, held, [1])[0]
 
     def within(self, rows: RowFields) -> Splitter:
-        return self
+        return RowSplitter()
+
+    def _by_class(self, rows: RowFields, random: np.random.Generator) -> np.ndarray:
+        """Rows shuffled within classes."""
+        order = _shuffled(rows.ids, self.by_id, random)
+        return order[np.argsort(rows.labels[order], kind="stable")]
 
 
+@dataclass(frozen=True)
 class GroupSplitter:
-    """Random whole groups, balanced by class."""
+    """Random whole groups, balanced by class. `by_id`, they are shuffled by their names."""
+
+    by_id: bool = False
 
     def folds(self, rows: RowFields, count: int, random: np.random.Generator) -> list[Partition]:
-        fold_of = _deal_groups(rows, np.full(count, 1 / count), random)
+        fold_of = self._deal(rows, np.full(count, 1 / count), random)
         return _partitions(rows.labels, rows.group_codes, fold_of, range(count))
 
     def hold_out(self, rows: RowFields, count: int, random: np.random.Generator) -> Partition:
         fraction = count / len(rows)
-        side_of = _deal_groups(rows, np.array([1 - fraction, fraction]), random)
+        side_of = self._deal(rows, np.array([1 - fraction, fraction]), random)
         return _partitions(rows.labels, rows.group_codes, side_of, [1])[0]
 
     def within(self, rows: RowFields) -> Splitter:
         # With so few groups, validation rows have to come from within them.
-        return self if rows.groups is not None and len(rows.groups.unique()) > 2 else RowSplitter()
+        has_groups = rows.groups is not None and len(rows.groups.unique()) > 2
+        return GroupSplitter() if has_groups else RowSplitter()
+
+    def _deal(
+        self, rows: RowFields, fractions: np.ndarray, random: np.random.Generator
+    ) -> np.ndarray:
+        assert rows.groups is not None
+        present = rows.groups.indices.dictionary_encode()
+        groups = present.indices.to_numpy()
+        counts = np.zeros((len(present.dictionary), rows.labels.max() + 1))
+        np.add.at(counts, (groups, rows.labels), 1)
+        order = _shuffled(rows.groups.dictionary.take(present.dictionary), self.by_id, random)
+        are_small = counts.sum(axis=1).max() <= len(rows) * fractions.min() / _GROUPS_IN_A_RUN
+        deal = _in_runs if self.by_id and are_small else _to_the_emptiest
+        return deal(counts, order, fractions)[groups]
 
 
-def _by_class(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Rows shuffled within classes."""
-    order = random.permutation(len(labels))
-    return order[np.argsort(labels[order], kind="stable")]
+def _shuffled(names: pa.Array, by_name: bool, random: np.random.Generator) -> np.ndarray:
+    if by_name:
+        return np.argsort(id_keys(names, int(random.integers(2**63))), kind="stable")
+    return random.permutation(len(names))
 
 
-def _deal_groups(rows: RowFields, fractions: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _to_the_emptiest(counts: np.ndarray, order: np.ndarray, fractions: np.ndarray) -> np.ndarray:
     """Give each group, largest first, to the part that is emptiest of its classes."""
-    labels, groups = rows.labels, np.unique(np.asarray(rows.group_codes), return_inverse=True)[1]
-    counts = np.zeros((groups.max() + 1, labels.max() + 1))
-    np.add.at(counts, (groups, labels), 1)
-    order = random.permutation(len(counts))
     order = order[np.argsort(-counts[order].sum(axis=1), kind="stable")]
-    counts /= np.maximum(counts.sum(axis=0), 1)
+    counts = counts / np.maximum(counts.sum(axis=0), 1)
     filled, part_of = np.zeros((len(fractions), counts.shape[1])), np.empty(len(counts), int)
     for group in order:
         fullness = (filled + counts[group] / 2) @ counts[group] + 1e-12 * filled.sum(axis=1)
         part_of[group] = part = np.argmin(fullness / fractions)
         filled[part] += counts[group]
-    return part_of[groups]
+    return part_of
+
+
+def _in_runs(counts: np.ndarray, order: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+    """Cut the groups whose rarest class is the same into one run for each part."""
+    rarest = np.where(counts > 0, counts.sum(axis=0), np.inf).argmin(axis=1)
+    part_of = np.empty(len(counts), int)
+    for stratum in (order[rarest[order] == label] for label in np.unique(rarest)):
+        sizes = counts[stratum].sum(axis=1)
+        middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
+        part_of[stratum] = np.searchsorted(fractions.cumsum()[:-1], middles)
+    return part_of
 
 
 def _partitions(

@@ -9,7 +9,7 @@ import numpy as np
 from nnclass.data.splitting.splitters import Partition
 from nnclass.errors import counted
 from nnclass.models.ensemble.blending import blend_weights
-from nnclass.models.ensemble.model import LOWEST_LOG, EnsembleModel
+from nnclass.models.ensemble.model import LOWEST_LOG, EnsembleModel, floors_for
 from nnclass.models.fitted import (
     FittedModel,
     total_parameters,
@@ -105,5 +105,4 @@ def _blend(
     # Out of fold, a mix of members gets credit for averaging out noise that bagging will remove
     # anyway. So lean towards the leaders.
     weights = weights**1.5 * weights.sum() / (weights**1.5).sum()
-    # As in Laplace's rule of succession, so many rows can only make a model so sure.
-    return weights, np.bincount(training_labels) / rows * _DOUBTING_ROWS / (rows + _DOUBTING_ROWS)
+    return weights, floors_for(training_labels, _DOUBTING_ROWS)

@@ -48,3 +48,8 @@ class EnsembleModel:
     def load(cls, node: Node) -> Self:
         members = [[load_model(copy) for copy in copies] for copies in node["members"]]
         return cls(members, node["weights"], node["combine"], node["floors"])
+
+
+def floors_for(labels: np.ndarray, doubting_rows: float) -> np.ndarray:
+    """As in Laplace's rule of succession, so many rows can only make a model so sure."""
+    return np.bincount(labels) / len(labels) * doubting_rows / (len(labels) + doubting_rows)

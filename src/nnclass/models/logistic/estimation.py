@@ -37,7 +37,7 @@ def estimate(likelihood: Likelihood, names: list[str], separation: str) -> Estim
 
     def separated(remedy: str) -> Notice:
         text = f"Separation on {culprits}: no finite estimate is the most likely. {remedy}"
-        return Notice.of(Kind.SEPARATION, text, culprits)
+        return Notice.of(Kind.SEPARATION, text)
 
     if separation == "keep":
         kept = Estimate(maximum.coefficients, maximum.covariance, "maximum likelihood")

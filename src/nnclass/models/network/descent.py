@@ -14,6 +14,7 @@ from nnclass.progress import Progress
 
 _CURVE_POINTS = 100
 _MOST_STEPS_UNCHECKED = 400
+_SETTLED = 0.001
 _WORK_PER_CALL = 4e8  # Multiply-adds: some hundredths of a second, so that Ctrl-C is prompt.
 
 
@@ -43,6 +44,7 @@ class Descent:
         self._start = self._evaluators["train"].loss(network.parameters)
         self._too_high = 1.5 * self._start + 0.25
         self._first_too_high = 0
+        self._converged = False
 
     def run(self, random: np.random.Generator, lookup: TablePlan, threads: int) -> None:
         spec = self._spec
@@ -66,6 +68,25 @@ class Descent:
             raise self._diverged(self._first_too_high or self.curve[-1]["iteration"])
         self.network.parameters[:] = self._chosen
         self._progress.reach(1.0)
+
+    @property
+    def last_fall(self) -> float:
+        """The share by which the loss fell in the last quarter of training; 0 if it settled."""
+        stopping, last = self._spec.early_stopping, self.curve[-1]
+        if stopping and self._checks_since_best >= stopping.patience:
+            return 0.0
+        key = "validation" if stopping else "train"
+        earlier = [
+            point[key] for point in self.curve if point["iteration"] <= 0.75 * last["iteration"]
+        ]
+        fall = earlier[-1] - last[key]
+        # Minibatches' losses are noisy, and one near 0 can fall by any share without mattering.
+        least = _SETTLED * (5 if self._spec.batch_size else 1)
+        return (
+            fall / earlier[-1]
+            if fall > max(least * earlier[-1], 1e-4) and not self._converged
+            else 0.0
+        )
 
     def _descend(self, trainer: Trainer) -> None:
         spec, network = self._spec, self.network
@@ -118,9 +139,10 @@ class Descent:
 
         options = {"maxiter": total, "maxfun": 20 * total, "ftol": 0, "gtol": 1e-7}
         start = network.parameters.astype(np.float64)
-        minimize(
+        found = minimize(
             objective, start, jac=True, method="L-BFGS-B", callback=after_iteration, options=options
         )
+        self._converged = found.nit < total
 
     def _check(self, iteration: int, loss: float, weights: np.ndarray) -> bool:
         """Add a point to the curve, keep the best weights, and say whether to stop."""

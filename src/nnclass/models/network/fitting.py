@@ -10,6 +10,7 @@ from nnclass.data.sample import EncodedSample
 from nnclass.engine.network import Network, Rows
 from nnclass.engine.trainer import TablePlan
 from nnclass.errors import listed
+from nnclass.models.bagging import fit_bagged
 from nnclass.models.fitted import (
     NETWORK_GUIDELINE,
     FittedModel,
@@ -19,6 +20,7 @@ from nnclass.models.network.descent import Descent, RowSets
 from nnclass.models.network.embedding import learn_embedding
 from nnclass.models.network.inputs import learn_inputs
 from nnclass.models.network.model import NetworkModel
+from nnclass.models.network.tuning import tuned
 from nnclass.models.request import FitRequest
 from nnclass.notices import Kind, Notice
 
@@ -26,6 +28,10 @@ _MOST_WATCHED_ROWS = 60_000
 
 
 def fit_network(spec: NetworkSpec, request: FitRequest) -> FittedModel:
+    if spec.optimizer == "auto":
+        spec = tuned(spec, len(request.train), request.scaling)
+    if spec.early_stopping and spec.early_stopping.folds and request.validation is None:
+        return fit_bagged(spec, request, spec.early_stopping.folds)
     train, validation = _split_for_stopping(spec, request)
     model, lookup, constant = _shape(spec, request, train)
     parameters = sum((inputs + 1) * outputs for inputs, outputs in pairwise(model.sizes))
@@ -62,6 +68,13 @@ def fit_network(spec: NetworkSpec, request: FitRequest) -> FittedModel:
     assert best is not None
     model.weights = {name: view.copy() for name, view in best.network.arrays().items()}
     fit.records["loss"] = best.curve
+    if fall := best.last_fall:
+        text = (
+            f"The network stopped at iteration {best.curve[-1]['iteration']:,} while its loss was "
+            f"still falling, by {fall:.1%} over the last quarter. Longer training may "
+            "change the answer."
+        )
+        fit.notices.append(Notice.of(Kind.UNDERTRAINED, text))
     return fit
 
 

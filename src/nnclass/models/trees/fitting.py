@@ -71,15 +71,19 @@ def _lightgbm() -> Any:
 
 
 def _settings(spec: TreesSpec, request: FitRequest, outputs: int) -> dict[str, Any]:
+    rows = len(request.train)
     return {
         "objective": "binary" if outputs == 1 else "multiclass",
         "num_class": outputs,
         "learning_rate": spec.step_size,
-        "num_leaves": spec.leaves,
-        "min_data_in_leaf": spec.leaf_rows or int(np.clip(len(request.train) // 20, 2, 20)),
+        "num_leaves": spec.leaves or int(np.clip(math.sqrt(rows) / 6, 16, 128)),
+        "min_data_in_leaf": spec.leaf_rows or int(np.clip(rows // 20, 2, 15)),
         "bagging_fraction": spec.row_fraction,
         "bagging_freq": 1,
-        "feature_fraction": spec.column_fraction,
+        "feature_fraction_bynode": spec.column_fraction,
+        "max_bin": 127 if rows < 20_000 else 255,
+        "max_cat_to_onehot": 8,
+        "max_delta_step": 2,  # A leaf of a rare class would otherwise overshoot.
         "lambda_l2": spec.l2,
         "extra_trees": spec.random_cuts,
         "seed": int(request.random().integers(2**31)),
@@ -96,7 +100,9 @@ EXTRA: dict[str, Any] = {}
 
 def _boost(booster: Any, spec: TreesSpec, request: FitRequest) -> tuple[int, Records]:
     """The best number of rounds, and the loss curve."""
-    best, lowest, losses = 1, math.inf, []
+    assert request.validation is not None
+    rates = np.bincount(request.train.labels) / len(request.train)
+    best, lowest, losses = 1, math.inf, [float(-np.log(rates[request.validation.labels]).mean())]
     for done in range(1, spec.iterations + 1):
         is_finished = booster.update()
         losses.append(loss := booster.eval_valid()[0][2])

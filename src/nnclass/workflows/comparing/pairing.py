@@ -6,46 +6,105 @@ import numpy as np
 
 from nnclass.evaluation import paired
 from nnclass.evaluation.predictions import Predictions
-from nnclass.results.comparison import Entry
+from nnclass.evaluation.row_scores import row_scores
+from nnclass.results.comparison import Entry, OtherScore
+from nnclass.results.format import CONFIG
 from nnclass.workflows.comparing.config_changes import config_changes, data_hashes
+from nnclass.workflows.comparing.overlap import shared_rows
 
 _OTHER_ROWS = "scored on different rows from the baseline; use the same table and split."
+_NO_ROWS = " To judge on the rows that they share, store the baseline with --with-rows."
 _OTHER_FOLDS = "cross-validated on different folds from the baseline; use the same split."
+Pair = tuple[Predictions, Predictions]
 
 
 def compare_with_baseline(baseline: Entry, others: list[Entry]) -> None:
     baseline.is_baseline = True
     rows, folds = _hashes(baseline)
-    comparable = []
+    comparable: list[tuple[Entry, Pair | None]] = []
     for other in others:
         other.changes = config_changes(baseline, other)
         own_rows, own_folds = _hashes(other)
-        if rows is None or own_rows != rows or _other_test_file(baseline, other):
-            other.reason = _OTHER_ROWS
+        first, second, other.predictions = baseline.predictions, other.predictions, None
+        if own_rows != rows or _other_test_file(baseline, other):
+            if (
+                first
+                and second
+                and _name_rows_alike(baseline, other)
+                and (pair := shared_rows(first, second))
+            ):
+                other.shared_rows = len(pair[0].ids.unique())
+                comparable.append((other, pair))
+            else:
+                other.reason = _OTHER_ROWS + ("" if first else _NO_ROWS)
         elif folds and own_folds and folds != own_folds:
             other.reason = _OTHER_FOLDS
-        elif _pairing_is_ambiguous(baseline.predictions, other.predictions):
+        elif _pairing_is_ambiguous(first, second):
             other.reason = "ids repeat and the rows are in another order, so they cannot be paired."
+        elif first and second:
+            pair = first.take(first.id_order), second.take(second.id_order)
+            _put_in_class_order(other, pair[1], first.classes)
+            comparable.append((other, pair))
         else:
-            comparable.append(other)
-            continue
-        other.predictions = None
+            comparable.append((other, None))
+    whole = {}
     if baseline.predictions is not None:
         baseline.predictions = baseline.predictions.take(baseline.predictions.id_order)
-    for other in comparable:
+        whole = row_scores(baseline.predictions)
+        baseline.others = _other_scores(whole, {}, baseline.predictions)
+    for other, pair in comparable:
         assert other.cross_entropy is not None and baseline.cross_entropy is not None
         other.difference = other.cross_entropy - baseline.cross_entropy
-        if gap := _paired_difference(baseline, other, len(comparable)):
-            other.low, other.high, other.verdict, other.method = (
-                gap.low,
-                gap.high,
-                gap.verdict,
-                gap.method,
-            )
+        if pair:
+            first, second, layout = *pair, _layout(*pair)
+            differences = second.losses - first.losses
+            gap = paired.between(layout, differences, len(comparable))
+            if other.shared_rows:
+                other.difference = float(differences.mean())
+            before = row_scores(first) if other.shared_rows else whole
+            other.others = _other_scores(row_scores(other.predictions or second), before, layout)
+        else:
+            gap = _from_fold_scores(baseline, other, len(comparable))
+        if gap:
+            other.low, other.high = gap.low, gap.high
+            other.verdict, other.method = gap.verdict, gap.method
         else:
             other.reason = (
                 "an interval needs both runs' predictions, on two or more rows or groups."
             )
+
+
+def _layout(first: Predictions, second: Predictions) -> Predictions:
+    """Either run's folds or groups serve for both."""
+    has_more = second.rows.fold is not None or first.rows.groups is None
+    return second if first.rows.fold is None and has_more else first
+
+
+def _other_scores(
+    own: dict[str, np.ndarray], before: dict[str, np.ndarray], layout: Predictions
+) -> dict[str, OtherScore]:
+    found: dict[str, OtherScore] = {}
+    for name, values in own.items():
+        gap = paired.between(layout, values - before[name]) if name in before else None
+        found[name] = {
+            "value": float(values.mean()),
+            "difference": gap.estimate if gap else None,
+            "low": gap.low if gap else None,
+            "high": gap.high if gap else None,
+        }
+    return found
+
+
+def _name_rows_alike(baseline: Entry, other: Entry) -> bool:
+    """Row numbers name the same rows only in the same files."""
+    configs = [
+        each.result.config if each.result and each.result.has(CONFIG) else None
+        for each in (baseline, other)
+    ]
+    datasets = [config["dataset"] for config in configs if config]
+    if all("id" in dataset or dataset["kind"] == "cirrhosis" for dataset in datasets):
+        return True
+    return len(datasets) == 2 and data_hashes(baseline) == data_hashes(other) != {}
 
 
 def _hashes(entry: Entry) -> tuple[str | None, str | None]:
@@ -70,20 +129,7 @@ def _pairing_is_ambiguous(first: Predictions | None, second: Predictions | None)
     return len(first.ids.unique()) * repeats < len(first)
 
 
-def _paired_difference(baseline: Entry, other: Entry, comparisons: int) -> paired.Difference | None:
-    first, second = baseline.predictions, other.predictions
-    if first is not None and second is not None:
-        second = second.take(second.id_order)
-        # Either run's folds or groups serve for both.
-        layout = (
-            second
-            if first.rows.fold is None
-            and (second.rows.fold is not None or first.rows.groups is None)
-            else first
-        )
-        gap = paired.between(layout, second.losses - first.losses, comparisons)
-        _put_in_class_order(other, second, first.classes)
-        return gap
+def _from_fold_scores(baseline: Entry, other: Entry, comparisons: int) -> paired.Difference | None:
     folds = [
         entry.result.metrics.get("folds") if entry.result else None for entry in (baseline, other)
     ]
@@ -96,7 +142,6 @@ def _paired_difference(baseline: Entry, other: Entry, comparisons: int) -> paire
 
 def _put_in_class_order(entry: Entry, predictions: Predictions, classes: list[str]) -> None:
     if set(classes) != set(predictions.classes):
-        entry.predictions = None
         return
     order = [predictions.classes.index(name) for name in classes]
     entry.predictions = Predictions(

@@ -1,0 +1,31 @@
+"""Orders of rows that follow from their ids, and not from their places in a file."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def id_keys(ids: pa.Array, salt: int) -> np.ndarray:
+    """A random-looking number for each id. Changing how it is made moves every user's test rows."""
+    ids = ids.cast(pa.string())
+    offsets = np.frombuffer(ids.buffers()[1], np.int32)[ids.offset :][: len(ids) + 1]
+    text = np.frombuffer(ids.buffers()[2] or b"", np.uint8)
+    starts, lengths = offsets[:-1], np.diff(offsets)
+    keys = np.full(len(ids), salt, np.uint64)
+    for place in range(lengths.max(initial=0)):
+        longer = slice(None) if place < lengths.min() else np.flatnonzero(lengths > place)
+        keys[longer] = _mixed(keys[longer] + text[starts[longer] + place])
+    return keys
+
+
+def _mixed(keys: np.ndarray) -> np.ndarray:
+    """The output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))
+
+
+def id_order(ids: pa.Array, labels: np.ndarray) -> np.ndarray:
+    """Short ids first, so that rows numbered 1, 2, ... 10 stay as they are."""
+    keys = {"length": pc.binary_length(ids), "id": ids, "label": labels}
+    return pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]).to_numpy()
