@@ -23,6 +23,8 @@ PARTS = {
     "reports": "scale.reports",
     "suite": "accuracy.suite",
     "shapes": "accuracy.shapes",
+    "wide": "hard_tables.wide",
+    "noise": "hard_tables.noise",
     "article": "accuracy.article",
     "verdicts": "simulations.verdicts",
     "study": "simulations.study",

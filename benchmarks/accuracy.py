@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import nnclass
 from benchmarks.common import CORES, KAGGLE, ROOT, have, header, made_up_table, row
-from nnclass.models.ensemble.auto import portfolio
+from nnclass.models.ensemble.portfolio import portfolio
 
 _BEST_OF = "logistic", "xgboost_bag", "lightgbm_bag", "catboost", "autogluon"
 
@@ -130,6 +130,7 @@ def catboost(train, labels, test):
 
 LEARNERS = {
     "auto": partial(_own, "auto"),
+    "auto_without_trees": partial(_own, {"kind": "auto", "trees": False}),
     "network": partial(_own, "network"),
     "trees": partial(_own, "trees"),
     "lightgbm_bag": lightgbm_bag,
@@ -141,7 +142,7 @@ LEARNERS = {
 }
 
 
-def _run(name, table):
+def loss_and_seconds(name, table):
     labels = pd.factorize(table["target"], sort=True)[0]
     predictors, test = (
         table.drop(columns=["target", "split"]),
@@ -159,7 +160,7 @@ def suite(folders, names):
     if not all(map(have, folders)):
         return
     for name in names:  # Imports and compiling stay out of the times.
-        _run(name, made_up_table(200, classes=2).assign(split=["train", "test"] * 100))
+        loss_and_seconds(name, made_up_table(200, classes=2).assign(split=["train", "test"] * 100))
     published = pd.read_csv(ROOT / "tests/published/peer-losses.csv")
     published = published.pivot(index="table", columns="peer", values="cross_entropy")
     published = published[list(_BEST_OF)].assign(best=lambda peers: peers.min(axis=1))
@@ -170,7 +171,9 @@ def suite(folders, names):
         (each for folder in folders for each in folder.glob("*.csv*")), key=lambda each: each.name
     ):
         name, table = path.name.split(".")[0], pd.read_csv(path)
-        losses[name], times[name] = zip(*(_run(each, table) for each in names), strict=True)
+        losses[name], times[name] = zip(
+            *(loss_and_seconds(each, table) for each in names), strict=True
+        )
         cells = (f"{loss:.4f} ({s:.1f})" for loss, s in zip(losses[name], times[name], strict=True))
         row(name, f"{len(table):,}", *cells, published["best"].get(name, ""))
     losses = pd.DataFrame(losses, names).T
@@ -199,7 +202,7 @@ def shapes():
         table = pd.DataFrame(x, columns=["a", "b"]).assign(
             target=y, split=["train"] * rows + ["test"] * 5000
         )
-        row(title, f"{rows:,}", *(f"{_run(name, table)[0]:.3f}" for name in names))
+        row(title, f"{rows:,}", *(f"{loss_and_seconds(name, table)[0]:.3f}" for name in names))
 
 
 def article():
@@ -208,7 +211,7 @@ def article():
     published = {"kind": "network", "hidden": [8], "step_size": 0.1, "iterations": 30000}
     adam = {"kind": "network", "hidden": [32], "activation": "silu", "optimizer": "adam"}
     adam |= {"batch_size": 128, "inputs": "squashed", "early_stopping": True, "averaging": 0.98}
-    additive = portfolio(4000, 20, 3)["additive"].model_dump(exclude_none=True)
+    additive = portfolio(4000, 20, 3, False)["additive"].spec.model_dump(exclude_none=True)
     steps = {
         "The article's (20, 8, 3) network": published,
         "32 SiLU units, Adam, early stopping, weight averaging": adam,

@@ -99,7 +99,9 @@ def study(table: Path, target: str, **options: Any) -> None:
     terminal.show_warnings(draft.dropped if draft else [])
     if not options["quiet"]:
         told = f"Wrote {path}, which you can edit" if draft else f"Using {path}, which exists"
-        terminal.show(told, notices=True)
+        terminal.show(
+            told, *(f"note: {text}" for text in (draft.advice if draft else [])), notices=True
+        )
     _fit(path, **options)
 
 
@@ -236,6 +238,7 @@ def init(table: Path | None, target: str | None, **dialect: Any) -> None:
         write_config(path := config_path(table), draft)
         terminal.show(tables.columns(draft.described), "")
         terminal.show_warnings(draft.dropped)
+        terminal.show(*(f"note: {text}" for text in draft.advice), notices=True)
         terminal.show(f"Wrote {path}. Next: nnclass fit {path}")
     else:
         for path, written in write_examples().items():

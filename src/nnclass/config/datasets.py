@@ -29,9 +29,16 @@ class CirrhosisSpec(Section):
     drop: Names = Field(default_factory=list)
 
 
+_LIST_OR_MAPPING = Discriminator(lambda value: "mapping" if isinstance(value, dict) else "list")
 Missing = Annotated[
     Annotated[Names, Tag("list")] | Annotated[dict[str, Names], Tag("mapping")],
-    Discriminator(lambda value: "mapping" if isinstance(value, dict) else "list"),
+    _LIST_OR_MAPPING,
+]
+
+
+Dates = Annotated[
+    Annotated[Names, Tag("list")] | Annotated[dict[str, str], Tag("mapping")],
+    _LIST_OR_MAPPING,
 ]
 
 
@@ -44,6 +51,7 @@ class TableSpec(Section):
     drop: Names = Field(default_factory=list)
     keep: Names = Field(default_factory=list)
     categorical: Names = Field(default_factory=list)
+    dates: Dates = Field(default_factory=list)
     classes: Names | None = None
     transform: dict[str, Literal["log10", "log", "log1p", "sqrt"]] = Field(default_factory=dict)
     missing: Missing = Field(default_factory=list)
@@ -57,6 +65,8 @@ class TableSpec(Section):
     def _distinct_marks(self) -> Self:
         if self.decimal == self.thousands:
             raise ValueError("`decimal` and `thousands` must be different marks.")
+        if both := set(self.dates) & {*self.categorical, *self.transform, *self.keep}:
+            raise ValueError(f"{listed(sorted(both))} cannot be both `dates` and something else.")
         if both := set(self.predictors or []) & set(self.drop):
             raise ValueError(f"`predictors` and `drop` both name {listed(sorted(both))}.")
         return self

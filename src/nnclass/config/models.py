@@ -82,6 +82,7 @@ class NetworkSpec(Section):
     l2: NonNegative = 0.0
     weight_decay: NonNegative = 0.0
     dropout: float = Field(0.0, ge=0, le=0.95)
+    selection: NonNegative = 0.0
     averaging: Share = 0.0
     early_stopping: Annotated[EarlyStoppingSpec | None, BeforeValidator(_switch)] = None
     restarts: int = Field(1, ge=1, le=1000)
@@ -134,6 +135,8 @@ class NetworkSpec(Section):
             self.__dict__["optimizer"] = "gd"
         if self.optimizer == "auto":
             return self
+        if self.selection and self.optimizer != "adam":
+            raise ValueError("`selection` is scaled for Adam. Set `optimizer: adam`, or remove it.")
         as_published = self.optimizer == "gd" and self.activation.endswith("sigmoid")
         self.fill("init", "uniform" if as_published else "fan_in")
         self.fill("step_size", DEFAULT_STEP_SIZES.get(self.optimizer))
@@ -196,10 +199,11 @@ class EnsembleSpec(Section):
 
 class AutoSpec(Section):
     kind: Literal["auto"] = "auto"
+    trees: bool = True
 
     @property
     def fits(self) -> int:
-        return 60  # At most six members, in five folds, twice.
+        return 80  # At most eight members, in ten folds.
 
 
 ModelSpec = Annotated[

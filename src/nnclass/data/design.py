@@ -1,5 +1,6 @@
 """Encoded predictors, as models see them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -52,7 +53,12 @@ class Design:
     # `arrays` have their wild cells drawn in. Those that had any are also here, as they were.
     originals: dict[int, np.ndarray] = field(default_factory=dict)
     blanks: dict[int, np.ndarray] = field(default_factory=dict)  # Where `arrays` were filled.
+    # For a variable of many levels, a hash of each cell, which tells its pooled levels apart too.
+    hashes: dict[int, np.ndarray] = field(default_factory=dict)
     _distinct: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    _origins: Sequence[int] | None = (
+        None  # Each variable's key in `_distinct`, which subsets share.
+    )
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -64,6 +70,33 @@ class Design:
     def take(self, rows: np.ndarray | slice) -> "Design":
         return replace(self, rows=self.rows[rows])
 
+    def select(self, chosen: Sequence[int]) -> "Design":
+        """Only these variables."""
+        originals, blanks, hashes = (
+            {new: each[old] for new, old in enumerate(chosen) if old in each}
+            for each in (self.originals, self.blanks, self.hashes)
+        )
+        return Design(
+            [self.variables[at] for at in chosen],
+            [self.arrays[at] for at in chosen],
+            self.rows,
+            self.left_out,
+            originals,
+            blanks,
+            hashes,
+            self._distinct,
+            [self._origins[at] if self._origins else at for at in chosen],
+        )
+
+    def extended(self, variables: list[Variable], arrays: list[np.ndarray]) -> "Design":
+        """With more variables. Not for a design from `select`."""
+        return replace(
+            self,
+            variables=self.variables + variables,
+            arrays=self.arrays + arrays,
+            _distinct=dict(self._distinct),
+        )
+
     def by_name(self) -> list[int]:
         """The variables in an order that moving the table's columns does not change."""
         return sorted(range(len(self.variables)), key=lambda at: self.variables[at].name.casefold())
@@ -73,11 +106,18 @@ class Design:
 
     def distinct(self, variable: int) -> tuple[np.ndarray, np.ndarray]:
         """Sorted values, not all of which need occur in these rows, and each row's place."""
-        if variable not in self._distinct:
+        key = self._origins[variable] if self._origins else variable
+        if key not in self._distinct:
             values, places = np.unique(self.arrays[variable], return_inverse=True)
-            self._distinct[variable] = values, places.astype(np.int32)
-        values, places = self._distinct[variable]
+            self._distinct[key] = values, places.astype(np.int32)
+        values, places = self._distinct[key]
         return values, places[self.rows]
+
+    def ranks(self, variable: int) -> np.ndarray:
+        """Each row's mid-rank among these rows, from -0.5 to 0.5."""
+        values, places = self.distinct(variable)
+        counts = np.bincount(places, minlength=len(values))
+        return ((counts.cumsum() - counts / 2) / len(places) - 0.5)[places]
 
     def term_values(self, term: int) -> np.ndarray:
         values, level = self.values(self.terms[term].variable), self.terms[term].level
@@ -98,12 +138,12 @@ class Design:
     def detached(self) -> "Design":
         """These rows with arrays of their own, so that `distinct` looks at no others."""
         arrays = [self.values(index) for index in range(len(self.variables))]
-        originals, blanks = (
+        originals, blanks, hashes = (
             {index: array[self.rows] for index, array in each.items()}
-            for each in (self.originals, self.blanks)
+            for each in (self.originals, self.blanks, self.hashes)
         )
         return Design(
-            self.variables, arrays, np.arange(len(self)), self.left_out, originals, blanks
+            self.variables, arrays, np.arange(len(self)), self.left_out, originals, blanks, hashes
         )
 
     def as_given(self) -> "Design":

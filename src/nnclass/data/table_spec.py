@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from nnclass.config.datasets import TableSpec
+from nnclass.data.dates import as_layout
 from nnclass.data.encoding.base import Roles
 from nnclass.data.layout import Layout
 from nnclass.data.notation import Dialect
@@ -26,7 +27,7 @@ def open_table(
     dialect = _dialect(spec)
     special = {"target": spec.target, **({"id": spec.id} if spec.id else {}), **side_columns}
     # A dropped column may be listed as categorical too, and still is not read.
-    levels = [name for name in spec.categorical if name not in spec.drop]
+    levels = [name for name in (*spec.categorical, *spec.dates) if name not in spec.drop]
     reading = Reading(
         dialect, [spec.target], [*special.values(), *levels], spec.predictors, spec.drop
     )
@@ -56,6 +57,7 @@ def open_table(
             problem = f"`missing` names the id, {quoted(name)}, which is always copied as it is."
             problems.errors.append(NNClassError(problem, "Remove it from `missing`."))
     unused = {*taken, *named("drop", *spec.drop).values()}
+    layouts = spec.dates if isinstance(spec.dates, dict) else dict.fromkeys(spec.dates, "")
     roles = Roles(
         [name for name in dict.fromkeys(offered) if name not in unused and name in raw.columns],
         list(named("categorical", *spec.categorical).values()),
@@ -64,6 +66,7 @@ def open_table(
             found: spec.transform[name]
             for name, found in named("transform", *spec.transform).items()
         },
+        {found: as_layout(layouts[name]) for name, found in named("dates", *layouts).items()},
     )
     classes: list[str] = []
     with problems.gathered():

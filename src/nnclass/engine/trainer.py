@@ -45,6 +45,7 @@ class TablePlan:
     knot_rates: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
     groups: tuple[tuple[int, float], ...] = ()  # After the knots: runs of rows, each with its rate.
     first_value_slot: int = 0
+    level_counts: tuple[int, ...] = ()  # Of each column in the first group.
 
     def check(self, shape: TableShape) -> None:
         runs = [*self.knots, *(count for count, _ in self.groups)]

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from nnclass.data.splitting.splitters import Partition
 from nnclass.models.ensemble.model import EnsembleModel, floors_for
 from nnclass.models.fitted import FittedModel
@@ -13,20 +15,26 @@ from nnclass.parallel import Workers
 if TYPE_CHECKING:
     from nnclass.config.models import ModelSpec
 
-_ROWS_FOR_ALL_COPIES = 50_000
-_MOST_VALIDATION_ROWS = 50_000
+_ROWS_FOR_WHOLE_COPIES = 40_000
+_MOST_VALIDATION_ROWS = 20_000
 
 
-def stopping_partitions(request: FitRequest, folds: int, repeats: int = 1) -> list[Partition]:
-    """On many rows, copies differ little, so there are fewer and each holds fewer rows out."""
-    rows, splitter = request.train.rows, request.splitter
-    if len(rows) <= _ROWS_FOR_ALL_COPIES:
-        deals = (splitter.folds(rows, folds, request.random(at)) for at in range(repeats))
-        return [partition for deal in deals for partition in deal]
-    # Rounded up, so that more rows never mean less work.
-    copies = -(-folds * _ROWS_FOR_ALL_COPIES // len(rows))
-    held = min(_MOST_VALIDATION_ROWS, max(_ROWS_FOR_ALL_COPIES // folds, len(rows) // 10))
-    return [splitter.hold_out(rows, held, request.random(at)) for at in range(copies)]
+def stopping_partitions(request: FitRequest, folds: int) -> list[Partition]:
+    """Past some size, the copies share the further rows out between them.
+
+    So both the work and what is learned grow steadily with the rows.
+    """
+    rows, random = request.train.rows, request.random(0)
+    partitions = request.splitter.folds(rows, folds, random)
+    if len(rows) <= _ROWS_FOR_WHOLE_COPIES:
+        return partitions
+    places, shared = random.random(len(rows)), []
+    for number, (kept, held) in enumerate(partitions):
+        size = _ROWS_FOR_WHOLE_COPIES + (len(kept) - _ROWS_FOR_WHOLE_COPIES) * 1.5 / folds
+        own = (places[kept] - number / len(partitions)) % 1 < size / len(kept)
+        own[np.unique(rows.labels[kept], return_index=True)[1]] = True  # Every class.
+        shared.append((kept[own], held[places[held] * len(held) < _MOST_VALIDATION_ROWS]))
+    return shared
 
 
 def fit_bagged(spec: "ModelSpec", request: FitRequest, folds: int) -> FittedModel:

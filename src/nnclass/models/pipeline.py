@@ -67,6 +67,8 @@ class Pipeline:
         pipeline, variables = cls(layout, encoder, load_model(node["model"])), encoder.variables
         # One made-up row shows now, while the file can be named, whether the parts fit together.
         zeros = [np.zeros(1, float if each.levels is None else np.int32) for each in variables]
-        if not np.isfinite(pipeline.apply(Design(variables, zeros, np.arange(1)))).all():
+        hashes = {at: np.zeros(1, np.uint64) for at, each in enumerate(variables) if each.levels}
+        design = Design(variables, zeros, np.arange(1), hashes=hashes)
+        if not np.isfinite(pipeline.apply(design)).all():
             raise ValueError("the model gives no probabilities")
         return pipeline

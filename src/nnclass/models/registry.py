@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ModelKind:
-    fit: str  # A function of the kind's spec and a FitRequest.
+    fit: str | None  # A function of the kind's spec and a FitRequest; None if no config names it.
     model: str | None  # The class that predicts, dumps and loads; None if it is another kind's.
 
 
@@ -26,6 +26,7 @@ KINDS = {
     "chain": ModelKind("chain:fit_chain", "chain:ChainModel"),
     "ensemble": ModelKind("ensemble.fitting:fit_ensemble", "ensemble.model:EnsembleModel"),
     "auto": ModelKind("ensemble.auto:fit_auto", None),
+    "view": ModelKind(None, "ensemble.view:ViewModel"),
 }
 
 
@@ -38,10 +39,10 @@ def dump_model(model: Model) -> Node:
 
 
 def load_model(node: Node) -> Model:
-    if not (name := KINDS[node["kind"]].model):
-        raise KeyError(node["kind"])
-    return _resolve(name).load(node)
+    return _resolve(KINDS[node["kind"]].model).load(node)
 
 
-def _resolve(name: str) -> Any:
+def _resolve(name: str | None) -> Any:
+    if name is None:
+        raise KeyError("kind")
     return resolve_name(f"nnclass.models.{name}")

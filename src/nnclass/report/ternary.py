@@ -21,6 +21,7 @@ def ternary_figure(runs: Sequence[tuple[str, Predictions, Rule | None]]) -> Figu
     figure, grid = panels(
         len(runs),
         (side, side * 3**0.5 / 2 + 0.9),
+        columns=2 if len(runs) == 4 else 3,
         left=0.65,
         right=0.65,
         bottom=0.3,

@@ -1,5 +1,6 @@
 """`nnclass init`: a config for a table, or the examples. Nothing is overwritten."""
 
+import json
 import os
 from importlib import resources
 from pathlib import Path
@@ -48,12 +49,12 @@ def _create(path: Path, draft: Draft, model: str) -> bool:
     table = Path(draft.dataset["path"])
     relative = Path(os.path.relpath(table.parent.resolve() / table.name, CONFIGS.resolve()))
     spec = draft.dataset | {"path": relative.as_posix()}
-    return create_file(path, _config_text(path, spec, draft.split, model, draft.described).encode())
+    return create_file(path, _config_text(path, spec, draft, model).encode())
 
 
-def _config_text(
-    path: Path, spec: dict[str, Any], split: dict[str, Any], model: str, described: dict[str, str]
-) -> str:
+def _config_text(path: Path, spec: dict[str, Any], draft: Draft, model: str) -> str:
+    split, described = draft.split, draft.described
+
     def lines(section: dict[str, Any]) -> list[str]:
         options: dict[str, Any] = {
             "allow_unicode": True,
@@ -75,6 +76,9 @@ def _config_text(
         "transform": "{COLUMN: log10}",
         "missing": "{COLUMN: [99]}  # more spellings of a missing value",
     }
+    if draft.dates:
+        hints["dates"] = f"{json.dumps(draft.dates)}  # use the year, month, day, weekday and hour"
+    times = [f"  # time: {json.dumps(name)}  # test on later rows" for name in draft.times[:1]]
     return "\n".join(
         [
             comment(f"Run it with: nnclass fit {path.as_posix()}"),
@@ -84,6 +88,7 @@ def _config_text(
             "",
             "split:",
             *lines(split),
+            *times,
             *(
                 []
                 if "group" in split

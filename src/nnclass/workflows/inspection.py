@@ -1,5 +1,6 @@
 """Looking at a table in order to write its config."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,13 +9,17 @@ import numpy as np
 from nnclass.config.datasets import DEFAULT_TEST_FRACTION
 from nnclass.config.loading import Experiment, experiments_in, open_config
 from nnclass.data.dataset import Dataset
+from nnclass.data.dates import layouts_of, parse_dates
 from nnclass.data.encoding.encoder import TableEncoder
-from nnclass.data.encoding.kinds import decide_types, looks_like_id, names_units
+from nnclass.data.encoding.kinds import DATES, decide_types, looks_like_id, names_units
 from nnclass.data.encoding.number import NumberEncoder
 from nnclass.data.encoding.refusals import NotANumberError
 from nnclass.data.splitting.outer import split_rows
 from nnclass.errors import NNClassError, Problems, listed, quoted
 from nnclass.workflows.preparation import read_dataset
+
+_TIME_NAME = r"(?i)^(date|day|time)|stamp|visit|admi|enrol|recruit|index|order|creat|record|entry"
+_NOT_A_TIME = r"(?i)birth|born|dob"
 
 
 class NotationError(NNClassError):
@@ -29,9 +34,21 @@ class Draft:
     split: dict[str, Any] = field(default_factory=dict)
     described: dict[str, str] = field(default_factory=dict)  # Each column, in the table's order.
     dropped: list[str] = field(default_factory=list)  # Why, for each.
+    dates: list[str] = field(default_factory=list)  # Columns that are left out as such.
+    times: list[str] = field(default_factory=list)  # Those that seem to say when a row arose.
     rows_for_five_folds: int = 0
     rows_for_a_holdout: int = 5000
     tried: set[str] = field(default_factory=set)  # Errors that have had their remedy.
+
+    @property
+    def advice(self) -> list[str]:
+        return [
+            f"{quoted(name)} seems to say when each row arose, so it is more likely the time of "
+            "the split than a predictor. `split.time` tests on later rows than it trains on."
+            if name in self.times
+            else f"{quoted(name)} holds dates. To use their calendar parts, list it under `dates`."
+            for name in self.dates
+        ]
 
     def experiment(self) -> Experiment:
         sections = {"dataset": self.dataset, "split": self.split}
@@ -61,6 +78,10 @@ def inspect(draft: Draft) -> None:
         ):
             code = column.sentinels[0]
             _declare_missing(draft, column.name, [int(code) if code.is_integer() else code])
+    for name in (name for name, reason in encoder.left_out.items() if reason == DATES.reason):
+        draft.dates.append(name)
+        if _is_each_rows_time(dataset, name):
+            draft.times.append(name)
     classes = dataset.layout.classes
     found = remarks | encoder.describe(
         [*encoder.left_out, *(each.name for each in encoder.columns)]
@@ -141,6 +162,15 @@ def _settle(draft: Draft, failure: NNClassError, remarks: dict[str, str]) -> Non
             draft.dropped.append(f"Dropped {quoted(error.column)}: {why}.")
     draft.tried |= set(map(str, found.errors))
     left.raise_any()
+
+
+def _is_each_rows_time(dataset: Dataset, name: str) -> bool:
+    """By its name, or because the file is in its order."""
+    codes, spellings = dataset.raw.columns[name].text
+    dates = parse_dates(spellings, layouts_of(spellings)[:1]).astype(np.int64)[codes[codes >= 0]]
+    steps = np.diff(dates)
+    is_ordered = min((steps < 0).mean(), (steps > 0).mean()) < 0.02
+    return not re.search(_NOT_A_TIME, name) and bool(is_ordered or re.search(_TIME_NAME, name))
 
 
 def _declare_missing(draft: Draft, column: str, marks: list[Any]) -> None:

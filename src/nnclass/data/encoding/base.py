@@ -45,7 +45,7 @@ class ColumnType:
     """What a column's cells mean."""
 
     kind: str  # Its encoder's.
-    mark: str = ""  # That its numbers carry.
+    mark: str = ""  # That its numbers carry, or the layout of its dates.
     remark: str = ""  # Why, where a user might expect another type.
 
 
@@ -57,6 +57,7 @@ class Roles:
     categorical: list[str] = field(default_factory=list)
     keep: list[str] = field(default_factory=list)
     transforms: dict[str, str] = field(default_factory=dict)
+    dates: dict[str, str] = field(default_factory=dict)  # With the layout, where one is given.
     # Decided once from the training rows, so that every fold reads a column alike.
     types: dict[str, ColumnType | LeftOut | NNClassError] = field(default_factory=dict)
 

@@ -12,6 +12,8 @@ from nnclass.data.encoding.drift import Tally, has_risen
 from nnclass.data.encoding.kinds import CONSTANT, EMPTY
 from nnclass.data.encoding.refusals import refuse_case_twins
 from nnclass.data.notation import MISSING_MARKS
+from nnclass.data.spelling import loosely
+from nnclass.data.splitting.ids import id_keys
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
 from nnclass.errors import NNClassError, counted, listed, quoted
@@ -51,8 +53,8 @@ class CategoryEncoder:
         if len(levels) > WIDE_LEVELS:
             ranked = sorted(levels, key=lambda level: -count_of[level])[:MOST_LEVELS]
             common = {level for level in ranked if count_of[level] >= RARE_ROWS}
-        if not common:
-            return LeftOut(f"no level has {RARE_ROWS} rows") if levels else EMPTY
+        if not levels:
+            return EMPTY
         if len(levels) == 1 and counts[0] == len(rows):
             return CONSTANT
         kept = [level for level in levels if level in common]
@@ -62,7 +64,7 @@ class CategoryEncoder:
         return cls(
             name,
             kept,
-            int(np.argmax(sizes)),
+            int(np.argmax(sizes or [0])),
             len(rows) - present,
             len(levels) - len(kept),
             present - sum(sizes),
@@ -73,6 +75,10 @@ class CategoryEncoder:
     @property
     def variables(self) -> list[Variable]:
         return [Variable(self.name, self.name, self._all_levels)]
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.levels) + self.pooled > WIDE_LEVELS
 
     @property
     def _all_levels(self) -> list[str]:
@@ -111,7 +117,9 @@ class CategoryEncoder:
         return f"the {which} {quoted(self.levels[place])}"
 
     def drift(self, tally: Tally, training_rows: int) -> str | None:
-        if not has_risen(tally.unseen, tally.rows, self.pooled_rows, training_rows):
+        if not self.levels or not has_risen(
+            tally.unseen, tally.rows, self.pooled_rows, training_rows
+        ):
             return None
         share = f"{tally.unseen / tally.rows:.0%} of rows"
         return (
@@ -119,6 +127,8 @@ class CategoryEncoder:
         )
 
     def describe(self) -> str:
+        if not self.levels:
+            return f"{self.pooled:,} levels, all rare, which only `auto` tells apart"
         text = f"{counted(len(self.levels), 'level')}: {listed(self.levels, 4)}"
         return f"{text}; {self.pooled} rare ones pooled" if self.pooled else text
 
@@ -138,6 +148,11 @@ class CategoryEncoder:
 
 
 _STORED = "name", "levels", "commonest", "missing_rows", "pooled", "pooled_rows"
+
+
+def cell_hashes(column: Column, rows: np.ndarray) -> np.ndarray:
+    codes, spellings = column.literal.text
+    return np.append(id_keys(loosely(spellings), 0), np.uint64(0))[codes[rows]]
 
 
 def _on_marks(column: Column, rows: np.ndarray) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 from nnclass import limits
 from nnclass.data.design import Design, Variable, terms_of
 from nnclass.data.encoding.base import ColumnEncoder, LeftOut, Roles, UnusualCells
-from nnclass.data.encoding.category import CategoryEncoder
+from nnclass.data.encoding.category import CategoryEncoder, cell_hashes
+from nnclass.data.encoding.date import DateEncoder
 from nnclass.data.encoding.drift import Tally, has_risen
 from nnclass.data.encoding.number import NumberEncoder
 from nnclass.data.sample import EncodedSample, Sample
@@ -21,6 +22,7 @@ from nnclass.notices import Kind, Notice
 _ENCODERS: dict[str, type[ColumnEncoder]] = {
     NumberEncoder.kind: NumberEncoder,
     CategoryEncoder.kind: CategoryEncoder,
+    DateEncoder.kind: DateEncoder,
 }
 _ON_WILD_CELLS = (
     "Unpenalised logistic regression takes it as it is, as R does; other models draw it in to the "
@@ -79,7 +81,8 @@ class TableEncoder:
 
     @property
     def categories(self) -> list[str]:
-        return [column.name for column in self.columns if isinstance(column, CategoryEncoder)]
+        """The columns that are not numbers."""
+        return [column.name for column in self.columns if not isinstance(column, NumberEncoder)]
 
     @property
     def marks(self) -> dict[str, str]:
@@ -110,9 +113,16 @@ class TableEncoder:
                 unusual.add(variable.column, Kind.WILD_CELL, len(wild), example)
                 originals[index] = array.copy()
                 array[wild] = variable.fence.drawn_in(array[wild])
-        return Design(
-            variables, arrays, np.arange(len(rows)), tuple(self.left_out), originals, blanks
-        )
+        wide = {
+            each.name for each in self.columns if isinstance(each, CategoryEncoder) and each.is_wide
+        }
+        hashes = {
+            index: cell_hashes(table.column(variable.column), rows)
+            for index, variable in enumerate(variables)
+            if variable.column in wide
+        }
+        left_out = tuple(self.left_out)
+        return Design(variables, arrays, np.arange(len(rows)), left_out, originals, blanks, hashes)
 
     def encode(self, sample: Sample, unusual: UnusualCells | None = None) -> EncodedSample:
         return EncodedSample(self.design(sample.predictors, sample.positions, unusual), sample.rows)
@@ -178,6 +188,8 @@ def _unless_repeated(
     column: ColumnEncoder, arrays: list[np.ndarray], seen: dict[bytes, str]
 ) -> ColumnEncoder | LeftOut:
     """Columns that go missing together get one indicator between them."""
+    if isinstance(column, CategoryEncoder) and not column.levels:
+        return column
     prints = [blake2b(np.ascontiguousarray(array).data).digest() for array in arrays]
     if (first := seen.setdefault(b"".join(prints), column.name)) != column.name:
         return LeftOut(f"it duplicates {quoted(first)}")

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from nnclass.data.columns import Column
+from nnclass.data.date_columns import date_layout
 from nnclass.data.dates import are_dates
 from nnclass.data.encoding.base import ColumnType, LeftOut, Roles
 from nnclass.data.encoding.refusals import not_a_number
@@ -20,7 +21,7 @@ EMPTY, CONSTANT = LeftOut("it is empty"), LeftOut("it is constant")
 _IDENTIFIER = LeftOut("nearly every row has its own text, like an id")
 _ROW_NUMBER = LeftOut("it numbers the rows (list it under `keep:` if it is a measurement)")
 _OWN_CODES = LeftOut("nearly every row has its own code (`keep:` makes it a number)")
-_DATES = LeftOut("it holds dates (derive a number, such as an age, to use them)")
+DATES = LeftOut("it holds dates (list it under `dates:` to use their calendar parts)")
 _LEVELS = ColumnType("category")
 
 _LONG = "numbers of 16 digits or more"
@@ -49,10 +50,12 @@ def _type_of(table: Table, name: str, rows: np.ndarray, roles: Roles) -> ColumnT
     as_number = name in roles.keep or name in roles.transforms
     if column.declared.unusable:
         return LeftOut(column.declared.unusable)
+    if name in roles.dates:
+        return ColumnType("date", roles.dates[name] or date_layout(table, column, rows))
     if name in roles.categorical or (_is_typed_as_levels(column, rows) and not as_number):
         return _LEVELS
     if pa.types.is_temporal(column.cells.type):
-        return _DATES
+        return DATES
     mark = _mark(column, rows)
     numbers = column.numbers_with(mark)[rows]
     present = numbers[~np.isnan(numbers)]
@@ -121,8 +124,8 @@ def _type_of_text(
         matches = matching(spellings, pattern)
         return max(matches.mean(), counts[matches].sum() / counts.sum())
 
-    if np.mean(are_dates(spellings[:40].to_pylist())) >= 0.5:
-        return _DATES
+    if np.mean(are_dates(spellings[:40])) >= 0.5:
+        return DATES
     finite = numbers[np.isfinite(numbers)]
     if len(counts) <= _FEW_VALUES and matching(spellings, rf"^\d+$|{_END_CODE}").all():
         return _LEVELS

@@ -14,11 +14,11 @@ def id_keys(ids: pa.Array, salt: int) -> np.ndarray:
     keys = np.full(len(ids), salt, np.uint64)
     for place in range(lengths.max(initial=0)):
         longer = slice(None) if place < lengths.min() else np.flatnonzero(lengths > place)
-        keys[longer] = _mixed(keys[longer] + text[starts[longer] + place])
+        keys[longer] = mixed(keys[longer] + text[starts[longer] + place])
     return keys
 
 
-def _mixed(keys: np.ndarray) -> np.ndarray:
+def mixed(keys: np.ndarray) -> np.ndarray:
     """The output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
     keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

@@ -1,102 +1,119 @@
-"""`kind: auto`: a fixed portfolio, bagged over folds and blended on out-of-fold predictions.
+"""`kind: auto`: several members, bagged over folds and blended on out-of-fold predictions."""
 
-Settings depend on the table's size alone. docs/methods.md says what each member is for.
-"""
-
-from typing import Any
+import math
+from dataclasses import replace
 
 import numpy as np
 
-from nnclass.config.models import AutoSpec, LogisticSpec, NetworkSpec
-from nnclass.models.ensemble.fitting import fit_members, repeated_folds
-from nnclass.models.fitted import (
-    FittedModel,
-)
+from nnclass.config.models import AutoSpec
+from nnclass.errors import counted
+from nnclass.models.bagging import stopping_partitions
+from nnclass.models.ensemble.blending import blend
+from nnclass.models.ensemble.fitting import adopt_members
+from nnclass.models.ensemble.model import EnsembleModel, floors_for
+from nnclass.models.ensemble.portfolio import Member, portfolio
+from nnclass.models.ensemble.preparing import PreparedFold, prepare_fold
+from nnclass.models.ensemble.view import ViewModel
+from nnclass.models.fitted import FittedModel, Model
+from nnclass.models.logistic.ridge_path import fit_ridge_path
+from nnclass.models.loss import cross_entropy
+from nnclass.models.registry import fit_model
 from nnclass.models.request import FitRequest
+from nnclass.parallel import Workers
 
-FOLDS = 5
-_FEWEST_ROWS_FOR_NETWORKS = 40  # Below this, early stopping and blending would fit noise.
-_ROWS_FOR_ONE_REPEAT = 1_000
-_ROWS_FOR_ONE_HOLDOUT = 100_000
-_MOST_LOGISTIC_WORK = 1e8  # Rows times squared parameters: the cost of a Newton step.
+_ROWS_FOR_TEN_FOLDS = 1500
+_LEAST_WEIGHT = 0.02  # A member with less is not worth storing and running.
+Candidates = list[tuple[FittedModel, np.ndarray]]  # Each with its out-of-fold log-probabilities.
 
 
 def fit_auto(spec: AutoSpec, request: FitRequest) -> FittedModel:
     rows = request.train
-    if len(rows) <= _ROWS_FOR_ONE_HOLDOUT:
-        partitions = repeated_folds(request, FOLDS, 2 if len(rows) < _ROWS_FOR_ONE_REPEAT else 1)
-    else:
-        count = min(len(rows) // 10, 50_000)
-        partitions = [request.splitter.hold_out(rows.rows, count, request.random())]
-    members = portfolio(len(partitions[0][0]), len(rows.design.terms), len(request.classes))
-    fit = fit_members(members, partitions, "blend", request)
-    fit.description = f"auto, a {fit.description}"
+    # More folds train each copy on more of a small table.
+    count = int(np.clip(math.ceil(10 * math.sqrt(_ROWS_FOR_TEN_FOLDS / len(rows))), 5, 10))
+    partitions = stopping_partitions(request, count)
+    members = portfolio(
+        len(partitions[0][0]), len(rows.design.terms), len(request.classes), spec.trees
+    )
+    used = partitions[:1] if request.sizes_only else partitions
+    by_fold = [
+        request.child(
+            (0, number), 0, train=rows.take(kept), validation=rows.take(held), watched=None
+        )
+        for number, (kept, held) in enumerate(used)
+    ]
+    folds = list(request.workers.map(prepare_fold, [(each, spec.trees) for each in by_fold]))
+    share = 1 / len(members) / len(folds)
+    tasks = [
+        (
+            member,
+            fold.request_for(member.sight, request.child((1 + place, number), share, watched=None)),
+        )
+        for place, member in enumerate(members.values())
+        for number, fold in enumerate(folds)
+    ]
+    found = list(request.workers.map(_fit_member, tasks))
+    labels = np.concatenate([fold.validation.labels for fold in folds])
+    chosen = [
+        _best(found[start : start + len(folds)], labels)
+        for start in range(0, len(found), len(folds))
+    ]
+    fits, out_of_fold = [own for own, _ in chosen], np.array([log_p for _, log_p in chosen])
+
+    weights = np.full(len(members), 1 / len(members))
+    if not request.sizes_only:
+        weights = blend(out_of_fold, labels, 1)
+        kept = weights * (weights >= _LEAST_WEIGHT * weights.sum())
+        weights = kept * weights.sum() / kept.sum()
+    copies = [
+        _fold_model(
+            fold,
+            list(members.values()),
+            [own[number].model for own in fits],
+            weights,
+            len(request.classes),
+        )
+        for number, fold in enumerate(folds)
+    ]
+    model = EnsembleModel([copies], [1.0], "blend", floors_for(rows.labels, 1))
+    description = (
+        f"auto, a blend of {counted(len(members), 'member')}, {len(partitions)} copies each"
+    )
+    fit = FittedModel(model, description, None)
+    losses = [None if request.sizes_only else cross_entropy(log_p, labels) for log_p in out_of_fold]
+    adopt_members(fit, dict(zip(members, fits, strict=True)), len(partitions), weights, losses)
     fit.notices = []  # About choices that the user did not make and cannot change.
     return fit
 
 
-def portfolio(rows: int, terms: int, classes: int) -> dict[str, LogisticSpec | NetworkSpec]:
-    """`rows` is what one copy trains on. Each `l2` is a fixed prior, so it fades as 1 / rows."""
-    batch = int(np.clip(rows // 12, 16, 128 if rows < 10_000 else 256 if rows < 80_000 else 512))
-    width = 64 if classes > 10 or rows >= 50_000 else 32
-    slow_epochs = max(1, 12 * batch // rows)  # Epochs of few steps count for less.
+def _fit_member(task: tuple[Member, FitRequest], workers: Workers) -> Candidates:
+    member, request = task[0], replace(task[1], workers=workers)
+    assert request.validation is not None
+    fits = [fit_model(member.spec, request)] if member.spec else fit_ridge_path(request)
+    if request.sizes_only:
+        return [(fits[0], np.zeros((len(request.validation), len(request.classes))))]
+    return [(fit, fit.model.log_probabilities(request.validation.design)) for fit in fits]
 
-    def network(patience: int = 6, **settings: Any) -> NetworkSpec:
-        shared = {
-            "optimizer": "adam",
-            "activation": "silu",
-            "inputs": "squashed",
-            "step_size": 0.01,
-            "batch_size": batch,
-            "epochs": int(np.clip(2e7 // rows, 5, 40)) * slow_epochs,
-            "averaging": 0.98,
-            "early_stopping": {"patience": patience * slow_epochs},
-        }
-        return NetworkSpec.model_validate(shared | settings)
 
-    members: dict[str, LogisticSpec | NetworkSpec] = {
-        "smooth": network(
-            hidden=[2 * width, 2 * width],
-            inputs="ranks",
-            dropout=0.1,
-            weight_decay=0.1,
-            embedding={"bins": 0, "level_rate": 0.5},
-        ),
-        "faceted": network(
-            hidden=[2 * width, 2 * width],
-            activation="relu",
-            input_gain=3,
-            dropout=0.1,
-            weight_decay=0.1,
-            embedding={"bins": 0, "level_rate": 0.15},
-        ),
-        "curved": network(
-            hidden=[width, width],
-            input_gain=3,
-            weight_decay=0.3,
-            averaging=0.99,
-            embedding={"bins": 12, "splits": 24, "level_rate": 0.15},
-        ),
-        "sharp": network(
-            hidden=[width],
-            activation="relu",
-            input_gain=2,
-            step_size=0.02,
-            dropout=0.2,
-            weight_decay=0.1,
-            l2=min(3e-4, 1 / rows),
-            embedding={"bins": 4, "splits": 24, "curve_rate": 2, "level_rate": 0.15},
-        ),
-        "additive": network(
-            patience=4,
-            hidden=[],
-            l2=3 / rows,
-            averaging=0.95,
-            embedding={"bins": 16, "splits": 48, "exact": 3, "curve_rate": 1.2, "exact_rate": 1.5},
-        ),
-    }
-    if rows < _FEWEST_ROWS_FOR_NETWORKS:
-        members = {}
-    if not members or rows * ((terms + 1) * (classes - 1)) ** 2 <= _MOST_LOGISTIC_WORK:
-        members["logistic"] = LogisticSpec(l2=4 / rows)
-    return members
+def _best(by_fold: list[Candidates], labels: np.ndarray) -> tuple[list[FittedModel], np.ndarray]:
+    """The one candidate that does best over all folds: its copies, and their predictions."""
+    candidates = [
+        ([fit for fit, _ in copies], np.vstack([log_p for _, log_p in copies]))
+        for copies in zip(*by_fold, strict=True)
+    ]
+    return min(candidates, key=lambda candidate: cross_entropy(candidate[1], labels))
+
+
+def _fold_model(
+    fold: PreparedFold,
+    members: list[Member],
+    models: list[Model],
+    weights: np.ndarray,
+    classes: int,
+) -> Model:
+    views: list[list[Model]] = [
+        [ViewModel([], np.array(fold.chosen[member.sight], np.int32), model)]
+        for member, model, weight in zip(members, models, weights, strict=True)
+        if weight
+    ]
+    blended = EnsembleModel(views, weights[weights > 0].tolist(), "blend", np.zeros(classes))
+    return ViewModel(fold.statistics, None, blended)

@@ -2,10 +2,18 @@
 
 import numpy as np
 
+from nnclass.models.ensemble.model import LOWEST_LOG
 from nnclass.models.loss import row_losses
 
 # Prior precisions, which steady a blend of few rows.
 _PULL_TO_EQUAL, _PULL_TO_UNIT_SUM = 10.0, 10.0
+
+
+def blend(out_of_fold: np.ndarray, labels: np.ndarray, repeats: int) -> np.ndarray:
+    weights = blend_weights(np.maximum(out_of_fold, LOWEST_LOG), labels, repeats)
+    # Out of fold, a mix of members gets credit for averaging out noise that bagging will remove
+    # anyway. So lean towards the leaders.
+    return weights**1.5 * weights.sum() / (weights**1.5).sum()
 
 
 def blend_weights(log_p: np.ndarray, labels: np.ndarray, repeats: int = 1) -> np.ndarray:

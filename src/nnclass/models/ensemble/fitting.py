@@ -1,6 +1,6 @@
 """Members bagged over folds or seeds, then averaged or blended on out-of-fold predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,8 +8,8 @@ import numpy as np
 
 from nnclass.data.splitting.splitters import Partition
 from nnclass.errors import counted
-from nnclass.models.ensemble.blending import blend_weights
-from nnclass.models.ensemble.model import LOWEST_LOG, EnsembleModel, floors_for
+from nnclass.models.ensemble.blending import blend
+from nnclass.models.ensemble.model import EnsembleModel, floors_for
 from nnclass.models.fitted import (
     FittedModel,
     total_parameters,
@@ -28,18 +28,18 @@ _DOUBTING_ROWS = 2
 def fit_ensemble(spec: "EnsembleSpec", request: FitRequest) -> FittedModel:
     members = {f"member {number}": member for number, member in enumerate(spec.members, 1)}
     partitions = (
-        repeated_folds(request, spec.folds, spec.seeds) if spec.folds else [None] * spec.seeds
+        _repeated_folds(request, spec.folds, spec.seeds) if spec.folds else [None] * spec.seeds
     )
-    return fit_members(members, partitions, spec.combine, request)
+    return _fit_members(members, partitions, spec.combine, request)
 
 
-def repeated_folds(request: FitRequest, folds: int, repeats: int) -> list[Partition]:
+def _repeated_folds(request: FitRequest, folds: int, repeats: int) -> list[Partition]:
     rows, splitter = request.train.rows, request.splitter
     deals = (splitter.folds(rows, folds, request.random(at)) for at in range(repeats))
     return [partition for deal in deals for partition in deal]
 
 
-def fit_members(
+def _fit_members(
     members: dict[str, Any], partitions: Sequence[Any], combine: str, request: FitRequest
 ) -> FittedModel:
     """One copy of each member for each partition, or for a None on all rows."""
@@ -64,7 +64,8 @@ def fit_members(
         out_of_fold = out_of_fold.reshape(len(members), len(labels), -1)
         losses = [cross_entropy(log_p, labels) for log_p in out_of_fold]
         if combine == "blend":
-            weights, floors = _blend(out_of_fold, labels, request.train.labels)
+            weights = blend(out_of_fold, labels, max(1, round(len(labels) / len(request.train))))
+            floors = floors_for(request.train.labels, _DOUBTING_ROWS)
 
     used = weights > 0
     model = EnsembleModel(
@@ -74,7 +75,18 @@ def fit_members(
     description = f"{combine} of {counted(len(members), 'member')}"
     description += f", {copies} copies each" if copies > 1 else ""
     ensemble = FittedModel(model, description, parameters and parameters * copies // len(fitted))
-    for name, own, weight, loss in zip(members, fits, weights.tolist(), losses, strict=True):
+    adopt_members(ensemble, dict(zip(members, fits, strict=True)), copies, weights, losses)
+    return ensemble
+
+
+def adopt_members(
+    ensemble: FittedModel,
+    members: Mapping[str, Sequence[FittedModel]],
+    copies: int,
+    weights: np.ndarray,
+    losses: Sequence[float | None],
+) -> None:
+    for (name, own), weight, loss in zip(members.items(), weights.tolist(), losses, strict=True):
         record = {"part": name, "model": own[0].description, "copies": copies, "weight": weight}
         ensemble.records.setdefault("members", []).append(record | {"out_of_fold_loss": loss})
         ensemble.adopt_sizes(own[0], name)
@@ -82,7 +94,6 @@ def fit_members(
         for fit in own:
             ensemble.adopt_records(fit, name, "loss")
             ensemble.adopt_notices(fit, name)
-    return ensemble
 
 
 def _fit_copy(
@@ -93,16 +104,3 @@ def _fit_copy(
     if not scored or request.validation is None:
         return fit, None
     return fit, fit.model.log_probabilities(request.validation.design)
-
-
-def _blend(
-    out_of_fold: np.ndarray, labels: np.ndarray, training_labels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The members' weights and the classes' floors."""
-    rows = len(training_labels)
-    repeats = max(1, round(len(labels) / rows))
-    weights = blend_weights(np.maximum(out_of_fold, LOWEST_LOG), labels, repeats)
-    # Out of fold, a mix of members gets credit for averaging out noise that bagging will remove
-    # anyway. So lean towards the leaders.
-    weights = weights**1.5 * weights.sum() / (weights**1.5).sum()
-    return weights, floors_for(training_labels, _DOUBTING_ROWS)

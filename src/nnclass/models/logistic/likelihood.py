@@ -34,10 +34,10 @@ class Likelihood:
         """Without any penalty."""
         return self._total(self.log_probabilities(coefficients))
 
-    def maximise(self) -> Maximum:
+    def maximise(self, start: np.ndarray | None = None) -> Maximum:
         """Newton's method, halving any step that does not climb."""
         terms = self.matrix.shape[1]
-        coefficients = np.zeros((terms, self.classes - 1))
+        coefficients = np.zeros((terms, self.classes - 1)) if start is None else start
         height, log_p = self._objective(coefficients)
         for _ in range(1000 if self.firth else 200):
             probabilities = np.exp(log_p[:, 1:])

@@ -10,10 +10,12 @@ from nnclass.engine.network import Evaluator, Network, Rows
 from nnclass.engine.trainer import Settings, TablePlan, Trainer
 from nnclass.errors import FitError
 from nnclass.models.fitted import Records
+from nnclass.models.network.selection import InputShrinker
 from nnclass.progress import Progress
 
 _CURVE_POINTS = 100
 _MOST_STEPS_UNCHECKED = 400
+_STEPS_BETWEEN_SHRINKS = 12
 _SETTLED = 0.001
 _WORK_PER_CALL = 4e8  # Multiply-adds: some hundredths of a second, so that Ctrl-C is prompt.
 
@@ -63,7 +65,7 @@ class Descent:
             if spec.optimizer == "lbfgs":
                 self._minimise(trainer)
             else:
-                self._descend(trainer)
+                self._descend(trainer, lookup)
         if self.curve[-1]["train"] > self._too_high:
             raise self._diverged(self._first_too_high or self.curve[-1]["iteration"])
         self.network.parameters[:] = self._chosen
@@ -88,7 +90,7 @@ class Descent:
             else 0.0
         )
 
-    def _descend(self, trainer: Trainer) -> None:
+    def _descend(self, trainer: Trainer, lookup: TablePlan) -> None:
         spec, network = self._spec, self.network
         total = spec.iterations or (spec.epochs or 1) * trainer.batches
         if trainer.batches == 1:
@@ -101,14 +103,19 @@ class Descent:
             network.parameters
         )
         per_call = int(np.clip(_WORK_PER_CALL // work, 1, 5000))
+        shrinker = None
+        if spec.selection:
+            shrinker = InputShrinker(network, lookup, spec.selection, trainer.batches)
+            per_call = min(per_call, _STEPS_BETWEEN_SHRINKS)
         weights = network.parameters if trainer.average is None else trainer.average
         for start in range(0, total, interval):
             end, summed = min(start + interval, total), 0.0
             for first in range(start, end, per_call):
                 steps = np.arange(first, min(first + per_call, end))
-                losses = trainer.advance(
-                    (spec.step_size or 0) * schedule(spec.schedule, steps, total)
-                )
+                sizes = (spec.step_size or 0) * schedule(spec.schedule, steps, total)
+                losses = trainer.advance(sizes)
+                if shrinker:
+                    shrinker.shrink(sizes.sum())
                 self._watch_for_divergence(first, losses)
                 summed += losses.sum()
                 self._progress.reach((steps[-1] + 1) / total, losses[-1])

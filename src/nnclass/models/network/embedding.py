@@ -133,6 +133,7 @@ def learn_embedding(
         knot_rates=np.repeat(rates, sizes).astype(np.float32),
         groups=((sum(embedding.level_counts), spec.level_rate), *exact_groups),
         first_value_slot=len(embedding.knots) + len(embedding.level_counts),
+        level_counts=tuple(embedding.level_counts),
     )
     return embedding, plan
 

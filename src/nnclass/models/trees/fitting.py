@@ -92,10 +92,7 @@ def _settings(spec: TreesSpec, request: FitRequest, outputs: int) -> dict[str, A
         "force_col_wise": True,
         "deterministic": True,
         "verbosity": -1,
-    } | EXTRA
-
-
-EXTRA: dict[str, Any] = {}
+    }
 
 
 def _boost(booster: Any, spec: TreesSpec, request: FitRequest) -> tuple[int, Records]:

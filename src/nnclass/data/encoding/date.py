@@ -1,0 +1,94 @@
+"""A column of dates, as its calendar parts."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from nnclass.data.columns import Column
+from nnclass.data.date_columns import read_dates
+from nnclass.data.design import Variable
+from nnclass.data.encoding.base import MISSING, LeftOut, Roles, UnusualCells
+from nnclass.data.encoding.drift import Tally
+from nnclass.data.encoding.kinds import CONSTANT, EMPTY
+from nnclass.data.stored import Node
+from nnclass.data.table import Table
+from nnclass.notices import Kind, Notice
+
+_LEVELS = {
+    "month": ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"],
+    "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
+}
+_SECONDS_IN_A_YEAR = 365.2425 * 86400
+
+
+@dataclass
+class DateEncoder:
+    kind: ClassVar[str] = "date"
+    name: str
+    layout: str
+    parts: list[str]  # Those that vary in the training rows.
+    median: int  # Seconds since 1970.
+    missing_rows: int
+
+    @classmethod
+    def learn(cls, table: Table, column: Column, rows: np.ndarray, roles: Roles) -> Self | LeftOut:
+        layout = roles.type_of(column.name).mark
+        dates = read_dates(table, column, rows, layout)
+        if not len(dates := dates[~np.isnat(dates)]):
+            return EMPTY
+        parts = [name for name, values in _parts_of(dates).items() if np.ptp(values)]
+        median = int(np.median(dates.astype(np.int64)))
+        found = cls(column.name, layout, parts, median, len(rows) - len(dates))
+        return found if found.variables else CONSTANT
+
+    @property
+    def variables(self) -> list[Variable]:
+        parts = [
+            Variable(f"{self.name}:{part}", self.name, _LEVELS.get(part)) for part in self.parts
+        ]
+        return parts + [Variable(f"{self.name}={MISSING}", self.name)] * bool(self.missing_rows)
+
+    def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
+        dates = read_dates(table, table.column(self.name), rows, self.layout)
+        dates[blank := np.isnat(dates)] = np.datetime64(self.median, "s")
+        if not self.missing_rows:
+            unusual.add(self.name, Kind.NEW_BLANK, blank.sum())
+        if unusual.tallies is not None:
+            unusual.tallies[self.name].blanks += int(blank.sum())
+        parts = _parts_of(dates)
+        return [parts[name] for name in self.parts] + [blank.astype(float)] * bool(
+            self.missing_rows
+        )
+
+    def stand_in(self, kind: Kind) -> str:
+        return "the training median"
+
+    def drift(self, tally: Tally, training_rows: int) -> str | None:
+        return None  # New rows are expected to be later.
+
+    def describe(self) -> str:
+        return f"date: {', '.join(self.parts)}"
+
+    def notices(self) -> list[Notice]:
+        return []
+
+    def dump(self) -> Node:
+        return dict(vars(self))
+
+    @classmethod
+    def load(cls, node: Node) -> Self:
+        return cls(
+            node["name"], node["layout"], node["parts"], node["median"], node["missing_rows"]
+        )
+
+
+def _parts_of(dates: np.ndarray) -> dict[str, np.ndarray]:
+    days, months = dates.astype("datetime64[D]"), dates.astype("datetime64[M]")
+    return {
+        "year": 1970 + dates.astype(np.int64) / _SECONDS_IN_A_YEAR,  # With its fraction.
+        "month": (months.astype(np.int64) % 12).astype(np.int32),
+        "day": (days - months).astype(np.float64) + 1,
+        "weekday": ((days.astype(np.int64) + 3) % 7).astype(np.int32),
+        "hour": (dates - days).astype(np.float64) / 3600,
+    }
