@@ -42,18 +42,21 @@ def lightgbm_bag(train, labels, test):
     train, test = (
         part.astype(levels).set_axis(range(part.shape[1]), axis=1) for part in (train, test)
     )
-    settings = {"learning_rate": 0.04, "subsample": 0.8, "subsample_freq": 1, "n_jobs": 1}
+    classes = labels.max() + 1
+    settings = {"eta": 0.04, "subsample": 0.8, "subsample_freq": 1, "colsample_bytree": 0.5}
+    settings |= (
+        {"objective": "multiclass", "num_class": classes}
+        if classes > 2
+        else {"objective": "binary"}
+    )
+    settings |= {"early_stopping_round": 50, "num_threads": 1, "verbosity": -1}
 
     def fold(kept, held):
-        model = lightgbm.LGBMClassifier(
-            n_estimators=10_000, colsample_bytree=0.5, verbose=-1, **settings
+        fitted, watched = (
+            lightgbm.Dataset(train.iloc[rows], labels[rows]) for rows in (kept, held)
         )
-        watched, stop = (
-            [(train.iloc[held], labels[held])],
-            lightgbm.early_stopping(50, verbose=False),
-        )
-        model.fit(train.iloc[kept], labels[kept], eval_set=watched, callbacks=[stop])
-        return model.predict_proba(test)
+        p = lightgbm.train(settings, fitted, 10_000, [watched]).predict(test, num_threads=1)
+        return p if classes > 2 else np.column_stack([1 - p, p])
 
     return _bagged(fold, train, labels)
 

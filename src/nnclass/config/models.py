@@ -203,7 +203,7 @@ class AutoSpec(Section):
 
     @property
     def fits(self) -> int:
-        return 80  # At most eight members, in ten folds.
+        return 90  # At most nine members, in ten folds.
 
 
 ModelSpec = Annotated[

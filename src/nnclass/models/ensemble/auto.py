@@ -22,6 +22,7 @@ from nnclass.models.request import FitRequest
 from nnclass.parallel import Workers
 
 _ROWS_FOR_TEN_FOLDS = 1500
+_ROWS_TO_TRUST_WEIGHTS = 2000
 _LEAST_WEIGHT = 0.02  # A member with less is not worth storing and running.
 Candidates = list[tuple[FittedModel, np.ndarray]]  # Each with its out-of-fold log-probabilities.
 
@@ -61,7 +62,9 @@ def fit_auto(spec: AutoSpec, request: FitRequest) -> FittedModel:
 
     weights = np.full(len(members), 1 / len(members))
     if not request.sizes_only:
-        weights = blend(out_of_fold, labels, 1)
+        weights = blend(out_of_fold, labels, 1, caution=max(1, _ROWS_TO_TRUST_WEIGHTS / len(rows)))
+        # Each copy stopped where its own fold looked best, which overstates how sure they can be.
+        weights *= 1 - 1 / math.sqrt(len(rows))
         kept = weights * (weights >= _LEAST_WEIGHT * weights.sum())
         weights = kept * weights.sum() / kept.sum()
     copies = [
@@ -74,7 +77,7 @@ def fit_auto(spec: AutoSpec, request: FitRequest) -> FittedModel:
         )
         for number, fold in enumerate(folds)
     ]
-    model = EnsembleModel([copies], [1.0], "blend", floors_for(rows.labels, 1))
+    model = EnsembleModel([copies], [1.0], "average", floors_for(rows.labels, 2))
     description = (
         f"auto, a blend of {counted(len(members), 'member')}, {len(partitions)} copies each"
     )

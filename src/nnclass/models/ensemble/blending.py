@@ -9,18 +9,23 @@ from nnclass.models.loss import row_losses
 _PULL_TO_EQUAL, _PULL_TO_UNIT_SUM = 10.0, 10.0
 
 
-def blend(out_of_fold: np.ndarray, labels: np.ndarray, repeats: int) -> np.ndarray:
-    weights = blend_weights(np.maximum(out_of_fold, LOWEST_LOG), labels, repeats)
+def blend(
+    out_of_fold: np.ndarray, labels: np.ndarray, repeats: int, caution: float = 1.0
+) -> np.ndarray:
+    """`caution` multiplies the pull to equal weights."""
+    weights = _blend_weights(np.maximum(out_of_fold, LOWEST_LOG), labels, repeats, caution)
     # Out of fold, a mix of members gets credit for averaging out noise that bagging will remove
     # anyway. So lean towards the leaders.
     return weights**1.5 * weights.sum() / (weights**1.5).sum()
 
 
-def blend_weights(log_p: np.ndarray, labels: np.ndarray, repeats: int = 1) -> np.ndarray:
+def _blend_weights(
+    log_p: np.ndarray, labels: np.ndarray, repeats: int, caution: float
+) -> np.ndarray:
     """Non-negative weights for (members, rows, classes). Their sum is free, which calibrates."""
     from scipy.optimize import minimize
 
-    members, rows, _ = log_p.shape
+    (members, rows, _), to_equal = log_p.shape, caution * _PULL_TO_EQUAL
     by_class = np.ascontiguousarray(log_p.transpose(0, 2, 1))
     own = -row_losses(by_class.transpose(0, 2, 1), labels).sum(axis=1)
 
@@ -30,8 +35,8 @@ def blend_weights(log_p: np.ndarray, labels: np.ndarray, repeats: int = 1) -> np
         odds = np.exp(logits - top)
         mass = odds.sum(axis=0)
         spread, excess = weights - weights.mean(), weights.sum() - 1
-        pull = repeats * (_PULL_TO_EQUAL * spread + _PULL_TO_UNIT_SUM * excess)
-        prior = repeats * (_PULL_TO_EQUAL * spread @ spread + _PULL_TO_UNIT_SUM * excess**2) / 2
+        pull = repeats * (to_equal * spread + _PULL_TO_UNIT_SUM * excess)
+        prior = repeats * (to_equal * spread @ spread + _PULL_TO_UNIT_SUM * excess**2) / 2
         loss = (np.log(mass) + top).sum() - weights @ own + prior
         return loss / rows, (np.tensordot(by_class, odds / mass, 2) - own + pull) / rows
 

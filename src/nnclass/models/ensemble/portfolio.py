@@ -12,6 +12,7 @@ from nnclass.models.logistic.ridge_path import newton_work
 from nnclass.models.network.tuning import adam_settings
 
 _FEWEST_ROWS_TO_STOP_EARLY = 40
+_TERMS_TO_SCREEN = 60
 _MOST_LOGISTIC_WORK = 5e7
 
 
@@ -38,7 +39,7 @@ def portfolio(rows: int, terms: int, classes: int, with_trees: bool) -> dict[str
     }
     members = {}
     if with_trees:  # The slowest come first, which keeps the cores busy to the end.
-        members["trees"] = Member(TreesSpec())
+        members["trees"] = Member(TreesSpec(), "levels")
         jittered = {"step_size": 0.15, "patience": 12, "leaves": 40, "leaf_rows": 3, "l2": 0.5}
         members["smooth trees"] = Member(
             TreesSpec.model_validate(jittered | {"column_fraction": 0.5, "random_cuts": True}),
@@ -108,6 +109,11 @@ def portfolio(rows: int, terms: int, classes: int, with_trees: bool) -> dict[str
                 embedding=curves,
             )
         )
+    if (
+        terms >= _TERMS_TO_SCREEN
+        and newton_work(rows, min(terms, 100), classes) <= _MOST_LOGISTIC_WORK
+    ):
+        members["screened logistic"] = Member(None)
     if newton_work(rows, terms, classes) <= _MOST_LOGISTIC_WORK:
         members["logistic"] = Member(None, "encoded")
     return members

@@ -19,11 +19,11 @@ from nnclass.parallel import Workers
 from nnclass.progress import Progress
 
 # `statistics` stand in for wide columns of levels. `codes` adds those of numbers that act as codes,
-# and the wide columns themselves. `encoded` is every variable as the encoder gave it.
-Sight = Literal["statistics", "codes", "encoded"]
+# and the wide columns themselves. `levels` has no statistics, and `encoded` is not screened either.
+Sight = Literal["statistics", "levels", "codes", "encoded"]
 _CROSS_FITS = 10
 _USELESS_VARIABLES_TO_SCREEN = 30
-_FEWEST_KEPT, _MOST_KEPT, _MOST_SCOUTED = 8, 300, 1000
+_FEWEST_KEPT, _MOST_KEPT, _MOST_SCOUTED = 2, 300, 1000
 _SCOUT = TreesSpec(step_size=0.2, patience=6, iterations=100)
 
 
@@ -74,7 +74,15 @@ def prepare_fold(task: tuple[FitRequest, bool], workers: Workers) -> PreparedFol
         for at in (*wide, *range(of_levels, len(design.variables)))
         if design.variables[at].column in used
     ]
-    return replace(fold, chosen={"statistics": useful, "codes": useful + more, "encoded": encoded})
+    return replace(
+        fold,
+        chosen={
+            "statistics": useful,
+            "levels": [at for at in useful + more if at < len(encoded)],
+            "codes": useful + more,
+            "encoded": encoded,
+        },
+    )
 
 
 def _worth_keeping(request: FitRequest, with_trees: bool) -> np.ndarray:
@@ -97,5 +105,5 @@ def _worth_keeping(request: FitRequest, with_trees: bool) -> np.ndarray:
         ).gains
         assert gains is not None
         if len(others := gains[~kept[scouted]]):
-            kept[scouted[gains > 2 * np.quantile(others, 0.95)]] = True
+            kept[scouted[gains > 2 * np.quantile(others, 0.99)]] = True
     return np.flatnonzero(kept)

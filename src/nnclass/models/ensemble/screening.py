@@ -9,7 +9,7 @@ from nnclass.models.network.cuts import best_cuts
 _BINS = 5
 _MOST_ROWS = 20_000
 _BLOCK_CELLS = 500_000
-_FALSE_DISCOVERIES = 0.2
+_FALSE_DISCOVERIES = 0.05
 _FEWEST_CODES = 20
 
 
