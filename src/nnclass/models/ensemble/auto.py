@@ -62,7 +62,11 @@ def fit_auto(spec: AutoSpec, request: FitRequest) -> FittedModel:
 
     weights = np.full(len(members), 1 / len(members))
     if not request.sizes_only:
-        weights = blend(out_of_fold, labels, 1, caution=max(1, _ROWS_TO_TRUST_WEIGHTS / len(rows)))
+        # The fewer the rows, the less they can say against a straight line.
+        is_linear = np.array([member.spec is None for member in members.values()])
+        expected = 1 + is_linear * _ROWS_TO_TRUST_WEIGHTS / len(rows) / max(1, is_linear.sum())
+        caution = max(1, _ROWS_TO_TRUST_WEIGHTS / len(rows))
+        weights = blend(out_of_fold, labels, 1, caution, expected / expected.sum())
         # Each copy stopped where its own fold looked best, which overstates how sure they can be.
         weights *= 1 - 1 / math.sqrt(len(rows))
         kept = weights * (weights >= _LEAST_WEIGHT * weights.sum())

@@ -10,22 +10,31 @@ _PULL_TO_EQUAL, _PULL_TO_UNIT_SUM = 10.0, 10.0
 
 
 def blend(
-    out_of_fold: np.ndarray, labels: np.ndarray, repeats: int, caution: float = 1.0
+    out_of_fold: np.ndarray,
+    labels: np.ndarray,
+    repeats: int,
+    caution: float = 1.0,
+    shares: np.ndarray | None = None,
 ) -> np.ndarray:
-    """`caution` multiplies the pull to equal weights."""
-    weights = _blend_weights(np.maximum(out_of_fold, LOWEST_LOG), labels, repeats, caution)
+    """`caution` multiplies the pull to the `shares` that are expected, equal by default."""
+    weights = blend_weights(np.maximum(out_of_fold, LOWEST_LOG), labels, repeats, caution, shares)
     # Out of fold, a mix of members gets credit for averaging out noise that bagging will remove
     # anyway. So lean towards the leaders.
     return weights**1.5 * weights.sum() / (weights**1.5).sum()
 
 
-def _blend_weights(
-    log_p: np.ndarray, labels: np.ndarray, repeats: int, caution: float
+def blend_weights(
+    log_p: np.ndarray,
+    labels: np.ndarray,
+    repeats: int = 1,
+    caution: float = 1.0,
+    shares: np.ndarray | None = None,
 ) -> np.ndarray:
     """Non-negative weights for (members, rows, classes). Their sum is free, which calibrates."""
     from scipy.optimize import minimize
 
     (members, rows, _), to_equal = log_p.shape, caution * _PULL_TO_EQUAL
+    expected = np.full(members, 1 / members) if shares is None else shares
     by_class = np.ascontiguousarray(log_p.transpose(0, 2, 1))
     own = -row_losses(by_class.transpose(0, 2, 1), labels).sum(axis=1)
 
@@ -34,14 +43,13 @@ def _blend_weights(
         top = logits.max(axis=0)
         odds = np.exp(logits - top)
         mass = odds.sum(axis=0)
-        spread, excess = weights - weights.mean(), weights.sum() - 1
-        pull = repeats * (to_equal * spread + _PULL_TO_UNIT_SUM * excess)
+        spread, excess = weights - weights.sum() * expected, weights.sum() - 1
+        pull = repeats * (to_equal * (spread - spread @ expected) + _PULL_TO_UNIT_SUM * excess)
         prior = repeats * (to_equal * spread @ spread + _PULL_TO_UNIT_SUM * excess**2) / 2
         loss = (np.log(mass) + top).sum() - weights @ own + prior
         return loss / rows, (np.tensordot(by_class, odds / mass, 2) - own + pull) / rows
 
-    equal = np.full(members, 1 / members)
     weights = minimize(
-        objective, equal, jac=True, method="L-BFGS-B", bounds=[(0, None)] * members
+        objective, expected, jac=True, method="L-BFGS-B", bounds=[(0, None)] * members
     ).x
-    return weights if weights.any() else equal
+    return weights if weights.any() else expected
