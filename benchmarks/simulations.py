@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from contextlib import chdir
+from dataclasses import replace
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -13,10 +14,14 @@ from scipy.special import expit
 import nnclass
 from benchmarks.common import CORES, header, row
 from nnclass.data.rows import RowFields
+from nnclass.data.splitting.schemes import PartSplitter, TimeSplitter
 from nnclass.data.splitting.splitters import RowSplitter
+from nnclass.data.weights import relative
 from nnclass.evaluation import paired, scores
 from nnclass.evaluation.decisions import rule_for
+from nnclass.evaluation.intervals import Z
 from nnclass.evaluation.predictions import Predictions
+from nnclass.models.logistic.estimation import estimate, with_sandwich
 from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.loss import from_logits, row_losses
 
@@ -55,9 +60,8 @@ def winner_rate(trials, rows, folds=0, repeats=1, group_size=1):
             found = paired.over_folds(means, sizes, folds)
         else:
             kept, held = np.split(np.arange(rows), [rows * 3 // 4])
-            found = paired.over_rows(
-                _rival_losses(x, labels, kept, held), None if groups is None else groups[held]
-            )
+            gaps, units = _rival_losses(x, labels, kept, held), groups
+            found = paired.over_units(gaps, None if units is None else units[held], None, "", 1)
         winners += found.verdict != "no clear difference"
     return winners / trials
 
@@ -76,13 +80,90 @@ def verdicts(trials=2000):
         row(name, *(f"{winner_rate(trials, rows, **design):.1%}" for rows in (400, 2000)))
 
 
-def _scores(random, rows, group_size):
+def _drifting(random, rows, parts, spread, memory):
+    """Each part has its own coefficients, which keep a share of the last one's departure."""
+    departures = random.normal(size=(parts, 7)) * spread
+    for at in range(1, parts):
+        departures[at] = memory * departures[at - 1] + np.sqrt(1 - memory**2) * departures[at]
+    part = np.sort(random.choice(parts, rows, p=random.dirichlet(np.full(parts, 4))))
+    x, own = random.normal(size=(rows, 6)), departures[part]
+    logits = (x * (0.5 + own[:, :6])).sum(axis=1) + own[:, 6]
+    return x, (logits + random.logistic(size=rows) > 0.5).astype(int), part
+
+
+def scheme_winner_rate(trials, rows, scheme, spread):
+    random, winners = np.random.default_rng(0), 0
+    for _ in range(trials):
+        if scheme == "sites":
+            x, labels, part = _drifting(random, rows, 8, spread, 0)
+            sites = pa.array(part.astype(str)).dictionary_encode()
+            known = RowFields(labels, pa.nulls(rows), sites=sites)
+            partitions = PartSplitter("sites").folds(known, 8, random)
+        else:
+            x, labels, part = _drifting(random, rows, 200, spread, 0.5)
+            known = RowFields(labels, pa.nulls(rows), times=part)
+            partitions = (
+                TimeSplitter().folds(known, 5, random)
+                if scheme == "periods"
+                else [TimeSplitter().hold_out(known, rows // 4, random)]
+            )
+        held = [own for _, own in partitions]
+        scored = known.take(np.concatenate(held))
+        if len(held) > 1:
+            fold = np.repeat(np.arange(len(held)) + 1, list(map(len, held)))
+            scored = replace(scored, fold=fold, repeat=np.ones_like(fold))
+        gaps = np.concatenate([_rival_losses(x, labels, *each) for each in partitions])
+        found = paired.between(Predictions(CLASSES, np.zeros((len(gaps), 2)), scored), gaps)
+        winners += found.verdict != "no clear difference"
+    return winners / trials
+
+
+def schemes(trials=2000):
+    header("Split", "Alike, 400 rows", "2,000", "Unlike, 400 rows", "2,000")
+    names = {"latest": "`time`", "periods": "`time`, 5 folds", "sites": "`leave_out`, 8 sites"}
+    for scheme, name in names.items():
+        rates = Parallel(CORES)(
+            delayed(scheme_winner_rate)(trials, rows, scheme, spread)
+            for spread in (0, 0.3)
+            for rows in (400, 2000)
+        )
+        row(name, *(f"{rate:.1%}" for rate in rates))
+
+
+def _sampled(random, rows):
+    """Events, and rows high on one predictor, are more likely to be in the sample."""
+    x, labels = _draw(random, 4 * rows)
+    chances = (0.1 + 0.2 * labels) * (1 + (x[:, 0] > 0))
+    kept = np.flatnonzero(random.random(len(x)) < chances)[:rows]
+    return x[kept], labels[kept], 1 / chances[kept]
+
+
+def _coefficients(x, labels, weights):
+    matrix = np.column_stack([np.ones(len(x)), x[:, :3]])
+    likelihood = Likelihood(matrix, labels, 2, weights=relative(weights))
+    found = with_sandwich(estimate(likelihood, list("abc"), "firth"), likelihood, None)
+    return found.coefficients[:, 0], np.sqrt(np.diag(found.covariance))
+
+
+def weighted(trials=2000):
+    random = np.random.default_rng(0)
+    truth, _ = _coefficients(*_draw(random, 2_000_000), None)
+    fits = np.array([_coefficients(*_sampled(random, 1000)) for _ in range(trials)])
+    rates = (np.abs(fits[:, 0] - truth) < Z * fits[:, 1]).mean(axis=0)
+    header("Coverage on 1,000 weighted rows", "")
+    row("Coefficients", ", ".join(f"{rate:.1%}" for rate in rates))
+    for name, rate in coverage_rates(trials, 1000, is_weighted=True).items():
+        row(f"`{name}`", f"{rate:.1%}")
+
+
+def _scores(random, rows, group_size, is_weighted=False):
     """Of one fixed, somewhat miscalibrated model."""
-    x, labels = _draw(random, rows, group_size)
+    drawn = _sampled(random, rows) if is_weighted else (*_draw(random, rows, group_size), None)
+    x, labels, weights = drawn
     log_p = from_logits(0.6 * x[:, :5].sum(axis=1, keepdims=True) - 0.3)
     units = np.arange(rows) // group_size if group_size > 1 else None
     test, rule = (
-        Predictions(CLASSES, log_p, RowFields(labels, pa.nulls(rows))),
+        Predictions(CLASSES, log_p, RowFields(labels, pa.nulls(len(x)), sampling_weights=weights)),
         rule_for(None, CLASSES, np.ones(2)),
     )
     assigned = (expit(test.logits(1)) > 0.5).astype(int)
@@ -90,11 +171,11 @@ def _scores(random, rows, group_size):
     return found | found["per_class"]["yes"]
 
 
-def coverage_rates(trials, rows, group_size=1, population=2_000_000):
+def coverage_rates(trials, rows, group_size=1, population=2_000_000, is_weighted=False):
     random, covered = np.random.default_rng(0), defaultdict(float)
     truth = _scores(random, population, 1)
     for _ in range(trials):
-        for key, interval in _scores(random, rows, group_size).items():
+        for key, interval in _scores(random, rows, group_size, is_weighted).items():
             if (name := key.removesuffix("_interval")) != key:
                 covered[name] += (interval[0] <= truth[name] <= interval[1]) / trials
     return covered

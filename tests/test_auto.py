@@ -111,7 +111,7 @@ DAYS = pd.date_range("2021-01-04 06:00", periods=900, freq="31h")
 DATED = pd.DataFrame(
     {
         "seen": DAYS,
-        "outcome": 3 * (DAYS.dayofweek >= 5) + np.random.default_rng(0).logistic(size=900) > 1.5,
+        "outcome": 3 * (DAYS.day_of_week >= 5) + np.random.default_rng(0).logistic(size=900) > 1.5,
     }
 )
 
@@ -121,11 +121,11 @@ def test_calendar_parts_agree_with_pandas():
     for name, expected in {
         "month": DAYS.month - 1,
         "day": DAYS.day,
-        "weekday": DAYS.dayofweek,
+        "weekday": DAYS.day_of_week,
         "hour": DAYS.hour,
     }.items():
         assert list(parts[name]) == list(expected)
-    np.testing.assert_allclose(parts["year"], DAYS.year + DAYS.dayofyear / 365.25, atol=0.006)
+    np.testing.assert_allclose(parts["year"], DAYS.year + DAYS.day_of_year / 365.25, atol=0.006)
 
 
 @pytest.mark.parametrize(

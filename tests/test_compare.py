@@ -163,3 +163,8 @@ def test_rows_that_only_look_alike_are_not_paired(project):
         "other.csv", index=False
     )
     assert "ids repeat" in compared(project, "results/run", "other.csv")[1]["reason"]
+
+
+@pytest.mark.parametrize("scheme", ["latest", "periods", "sites"])
+def test_nor_do_they_by_time_or_site(scheme):
+    assert simulations.scheme_winner_rate(300, 400, scheme, spread=0.3) < 0.08

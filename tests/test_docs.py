@@ -79,7 +79,7 @@ def test_examples_run(project, page):
                     project.run(*words)
                 elif program in ("cp", "mkdir"):
                     subprocess.run([program, *words], check=True)
-    assert list(Path().glob("results/*/metrics.json"))
+    assert list(Path().glob("results/**/metrics.json"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

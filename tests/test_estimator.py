@@ -15,7 +15,12 @@ TABLE.loc[::7, ["dose", "site"]] = None
 X, Y = TABLE.drop(columns="outcome"), TABLE["outcome"]
 
 
-@parametrize_with_checks([NNClassifier()])
+UNLIKE_COPIES = {
+    "check_sample_weight_equivalence_on_dense_data": "Copies of a row fall into other folds."
+}
+
+
+@parametrize_with_checks([NNClassifier()], expected_failed_checks=lambda _: UNLIKE_COPIES)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -54,3 +54,11 @@ def test_columns_that_end_in_a_prime_keep_their_odds_ratios(project, monkeypatch
     table = patients().rename(columns={"age": "e"}).assign(**{"e'": patients(seed=1)["age"]})
     nnclass.fit(project.config(table, model={"kind": "logistic", "splines": ["dose"]}))
     assert drawn == ["e", "site=Leeds", "site=Oslo", "e'"]
+
+
+def test_rows_that_match_by_chance_are_no_alarm(project):
+    def kinds(table):
+        return {notice.kind for notice in project.fit(table).notice_details}
+
+    assert "shared_rows" not in kinds(patients(2000).drop(columns="dose"))
+    assert "shared_rows" in kinds(patients(2000).iloc[[*range(2000), *range(40)]])

@@ -11,6 +11,7 @@ _HOMES = {
     "fit": "workflows.fit",
     "batch": "workflows.batch",
     "study": "workflows.study",
+    "evaluate": "workflows.evaluate",
     "baseline": "workflows.baseline",
     "compare": "workflows.compare",
     "load": "workflows.predict",

@@ -222,6 +222,28 @@ def predict(
 
 
 @main.command()
+@click.argument("run", type=PATH)
+@click.argument("table", type=PATH)
+@click.option("--out", type=PATH, default="results", metavar="ROOT", help="Default: results.")
+@click.option("--name", help="Its folder. Default: RUN-on-TABLE.")
+@click.option(
+    "--recalibrate", type=click.Choice(["intercept", "slope"]), help="Store the model updated."
+)
+@click.option("--no-plots", is_flag=True, help="Skip the figures and the HTML report.")
+@click.option("--quiet", is_flag=True, help="Print errors only.")
+@_dialect_options
+def evaluate(run: Path, table: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
+    """Score a stored model on new labelled rows."""
+    from nnclass.report import terminal
+    from nnclass.workflows.evaluate import evaluate
+
+    result = evaluate(run, table, plots=not no_plots, **_given(options))
+    if not quiet:
+        terminal.show_notices(result.notice_details, most_routine=6)
+        terminal.show_run(result)
+
+
+@main.command()
 @click.argument("table", type=PATH, required=False)
 @click.option("--target", metavar="COLUMN", help="The column of classes.")
 @_dialect_options

@@ -8,7 +8,12 @@ import pyarrow as pa
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    check_array,
+    check_is_fitted,
+    validate_data,
+)
 
 from nnclass.config.loading import recipe_from
 from nnclass.data.encoding.base import Roles, UnusualCells
@@ -67,14 +72,21 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """`groups` keeps related rows together in the folds that `auto` and early stopping use."""
         y = column_or_1d(validate_data(self, y=y), warn=True)
         check_classification_targets(y)
         table = self._read(X, reset=True)
         check_consistent_length(X, y, groups)
+        weights, used = None, np.arange(len(y))
+        if sample_weight is not None:
+            weights = _check_sample_weight(
+                sample_weight, y, dtype=np.float64, ensure_non_negative=True
+            )
+            if not len(used := np.flatnonzero(weights)):
+                raise NNClassError("every sample weight is zero.", "Give some a positive number.")
         self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
+        if len(np.unique(codes[used])) < 2:
             raise NNClassError("y has only one class.", "A model needs two or more classes.")
         names = [str(label) for label in self.classes_]
         classes = sort_labels(names)
@@ -84,7 +96,10 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         units = (
             None if groups is None else pa.array(np.asarray(groups).astype(str)).dictionary_encode()
         )
-        rows = RowFields(self._places[codes], layout.ids(table), units)
+        rows = RowFields(self._places[codes], layout.ids(table), units, sampling_weights=weights)
+        if len(weightless := np.setdiff1d(codes, codes[used])):
+            problem = f"every row of the class {names[weightless[0]]!r} has a weight of zero."
+            raise NNClassError(problem, "Leave those rows out.")
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
         model = {"kind": self.model} if isinstance(self.model, str) else self.model
@@ -92,7 +107,7 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
             {"seed": int(seed), "scaling": self.scaling, "model": model}, "NNClassifier"
         )
         splitter = RowSplitter() if units is None else GroupSplitter()
-        sample = Sample(table, table, np.arange(table.length), rows)
+        sample = Sample(table, table, np.arange(table.length), rows).take(used)
         listed = (f"x{at}" if isinstance(at, int) else at for at in self.categorical or [])
         coded = [table.name_of(name, "`categorical` names") for name in listed]
         roles = decide_types(sample, Roles(list(table.columns), coded))

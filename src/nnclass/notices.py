@@ -16,6 +16,7 @@ class Kind(StrEnum):
     SHARED_ROWS = "shared_rows"
     ONE_TEST_CLASS = "one_test_class"
     WILD_CELL = "wild_cell"
+    TRAINED_ON = "trained_on"
     DRIFT = "drift"
     SEPARATION = "separation"
     RIDGE = "ridge"
@@ -29,6 +30,7 @@ class Kind(StrEnum):
     LEVELS_POOLED = "levels_pooled"
     NEW_BLANK = "new_blank"
     NEW_LEVEL = "new_level"
+    SAMPLE_SIZE = "sample_size"
     FEW_ROWS = "few_rows"
     OTHER = "other"
 
@@ -40,6 +42,7 @@ _SERIOUS = {
     Kind.ONE_TEST_CLASS,
     Kind.WILD_CELL,
     Kind.DRIFT,
+    Kind.TRAINED_ON,
     Kind.SEPARATION,
     Kind.RIDGE,
     Kind.UNDERTRAINED,

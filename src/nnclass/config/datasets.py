@@ -26,6 +26,7 @@ class SimulatedSpec(Section):
 class CirrhosisSpec(Section):
     kind: Literal["cirrhosis"]
     path: FilePath | None = None
+    extra_train: FilePath | None = None
     drop: Names = Field(default_factory=list)
 
 
@@ -47,6 +48,8 @@ class TableSpec(Section):
     path: FilePath | None = None  # Unless a DataFrame is given in its place.
     target: str
     id: str | None = None
+    weight: str | None = None
+    extra_train: FilePath | None = None
     predictors: Names | None = Field(None, min_length=1)
     drop: Names = Field(default_factory=list)
     keep: Names = Field(default_factory=list)
@@ -74,9 +77,18 @@ class TableSpec(Section):
 
 DatasetSpec = Annotated[SimulatedSpec | CirrhosisSpec | TableSpec, Field(discriminator="kind")]
 
-PATH_KEYS = "dataset.path", "split.train_ids", "split.test_path"
+PATH_KEYS = "dataset.path", "split.train_ids", "split.test_path", "dataset.extra_train"
 DEFAULT_TEST_FRACTION = 0.25
-SPLIT_METHODS = ("test_fraction", "train_size", "train_ids", "column", "test_path", "folds")
+SPLIT_METHODS = (
+    "test_fraction",
+    "train_size",
+    "train_ids",
+    "column",
+    "test_path",
+    "folds",
+    "leave_out",
+    "fold_column",
+)
 
 
 class SplitSpec(Section):
@@ -86,6 +98,9 @@ class SplitSpec(Section):
     column: str | None = None
     test_path: FilePath | None = None
     folds: int | None = Field(None, ge=2, le=1000)
+    leave_out: str | None = None
+    fold_column: str | None = None
+    time: str | None = None
     repeats: int = Field(1, ge=1, le=100)
     group: str | None = None
     seed: Seed = 0
@@ -98,6 +113,10 @@ class SplitSpec(Section):
     def _one_method(self) -> Self:
         if len(self.methods) > 1:
             raise ValueError(f"{' and '.join(self.methods)} each make a split. Keep one of them.")
+        if self.time and (other := set(self.methods) - {"test_fraction", "train_size", "folds"}):
+            raise ValueError(f"`time` and `{other.pop()}` each choose the test rows. Keep one.")
+        if self.time and self.repeats > 1:
+            raise ValueError("folds in time are always the same. Remove `repeats`.")
         if self.repeats > 1 and not self.folds:
             raise ValueError("`repeats` repeats cross-validation. Add `folds`, or remove it.")
         return self

@@ -80,6 +80,7 @@ def _merged(base: Any, own: Any, location: Location, emptied: list[Location]) ->
         return own
     if location == ("split",) and (chosen := set(own) & set(SPLIT_METHODS)):
         others = {*SPLIT_METHODS, *([] if "folds" in chosen else ["repeats"])}
+        others |= set() if chosen & {"folds", "test_fraction", "train_size"} else {"time"}
         base = {key: value for key, value in base.items() if key not in others}
     merged = base | {
         key: _merged(base.get(key), value, (*location, key), emptied) for key, value in own.items()

@@ -1,7 +1,6 @@
 """A whole config."""
 
 import math
-from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -90,10 +89,17 @@ class Config(Section):
     decision: DecisionSpec | None = None
     subgroup: str | None = None
     explain: bool = False
+    stability: Annotated[Count, Field(ge=2, le=10_000)] | None = None
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
         split = self.split
+        if split.time and getattr(self.dataset, "extra_train", None):
+            raise ValueError(
+                "`extra_train` cannot join `split.time`: its rows may come after the test rows."
+            )
+        if split.time and self.dataset.kind == "simulated":
+            raise ValueError("simulated rows have no time. Remove `split.time`.")
         if not split.methods and self.dataset.kind != "simulated":
             split.fill("test_fraction", DEFAULT_TEST_FRACTION)
         limits.enforce(
@@ -103,7 +109,9 @@ class Config(Section):
 
     @property
     def fits(self) -> int:
-        fits = self.model.fits * (1 + (self.split.folds or 0) * self.split.repeats)
+        fits = self.model.fits * (
+            1 + (self.split.folds or 0) * self.split.repeats + (self.stability or 0)
+        )
         return fits * (1 + self.sweep.size * self.sweep.folds if self.sweep else 1)
 
     @property
@@ -117,7 +125,11 @@ class Config(Section):
         }
 
     def value_of(self, dotted_key: str) -> Any:
-        return attrgetter(dotted_key)(self)
+        """None for a key that this kind of dataset lacks."""
+        value: Any = self
+        for key in dotted_key.split("."):
+            value = getattr(value, key, None)
+        return value
 
     def as_tree(self) -> dict[str, Any]:
         """Plain data with every default filled in, but for those that each sweep point decides."""

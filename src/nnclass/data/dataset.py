@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from nnclass.config.datasets import CirrhosisSpec, DatasetSpec, SimulatedSpec, SplitSpec
+from nnclass.data import extra_rows
 from nnclass.data.builtin.datasets import open_cirrhosis, open_simulated
 from nnclass.data.encoding.base import Roles
 from nnclass.data.encoding.encoder import NoPredictorError, TableEncoder
@@ -22,8 +23,8 @@ from nnclass.data.sample import Sample
 from nnclass.data.table import Table
 from nnclass.data.table_spec import open_table
 from nnclass.data.target import read_labels, refuse_tiny_classes
-from nnclass.errors import Problems
-from nnclass.notices import Notice
+from nnclass.errors import Problems, counted
+from nnclass.notices import Kind, Notice
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,6 +38,7 @@ class Dataset:
     sample: Sample
     test_sample: Sample | None = None  # When the test rows come from elsewhere.
     notices: list[Notice] = field(default_factory=list)
+    extra: Sample | None = None
 
     @property
     def raw(self) -> Table:
@@ -76,7 +78,8 @@ def load_dataset(
             tables.append(read_table(split.test_path, reading))
     for table in tables if layout.classes else ():
         with problems.gathered():
-            sample, left_out = _label_rows(table, raw, layout, roles, field_columns)
+            codes = raw.column(layout.target).declared.labels
+            sample, left_out = label_rows(table, layout, roles, field_columns, codes)
             samples.append(sample)
             notices += table.notices + left_out
     if len(samples) == len(tables):
@@ -92,7 +95,34 @@ def load_dataset(
         dataset.sample = samples[0].take(np.flatnonzero(~drawn_for_test))
         if not split.methods:
             dataset.test_sample = samples[0].take(np.flatnonzero(drawn_for_test))
+    if path := getattr(spec, "extra_train", None):
+        _add_extra_rows(dataset, path, field_columns)
     return dataset
+
+
+def _add_extra_rows(dataset: Dataset, path: Path, field_columns: Mapping[str, str]) -> None:
+    layout, roles, main = dataset.layout, dataset.roles, dataset.sample
+    used = list(dict.fromkeys(layout.sources(roles.predictors)))
+    texts = [name for name in used if main.raw.column(name).is_text]
+    verbatim = [layout.target, *field_columns.values(), *texts]
+    table = read_table(
+        path, Reading(layout.dialect, [layout.target], verbatim, used, borrowed=True)
+    )
+    # Only weights cannot be done without.
+    fields = {
+        field: name
+        for field, name in field_columns.items()
+        if table.has(name) or field == "sampling_weights"
+    }
+    extra, notices = label_rows(
+        table, layout, roles, fields, main.raw.column(layout.target).declared.labels
+    )
+    both = extra_rows.stacked(main.predictors, extra.predictors, roles.predictors)
+    rows = extra_rows.completed(extra.rows, main.rows, table.source)
+    dataset.sample = replace(main, predictors=both)
+    dataset.extra = Sample(main.raw, both, extra.positions + main.raw.length, rows)
+    text = f"Added {counted(len(extra), 'row')} of {path.name} to every training part, unscored."
+    dataset.notices += [*table.notices, *notices, Notice.of(Kind.READ_AS, text, path.name)]
 
 
 def _unlabelled(raw: Table) -> Sample:
@@ -106,15 +136,32 @@ def _check_predictors(sample: Sample, roles: Roles, problems: Problems) -> None:
         TableEncoder.learn(sample, decide_types(sample, roles))
 
 
-def _label_rows(
-    raw: Table, training: Table, layout: Layout, roles: Roles, field_columns: Mapping[str, str]
+def label_rows(
+    raw: Table,
+    layout: Layout,
+    roles: Roles,
+    field_columns: Mapping[str, str],
+    codes: dict[str, str],
 ) -> tuple[Sample, list[Notice]]:
-    labels, notices = read_labels(raw, layout, training.column(layout.target).declared.labels)
-    positions, fields = np.flatnonzero(labels >= 0), {}
-    for field_name, column in field_columns.items():
-        source = FIELD_SOURCES[field_name]
-        fields[field_name] = source.read(
-            raw, raw.column(column, f"`{source.key}` names"), positions
-        )
+    """`codes` are those behind the classes in the training file, if it had value labels."""
+    labels, notices = read_labels(raw, layout, codes)
+    positions, fields, problems = np.flatnonzero(labels >= 0), {}, Problems()
+    for field_name, name in field_columns.items():
+        with problems.gathered():
+            source = FIELD_SOURCES[field_name]
+            column = raw.column(name, f"`{source.key}` names")
+            fields[field_name] = source.read(
+                raw, column, positions, roles.dates.get(column.name, "")
+            )
+    problems.raise_any()
     rows = RowFields(labels[positions], layout.ids(raw).take(positions), **fields)
-    return Sample(raw, layout.predictors(raw, roles.predictors), positions, rows), notices
+    sample = Sample(raw, layout.predictors(raw, roles.predictors), positions, rows)
+    if rows.sampling_weights is not None and (
+        weightless := int((rows.sampling_weights == 0).sum())
+    ):
+        text = (
+            f"Left out {counted(weightless, 'row')} of {Path(raw.source).name} with a weight of 0."
+        )
+        notices.append(Notice.of(Kind.ROWS_LEFT_OUT, text, f"weights of {raw.source}"))
+        sample = sample.take(np.flatnonzero(rows.sampling_weights))
+    return sample, notices

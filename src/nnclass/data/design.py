@@ -126,13 +126,13 @@ class Design:
     def varies(self, term: int) -> bool:
         return not is_constant(self.term_values(term))
 
-    def tally(self, term: int) -> tuple[np.ndarray, np.ndarray]:
+    def tally(self, term: int, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """A term's sorted values in these rows, and how often each occurs."""
         if self.terms[term].level is None:
             values, places = self.distinct(self.terms[term].variable)
         else:
             values, places = np.arange(2.0), self.term_values(term).astype(int)
-        counts = np.bincount(places, minlength=len(values))
+        counts = np.bincount(places, weights, len(values))
         return values[counts > 0], counts[counts > 0]
 
     def detached(self) -> "Design":

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from nnclass.data.columns import Column
+from nnclass.data.date_columns import date_layout, read_dates
 from nnclass.data.table import Table
-from nnclass.errors import NNClassError
+from nnclass.data.weights import Weights, relative
+from nnclass.errors import ColumnError, quoted
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,11 @@ class RowFields:
     ids: pa.Array
     groups: pa.DictionaryArray | None = None
     subgroups: pa.DictionaryArray | None = None
+    sampling_weights: np.ndarray | None = None
+    times: np.ndarray | None = None
+    sites: pa.DictionaryArray | None = None
+    own_folds: pa.DictionaryArray | None = None
+    is_extra: np.ndarray | None = None  # Trained on, and never held out.
     repeat: np.ndarray | None = None  # This and `fold` count from 1, in held-out rows.
     fold: np.ndarray | None = None
 
@@ -33,9 +41,27 @@ class RowFields:
     def take(self, chosen: np.ndarray) -> Self:
         return type(self)(**{name: values.take(chosen) for name, values in self.present().items()})
 
+    def followed_by(self, extra: "RowFields") -> Self:
+        def joined(own: Any, more: Any) -> Any:
+            if isinstance(own, np.ndarray):
+                return np.append(own, more)
+            both = pa.concat_arrays([own.cast(pa.string()), more.cast(pa.string())])
+            return both.dictionary_encode() if isinstance(own, pa.DictionaryArray) else both
+
+        both = {name: joined(own, getattr(extra, name)) for name, own in self.present().items()}
+        return type(self)(**both, is_extra=np.arange(len(self) + len(extra)) >= len(self))
+
     @property
     def group_codes(self) -> np.ndarray | None:
         return None if self.groups is None else self.groups.indices.to_numpy()
+
+    @cached_property
+    def weights(self) -> Weights:
+        """With a mean of 1 in these rows."""
+        return relative(self.sampling_weights)
+
+    def class_sizes(self, classes: int = 0) -> np.ndarray:
+        return np.bincount(self.labels, self.weights, classes)
 
 
 @dataclass(frozen=True)
@@ -43,23 +69,61 @@ class FieldSource:
     """A field that is read from the column that a config key names."""
 
     key: str
-    read: Callable[[Table, Column, np.ndarray], Any]
+    # From the table, the column, the rows' positions, and the column's layout if it is in `dates`.
+    read: Callable[[Table, Column, np.ndarray, str], Any]
     stays_a_predictor: bool = False
 
 
-def _read_levels(table: Table, column: Column, positions: np.ndarray) -> pa.DictionaryArray:
+def _read_levels(table: Table, column: Column, positions: np.ndarray, _: str) -> pa.DictionaryArray:
     return column.strings().take(positions).dictionary_encode()
 
 
-def _read_groups(table: Table, column: Column, positions: np.ndarray) -> pa.DictionaryArray:
-    column = replace(column, own_marks=())  # A group can be number 99.
-    if len(blank := positions[column.text[0][positions] < 0]):
+def _names_of(what: str) -> Callable[[Table, Column, np.ndarray, str], pa.DictionaryArray]:
+    def read(table: Table, column: Column, positions: np.ndarray, _: str) -> pa.DictionaryArray:
+        column = replace(column, own_marks=())  # A group can be number 99.
+        _refuse_blanks(table, column, positions[column.text[0][positions] < 0], what)
+        return _read_levels(table, column, positions, "")
+
+    return read
+
+
+def _refuse_blanks(table: Table, column: Column, blank: np.ndarray, what: str) -> None:
+    if len(blank):
         where = table.where(column.name, blank[0])
-        raise NNClassError("this row has no group.", "Fill in every row's group.", where)
-    return _read_levels(table, column, positions)
+        raise ColumnError(f"this row has no {what}.", f"Fill in every row's {what}.", where)
+
+
+def _read_weights(table: Table, column: Column, positions: np.ndarray, _: str) -> np.ndarray:
+    weights = replace(column, own_marks=()).numbers[positions]
+    _refuse_blanks(table, column, positions[np.isnan(weights)], "weight")
+    if len(wrong := positions[(weights < 0) | np.isinf(weights)]):
+        problem = f"a weight cannot be {quoted(column.cell(wrong[0]))}."
+        raise ColumnError(
+            problem, "Give numbers that are not negative.", table.where(column.name, wrong[0])
+        )
+    if not weights.any():
+        raise ColumnError(
+            "every weight is zero.", "Is this the `weight`?", table.where(column.name)
+        )
+    return weights
+
+
+def _read_times(table: Table, column: Column, positions: np.ndarray, layout: str) -> np.ndarray:
+    times = replace(column, own_marks=()).numbers[positions]
+    if np.isinf(times).any():
+        dates = read_dates(
+            table, column, positions, layout or date_layout(table, column, positions)
+        )
+        times = np.where(np.isnat(dates), np.nan, dates.astype(np.int64))
+    _refuse_blanks(table, column, positions[np.isnan(times)], "time")
+    return times
 
 
 FIELD_SOURCES = {
-    "groups": FieldSource("split.group", _read_groups),
+    "groups": FieldSource("split.group", _names_of("group")),
     "subgroups": FieldSource("subgroup", _read_levels, stays_a_predictor=True),
+    "sampling_weights": FieldSource("dataset.weight", _read_weights),
+    "times": FieldSource("split.time", _read_times),
+    "sites": FieldSource("split.leave_out", _names_of("site")),
+    "own_folds": FieldSource("split.fold_column", _names_of("fold")),
 }

@@ -8,6 +8,7 @@ import numpy as np
 from nnclass.data.design import Design
 from nnclass.data.rows import RowFields
 from nnclass.data.table import Table
+from nnclass.data.weights import Weights
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Sample:
     def take(self, chosen: np.ndarray) -> Self:
         return replace(self, positions=self.positions[chosen], rows=self.rows.take(chosen))
 
+    def followed_by(self, extra: "Sample") -> Self:
+        """Both are of one table."""
+        positions = np.append(self.positions, extra.positions)
+        return replace(self, positions=positions, rows=self.rows.followed_by(extra.rows))
+
 
 @dataclass(frozen=True)
 class EncodedSample:
@@ -39,6 +45,10 @@ class EncodedSample:
     @property
     def labels(self) -> np.ndarray:
         return self.rows.labels
+
+    @property
+    def weights(self) -> Weights:
+        return self.rows.weights
 
     def take(self, chosen: np.ndarray) -> Self:
         return type(self)(self.design.take(chosen), self.rows.take(chosen))

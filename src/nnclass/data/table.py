@@ -25,6 +25,7 @@ class Table:
     first_row: int = 1  # Above 1 for a later part of a long file.
     header: list[str] = field(default_factory=list)  # With the columns that were not read.
     sheet: str | None = None  # Where there was a choice.
+    appended: str = ""  # The source of any rows past `length`.
     notices: list[Notice] = field(default_factory=list)
 
     def has(self, name: str) -> bool:
@@ -57,5 +58,7 @@ class Table:
         return digest.hexdigest()
 
     def where(self, column: str, row: int | None = None) -> str:
+        if row is not None and row >= self.length and self.appended:
+            return f"{self.appended}, column {quoted(column)}, data row {row - self.length + 1}"
         place = f"{self.source}, column {quoted(column)}"
         return place if row is None else f"{place}, data row {self.first_row + row}"

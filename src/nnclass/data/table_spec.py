@@ -44,7 +44,7 @@ def open_table(
         column: key
         for key, name in special.items()
         for column in named(key, name).values()
-        if key not in may_predict
+        if key not in may_predict and not (key == "split.time" and name in spec.dates)
     }
     offered = list(
         named("predictors", *spec.predictors).values() if spec.predictors else raw.columns

@@ -31,6 +31,7 @@ class Rows:
     cells: np.ndarray | None = None  # int32 (rows, slots): table rows, curves first; -1 for none
     fractions: np.ndarray | None = None  # float32 (rows, curves): the way to the next table row
     labels: np.ndarray | None = None  # float32 (rows,)
+    weights: np.ndarray | None = None  # float32 (rows,), with a mean of 1
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -90,6 +91,7 @@ class Network:
             "slots": table.slots,
             "inputs": scratch.take(panels * layers[0]["input_stride"]),
             "labels": scratch.take(tile_rows),
+            "row_weights": scratch.take(tile_rows),
             "entry_cells": scratch.take(entries),
             "entry_weights": scratch.take(entries),
             "row_sums": scratch.take(2 * self.table_width),

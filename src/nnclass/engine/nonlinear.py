@@ -65,7 +65,9 @@ def drop_units(layer: Record, scratch: Pointer, panels: int, masks: Pointer, key
 
 
 @compiled
-def cross_entropy(layer: Record, scratch: Pointer, labels: Pointer, panels: int) -> float:
+def cross_entropy(
+    layer: Record, scratch: Pointer, labels: Pointer, weights: Pointer, weighted: int, panels: int
+) -> float:
     """The summed loss of a tile. Leaves probability minus truth in the output layer's deltas.
 
     One output is the logit of the second class. A label of -1 marks a row that only fills a panel.
@@ -83,23 +85,29 @@ def cross_entropy(layer: Record, scratch: Pointer, labels: Pointer, panels: int)
             against = load(logits) * sign
             wrong = sigmoid(against)
             store(deltas, wrong * sign)
-            gaps = gaps + where_less(against, 0.0, 0.0, against)
+            gap = where_less(against, 0.0, 0.0, against)
             likelier = where_less(wrong, 0.5, 1.0 - wrong, wrong)
-            peaks = peaks * where_less(label, 0.0, 1.0, likelier)
-            continue
-        top = own = load(logits)
-        for k in range(1, width):
-            z = load(logits + k * LANES)
-            top, own = where_less(top, z, z, top), where_equal(label, k, z, own)
-        mass = broadcast(0.0)
-        for k in range(width):
-            odds = exp(load(logits + k * LANES) - top)
-            store(deltas + k * LANES, odds)
-            mass = mass + odds
-        scale = where_less(label, 0.0, 0.0, 1.0 / mass)
-        for k in range(width):
-            truth = where_equal(label, k, 1.0, 0.0)
-            store(deltas + k * LANES, load(deltas + k * LANES) * scale - truth)
-        gaps = gaps + where_less(label, 0.0, 0.0, top - own)
-        peaks = peaks * where_less(label, 0.0, 1.0, scale)
+            peak = where_less(label, 0.0, 1.0, likelier)
+        else:
+            top = own = load(logits)
+            for k in range(1, width):
+                z = load(logits + k * LANES)
+                top, own = where_less(top, z, z, top), where_equal(label, k, z, own)
+            mass = broadcast(0.0)
+            for k in range(width):
+                odds = exp(load(logits + k * LANES) - top)
+                store(deltas + k * LANES, odds)
+                mass = mass + odds
+            scale = where_less(label, 0.0, 0.0, 1.0 / mass)
+            for k in range(width):
+                truth = where_equal(label, k, 1.0, 0.0)
+                store(deltas + k * LANES, load(deltas + k * LANES) * scale - truth)
+            gap, peak = where_less(label, 0.0, 0.0, top - own), where_less(label, 0.0, 1.0, scale)
+        if weighted:
+            weight = load(weights + panel * LANES)
+            gaps = gaps + weight * (gap - log(peak))
+            for k in range(width):
+                store(deltas + k * LANES, load(deltas + k * LANES) * weight)
+        else:
+            gaps, peaks = gaps + gap, peaks * peak
     return total(gaps - log(peaks))

@@ -56,7 +56,11 @@ def pass_rows(
         if logits:
             _scatter(output, space, count, floats(logits) + start * output.outputs)
         if rows.labels:
-            loss += cross_entropy(output, space, labels, panels)
+            weights = space + network.row_weights
+            for place in range(panels * LANES if rows.weights else 0):
+                row = integers(rows.order)[start + place] if place < count else -1
+                weights[place] = floats(rows.weights)[row] if row >= 0 else 0.0
+            loss += cross_entropy(output, space, labels, weights, rows.weights, panels)
         if not gradient:
             continue
 

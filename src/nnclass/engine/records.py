@@ -36,7 +36,7 @@ LAYER = Layout(
 NETWORK = Layout(
     "size activation tile_rows scratch_size "
     "table table_width curves slots "  # Of a row's `slots` cells, `curves` interpolate.
-    "inputs labels entry_cells entry_weights row_sums",  # Within a thread's scratch space.
+    "inputs labels row_weights entry_cells entry_weights row_sums",  # Within the scratch space.
     parameters=_LIKE_PARAMETERS,
 )
 ROWS = Layout(
@@ -45,6 +45,7 @@ ROWS = Layout(
     cells=Buffer(np.int32, ("rows", "slots")),
     fractions=Buffer(np.float32, ("rows", "curves")),
     labels=Buffer(np.float32, ("rows",), optional=True),
+    weights=Buffer(np.float32, ("rows",), optional=True),
     order=Buffer(np.int32, ("rows",)),  # The rows to visit.
     # `numbers` and `labels` already in panels, when every step visits every row.
     panels=Buffer(np.float32, ("panels", "panel_stride"), optional=True),

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
+from nnclass.data.weights import Weights, among, mean, quantiles
 from nnclass.evaluation.intervals import Interval, Z, error_of_sum, proportion_interval
 from nnclass.models.logistic.likelihood import Likelihood, Maximum
 
@@ -10,7 +11,7 @@ Estimate = tuple[float, Interval]
 
 
 def calibration(
-    logits: np.ndarray, positive: np.ndarray, units: np.ndarray | None
+    logits: np.ndarray, positive: np.ndarray, units: np.ndarray | None, weights: Weights = None
 ) -> dict[str, Estimate | None]:
     """Logistic regressions of the outcome on the predicted log-odds. None where none is finite.
 
@@ -18,12 +19,12 @@ def calibration(
     `y ~ logit`, ideally 1 and 0.
     """
     ones = np.ones((len(logits), 1))
-    (intercept,) = _regress(ones, logits, positive, units)
+    (intercept,) = _regress(ones, logits, positive, units, weights)
     overlap = logits[positive].min() < logits[~positive].max()
     overlap &= logits[~positive].min() < logits[positive].max()
     line: list[Estimate | None] = [None, None]
     if overlap:
-        line = _regress(np.column_stack([ones, logits]), 0.0, positive, units)
+        line = _regress(np.column_stack([ones, logits]), 0.0, positive, units, weights)
     return {
         "calibration_intercept": intercept,
         "calibration_slope": line[1],
@@ -32,22 +33,27 @@ def calibration(
 
 
 def regression_influences(
-    matrix: np.ndarray, offset: np.ndarray | float, positive: np.ndarray
+    matrix: np.ndarray, offset: np.ndarray | float, positive: np.ndarray, weights: Weights
 ) -> tuple[Maximum, np.ndarray]:
     """The fit, and each row's contribution to the error of each coefficient."""
-    maximum = Likelihood(matrix, positive.astype(int), 2, offset=offset).maximise()
-    residuals = positive - expit(matrix @ maximum.coefficients[:, 0] + offset)
-    return maximum, (matrix * residuals[:, None]) @ maximum.covariance
+    likelihood = Likelihood(matrix, positive.astype(int), 2, offset=offset, weights=weights)
+    maximum = likelihood.maximise()
+    residuals = likelihood.residuals(expit(matrix @ maximum.coefficients[:, 0] + offset)[:, None])
+    return maximum, (matrix * residuals) @ maximum.covariance
 
 
 def _regress(
-    matrix: np.ndarray, offset: np.ndarray | float, positive: np.ndarray, units: np.ndarray | None
+    matrix: np.ndarray,
+    offset: np.ndarray | float,
+    positive: np.ndarray,
+    units: np.ndarray | None,
+    weights: Weights = None,
 ) -> list[Estimate | None]:
-    maximum, influences = regression_influences(matrix, offset, positive)
+    maximum, influences = regression_influences(matrix, offset, positive, weights)
     if not maximum.finite:
         return [None] * matrix.shape[1]
     estimates, errors = maximum.coefficients[:, 0], np.sqrt(np.diag(maximum.covariance))
-    if units is not None:
+    if units is not None or weights is not None:
         errors = np.array([error_of_sum(column, units)[0] for column in influences.T])
     return [
         (float(value), [value - Z * error, value + Z * error] if np.isfinite(error) else None)
@@ -56,14 +62,20 @@ def _regress(
 
 
 def reliability(
-    probabilities: np.ndarray, positive: np.ndarray, units: np.ndarray | None
+    probabilities: np.ndarray,
+    positive: np.ndarray,
+    units: np.ndarray | None,
+    weights: Weights = None,
 ) -> np.ndarray:
     """For up to ten equal bins of rows: mean probability, observed share, and its low and high."""
     rows = len(positive) if units is None else len(np.unique(units))
     edges = np.linspace(0, 1, int(np.clip(rows // 25, 3, 10)) + 1)[1:-1]
-    bins = np.searchsorted(np.quantile(probabilities, edges), probabilities)
+    bins = np.searchsorted(quantiles(probabilities, edges, weights), probabilities)
     points = []
     for inside in (bins == each for each in np.unique(bins)):
-        interval = proportion_interval(positive[inside], None if units is None else units[inside])
-        points.append([probabilities[inside].mean(), positive[inside].mean(), *(interval or [])])
+        own = among(weights, inside)
+        interval = proportion_interval(positive[inside], among(units, inside), own)
+        points.append(
+            [mean(probabilities[inside], own), mean(positive[inside], own), *(interval or [])]
+        )
     return np.array(points)

@@ -7,6 +7,7 @@ from nnclass.data.columns import Column
 from nnclass.data.notation import TRUTH
 from nnclass.data.sample import Sample
 from nnclass.data.table import Table
+from nnclass.data.weights import among
 from nnclass.evaluation.intervals import error_of_mean, t_quantile
 from nnclass.models.fitted import Records
 from nnclass.models.loss import row_losses
@@ -14,13 +15,13 @@ from nnclass.models.pipeline import Pipeline
 
 _IMPORTANCE_ROWS, _SHUFFLES = 2000, 5
 _EFFECT_ROWS, _EFFECT_POINTS = 300, 15
-LossIncreases = dict[str, tuple[pa.Array, np.ndarray]]
+LossIncreases = dict[str, tuple[pa.Array, np.ndarray, np.ndarray]]
 
 
 def loss_increases(
     pipeline: Pipeline, sample: Sample, random: np.random.Generator
 ) -> LossIncreases:
-    """For each column, held-out rows' ids or groups, and their rise in loss when it is shuffled."""
+    """For each column, held-out rows' ids or groups, rises in loss on shuffling it, and weights."""
     chosen = random.permutation(len(sample))[:_IMPORTANCE_ROWS]
     rows, labels = (
         np.tile(sample.positions[chosen], _SHUFFLES),
@@ -33,13 +34,14 @@ def loss_increases(
         return row_losses(log_p, labels).reshape(_SHUFFLES, -1).mean(axis=0)
 
     fields = sample.rows.take(chosen)
+    weights = np.ones(len(chosen)) if fields.sampling_weights is None else fields.sampling_weights
     shuffled = np.concatenate([random.permutation(len(chosen)) for _ in range(_SHUFFLES)])
     intact, units = (
         losses({}),
         (fields.ids if fields.groups is None else fields.groups.dictionary_decode()),
     )
     return {
-        name: (units, losses({name: column.take(shuffled)}) - intact)
+        name: (units, losses({name: column.take(shuffled)}) - intact, weights)
         for name, column in columns.items()
     }
 
@@ -47,13 +49,15 @@ def loss_increases(
 def importance(by_fold: list[LossIncreases]) -> Records:
     records = []
     for column in dict.fromkeys(name for fold in by_fold for name in fold):
-        units, increases = zip(*(fold[column] for fold in by_fold if column in fold), strict=True)
+        units, increases, by_row = zip(
+            *(fold[column] for fold in by_fold if column in fold), strict=True
+        )
         values, codes = (
             np.concatenate(increases),
             pa.concat_arrays(units).dictionary_encode().indices,
         )
-        error, degrees = error_of_mean(values, codes.to_numpy())
-        mean, half = float(values.mean()), error * t_quantile(degrees)
+        error, degrees = error_of_mean(values, codes.to_numpy(), weights := np.concatenate(by_row))
+        mean, half = float(np.average(values, weights=weights)), error * t_quantile(degrees)
         records.append(
             {"column": column, "increase": mean, "low": mean - half, "high": mean + half}
         )
@@ -62,7 +66,8 @@ def importance(by_fold: list[LossIncreases]) -> Records:
 
 def effect_curves(pipeline: Pipeline, sample: Sample, random: np.random.Generator) -> Records:
     """Partial dependence: mean probabilities over training rows when all are given one value."""
-    background = random.permutation(sample.positions)[:_EFFECT_ROWS]
+    chosen = random.permutation(len(sample))[:_EFFECT_ROWS]
+    background, weights = sample.positions[chosen], among(sample.rows.weights, chosen)
     categorical = pipeline.encoder.categories
     repeated = _columns(pipeline, sample, np.tile(background, _EFFECT_POINTS))
     records = []
@@ -77,7 +82,7 @@ def effect_curves(pipeline: Pipeline, sample: Sample, random: np.random.Generato
         replaced = {name: column.take(np.repeat(examples, len(background)))}
         table = Table(sample.raw.source, repeated | replaced, len(examples) * len(background))
         probabilities = np.exp(pipeline.log_probabilities(table))
-        means = probabilities.reshape(len(examples), len(background), -1).mean(axis=1)
+        means = np.average(probabilities.reshape(len(examples), len(background), -1), 1, weights)
         for row, mean in zip(examples, means, strict=True):
             level, value = (column.cell(row), None) if as_levels else (None, numbers[row])
             by_class = {

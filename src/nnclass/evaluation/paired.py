@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnclass.data.weights import Weights, mean
 from nnclass.evaluation.intervals import error_of_mean, t_quantile
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.score_types import Verdict
 
 _ROUNDING = 1e-9  # Below this, two runs differ only in how their numbers were written down.
+_PERIODS, _FEWEST_PERIODS = 8, 3
+_UNEQUAL_FOLDS = {"sites": "sites", "times": "periods", "own_folds": "the given folds"}
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,16 @@ class Difference:
         return "worse" if self.low > _ROUNDING else "no clear difference"
 
 
-def over_rows(
-    differences: np.ndarray, groups: np.ndarray | None, comparisons: int = 1
+def over_units(
+    differences: np.ndarray,
+    units: np.ndarray | None,
+    weights: Weights,
+    name: str,
+    comparisons: int,
+    inflation: float = 1.0,
 ) -> Difference | None:
-    error, degrees = error_of_mean(differences, groups)
-    method = "paired over test rows" if groups is None else "paired over test groups"
-    return _around(float(differences.mean()), error, degrees, comparisons, method)
+    error, degrees = error_of_mean(differences, units, weights)
+    return _around(mean(differences, weights), error * inflation, degrees, comparisons, name)
 
 
 def over_folds(
@@ -54,11 +61,28 @@ def between(
     scored: Predictions, differences: np.ndarray, comparisons: int = 1
 ) -> Difference | None:
     """From each row's difference in loss, by the method that suits how the rows were held out."""
-    if scored.rows.fold is None or scored.fold_codes is None:
-        return over_rows(differences, scored.units, comparisons)
-    sizes = np.bincount(scored.fold_codes)
-    means = np.bincount(scored.fold_codes, differences) / sizes
-    return over_folds(means, sizes, len(np.unique(scored.rows.fold)), comparisons)
+    rows, weights, codes = scored.rows, scored.weights, scored.fold_codes
+    if codes is None or rows.fold is None:
+        units, name = scored.units, "test rows" if scored.units is None else "test groups"
+        if rows.times is not None and len(np.unique(rows.times)) >= _FEWEST_PERIODS:
+            # Neighbours in time are alike, so they count as one.
+            edges = np.quantile(rows.times, np.arange(1, _PERIODS) / _PERIODS)
+            units, name = np.searchsorted(edges, rows.times), "periods of the test rows"
+        return over_units(differences, units, weights, f"paired over {name}", comparisons)
+    folds = len(np.unique(rows.fold))
+    if folds < 2:
+        return None
+    for field, name in _UNEQUAL_FOLDS.items():
+        if getattr(rows, field) is not None:
+            # Nadeau and Bengio's factor, on an error that allows for folds of unequal size.
+            method, factor = (
+                f"paired over {name}, Nadeau-Bengio corrected",
+                math.sqrt(1 + folds / (folds - 1)),
+            )
+            return over_units(differences, codes, weights, method, comparisons, factor)
+    sizes = np.bincount(codes, weights)
+    means = np.bincount(codes, differences if weights is None else differences * weights) / sizes
+    return over_folds(means, sizes, folds, comparisons)
 
 
 def _around(

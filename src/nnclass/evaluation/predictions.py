@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from nnclass.data.rows import RowFields
 from nnclass.data.spelling import joined
+from nnclass.data.weights import Weights
 from nnclass.models.loss import row_losses
 
 
@@ -34,6 +35,10 @@ class Predictions:
     @property
     def actual(self) -> np.ndarray:
         return self.rows.labels
+
+    @property
+    def weights(self) -> Weights:
+        return self.rows.weights
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -77,6 +82,11 @@ class Predictions:
         labels = pa.array(self.classes).take(self.actual[order])
         lines = pc.binary_join_element_wise(self.ids.take(order), labels, "\t")
         return sha256(joined(lines, "\n")).hexdigest()[:16]
+
+    def weights_fingerprint(self) -> str | None:
+        if self.weights is None:
+            return None
+        return sha256(self.weights[self.id_order].astype("<f4").tobytes()).hexdigest()[:16]
 
     def fold_fingerprint(self) -> str | None:
         if self.fold_codes is None:

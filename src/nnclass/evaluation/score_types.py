@@ -15,7 +15,7 @@ class BasicScores(TypedDict):
     misclassification: float
     brier: float
     expected_cost: float
-    confusion: list[list[int]]
+    confusion: list[list[int | float]]  # With weights, in rows of the mean weight.
 
 
 class ClassScores(TypedDict):

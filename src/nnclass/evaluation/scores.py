@@ -5,6 +5,7 @@ from typing import Any, cast
 import numpy as np
 
 from nnclass.data.encoding.base import MISSING
+from nnclass.data.weights import among, mean
 from nnclass.evaluation.calibration import Estimate, calibration
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.discrimination import auc
@@ -25,15 +26,16 @@ def basic_scores(
 ) -> BasicScores:
     """`baseline` holds, for each row, the log class frequencies of its model's training rows."""
     actual, count = predictions.actual, len(predictions.classes)
-    confusion = np.bincount(actual * count + assigned, minlength=count**2).reshape(count, count)
+    weights = predictions.weights
+    confusion: np.ndarray = np.bincount(actual * count + assigned, weights, count**2)
     return {
         "rows": len(predictions),
-        "cross_entropy": cross_entropy(predictions.log_probabilities, actual),
-        "baseline_cross_entropy": cross_entropy(baseline, actual),
-        "misclassification": float((assigned != actual).mean()),
-        "brier": float(squared_errors(predictions).mean()),
-        "expected_cost": float(rule.costs[actual, assigned].mean()),
-        "confusion": confusion.tolist(),
+        "cross_entropy": cross_entropy(predictions.log_probabilities, actual, weights),
+        "baseline_cross_entropy": cross_entropy(baseline, actual, weights),
+        "misclassification": mean(assigned != actual, weights),
+        "brier": mean(squared_errors(predictions), weights),
+        "expected_cost": mean(rule.costs[actual, assigned], weights),
+        "confusion": confusion.reshape(count, count).round(1).tolist(),
     }
 
 
@@ -45,13 +47,13 @@ def full_scores(
     units: np.ndarray | None,
 ) -> FullScores:
     """With intervals and scores per class, which mean something only on rows not trained on."""
-    actual = predictions.actual
+    actual, weights = predictions.actual, predictions.weights
     return {
         **basic_scores(predictions, assigned, rule, baseline),
-        "cross_entropy_interval": loss_interval(predictions.losses, units),
-        "misclassification_interval": proportion_interval(assigned != actual, units),
-        "brier_interval": loss_interval(squared_errors(predictions), units),
-        "expected_cost_interval": loss_interval(rule.costs[actual, assigned], units),
+        "cross_entropy_interval": loss_interval(predictions.losses, units, weights),
+        "misclassification_interval": proportion_interval(assigned != actual, units, weights),
+        "brier_interval": loss_interval(squared_errors(predictions), units, weights),
+        "expected_cost_interval": loss_interval(rule.costs[actual, assigned], units, weights),
         "per_class": {
             name: _class_scores(predictions, assigned, label, units)
             for label, name in enumerate(predictions.classes)
@@ -81,8 +83,8 @@ def _class_scores(
     one_sided = f"{'every' if positive.all() else 'no'} row is in this class"
     if positive.any() and not positive.all():
         logits = predictions.logits(label)
-        record("auc", auc(logits, positive, units), "")
-        for name, estimate in calibration(logits, positive, units).items():
+        record("auc", auc(logits, positive, units, predictions.weights), "")
+        for name, estimate in calibration(logits, positive, units, predictions.weights).items():
             record(name, estimate, "the predictions are constant, or separate this class perfectly")
     else:
         for name in (
@@ -92,15 +94,17 @@ def _class_scores(
             "calibration_line_intercept",
         ):
             record(name, None, one_sided)
-    for name, among, reason in (
+    for name, chosen, reason in (
         ("sensitivity", positive, one_sided),
         ("specificity", ~positive, one_sided),
         ("ppv", called, "no row is assigned to this class"),
         ("npv", ~called, "every row is assigned to this class"),
     ):
-        hits = (positive == called)[among]
-        within = None if units is None else units[among]
-        estimate = (float(hits.mean()), proportion_interval(hits, within)) if len(hits) else None
+        hits = (positive == called)[chosen]
+        within, weights = among(units, chosen), among(predictions.weights, chosen)
+        estimate = (
+            (mean(hits, weights), proportion_interval(hits, within, weights)) if len(hits) else None
+        )
         record(name, estimate, reason)
     return cast(ClassScores, scores | {"undefined": undefined})
 
@@ -113,12 +117,14 @@ def stage_scores(predictions: Predictions, order: list[int]) -> list[StageScores
         own, later = log_p[:, label], np.logaddexp.reduce(log_p[:, order[place + 1 :]], axis=1)
         stage_log_p = np.column_stack([later, own]) - np.logaddexp(own, later)[:, None]
         losses = row_losses(stage_log_p, (predictions.actual == label).astype(int))[reached]
-        units = None if predictions.units is None else predictions.units[reached]
+        units, weights = among(predictions.units, reached), among(predictions.weights, reached)
         stage: StageScores = {
             "class": predictions.classes[label],
             "rows": len(losses),
-            "cross_entropy": float(losses.mean()) if len(losses) else None,
-            "cross_entropy_interval": loss_interval(losses, units) if len(losses) else None,
+            "cross_entropy": mean(losses, weights) if len(losses) else None,
+            "cross_entropy_interval": loss_interval(losses, units, weights)
+            if len(losses)
+            else None,
         }
         if not len(losses):
             stage["undefined"] = {"cross_entropy": "no row reaches this stage"}
@@ -151,9 +157,13 @@ def fold_scores(predictions: Predictions, assigned: np.ndarray) -> list[FoldScor
             "fold": int(fold[rows][0]),
             "rows": int(rows.sum()),
             "cross_entropy": cross_entropy(
-                predictions.log_probabilities[rows], predictions.actual[rows]
+                predictions.log_probabilities[rows],
+                predictions.actual[rows],
+                among(predictions.weights, rows),
             ),
-            "misclassification": float((assigned != predictions.actual)[rows].mean()),
+            "misclassification": mean(
+                (assigned != predictions.actual)[rows], among(predictions.weights, rows)
+            ),
         }
         for rows in (codes == code for code in range(codes.max() + 1))
     ]

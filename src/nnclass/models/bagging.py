@@ -46,7 +46,7 @@ def fit_bagged(spec: "ModelSpec", request: FitRequest, folds: int) -> FittedMode
         copies.append((spec, child))
     fits = list(request.workers.map(_fit_copy, copies))
     model = EnsembleModel(
-        [[fit.model for fit in fits]], [1.0], "average", floors_for(request.train.labels, 1)
+        [[fit.model for fit in fits]], [1.0], "average", floors_for(request.train.rows, 1)
     )
     first = fits[0]
     description = first.description + (

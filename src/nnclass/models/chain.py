@@ -12,7 +12,7 @@ from nnclass.data.spelling import tidy
 from nnclass.data.stored import Node
 from nnclass.errors import NNClassError, listed, quoted, suggestion
 from nnclass.models.fitted import (
-    NETWORK_GUIDELINE,
+    NETWORK_ROWS_PER_PARAMETER,
     FittedModel,
     Model,
     total_parameters,
@@ -116,12 +116,10 @@ def _parameter_budgets(
         sized = replace(requests[at], sizes_only=True, parameter_budget=budgets[at])
         return fit_model(models[at], sized).parameters or 0
 
-    left = whole.parameter_budget or len(whole.train) / NETWORK_GUIDELINE.rows_per_parameter
+    left = whole.parameter_budget or len(whole.train) / NETWORK_ROWS_PER_PARAMETER
     left -= sum(size(at) for at in range(len(models)) if at not in flexible)
     for turn, at in enumerate(flexible):
         rows = [len(requests[later].train) for later in flexible[turn:]]
-        budgets[at] = max(
-            1, min(rows[0] / NETWORK_GUIDELINE.rows_per_parameter, left * rows[0] / sum(rows))
-        )
+        budgets[at] = max(1, min(rows[0] / NETWORK_ROWS_PER_PARAMETER, left * rows[0] / sum(rows)))
         left -= size(at)
     return budgets

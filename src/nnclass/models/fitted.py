@@ -10,7 +10,22 @@ from nnclass.data.stored import Node
 from nnclass.notices import Notice
 
 Records = list[dict[str, Any]]
-RecordKind = Literal["coefficients", "fit", "loss", "members", "sweep", "importance", "effects"]
+RecordKind = Literal[
+    "coefficients",
+    "fit",
+    "loss",
+    "members",
+    "sweep",
+    "importance",
+    "effects",
+    "predictors",
+    "sites",
+    "optimism",
+    "instability",
+    "shift",
+    "changes",
+    "recalibration",
+]
 TermRole = Literal["intercept", "effect", "spline"]
 
 
@@ -28,13 +43,14 @@ class Model(Protocol):
 
 @dataclass(frozen=True)
 class SizeGuideline:
-    """How many rows an unregularised model wants, and what to do with fewer."""
+    """How many rows an unregularised model wants, and what to say if it has fewer."""
 
-    rows_per_parameter: int
-    remedy: str
+    rows: int
+    advice: str
+    is_rileys: bool = False
 
 
-NETWORK_GUIDELINE = SizeGuideline(25, "Set `l2`, or use a smaller network.")  # The article's.
+NETWORK_ROWS_PER_PARAMETER = 25  # The article's guideline.
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from nnclass.data.weights import Weights, mean
+
 
 def from_logits(logits: np.ndarray) -> np.ndarray:
     """Log-probabilities. A single column of logits is the log-odds of the second class."""
@@ -17,5 +19,7 @@ def row_losses(log_probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return -log_probabilities[..., np.arange(len(labels)), labels]
 
 
-def cross_entropy(log_probabilities: np.ndarray, labels: np.ndarray) -> float:
-    return float(row_losses(log_probabilities, labels).mean())
+def cross_entropy(
+    log_probabilities: np.ndarray, labels: np.ndarray, weights: Weights = None
+) -> float:
+    return mean(row_losses(log_probabilities, labels), weights)

@@ -26,6 +26,7 @@ KINDS = {
     "chain": ModelKind("chain:fit_chain", "chain:ChainModel"),
     "ensemble": ModelKind("ensemble.fitting:fit_ensemble", "ensemble.model:EnsembleModel"),
     "auto": ModelKind("ensemble.auto:fit_auto", None),
+    "recalibrated": ModelKind(None, "recalibrated:RecalibratedModel"),
     "view": ModelKind(None, "ensemble.view:ViewModel"),
 }
 

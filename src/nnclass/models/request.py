@@ -23,6 +23,7 @@ class FitRequest:
     validation: EncodedSample | None = None  # Training rows that an ensemble has held out.
     watched: EncodedSample | None = None  # Test rows, for the loss curve and nothing else.
     parameter_budget: float | None = None  # What the size guideline allows a chain's stage.
+    with_inference: bool = True  # False where nobody will see a standard error.
     sizes_only: bool = False  # Skip the training, to show what would be fitted.
 
     def random(self, *position: int) -> np.random.Generator:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from nnclass.data.sample import EncodedSample
 from nnclass.models.fitted import RecordKind
-from nnclass.report import model_figures, score_figures
+from nnclass.report import model_figures, score_figures, validation_figures
 from nnclass.report.figure_list import FigureEntry, draw
 from nnclass.report.tables import held_out_name
 from nnclass.report.ternary import ternary_figure
@@ -37,12 +37,12 @@ class DrawnRun:
 
     @cached_property
     def numbers(self) -> dict[str, np.ndarray]:
-        design = self.trained_on.design if self.trained_on else None
+        if self.trained_on is None:
+            return {}
+        design = self.trained_on.design
         return {
-            variable.name: array
-            for variable, array in (
-                zip(design.variables, design.arrays, strict=True) if design else ()
-            )
+            variable.name: design.values(at)
+            for at, variable in enumerate(design.variables)
             if variable.levels is None and variable.name == variable.column and not variable.term
         }
 
@@ -91,6 +91,30 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
         "where its curve is above both grey lines.",
         lambda run: run.has_class_scores,
         lambda run: score_figures.decision_curve_figure(run.result.test),
+    ),
+    FigureEntry(
+        "sites",
+        "Each site's scores with 95% intervals, the random-effects mean, and the range in which "
+        "a new site's would lie. The largest 40 sites are shown.",
+        lambda run: run.has("sites"),
+        lambda run: validation_figures.sites_figure(run.result.table("sites"), run.result.classes),
+    ),
+    FigureEntry(
+        "instability",
+        "One person's risk from the model, against their risks from models refitted to bootstrap "
+        "samples. The wider the cloud, the less one prediction can be relied on.",
+        lambda run: run.has("instability"),
+        lambda run: validation_figures.instability_figure(
+            run.result.table("instability"), run.result.classes
+        ),
+    ),
+    FigureEntry(
+        "shift",
+        "How far each predictor has moved. Past 0.1 is usually counted as a real difference.",
+        lambda run: (
+            run.has("shift") and run.result.table("shift")["standardised_difference"].notna().any()
+        ),
+        lambda run: validation_figures.shift_figure(run.result.table("shift")),
     ),
     FigureEntry(
         "loss",

@@ -11,6 +11,7 @@ from nnclass.report.figure_list import pictures
 from nnclass.report.html import Block, Listing, page
 from nnclass.report.run_figures import FIGURES
 from nnclass.report.text import TextTable, number, with_interval
+from nnclass.report.validation_tables import validation_tables
 from nnclass.results.format import CONFIG, FIGURES_FOLDER, Metrics, records_file
 from nnclass.results.result import Result
 
@@ -19,6 +20,7 @@ _STORED_TABLES: dict[RecordKind, str] = {
     "members": "Members and their weights",
     "fit": "Logistic fit",
     "coefficients": "Coefficients",
+    "recalibration": "The update",
     "sweep": "Sweep",
     "importance": "Permutation importance",
 }
@@ -36,6 +38,14 @@ def run_page(result: Result) -> bytes:
     sections: dict[str, Sequence[Block]] = {
         "": [tables.overall(metrics)],
         "Warnings": warnings,
+        "Validation": [
+            *validation_tables(result),
+            *(
+                [_stored(result, "shift", "Each predictor's shift")]
+                if result.has(records_file("shift"))
+                else []
+            ),
+        ],
         "Data": [
             f"{tables.describe_data(metrics)}.",
             replace(tables.columns(result.run["columns"]), title="How each column was read"),
@@ -48,7 +58,11 @@ def run_page(result: Result) -> bytes:
                 if len(model["parts"]) > 1 and not result.has(records_file("members"))
                 else []
             ),
-            *(_stored(result, name) for name in _STORED_TABLES if result.has(records_file(name))),
+            *(
+                _stored(result, name, title)
+                for name, title in _STORED_TABLES.items()
+                if result.has(records_file(name))
+            ),
             Listing("Config, with every default", result.read(CONFIG).decode()),
         ],
         f"{tables.held_out_name(metrics)} scores, with 95% intervals": _score_tables(metrics),
@@ -95,7 +109,7 @@ def _score_tables(metrics: Metrics) -> list[Block]:
     return blocks
 
 
-def _stored(result: Result, name: RecordKind) -> TextTable:
+def _stored(result: Result, name: RecordKind, title: str) -> TextTable:
     frame = result.table(name).dropna(axis=1, how="all")
     frame = frame.loc[:, (frame != "").any()]
     if name == "coefficients":
@@ -111,7 +125,7 @@ def _stored(result: Result, name: RecordKind) -> TextTable:
         )
 
     return TextTable(
-        _STORED_TABLES[name],
+        title,
         [str(column).replace("odds_ratio_", "95% ").replace("_", " ") for column in frame],
         [[cell(value) for value in row] for row in frame[:_MOST_ROWS].itertuples(index=False)],
         f"The rest is in {records_file(name)}." if len(frame) > _MOST_ROWS else "",

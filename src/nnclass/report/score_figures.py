@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from nnclass.data.weights import mean
 from nnclass.evaluation.calibration import reliability
 from nnclass.evaluation.discrimination import net_benefit, roc_curve
 from nnclass.evaluation.predictions import Predictions
@@ -38,7 +39,7 @@ def confusion_figure(metrics: Metrics) -> Figure:
             if len(names) > (30 if count else 8):  # A large matrix reads better without its zeros.
                 continue
             fraction = fractions[true, assigned]
-            text = f"{count:,}\n{fraction:.0%}" if len(names) <= 4 else f"{count:,}"
+            text = f"{count:,.0f}\n{fraction:.0%}" if len(names) <= 4 else f"{count:,.0f}"
             shade, size = "white" if fraction > 0.6 else INK, 9 if len(names) <= 4 else 7
             axes.text(assigned, true, text, ha="center", va="center", color=shade, size=size)
         slant = SLANT if slanted else {}
@@ -60,7 +61,9 @@ def roc_figure(test: Predictions, scores: dict[str, ClassScores]) -> Figure:
     figure, (axes,) = panels(1, (3.6, 3.6), right=0.5, legend=legend)
     axes.plot([0, 1], [0, 1], **GUIDE)
     for label in labels:
-        axes.plot(*roc_curve(test.logits(label), test.actual == label), **line_style(label))
+        axes.plot(
+            *roc_curve(test.logits(label), test.actual == label, test.weights), **line_style(label)
+        )
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.01, 1), ylim=(0, 1.01))
     axes.set_title("Each class against the rest")
     return figure
@@ -71,7 +74,9 @@ def calibration_figure(test: Predictions, scores: dict[str, ClassScores]) -> Fig
     figure, grid = panels(len(labels), (3.2, 3.2) if len(labels) == 1 else (2.1, 2.1))
     for axes, label in zip(grid, labels, strict=True):
         name = test.classes[label]
-        points = reliability(test.probabilities[:, label], test.actual == label, test.units)
+        points = reliability(
+            test.probabilities[:, label], test.actual == label, test.units, test.weights
+        )
         predicted, observed, low, high = points.T
         top = min(1.0, 1.1 * points.max())
         axes.plot([0, top], [0, top], **GUIDE)
@@ -105,8 +110,8 @@ def decision_curve_figure(test: Predictions) -> Figure:
     )
     for axes, label in zip(grid, labels, strict=True):
         positive = test.actual == label
-        fraction = positive.mean()
-        benefit = net_benefit(test.probabilities[:, label], positive, thresholds)
+        fraction = mean(positive, test.weights)
+        benefit = net_benefit(test.probabilities[:, label], positive, thresholds, test.weights)
         axes.plot(thresholds, fraction - (1 - fraction) * thresholds / (1 - thresholds), **GUIDE)
         axes.axhline(0, **nobody)
         axes.plot(thresholds, benefit, color=colour(label))

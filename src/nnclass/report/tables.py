@@ -29,6 +29,10 @@ def describe_data(metrics: Metrics) -> str:
         rows += (
             f", repeated {repeats} times, so each is counted {repeats} times" if repeats > 1 else ""
         )
+    if evaluated := metrics.get("evaluated"):
+        rows = f"{metrics['test']['rows']:,} new rows for the model of {evaluated['run']}"
+    rows += f", {metrics['scheme']}" if "scheme" in metrics else ""
+    rows += "; weighted" if metrics.get("weights_hash") else ""
     return f"{metrics['dataset']}; {rows}"
 
 
@@ -79,7 +83,7 @@ def confusion_with_rates(metrics: Metrics, most: int) -> TextTable:
     rows = [
         [
             name,
-            *(f"{count:,}" for count in counts[: len(counted_columns)] or [sum(counts)]),
+            *(f"{count:,.0f}" for count in counts[: len(counted_columns)] or [sum(counts)]),
             number(test["per_class"][name]["sensitivity"], ".1%"),
             number(test["per_class"][name]["auc"]),
         ]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from nnclass.notices import Notice, serious
 from nnclass.report import tables
 from nnclass.report.text import TextTable, number, printable
+from nnclass.report.validation_tables import validation_tables
 from nnclass.results.comparison import Comparison
 from nnclass.results.format import COMPARISON, REPORT, RUN
 
@@ -72,7 +73,8 @@ def show_run(result: "Result") -> None:
     if not result.run["refitted"]:
         lines.append("       Only the rule changed, so the stored model was kept.")
     written = result.folder / REPORT if result.has(REPORT) else result.folder
-    show(*lines, tables.overall(metrics), tables.confusion_with_rates(metrics, most=7), "")
+    show(*lines, tables.overall(metrics), tables.confusion_with_rates(metrics, most=7))
+    show(*validation_tables(result), "")
     show(tables.answer(metrics), f"Wrote {written}")
 
 

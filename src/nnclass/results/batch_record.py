@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from nnclass.errors import NNClassError
 from nnclass.results.format import BATCH, FORMAT, RUN, to_json
-from nnclass.results.result import Result
+from nnclass.results.result import Result, is_run
 from nnclass.results.variants import VariantsRecord
 
 MARK = b'"written_by": "nnclass batch"'
@@ -49,6 +49,15 @@ def batch_record(
 def why_stale(result: Result) -> str | None:
     """None for a run that the last batch produced or confirmed, or that has been fitted since."""
     root, name = result.folder.absolute().parent, result.name
+    if evaluated := result.metrics.get("evaluated"):
+        source = root / evaluated["run"]
+        if source == result.folder.absolute() or not is_run(source):
+            return None
+        if (fitted := Result(source)).metrics.get("predictions_hash") != evaluated[
+            "predictions_hash"
+        ]:
+            return f"{fitted.name} has been refitted since. Evaluate it again."
+        return None if "evaluated" in fitted.metrics else why_stale(fitted)
     if variants := VariantsRecord.read(root):
         if name not in variants.labels:
             return "its config no longer has this variant. Delete this folder and its baseline."

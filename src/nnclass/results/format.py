@@ -79,6 +79,15 @@ class SweepSummary(TypedDict):
     fold_winners: NotRequired[list[str]]
 
 
+class Evaluated(TypedDict):
+    """Of a stored model that was scored on new rows."""
+
+    run: str
+    predictions_hash: str | None  # That run's.
+    recalibration: str | None
+    rows_trained_on: int
+
+
 class Facts(TypedDict):
     """The part of metrics.json that no decision rule changes."""
 
@@ -86,6 +95,8 @@ class Facts(TypedDict):
     classes: list[str]
     model: ModelSummary
     sweep: NotRequired[SweepSummary]
+    scheme: NotRequired[str]  # How rows were held out, where that is not at random.
+    evaluated: NotRequired[Evaluated]
 
 
 class Metrics(Facts):
@@ -95,6 +106,7 @@ class Metrics(Facts):
     test: HeldOutScores
     test_rows_hash: str
     predictions_hash: NotRequired[str]  # From format 2.
+    weights_hash: NotRequired[str | None]
     folds: NotRequired[list[FoldScores]]
     folds_hash: NotRequired[str | None]
 
@@ -137,5 +149,5 @@ class RunRecord(FitRecord):
 
 class StoredDecision(StoredRule):
     format: int
-    training_counts: list[int]
+    training_counts: list[int | float]
     model_hash: NotRequired[str]  # From format 2.

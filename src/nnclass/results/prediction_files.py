@@ -19,7 +19,13 @@ from nnclass.results import csv_files
 
 _BLOCK_ROWS = 100_000
 _STORED_AS = {"labels": "actual"}
-_CSV_HEADINGS = {"repeat": "repeat", "fold": "fold", "groups": "group"}
+_CSV_HEADINGS = {
+    "repeat": "repeat",
+    "fold": "fold",
+    "groups": "group",
+    "sites": "site",
+    "sampling_weights": "weight",
+}
 _TRAINING_COUNTS = "training_counts"
 
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 Parsed = TypeVar("Parsed")
 _TEXT_COLUMNS = (
     *("class", "term", "part", "set", "column", "level", "model", "method", "point", "error"),
-    *("id", "actual", "predicted", "group"),
+    *("id", "actual", "predicted", "group", "site", "score", "reason"),
 )
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, BadZipFile)
 _REFIT = "Restore the folder from a copy, or fit its config again."

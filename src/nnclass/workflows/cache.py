@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from nnclass.workflows.preparation import SplitDataset
 
 DataHashes = dict[str, str | None]
-_LIBRARIES = ("numpy", "scipy", "pyarrow", "numba", "statsmodels")  # Those that make the digits.
+# Those that make the digits.
+_LIBRARIES = ("numpy", "scipy", "pyarrow", "numba", "statsmodels", "lightgbm")
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class RunPlan:
 def hash_data_files(config: Config) -> DataHashes:
     files = {f"{section}.{key}": path for (section, key), path in config.files.items()}
     catalogs = {f"{key} labels": catalog_of(path) for key, path in files.items()}
-    return {key: _hash_file(path) for key, path in (files | catalogs).items() if path}
+    return {key: hash_file(path) for key, path in (files | catalogs).items() if path}
 
 
 def hash_settings(config: Config, data_hashes: DataHashes) -> tuple[str, str]:
@@ -95,7 +96,7 @@ def _with_earlier(plan: RunPlan, earlier: Result) -> RunPlan:
     return replace(plan, reusable={name: earlier.read(name) for name in kept})
 
 
-def _hash_file(path: Path) -> str | None:
+def hash_file(path: Path) -> str | None:
     with suppress(OSError), path.open("rb") as file:  # Reading the data reports the cause.
         return hashlib.file_digest(file, "sha256").hexdigest()
     return None

@@ -1,7 +1,5 @@
 """What a careful analyst would flag about the data and the model's size."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from nnclass.data.dataset import Dataset
@@ -74,34 +72,49 @@ def _repeated_ids(dataset: Dataset, sample: Sample) -> list[Notice]:
 
 
 def _shared_rows(split: Split, final: TrainedPipeline) -> list[Notice]:
-    prints = _row_prints(final.train)
+    own = _row_prints(final.train)
+    extra = _row_prints(final.extra) if final.extra else own[:, :0]
     if final.test is not None:
-        shared = np.isin(_row_prints(final.test), prints).sum()
+        pairs = [(own, _row_prints(final.test))]
     else:
-        folds = [fold for fold in split.folds if fold.repeat == 1]
-        shared = sum(np.isin(prints[fold.held], prints[fold.kept]).sum() for fold in folds)
+        pairs = [(own[:, f.kept], own[:, f.held]) for f in split.folds if f.repeat == 1]
+    found = [_matches(np.hstack([kept, extra]), held) for kept, held in pairs]
+    shared, contradicted = np.sum(found, axis=0)
     text = (
-        f"{counted(int(shared), 'test row')} identical to a training row in predictors and target. "
-        "If they are duplicates the scores flatter the model: remove them, or set `split.group`."
+        f"{counted(int(shared), 'test row')} identical to a training row in predictors and target"
+    )
+    if 2 * contradicted > shared > 0:
+        text += ", as is natural with so few distinct values: most also match another class."
+        return [Notice.of(Kind.OTHER, text)]
+    text += (
+        ". If they are duplicates the scores flatter the model: remove them, or set `split.group`."
     )
     return [Notice.of(Kind.SHARED_ROWS, text)] if shared else []
 
 
+def _matches(kept: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """How many held rows match a kept one, and how many of those match another class's too."""
+    is_shared = np.isin(held[1], kept[1])
+    alike, classes = np.unique(
+        kept[0, np.unique(kept[1], return_index=True)[1]], return_counts=True
+    )
+    return np.array([is_shared.sum(), np.isin(held[0, is_shared], alike[classes > 1]).sum()])
+
+
 def _row_prints(sample: EncodedSample) -> np.ndarray:
-    prints = sample.labels.astype(np.uint64)
-    for array in sample.design.arrays:
+    """A hash of each row's predictors, and one with its label."""
+    prints = np.zeros(len(sample), np.uint64)
+    for array in map(sample.design.values, range(len(sample.design.variables))):
         prints = (prints ^ (array + 0.0).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
         prints ^= prints >> np.uint64(29)
-    return prints
+    return np.array([prints, prints + sample.labels.astype(np.uint64)])
 
 
 def _too_large(sizes: list[PartSize]) -> list[Notice]:
     found = []
     for size in sizes:
-        if size.guideline and size.parameters:
-            has, wants = size.rows / size.parameters, size.guideline.rows_per_parameter
-            if has < wants:
-                text = f"{size.model} has only {has:.1f} rows per parameter, and wants {wants}."
-                notice = Notice.of(Kind.FEW_ROWS, f"{text} {size.guideline.remedy}")
-                found.append(replace(notice, part=size.part))
+        if size.guideline and size.rows < size.guideline.rows:
+            text = f"{size.model} has only {size.rows:,} rows. {size.guideline.advice}"
+            kind = Kind.SAMPLE_SIZE if size.guideline.is_rileys else Kind.FEW_ROWS
+            found.append(Notice.of(kind, text).within(size.part))
     return found

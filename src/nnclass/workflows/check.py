@@ -6,7 +6,8 @@ import numpy as np
 
 from nnclass.config.loading import Experiment, Variants
 from nnclass.errors import Problems
-from nnclass.notices import Notice, serious_first
+from nnclass.models.logistic.sample_size import needed_for
+from nnclass.notices import Kind, Notice, serious_first
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
 from nnclass.report import tables
@@ -54,17 +55,24 @@ def _check(experiment: Experiment) -> Checked:
     rows = [[name, *(f"{each[label]:,}" for each in counts)] for label, name in enumerate(classes)]
     rows.append(["all", *(f"{len(sample):,}" for sample in samples.values())])
     model = summarise_model(sized.fitted, len(split.train))
+    # For a model of another kind, the size of a logistic regression on its columns.
+    terms = len(sized.train.design.terms)
+    if experiment.config.model.kind == "logistic" and sized.fitted.parameters:
+        terms = sized.fitted.parameters // (len(classes) - 1) - 1
+    needed = needed_for(terms, counts[0])
     blocks: list[str | TextTable] = [f"{experiment.where()} is valid.", f"Data   {dataset.source}"]
-    if spec.folds:
-        blocks.append(f"Split  {spec.folds} folds x {spec.repeats}")
+    if split.folds:
+        blocks.append(f"Split  {len(split.folds) // spec.repeats} folds x {spec.repeats}")
     if experiment.points:
         blocks.append(f"Sweep  {len(experiment.points)} points; the first is shown")
     blocks += [
         f"Model  {tables.describe_model(model)}",
+        f"Size   {needed} There are {len(split.train):,} with {counts[0].min():,}.",
         TextTable("", ["Class", *samples], rows),
         tables.columns(sized.pipeline.encoder.describe(dataset.roles.predictors)),
     ]
     if len(model["parts"]) > 1:
         blocks.append(tables.parts(model))
     notices = dataset.notices + sized.fitted.notices + cautions.about_rows(dataset, split, sized)
+    notices = [notice for notice in notices if notice.kind != Kind.SAMPLE_SIZE]  # Shown above.
     return Checked(blocks, serious_first(notices), tables.describe_model(model))

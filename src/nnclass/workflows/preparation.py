@@ -7,11 +7,12 @@ import numpy as np
 
 from nnclass import limits
 from nnclass.config.loading import Experiment
+from nnclass.config.schema import Config
 from nnclass.data.dataset import Dataset, load_dataset
 from nnclass.data.encoding.kinds import decide_types
 from nnclass.data.rows import FIELD_SOURCES
 from nnclass.data.splitting.outer import Split, split_rows
-from nnclass.data.splitting.splitters import splitter_for
+from nnclass.data.splitting.schemes import splitter_for
 from nnclass.errors import NNClassError, quoted
 from nnclass.evaluation.decisions import rule_for
 from nnclass.notices import Kind, Notice
@@ -29,12 +30,15 @@ class SplitDataset:
     learner: Learner
 
 
+def field_columns(config: Config) -> dict[str, str]:
+    named = {field: config.value_of(source.key) for field, source in FIELD_SOURCES.items()}
+    return {field: column for field, column in named.items() if column}
+
+
 def read_dataset(experiment: Experiment, frame: "pd.DataFrame | None" = None) -> Dataset:
     config = experiment.config
-    named = {field: config.value_of(source.key) for field, source in FIELD_SOURCES.items()}
-    field_columns = {field: column for field, column in named.items() if column}
     try:
-        return load_dataset(config.dataset, config.split, field_columns, frame)
+        return load_dataset(config.dataset, config.split, field_columns(config), frame)
     except NNClassError as error:
         raise error.placed(experiment.where("dataset")) from None
 
@@ -46,9 +50,7 @@ def prepare(experiment: Experiment, frame: "pd.DataFrame | None" = None) -> Spli
     except NNClassError as error:
         raise error.placed(experiment.where("split")) from None
     classes = dataset.layout.classes
-    rule_for(
-        config.decision, classes, np.bincount(split.train.labels), experiment.where("decision")
-    )
+    rule_for(config.decision, classes, split.train.rows.class_sizes(), experiment.where("decision"))
     if (subgroups := (split.test or split.train).rows.subgroups) is not None:
         remedy, where = "Choose a column of categories.", experiment.where("subgroup")
         limits.enforce(len(subgroups.unique()), limits.SUBGROUPS, "subgroups", remedy, where)
@@ -57,8 +59,14 @@ def prepare(experiment: Experiment, frame: "pd.DataFrame | None" = None) -> Spli
         text = f"Every test row is in one class, {only}, so some scores are undefined."
         dataset.notices.append(Notice.of(Kind.ONE_TEST_CLASS, text))
         announce(text)
-    roles = decide_types(split.train, dataset.roles)
+    roles = decide_types(
+        split.train.followed_by(dataset.extra) if dataset.extra else split.train, dataset.roles
+    )
     learner = Learner(
-        experiment.recipe, dataset.layout, roles, splitter_for(config.split, by_id=False)
+        experiment.recipe,
+        dataset.layout,
+        roles,
+        splitter_for(config.split, by_id=False),
+        dataset.extra,
     )
     return SplitDataset(dataset, split, learner)

@@ -2,67 +2,110 @@
 
 import platform
 import time
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import cast
 
 import numpy as np
 
+from nnclass.config.schema import Config
+from nnclass.data.sample import EncodedSample
+from nnclass.errors import quoted
 from nnclass.evaluation import explanation
 from nnclass.evaluation.predictions import Predictions
+from nnclass.evaluation.shift import predictor_records
 from nnclass.host import import_matplotlib, isolated_from_host
 from nnclass.models.chain import ChainModel
-from nnclass.notices import only_in_folds, serious_first
+from nnclass.notices import Notice, only_in_folds, serious_first
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
 from nnclass.results import csv_files, model_files, prediction_files
 from nnclass.results import format as names
-from nnclass.results.format import Facts, Files, FitRecord, RunRecord, StoredNotice
+from nnclass.results.format import Facts, Files, Fingerprints, FitRecord, RunRecord, StoredNotice
 from nnclass.results.model_summary import summarise_model
 from nnclass.results.result import Result, content_hash, is_checked
 from nnclass.version import __version__, code_fingerprint
 from nnclass.workflows import cautions, scoring
 from nnclass.workflows.cache import DataHashes, RunPlan, library_versions
 from nnclass.workflows.preparation import SplitDataset, prepare
+from nnclass.workflows.stability import stability
 from nnclass.workflows.sweep import point_name
 from nnclass.workflows.validation import Validation, validate
+
+_SCHEMES = {
+    "time": "forward in {}",
+    "leave_out": "leaving out each {} in turn",
+    "fold_column": "as {} gives them",
+}
 
 
 def run(plan: RunPlan, workers: Workers, progress: Progress) -> Files:
     experiment, started, trained_on = plan.experiment, time.perf_counter(), None
+    config = experiment.config
     with isolated_from_host():
         if plan.reusable:
             files, earlier = dict(plan.reusable), Result(plan.destination, plan.reusable).run
             fit: FitRecord = earlier
             fit_seconds = earlier["seconds"]["fit"]
         else:
-            data, explain = plan.data or prepare(experiment), experiment.config.explain
-            validation = validate(data.learner, data.split, explain, workers, progress)
-            files = _fit_files(data, validation, explain)
-            fit = _describe_fit(data, validation, plan.data_hashes)
-            trained_on = validation.final.train
+            data = plan.data or prepare(experiment)
+            files, fit, trained_on = _fit(data, config, plan.data_hashes, workers, progress)
             fit_seconds = time.perf_counter() - started
-            del validation
         files[names.CONFIG] = plan.config_text.encode()
-        files |= scoring.score(files, fit, experiment.config.decision, experiment.where("decision"))
-        if plan.plots:
-            import_matplotlib()
-            from nnclass.report.run_figures import draw_run
-            from nnclass.report.run_page import run_page
+        files |= scoring.score(files, fit, config.decision, experiment.where("decision"))
+        stamp = Stamp(plan.fingerprints, not plan.reusable, started, fit_seconds)
+        return finished(files, fit, stamp, plan.destination, plan.plots, trained_on)
 
-            files[names.RUN] = _run_json(plan, fit, {}, {})
-            files |= draw_run(Result(plan.destination, files), trained_on)
-            files[names.REPORT] = run_page(Result(plan.destination, files))
-    seconds = {"fit": round(fit_seconds, 3), "total": round(time.perf_counter() - started, 3)}
+
+@dataclass(frozen=True)
+class Stamp:
+    fingerprints: Fingerprints
+    refitted: bool
+    started: float
+    fit_seconds: float
+
+
+def finished(
+    files: Files,
+    fit: FitRecord,
+    stamp: Stamp,
+    destination: Path,
+    plots: bool,
+    trained_on: EncodedSample | None,
+) -> Files:
+    """With the figures, the report and run.json."""
+    if plots:
+        import_matplotlib()
+        from nnclass.report.run_figures import draw_run
+        from nnclass.report.run_page import run_page
+
+        files[names.RUN] = _run_json(stamp, fit, {})
+        files |= draw_run(Result(destination, files), trained_on)
+        files[names.REPORT] = run_page(Result(destination, files))
     files.pop(names.RUN, None)
-    return files | {names.RUN: _run_json(plan, fit, files, seconds)}
+    return files | {names.RUN: _run_json(stamp, fit, files)}
 
 
-def _run_json(plan: RunPlan, fit: FitRecord, files: Files, seconds: dict[str, float]) -> bytes:
+def versions() -> dict[str, str]:
+    own = {"nnclass": __version__, "code": code_fingerprint(), "python": platform.python_version()}
+    return own | library_versions()
+
+
+def notice_fields(notices: list[Notice]) -> tuple[list[str], list[StoredNotice]]:
+    notices = serious_first(notices)
+    return list(map(str, notices)), [cast(StoredNotice, asdict(notice)) for notice in notices]
+
+
+def _run_json(stamp: Stamp, fit: FitRecord, files: Files) -> bytes:
+    seconds = {
+        "fit": round(stamp.fit_seconds, 3),
+        "total": round(time.perf_counter() - stamp.started, 3),
+    }
     record: RunRecord = {
         "format": names.FORMAT,
         **fit,
-        "fingerprints": plan.fingerprints,
-        "refitted": not plan.reusable,
+        "fingerprints": stamp.fingerprints,
+        "refitted": stamp.refitted,
         "finished": time.time(),
         "seconds": seconds,
         "files": {name: len(files[name]) for name in sorted(files)},
@@ -73,9 +116,21 @@ def _run_json(plan: RunPlan, fit: FitRecord, files: Files, seconds: dict[str, fl
     return names.to_json(record)
 
 
-def _fit_files(data: SplitDataset, validation: Validation, explain: bool) -> Files:
-    """The files that no decision rule changes."""
+def _fit(
+    data: SplitDataset,
+    config: Config,
+    data_hashes: DataHashes,
+    workers: Workers,
+    progress: Progress,
+) -> tuple[Files, FitRecord, EncodedSample]:
+    """The files that no decision rule changes, their record, and the training rows."""
+    explain, refits = config.explain, config.stability or 0
+    refit_share = refits / (1 + len(data.split.folds) + refits)
+    validation = validate(
+        data.learner, data.split, explain, workers, progress.part(1 - refit_share)
+    )
     final, records = validation.final, dict(validation.final.fitted.records)
+    records["predictors"] = predictor_records(final.train)
     if final.sweep:
         records["sweep"] = final.sweep.ranking
     if explain:
@@ -89,38 +144,56 @@ def _fit_files(data: SplitDataset, validation: Validation, explain: bool) -> Fil
         "train": Predictions(data.dataset.layout.classes, on_training_rows, final.train.rows),
         "test": validation.predictions,
     }
+    notices: list[Notice] = []
+    if refits:
+        more, notices = stability(
+            data.learner,
+            data.split.train,
+            sets["train"],
+            refits,
+            workers,
+            progress.part(refit_share),
+        )
+        records |= more
     training_counts = np.array([score.training_counts for score in validation.scores])
-    return {
+    files = {
         **{names.records_file(kind): csv_files.from_records(own) for kind, own in records.items()},
         **model_files.from_pipeline(final.pipeline),
         names.PREDICTIONS_NPZ: prediction_files.to_npz(sets, training_counts),
     }
+    return files, _describe_fit(data, config, validation, data_hashes, notices), final.train
 
 
-def _describe_fit(data: SplitDataset, validation: Validation, data_hashes: DataHashes) -> FitRecord:
+def _describe_fit(
+    data: SplitDataset,
+    config: Config,
+    validation: Validation,
+    data_hashes: DataHashes,
+    more: list[Notice],
+) -> FitRecord:
     dataset, final, model = data.dataset, validation.final, validation.final.pipeline.model
     folds = validation.scores if data.split.folds else []
     notices = dataset.notices + final.notices + cautions.about_rows(dataset, data.split, final)
-    notices = serious_first(notices + only_in_folds([fold.notices for fold in folds], notices))
+    texts, details = notice_fields(
+        notices + only_in_folds([fold.notices for fold in folds], notices) + more
+    )
     facts: Facts = {
         "dataset": dataset.source,
         "classes": dataset.layout.classes,
         "model": summarise_model(final.fitted, len(final.train)),
     }
+    for key, scheme in _SCHEMES.items():
+        if column := getattr(config.split, key):
+            facts["scheme"] = scheme.format(quoted(column))
     if sweep := final.sweep:
         facts["sweep"] = {"points": len(sweep.ranking), "winner": point_name(sweep.winner)}
         if folds:
             facts["sweep"]["fold_winners"] = [fold.sweep_winner or "" for fold in folds]
     return {
-        "versions": {
-            "nnclass": __version__,
-            "code": code_fingerprint(),
-            "python": platform.python_version(),
-            **library_versions(),
-        },
+        "versions": versions(),
         "data_hashes": data_hashes,
-        "notices": [str(notice) for notice in notices],
-        "notice_details": [cast(StoredNotice, asdict(notice)) for notice in notices],
+        "notices": texts,
+        "notice_details": details,
         "columns": final.pipeline.encoder.describe(dataset.roles.predictors),
         "stage_order": model.order if isinstance(model, ChainModel) else None,
         "term_roles": final.fitted.term_roles,

@@ -9,6 +9,7 @@ from nnclass.evaluation import paired, scores
 from nnclass.evaluation.decisions import Rule, rule_for
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.score_types import HeldOutScores
+from nnclass.evaluation.sites import site_records
 from nnclass.models.loss import row_losses
 from nnclass.results import csv_files, model_files, prediction_files
 from nnclass.results import format as names
@@ -20,7 +21,7 @@ def score(files: Files, fit: FitRecord, spec: DecisionSpec | None, where: str) -
     classes, stored = fit["facts"]["classes"], files[names.PREDICTIONS_NPZ]
     sets = {name: prediction_files.from_npz(stored, name, classes) for name in ("train", "test")}
     train, test = sets.values()
-    counts = np.bincount(train.actual, minlength=len(classes))
+    counts = train.rows.class_sizes(len(classes))
     rule = rule_for(spec, classes, counts, where)
 
     # Each held-out row is judged by what its own model was trained on.
@@ -42,6 +43,8 @@ def score(files: Files, fit: FitRecord, spec: DecisionSpec | None, where: str) -
         "test_rows_hash": test.fingerprint(),
         "predictions_hash": content_hash(names.PREDICTIONS_NPZ, stored),
     }
+    if test.weights is not None:
+        metrics["weights_hash"] = test.weights_fingerprint()
     if test.fold_codes is not None:
         metrics["folds"] = scores.fold_scores(test, assigned["test"])
         metrics["folds_hash"] = test.fold_fingerprint()
@@ -50,6 +53,8 @@ def score(files: Files, fit: FitRecord, spec: DecisionSpec | None, where: str) -
         names.PREDICTIONS_CSV: prediction_files.to_csv(sets, assigned),
         **model_files.from_rule(rule, counts, json.loads(files[names.MODEL])[model_files.HASH]),
     }
+    if test.rows.sites is not None:
+        written[names.records_file("sites")] = csv_files.from_records(site_records(test))
     for name, found in ("train", metrics["train"]), ("test", metrics["test"]):
         rows = [[true, *row] for true, row in zip(classes, found["confusion"], strict=True)]
         written[names.confusion_file(name)] = csv_files.from_rows([["actual", *classes], *rows])

@@ -59,10 +59,12 @@ def choose_point(
                 scaling=point.scaling,
                 splitter=splitter.within(kept.rows),
                 watched=None,
+                with_inference=False,
             )
             attempts.append((point.model, request, outside))
     trials, count = list(final.workers.map(_try_point, attempts)), len(plan.points)
-    sizes = [len(held) for _, held in partitions]
+    weights = sample.rows.weights
+    sizes = [len(held) if weights is None else weights[held].sum() for _, held in partitions]
     records = [_record(point, trials[at::count], sizes) for at, point in enumerate(plan.points)]
     ranked = sorted(
         range(count), key=lambda at: ("error" in records[at], records[at]["cross_entropy"] or 0)
@@ -86,11 +88,13 @@ def _try_point(attempt: tuple[ModelSpec, FitRequest, EncodedSample], workers: Wo
         fitted = fit_model(spec, replace(request, workers=workers))
     except FitError as error:
         return _Trial(None, error.problem, [])
-    loss = cross_entropy(fitted.model.log_probabilities(held_out.design), held_out.labels)
+    loss = cross_entropy(
+        fitted.model.log_probabilities(held_out.design), held_out.labels, held_out.weights
+    )
     return _Trial(loss, None, serious(fitted.notices))
 
 
-def _record(point: SweepPoint, trials: list[_Trial], sizes: list[int]) -> dict[str, Any]:
+def _record(point: SweepPoint, trials: list[_Trial], sizes: list[float]) -> dict[str, Any]:
     settings = {key: flow_text(value) for key, value in point.settings.items()}
     record = {"point": point_name(point), **settings, "cross_entropy": None, "std_error": None}
     if failures := [trial.failure for trial in trials if trial.failure]:

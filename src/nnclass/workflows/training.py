@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from nnclass.config.recipe import Recipe
 from nnclass.data.encoding.base import Roles, UnusualCells
 from nnclass.data.encoding.encoder import TableEncoder
 from nnclass.data.layout import Layout
 from nnclass.data.sample import EncodedSample, Sample
 from nnclass.data.splitting.ids import id_order
+from nnclass.data.splitting.schemes import WithEveryClass
 from nnclass.data.splitting.splitters import Splitter
 from nnclass.errors import NNClassError
 from nnclass.models.fitted import FittedModel
@@ -28,6 +31,7 @@ class TrainedPipeline:
     test: EncodedSample | None
     sweep: SweepChoice | None
     notices: list[Notice]
+    extra: EncodedSample | None
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Learner:
     layout: Layout
     roles: Roles
     splitter: Splitter
+    extra: Sample | None = None  # Rows that join any others.
 
     def train(
         self,
@@ -50,6 +55,9 @@ class Learner:
         sizes_only: bool = False,
     ) -> TrainedPipeline:
         """`fold` is 0 for the final model. `test` is encoded first, so its errors come early."""
+        own, splitter = len(sample), WithEveryClass(self.splitter)
+        if self.extra is not None:
+            sample = sample.followed_by(self.extra)
         recipe, encoder = self.recipe, TableEncoder.learn(sample, self.roles, test)
         in_training = UnusualCells()
         unusual = UnusualCells() if fold else UnusualCells.of_new_rows()
@@ -63,18 +71,19 @@ class Learner:
             ordered,
             self.layout.classes,
             recipe.scaling,
-            self.splitter.within(sample.rows),
+            splitter.within(sample.rows),
             (recipe.seed, fold),
             workers,
             progress.part(1 / recipe.model_fits),
             watched=None if fold else encoded_test,
+            with_inference=not fold,
             sizes_only=sizes_only,
         )
         spec, choice = recipe.model, None
         try:
             if recipe.sweep:
                 if not sizes_only:
-                    choice = choose_point(recipe.sweep, sample, self.roles, self.splitter, request)
+                    choice = choose_point(recipe.sweep, sample, self.roles, splitter, request)
                 point = choice.winner if choice else recipe.sweep.points[0]
                 spec, request = point.model, replace(request, scaling=point.scaling)
             fitted = fit_model(spec, request)
@@ -86,4 +95,11 @@ class Learner:
         if choice:
             notices += only_in_folds(choice.notices_by_fold, notices, "sweep folds")
         pipeline = Pipeline(self.layout, encoder, fitted.model)
-        return TrainedPipeline(pipeline, fitted, encoded, encoded_test, choice, notices)
+        extra = None
+        if self.extra is not None:
+            extra, encoded = (
+                encoded.take(np.arange(own, len(encoded))),
+                encoded.take(np.arange(own)),
+            )
+            encoded = replace(encoded, rows=replace(encoded.rows, is_extra=None))
+        return TrainedPipeline(pipeline, fitted, encoded, encoded_test, choice, notices, extra)

@@ -72,7 +72,7 @@ def _fit_and_score(
     random = np.random.default_rng([request.learner.recipe.seed, request.number])
     score = HeldOutScore(
         trained.pipeline.apply(trained.test.design),
-        np.bincount(sample.labels, minlength=len(request.learner.layout.classes)),
+        sample.rows.class_sizes(len(request.learner.layout.classes)),
         explanation.loss_increases(trained.pipeline, test, random) if request.explain else {},
         point_name(trained.sweep.winner) if trained.sweep else None,
         trained.notices,

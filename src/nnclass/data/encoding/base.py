@@ -9,6 +9,7 @@ import numpy as np
 from nnclass.data.columns import Column
 from nnclass.data.design import Variable
 from nnclass.data.encoding.drift import Tally
+from nnclass.data.sample import Sample
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
 from nnclass.errors import NNClassError
@@ -73,7 +74,7 @@ class ColumnEncoder(Protocol):
     missing_rows: int
 
     @classmethod
-    def learn(cls, table: Table, column: Column, rows: np.ndarray, roles: Roles) -> Self | LeftOut:
+    def learn(cls, sample: Sample, column: Column, roles: Roles) -> Self | LeftOut:
         """From these training rows alone."""
 
     @property

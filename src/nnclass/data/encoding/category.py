@@ -12,6 +12,7 @@ from nnclass.data.encoding.drift import Tally, has_risen
 from nnclass.data.encoding.kinds import CONSTANT, EMPTY
 from nnclass.data.encoding.refusals import refuse_case_twins
 from nnclass.data.notation import MISSING_MARKS
+from nnclass.data.sample import Sample
 from nnclass.data.spelling import loosely
 from nnclass.data.splitting.ids import id_keys
 from nnclass.data.stored import Node
@@ -37,7 +38,8 @@ class CategoryEncoder:
     remarks: list[str] = field(default_factory=list)
 
     @classmethod
-    def learn(cls, table: Table, column: Column, rows: np.ndarray, roles: Roles) -> Self | LeftOut:
+    def learn(cls, sample: Sample, column: Column, roles: Roles) -> Self | LeftOut:
+        table, rows = sample.predictors, sample.positions
         name = column.name
         if name in roles.transforms:
             problem = f"{quoted(name)} holds categories, so it cannot be transformed."

@@ -11,6 +11,7 @@ from nnclass.data.design import Variable
 from nnclass.data.encoding.base import MISSING, LeftOut, Roles, UnusualCells
 from nnclass.data.encoding.drift import Tally
 from nnclass.data.encoding.kinds import CONSTANT, EMPTY
+from nnclass.data.sample import Sample
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
 from nnclass.notices import Kind, Notice
@@ -32,7 +33,8 @@ class DateEncoder:
     missing_rows: int
 
     @classmethod
-    def learn(cls, table: Table, column: Column, rows: np.ndarray, roles: Roles) -> Self | LeftOut:
+    def learn(cls, sample: Sample, column: Column, roles: Roles) -> Self | LeftOut:
+        table, rows = sample.predictors, sample.positions
         layout = roles.type_of(column.name).mark
         dates = read_dates(table, column, rows, layout)
         if not len(dates := dates[~np.isnat(dates)]):

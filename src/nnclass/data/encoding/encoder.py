@@ -54,7 +54,7 @@ class TableEncoder:
                 learned = (
                     kind
                     if isinstance(kind, LeftOut)
-                    else _ENCODERS[kind.kind].learn(table, table.columns[name], rows, roles)
+                    else _ENCODERS[kind.kind].learn(sample, table.columns[name], roles)
                 )
                 if not isinstance(learned, LeftOut):
                     arrays = learned.encode(table, rows, UnusualCells())

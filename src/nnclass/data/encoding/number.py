@@ -13,8 +13,10 @@ from nnclass.data.encoding.drift import Profile, Tally
 from nnclass.data.encoding.kinds import CONSTANT, EMPTY
 from nnclass.data.encoding.refusals import not_a_number
 from nnclass.data.notation import CURRENCIES, DURATION, TRUTH
+from nnclass.data.sample import Sample
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
+from nnclass.data.weights import among, quantiles
 from nnclass.data.wild import Fence, find_sentinels, is_constant, learn_fence
 from nnclass.errors import ColumnError, quoted
 from nnclass.notices import Kind, Notice
@@ -54,7 +56,8 @@ class NumberEncoder:
     profile: Profile | None  # Before any transform. Format 1 has none.
 
     @classmethod
-    def learn(cls, table: Table, column: Column, rows: np.ndarray, roles: Roles) -> Self | LeftOut:
+    def learn(cls, sample: Sample, column: Column, roles: Roles) -> Self | LeftOut:
+        table, rows = sample.predictors, sample.positions
         name, mark = column.name, roles.type_of(column.name).mark
         given, transform = _read(table, column, rows, mark), roles.transforms.get(name)
         missing_rows = int((blank := np.isnan(given)).sum())
@@ -69,7 +72,10 @@ class NumberEncoder:
         profile = Profile.of(values)
         if transform:
             values = _transformed(table, name, rows, given, transform)[~np.isnan(given)]
-        median = float(np.median(values))
+        weights = among(sample.rows.sampling_weights, ~np.isnan(given))
+        median = float(
+            np.median(values) if weights is None else quantiles(values, [0.5], weights)[0]
+        )
         fence = None if name in roles.keep else learn_fence(values, median)
         term = f"{name}={_spelling_of_true(column, rows)}" if mark == TRUTH else ""
         return cls(

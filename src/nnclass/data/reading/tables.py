@@ -133,7 +133,9 @@ class _Opened:
             for place, name in enumerate(self.header)
             if place not in self.chosen or name in columns
         ]
-        return Table(self.label, columns, length, first_row, header, stream.sheet, stream.notices)
+        return Table(
+            self.label, columns, length, first_row, header, stream.sheet, notices=stream.notices
+        )
 
     def _found(self, *wanted: str) -> set[str]:
         names = dict.fromkeys(self.header)

@@ -8,11 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nnclass import limits
 from nnclass.config.datasets import SplitSpec
 from nnclass.data.dataset import Dataset
 from nnclass.data.sample import Sample
 from nnclass.data.spelling import tidy
-from nnclass.data.splitting.splitters import Partition, splitter_for
+from nnclass.data.splitting.schemes import splitter_for
+from nnclass.data.splitting.splitters import Partition
 from nnclass.errors import ColumnError, NNClassError, counted, listed, quoted
 
 
@@ -40,12 +42,19 @@ class Split:
 def split_rows(dataset: Dataset, spec: SplitSpec, where: str) -> Split:
     sample, random = dataset.sample, np.random.default_rng(spec.seed)
     classes = dataset.layout.classes
+    if (spec.time and spec.folds) or spec.leave_out or spec.fold_column:
+        return Split(sample, None, _given_folds(dataset, spec, random, where))
     if spec.folds:
         return Split(sample, None, _folds(dataset, spec, random, where))
     if dataset.test_sample is not None:
         train, test = sample, dataset.test_sample
     else:
         train, test = map(sample.take, _holdout(dataset, spec, random, where))
+    _refuse_unusable(train, test, classes, where)
+    return Split(train, test, [])
+
+
+def _refuse_unusable(train: Sample, test: Sample, classes: list[str], where: str) -> None:
     if not len(train) or not len(test):
         problem = f"this split has {len(train):,} training and {len(test):,} test rows."
         raise NNClassError(problem, "It needs labelled rows of both kinds.", where)
@@ -60,7 +69,30 @@ def split_rows(dataset: Dataset, spec: SplitSpec, where: str) -> Split:
         if len(both := tested.filter(pc.is_in(tested, trained))):
             problem = f"the group {quoted(both[0])} has both training and test rows."
             raise NNClassError(problem, "Put all of a group's rows on one side.", where)
-    return Split(train, test, [])
+
+
+def _given_folds(
+    dataset: Dataset, spec: SplitSpec, random: np.random.Generator, where: str
+) -> list[Fold]:
+    """By time, by site, or as the table says. No row is moved to make them work."""
+    sample, folds = dataset.sample, []
+    names = sample.rows.sites if spec.leave_out else sample.rows.own_folds
+    count = spec.folds or 0 if names is None else len(names.unique())
+    column = quoted(spec.time or spec.leave_out or spec.fold_column)
+    limits.enforce(count, limits.GIVEN_FOLDS, "folds", f"Is {column} the right column?", where)
+    if count < 2:
+        raise NNClassError(f"{column} has only one value.", "It needs two or more.", where)
+    partitions = splitter_for(spec, by_id=False).folds(sample.rows, count, random)
+    if len(partitions) < count:
+        problem = f"{column} has too few different times for {count} folds."
+        raise NNClassError(problem, f"Use at most {len(partitions)}, or `test_fraction`.", where)
+    for number, (kept, held) in enumerate(partitions, 1):
+        name = f"fold {number}" if names is None else f"with {quoted(names[held[0]])} held out"
+        _refuse_unusable(
+            sample.take(kept), sample.take(held), dataset.layout.classes, f"{where}, {name}"
+        )
+        folds.append(Fold(1, number, held, np.packbits(np.bincount(kept).astype(bool))))
+    return folds
 
 
 def _folds(

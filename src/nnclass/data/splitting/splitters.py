@@ -5,7 +5,7 @@ Every training part holds every class, which scikit-learn does not promise for a
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +13,6 @@ import pyarrow as pa
 from nnclass.data.rows import RowFields
 from nnclass.data.splitting.ids import id_keys
 from nnclass.errors import NNClassError
-
-if TYPE_CHECKING:
-    from nnclass.config.datasets import SplitSpec
 
 Partition = tuple[np.ndarray, np.ndarray]  # The positions kept, and those held out.
 _GROUPS_IN_A_RUN = 5
@@ -30,10 +27,6 @@ class Splitter(Protocol):
 
     def within(self, rows: RowFields) -> "Splitter":
         """The scheme for a model's own validation rows, among these training rows."""
-
-
-def splitter_for(spec: "SplitSpec", by_id: bool) -> Splitter:
-    return GroupSplitter(by_id) if spec.group else RowSplitter(by_id)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnclass.config.models import AutoSpec
+from nnclass.data.rows import RowFields
 from nnclass.errors import counted
 from nnclass.models.bagging import stopping_partitions
 from nnclass.models.ensemble.blending import blend
@@ -53,9 +54,9 @@ def fit_auto(spec: AutoSpec, request: FitRequest) -> FittedModel:
         for number, fold in enumerate(folds)
     ]
     found = list(request.workers.map(_fit_member, tasks))
-    labels = np.concatenate([fold.validation.labels for fold in folds])
+    scored = rows.rows.take(np.concatenate([held for _, held in used]))
     chosen = [
-        _best(found[start : start + len(folds)], labels)
+        _best(found[start : start + len(folds)], scored)
         for start in range(0, len(found), len(folds))
     ]
     fits, out_of_fold = [own for own, _ in chosen], np.array([log_p for _, log_p in chosen])
@@ -66,7 +67,7 @@ def fit_auto(spec: AutoSpec, request: FitRequest) -> FittedModel:
         is_linear = np.array([member.spec is None for member in members.values()])
         expected = 1 + is_linear * _ROWS_TO_TRUST_WEIGHTS / len(rows) / max(1, is_linear.sum())
         caution = max(1, _ROWS_TO_TRUST_WEIGHTS / len(rows))
-        weights = blend(out_of_fold, labels, 1, caution, expected / expected.sum())
+        weights = blend(out_of_fold, scored, 1, caution, expected / expected.sum())
         # Each copy stopped where its own fold looked best, which overstates how sure they can be.
         weights *= 1 - 1 / math.sqrt(len(rows))
         kept = weights * (weights >= _LEAST_WEIGHT * weights.sum())
@@ -81,12 +82,15 @@ def fit_auto(spec: AutoSpec, request: FitRequest) -> FittedModel:
         )
         for number, fold in enumerate(folds)
     ]
-    model = EnsembleModel([copies], [1.0], "average", floors_for(rows.labels, 2))
+    model = EnsembleModel([copies], [1.0], "average", floors_for(rows.rows, 2))
     description = (
         f"auto, a blend of {counted(len(members), 'member')}, {len(partitions)} copies each"
     )
     fit = FittedModel(model, description, None)
-    losses = [None if request.sizes_only else cross_entropy(log_p, labels) for log_p in out_of_fold]
+    losses = [
+        None if request.sizes_only else cross_entropy(log_p, scored.labels, scored.weights)
+        for log_p in out_of_fold
+    ]
     adopt_members(fit, dict(zip(members, fits, strict=True)), len(partitions), weights, losses)
     fit.notices = []  # About choices that the user did not make and cannot change.
     return fit
@@ -101,13 +105,15 @@ def _fit_member(task: tuple[Member, FitRequest], workers: Workers) -> Candidates
     return [(fit, fit.model.log_probabilities(request.validation.design)) for fit in fits]
 
 
-def _best(by_fold: list[Candidates], labels: np.ndarray) -> tuple[list[FittedModel], np.ndarray]:
+def _best(by_fold: list[Candidates], scored: RowFields) -> tuple[list[FittedModel], np.ndarray]:
     """The one candidate that does best over all folds: its copies, and their predictions."""
     candidates = [
         ([fit for fit, _ in copies], np.vstack([log_p for _, log_p in copies]))
         for copies in zip(*by_fold, strict=True)
     ]
-    return min(candidates, key=lambda candidate: cross_entropy(candidate[1], labels))
+    return min(
+        candidates, key=lambda candidate: cross_entropy(candidate[1], scored.labels, scored.weights)
+    )
 
 
 def _fold_model(

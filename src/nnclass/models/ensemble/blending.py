@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from nnclass.data.rows import RowFields
+from nnclass.data.weights import Weights
 from nnclass.models.ensemble.model import LOWEST_LOG
 from nnclass.models.loss import row_losses
 
@@ -11,13 +13,15 @@ _PULL_TO_EQUAL, _PULL_TO_UNIT_SUM = 10.0, 10.0
 
 def blend(
     out_of_fold: np.ndarray,
-    labels: np.ndarray,
+    held: RowFields,
     repeats: int,
     caution: float = 1.0,
     shares: np.ndarray | None = None,
 ) -> np.ndarray:
     """`caution` multiplies the pull to the `shares` that are expected, equal by default."""
-    weights = blend_weights(np.maximum(out_of_fold, LOWEST_LOG), labels, repeats, caution, shares)
+    weights = blend_weights(
+        np.maximum(out_of_fold, LOWEST_LOG), held.labels, repeats, caution, shares, held.weights
+    )
     # Out of fold, a mix of members gets credit for averaging out noise that bagging will remove
     # anyway. So lean towards the leaders.
     return weights**1.5 * weights.sum() / (weights**1.5).sum()
@@ -29,6 +33,7 @@ def blend_weights(
     repeats: int = 1,
     caution: float = 1.0,
     shares: np.ndarray | None = None,
+    row_weights: Weights = None,
 ) -> np.ndarray:
     """Non-negative weights for (members, rows, classes). Their sum is free, which calibrates."""
     from scipy.optimize import minimize
@@ -36,7 +41,8 @@ def blend_weights(
     (members, rows, _), to_equal = log_p.shape, caution * _PULL_TO_EQUAL
     expected = np.full(members, 1 / members) if shares is None else shares
     by_class = np.ascontiguousarray(log_p.transpose(0, 2, 1))
-    own = -row_losses(by_class.transpose(0, 2, 1), labels).sum(axis=1)
+    counts = np.ones(rows) if row_weights is None else row_weights
+    own = -(row_losses(by_class.transpose(0, 2, 1), labels) * counts).sum(axis=1)
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = np.tensordot(weights, by_class, 1)
@@ -46,8 +52,8 @@ def blend_weights(
         spread, excess = weights - weights.sum() * expected, weights.sum() - 1
         pull = repeats * (to_equal * (spread - spread @ expected) + _PULL_TO_UNIT_SUM * excess)
         prior = repeats * (to_equal * spread @ spread + _PULL_TO_UNIT_SUM * excess**2) / 2
-        loss = (np.log(mass) + top).sum() - weights @ own + prior
-        return loss / rows, (np.tensordot(by_class, odds / mass, 2) - own + pull) / rows
+        loss = ((np.log(mass) + top) * counts).sum() - weights @ own + prior
+        return loss / rows, (np.tensordot(by_class, odds / mass * counts, 2) - own + pull) / rows
 
     weights = minimize(
         objective, expected, jac=True, method="L-BFGS-B", bounds=[(0, None)] * members

@@ -59,13 +59,13 @@ def _fit_members(
     weights, floors = np.full(len(members), 1 / len(members)), np.zeros(len(request.classes))
     losses: Sequence[float | None] = [None] * len(members)
     if scored:
-        labels = request.train.labels[np.concatenate([held for _, held in partitions])]
+        held = request.train.rows.take(np.concatenate([places for _, places in partitions]))
         out_of_fold = np.vstack([log_p for _, log_p in fitted_copies if log_p is not None])
-        out_of_fold = out_of_fold.reshape(len(members), len(labels), -1)
-        losses = [cross_entropy(log_p, labels) for log_p in out_of_fold]
+        out_of_fold = out_of_fold.reshape(len(members), len(held), -1)
+        losses = [cross_entropy(log_p, held.labels, held.weights) for log_p in out_of_fold]
         if combine == "blend":
-            weights = blend(out_of_fold, labels, max(1, round(len(labels) / len(request.train))))
-            floors = floors_for(request.train.labels, _DOUBTING_ROWS)
+            weights = blend(out_of_fold, held, max(1, round(len(held) / len(request.train))))
+            floors = floors_for(request.train.rows, _DOUBTING_ROWS)
 
     used = weights > 0
     model = EnsembleModel(

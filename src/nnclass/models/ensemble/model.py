@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nnclass.data.design import Design
+from nnclass.data.rows import RowFields
 from nnclass.data.stored import Node
 from nnclass.models.fitted import Model
 from nnclass.models.loss import from_logits
@@ -50,6 +51,6 @@ class EnsembleModel:
         return cls(members, node["weights"], node["combine"], node["floors"])
 
 
-def floors_for(labels: np.ndarray, doubting_rows: float) -> np.ndarray:
+def floors_for(rows: RowFields, doubting_rows: float) -> np.ndarray:
     """As in Laplace's rule of succession, so many rows can only make a model so sure."""
-    return np.bincount(labels) / len(labels) * doubting_rows / (len(labels) + doubting_rows)
+    return rows.class_sizes() / len(rows) * doubting_rows / (len(rows) + doubting_rows)

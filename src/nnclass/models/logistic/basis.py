@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from nnclass.data.weights import Weights, mean
 from nnclass.data.wild import is_constant
 
 # Below this share of a term's variance, a Gram matrix cannot say what earlier terms leave of it.
@@ -24,13 +25,18 @@ class Basis:
     has_residuals: bool = False
 
     @classmethod
-    def standardised(cls, matrix: np.ndarray) -> Self:
+    def standardised(cls, matrix: np.ndarray, weights: Weights) -> Self:
         """In place. Constant terms are left out."""
         centres, spreads = np.zeros(matrix.shape[1]), np.ones(matrix.shape[1])
-        means, is_rounded = matrix.mean(axis=0), _are_rounded(matrix[:200])
+        means, is_rounded = np.average(matrix, 0, weights), _are_rounded(matrix[:200])
         for term in range(1, len(spreads)):
             column = matrix[:, term]
-            centres[term], spreads[term] = means[term], 0 if is_constant(column) else column.std()
+            centres[term], spreads[term] = (
+                means[term],
+                0
+                if is_constant(column)
+                else np.sqrt(mean(np.square(column - means[term]), weights)),
+            )
             column[:] = (column - centres[term]) / (spreads[term] or 1)
         kept = np.flatnonzero(spreads)
         to_own_units = np.diag(1 / spreads[kept])

@@ -1,8 +1,6 @@
-"""Logistic coefficients: by statsmodels where the maximum exists, and otherwise penalised."""
+"""Logistic coefficients: as R gives them where the maximum exists, and otherwise penalised."""
 
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +10,8 @@ from nnclass.models.logistic.likelihood import Likelihood, Maximum
 from nnclass.notices import Kind, Notice
 
 WEAK_PRIOR_SD = 2.5
-_ROWS_FOR_IRLS = 100_000
+_PLAIN = "maximum likelihood"
+_EPSILON = float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True)
@@ -21,9 +20,13 @@ class Estimate:
     covariance: np.ndarray
     method: str
     notice: Notice | None = None
+    residuals: np.ndarray | None = None  # Where they go with `covariance` and not the estimate.
+    degrees: int | None = None  # Of t, where intervals are not normal.
 
 
-def estimate(likelihood: Likelihood, names: list[str], separation: str) -> Estimate:
+def estimate(
+    likelihood: Likelihood, names: list[str], separation: str, with_inference: bool = True
+) -> Estimate:
     """The matrix is an intercept, then the standardised terms that `names` lists."""
     maximum = likelihood.maximise()
     if likelihood.precision:
@@ -31,8 +34,10 @@ def estimate(likelihood: Likelihood, names: list[str], separation: str) -> Estim
             f"ridge: normal prior with sd {likelihood.precision**-0.5:.3g} on standardised terms"
         )
         return Estimate(maximum.coefficients, maximum.covariance, prior)
+    if maximum.finite and not with_inference:
+        return Estimate(maximum.coefficients, maximum.covariance, _PLAIN)
     if maximum.finite:
-        return _by_statsmodels(likelihood, maximum)
+        return _as_r_would(likelihood, maximum)
     culprits = listed(names[term] for term in _separating_terms(likelihood, maximum.last_step))
 
     def separated(remedy: str) -> Notice:
@@ -40,8 +45,8 @@ def estimate(likelihood: Likelihood, names: list[str], separation: str) -> Estim
         return Notice.of(Kind.SEPARATION, text)
 
     if separation == "keep":
-        kept = Estimate(maximum.coefficients, maximum.covariance, "maximum likelihood")
-        kept = _by_statsmodels(likelihood, maximum) if likelihood.classes == 2 else kept
+        kept = Estimate(maximum.coefficients, maximum.covariance, _PLAIN)
+        kept = _as_r_would(likelihood, maximum) if likelihood.classes == 2 else kept
         return replace(kept, notice=separated("Kept the value at which the solver stopped."))
     if likelihood.classes == 2:
         maximum, method = replace(likelihood, firth=True).maximise(), "Firth's penalised likelihood"
@@ -51,46 +56,64 @@ def estimate(likelihood: Likelihood, names: list[str], separation: str) -> Estim
     return replace(refit, notice=separated(f"Refitted by {refit.method}."))
 
 
-def _by_statsmodels(likelihood: Likelihood, maximum: Maximum) -> Estimate:
-    labels, matrix, start = likelihood.labels, likelihood.matrix, maximum.coefficients
-    if likelihood.classes == 2 and (not maximum.finite or len(labels) <= _ROWS_FOR_IRLS):
-        from statsmodels.genmod.families import Binomial
-
-        glm = _glm_without_cycles()
-        with muted_warnings():  # Separation has its own notice.
-            # R's starting values and stopping rule, and so R's digits.
-            fit = glm(labels, matrix, Binomial(), hasconst=True).fit(
-                atol=1e-9, rtol=1e-8, maxiter=25
-            )
+def _as_r_would(likelihood: Likelihood, maximum: Maximum) -> Estimate:
+    if likelihood.classes == 2:
+        found = _by_irls(likelihood)
         # Undamped steps can overshoot a peak that is there.
-        if not maximum.finite or np.allclose(fit.params, start[:, 0], rtol=1e-3, atol=1e-3):
-            return Estimate(fit.params[:, None], fit.cov_params(), "maximum likelihood")
-    from statsmodels.discrete.discrete_model import MNLogit
+        if not maximum.finite or np.allclose(found.coefficients, maximum.coefficients, 1e-3, 1e-3):
+            return found
+    elif likelihood.weights is None:
+        from statsmodels.discrete.discrete_model import MNLogit
 
-    with muted_warnings():
-        # Newton's method needs a fraction of IRLS's memory, but diverges from a poor start.
-        model = MNLogit(labels, matrix, hasconst=True, check_rank=False)
-        model.df_model = start.size - start.shape[1]
-        fit = model.fit(start.T.ravel(), maxiter=3, disp=False)
-    if np.isfinite(fit.params).all() and fit.normalized_cov_params is not None:
-        return Estimate(fit.params, fit.normalized_cov_params, "maximum likelihood")
-    # statsmodels overflows on log-odds past 709.
-    return Estimate(maximum.coefficients, maximum.covariance, "maximum likelihood")
+        start = maximum.coefficients
+        with muted_warnings():
+            model = MNLogit(likelihood.labels, likelihood.matrix, hasconst=True, check_rank=False)
+            model.df_model = start.size - start.shape[1]
+            fit = model.fit(start.T.ravel(), maxiter=3, disp=False)
+        # It overflows on log-odds past 709.
+        if np.isfinite(fit.params).all() and fit.normalized_cov_params is not None:
+            return Estimate(fit.params, fit.normalized_cov_params, _PLAIN)
+    return Estimate(maximum.coefficients, maximum.covariance, _PLAIN)
 
 
-@cache
-def _glm_without_cycles() -> Any:
-    from statsmodels.genmod.generalized_linear_model import GLM
+def _by_irls(likelihood: Likelihood) -> Estimate:
+    """With the start and the stopping rule of R's glm, and so its digits."""
+    matrix, labels = likelihood.matrix, likelihood.labels[:, None]
+    weights = np.ones_like(labels) if likelihood.weights is None else likelihood.weights[:, None]
+    risks = (weights * labels + 0.5) / (weights + 1)
+    logits = np.log(risks / (1 - risks))
+    deviance = -2 * float((weights * np.log(np.where(labels, risks, 1 - risks))).sum())
+    for _ in range(25):
+        variances, before = risks * (1 - risks), deviance
+        covariance = np.linalg.pinv(likelihood.information(risks), 1e-16, hermitian=True)
+        coefficients = covariance @ (matrix.T @ (weights * (variances * logits + labels - risks)))
+        logits, deviance = matrix @ coefficients, -2 * likelihood.value(coefficients)
+        risks = (1 / (1 + np.exp(-logits.clip(-700, 700)))).clip(_EPSILON, 1 - _EPSILON)
+        if abs(deviance - before) < 1e-8 * (abs(deviance) + 0.1):
+            break
+    residuals = weights * (labels - risks) * variances / (risks * (1 - risks))
+    return Estimate(coefficients, covariance, _PLAIN, residuals=residuals)
 
-    class GLMWithoutCycles(GLM):
-        def _update_history(self, step: Any, *arguments: Any) -> Any:
-            history = super()._update_history(step, *arguments)
-            # Each step refers to itself and to a copy of the matrix, which would otherwise stay
-            # until the next garbage collection.
-            vars(step).clear()
-            return history
 
-    return GLMWithoutCycles
+def with_sandwich(found: Estimate, likelihood: Likelihood, groups: np.ndarray | None) -> Estimate:
+    """Standard errors for weighted or grouped rows, as R's svyglm gives them."""
+    residuals = found.residuals
+    if residuals is None:
+        residuals = likelihood.residuals(
+            np.exp(likelihood.log_probabilities(found.coefficients)[:, 1:])
+        )
+    scores = (residuals[:, :, None] * likelihood.matrix[:, None, :]).reshape(len(residuals), -1)
+    if groups is not None:
+        codes = np.unique(groups, return_inverse=True)[1]
+        scores = np.column_stack([np.bincount(codes, column) for column in scores.T])
+    influences, units = (scores - scores.mean(axis=0)) @ found.covariance, len(scores)
+    covariance = (
+        influences.T @ influences * units / (units - 1) if units > 1 else found.covariance * np.nan
+    )
+    errors = "sandwich" if groups is None else "cluster-robust"
+    degrees = None if likelihood.weights is None else max(1, units - len(found.coefficients))
+    method = f"{found.method}, with {errors} standard errors"
+    return replace(found, covariance=covariance, method=method, degrees=degrees)
 
 
 def _separating_terms(likelihood: Likelihood, direction: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ class Likelihood:
     offset: np.ndarray | float = 0.0
     precision: float = 0.0  # Of a normal prior on every term but the first.
     firth: bool = False  # Add half the log-determinant of the information. Two classes only.
+    weights: np.ndarray | None = None
 
     def log_probabilities(self, coefficients: np.ndarray) -> np.ndarray:
         against_first = coefficients.T @ self.matrix.T + self.offset
@@ -41,12 +42,12 @@ class Likelihood:
         height, log_p = self._objective(coefficients)
         for _ in range(1000 if self.firth else 200):
             probabilities = np.exp(log_p[:, 1:])
-            residuals = (self.labels[:, None] == np.arange(1, self.classes)) - probabilities
-            curvature = information = self._information(probabilities)
+            residuals = self.residuals(probabilities)
+            curvature = information = self.information(probabilities)
             if self.firth:
                 leverages = self._leverages(probabilities, information)
                 residuals += leverages * (0.5 - probabilities)
-                curvature = self._information(probabilities, 1 + leverages)
+                curvature = self.information(probabilities, 1 + leverages / self._column_of_weights)
             gradient = (self.matrix.T @ residuals - self._pull(coefficients)).T.ravel()
             try:
                 flat_step = np.linalg.solve(curvature, gradient)
@@ -69,6 +70,15 @@ class Likelihood:
         covariance = np.linalg.pinv(information, 1e-15, hermitian=True)
         return Maximum(coefficients + step * (reach < 1e-3), covariance, finite, step)
 
+    def residuals(self, probabilities: np.ndarray) -> np.ndarray:
+        """Weighted. `probabilities` are of every class but the first."""
+        truth = self.labels[:, None] == np.arange(1, self.classes)
+        return (truth - probabilities) * self._column_of_weights
+
+    @property
+    def _column_of_weights(self) -> np.ndarray | float:
+        return 1.0 if self.weights is None else self.weights[:, None]
+
     def _reach(self, step: np.ndarray, log_p: np.ndarray) -> float:
         """The step's largest change to a log-odds, apart from those of outliers far past caring."""
         moves = np.vstack([np.zeros(len(log_p)), step.T @ self.matrix.T])
@@ -76,13 +86,14 @@ class Likelihood:
         return float(np.abs(moves * (log_p.T > -40)).max())
 
     def _total(self, log_p: np.ndarray) -> float:
-        return -float(row_losses(log_p, self.labels).sum())
+        losses = row_losses(log_p, self.labels)
+        return -float(losses.sum() if self.weights is None else losses @ self.weights)
 
     def _objective(self, coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         log_p = self.log_probabilities(coefficients)
         height = self._total(log_p) - (coefficients * self._pull(coefficients)).sum() / 2
         if self.firth:
-            height += np.linalg.slogdet(self._information(np.exp(log_p[:, 1:])))[1] / 2
+            height += np.linalg.slogdet(self.information(np.exp(log_p[:, 1:])))[1] / 2
         return height, log_p
 
     def _prior(self) -> tuple[np.ndarray, np.ndarray]:
@@ -94,13 +105,14 @@ class Likelihood:
         by_term, between_classes = self._prior()
         return by_term[:, None] * coefficients @ between_classes
 
-    def _information(
-        self, probabilities: np.ndarray, weights: np.ndarray | float = 1.0
+    def information(
+        self, probabilities: np.ndarray, factors: np.ndarray | float = 1.0
     ) -> np.ndarray:
         terms, binary = self.matrix.shape[1], self.classes == 2
         by_term, between_classes = self._prior()
         information = np.kron(between_classes, np.diag(by_term))
-        scales = np.sqrt(probabilities * (1 - probabilities) * weights) if binary else probabilities
+        roots = np.sqrt(np.broadcast_to(factors * self._column_of_weights, (len(self.labels), 1)))
+        scales = (np.sqrt(probabilities * (1 - probabilities)) if binary else probabilities) * roots
         for start in range(0, len(scales), _BLOCK_ROWS):
             rows = self.matrix[start : start + _BLOCK_ROWS].T
             by_class = scales[start : start + _BLOCK_ROWS].T[:, None, :] * rows
@@ -108,9 +120,11 @@ class Likelihood:
             information += stacked @ stacked.T * (1 if binary else -1)
             for label in range(0 if binary else len(by_class)):
                 block = slice(label * terms, (label + 1) * terms)
-                information[block, block] += by_class[label] @ rows.T
+                information[block, block] += (
+                    by_class[label] * roots[start : start + _BLOCK_ROWS].T @ rows.T
+                )
         return information
 
     def _leverages(self, probabilities: np.ndarray, information: np.ndarray) -> np.ndarray:
         spread = np.einsum("ij,ij->i", self.matrix @ np.linalg.inv(information), self.matrix)
-        return spread[:, None] * probabilities * (1 - probabilities)
+        return spread[:, None] * probabilities * (1 - probabilities) * self._column_of_weights

@@ -30,7 +30,13 @@ def fit_ridge_path(request: FitRequest) -> list[FittedModel]:
     fits, found = [], np.zeros((matrix.shape[1], classes - 1))
     for precision in _PRECISIONS:
         if not request.sizes_only:
-            likelihood = Likelihood(matrix, request.train.labels, classes, precision=precision)
+            likelihood = Likelihood(
+                matrix,
+                request.train.labels,
+                classes,
+                precision=precision,
+                weights=request.train.weights,
+            )
             found = likelihood.maximise(found).coefficients
         slopes = (found[1:] if axes is None else axes.T @ found[1:]) / spreads[:, None]
         coefficients = np.vstack([found[0] - centres @ slopes, slopes])

@@ -2,14 +2,16 @@
 
 import numpy as np
 
+from nnclass.data.weights import Weights, quantiles
+
 DEFAULT_KNOTS = 4
 _FEWEST_VALUES = 10
 
 
-def place_knots(values: np.ndarray, count: int) -> list[float]:
+def place_knots(values: np.ndarray, count: int, weights: Weights) -> list[float]:
     """Knots at evenly spaced quantiles. None for a column too coarse to bend."""
     edge = 0.1 if count == 3 else 0.05 if count < 7 else 0.025
-    knots = np.unique(np.quantile(values, np.linspace(edge, 1 - edge, count)))
+    knots = np.unique(quantiles(values, np.linspace(edge, 1 - edge, count), weights))
     return knots.tolist() if len(knots) >= 3 and len(np.unique(values)) >= _FEWEST_VALUES else []
 
 

@@ -10,8 +10,9 @@ from nnclass.models.logistic.likelihood import Likelihood
 def coefficient_records(
     found: Estimate, to_own_units: np.ndarray, names: list[str], classes: list[str]
 ) -> Records:
-    from scipy.special import ndtr, ndtri
+    from scipy.special import stdtr, stdtrit
 
+    degrees = np.inf if found.degrees is None else found.degrees
     records: Records = []
     for place, label in enumerate(classes):
         block = slice(place * len(names), (place + 1) * len(names))
@@ -24,10 +25,10 @@ def coefficient_records(
                 "estimate": estimates,
                 "std_error": errors,
                 "z": estimates / errors,
-                "p_value": 2 * ndtr(-np.abs(estimates / errors)),
+                "p_value": 2 * stdtr(degrees, -np.abs(estimates / errors)),
                 "odds_ratio": np.exp(estimates),
-                "odds_ratio_low": np.exp(estimates - ndtri(0.975) * errors),
-                "odds_ratio_high": np.exp(estimates + ndtri(0.975) * errors),
+                "odds_ratio_low": np.exp(estimates - stdtrit(degrees, 0.975) * errors),
+                "odds_ratio_high": np.exp(estimates + stdtrit(degrees, 0.975) * errors),
             }
         records += [
             {"class": label, "term": name, **{key: float(row[at]) for key, row in columns.items()}}
@@ -37,7 +38,7 @@ def coefficient_records(
 
 
 def fit_records(found: Estimate, likelihood: Likelihood) -> Records:
-    counts, size = np.bincount(likelihood.labels), found.coefficients.size
+    counts, size = np.bincount(likelihood.labels, likelihood.weights), found.coefficients.size
     rows, others = len(likelihood.labels), likelihood.classes - 1
     deviance = -2 * likelihood.value(found.coefficients)
     statistics = {

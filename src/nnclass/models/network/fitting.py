@@ -12,9 +12,10 @@ from nnclass.engine.trainer import TablePlan
 from nnclass.errors import listed
 from nnclass.models.bagging import fit_bagged
 from nnclass.models.fitted import (
-    NETWORK_GUIDELINE,
+    NETWORK_ROWS_PER_PARAMETER,
     FittedModel,
     PartSize,
+    SizeGuideline,
 )
 from nnclass.models.network.descent import Descent, RowSets
 from nnclass.models.network.embedding import learn_embedding
@@ -42,7 +43,13 @@ def fit_network(spec: NetworkSpec, request: FitRequest) -> FittedModel:
     remedy = "Use fewer or smaller layers."
     limits.enforce(parameters, limits.NETWORK_PARAMETERS, "network parameters", remedy)
     regularised = bool(spec.l2 or spec.weight_decay or spec.dropout or spec.early_stopping)
-    guideline = None if regularised else NETWORK_GUIDELINE
+    advice = (
+        f"That is {len(train) / parameters:.1f} rows per parameter, and it wants "
+        f"{NETWORK_ROWS_PER_PARAMETER}. Set `l2`, or use a smaller network."
+    )
+    guideline = (
+        None if regularised else SizeGuideline(NETWORK_ROWS_PER_PARAMETER * parameters, advice)
+    )
     fit = FittedModel.single(model, PartSize(description, len(train), parameters, guideline))
     if names := listed(constant):
         text = f"Left out as constant in these rows: {names}."
@@ -53,15 +60,16 @@ def fit_network(spec: NetworkSpec, request: FitRequest) -> FittedModel:
     def encoded(part: EncodedSample | None, step: int = 1) -> Rows | None:
         if part is None:
             return None
-        return model.rows(part.design.take(slice(0, None, step)), part.labels[::step])
+        part = part.take(np.arange(0, len(part), step))
+        return model.rows(part.design, part.rows)
 
     # The test curve is for the eye, so a large test set is sampled.
     watched = encoded(request.watched, step=1 + len(request.watched or ()) // _MOST_WATCHED_ROWS)
-    rows = RowSets(model.rows(train.design, train.labels), encoded(validation), watched)
+    rows = RowSets(model.rows(train.design, train.rows), encoded(validation), watched)
     best = None
     for restart in range(spec.restarts):
         random, network = request.random(restart), model.blank()
-        _start_weights(spec, network, train.labels, random)
+        _start_weights(spec, network, train.rows.class_sizes(2), random)
         descent = Descent(spec, network, rows, request.progress.part(1 / spec.restarts))
         descent.run(random, lookup, request.workers.count)
         best = descent if best is None or descent.score < best.score else best
@@ -107,16 +115,16 @@ def _shape(
 
     outputs = 1 if classes == 2 else classes
     if spec.hidden == "guideline":
-        budget = request.parameter_budget or len(train) / NETWORK_GUIDELINE.rows_per_parameter
+        budget = request.parameter_budget or len(train) / NETWORK_ROWS_PER_PARAMETER
         hidden = [int(np.clip((budget - outputs) // (len(terms) + 1 + outputs), 1, limits.UNITS))]
     else:
         hidden = list(spec.hidden)
-    inputs = learn_inputs(design, terms, spec.inputs, request.scaling, spec.input_gain)
+    inputs = learn_inputs(train, terms, spec.inputs, request.scaling, spec.input_gain)
     return NetworkModel(hidden, outputs, spec.activation, inputs, embedding, {}), lookup, constant
 
 
 def _start_weights(
-    spec: NetworkSpec, network: Network, labels: np.ndarray, random: np.random.Generator
+    spec: NetworkSpec, network: Network, class_sizes: np.ndarray, random: np.random.Generator
 ) -> None:
     """The lookup table starts at zero."""
     arrays, lookup = network.arrays(), network.table_shape
@@ -126,5 +134,5 @@ def _start_weights(
         for name in f"weights{index}", f"biases{index}":
             arrays[name][:] = random.uniform(-bound, bound, arrays[name].shape)
     if spec.init == "fan_in":  # Start from the class frequencies.
-        logs = np.log(np.bincount(labels, minlength=2) + 0.5)
+        logs = np.log(class_sizes + 0.5)
         arrays[name][:] = logs[1] - logs[0] if len(logs) == 2 else logs - logs.mean()

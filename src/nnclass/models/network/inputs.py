@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from nnclass.data.design import Design
+from nnclass.data.sample import EncodedSample
 from nnclass.data.stored import Node
 from nnclass.models.network.scaling import centre_and_spread, normal_scores, squashing
 
@@ -49,8 +50,10 @@ class Inputs:
         return cls(**{key: node[key] for key in _STORED})
 
 
-def learn_inputs(design: Design, terms: list[int], form: str, scaling: str, gain: float) -> Inputs:
-    count = len(terms)
+def learn_inputs(
+    sample: EncodedSample, terms: list[int], form: str, scaling: str, gain: float
+) -> Inputs:
+    design, count = sample.design, len(terms)
     inputs = Inputs(
         terms,
         np.zeros(count),
@@ -63,16 +66,18 @@ def learn_inputs(design: Design, terms: list[int], form: str, scaling: str, gain
     for place, term in enumerate(terms):
         if form == "scaled":
             values = design.term_values(term)
-            inputs.centres[place], inputs.spreads[place] = centre_and_spread(values, scaling)
+            inputs.centres[place], inputs.spreads[place] = centre_and_spread(
+                values, scaling, sample.weights
+            )
             continue
-        values, counts = design.tally(term)
+        values, counts = design.tally(term, sample.weights)
         if form == "ranks" and len(values) > 2:
             inputs.knots[place] = normal_scores(values, counts)
             continue
         centre, spread = inputs.centres[place], inputs.spreads[place] = squashing(values, counts)
         if len(values) > 2:
             inputs.squashed[place] = True
-            inputs.shifts[place] = _squash((values - centre) / spread) @ counts / len(design)
+            inputs.shifts[place] = _squash((values - centre) / spread) @ counts / counts.sum()
     return inputs
 
 

@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from nnclass.data.design import Design
+from nnclass.data.rows import RowFields
 from nnclass.data.stored import Node
 from nnclass.engine.network import Network, Rows
 from nnclass.models.loss import from_logits
@@ -32,10 +33,13 @@ class NetworkModel:
             self.sizes, self.activation, self.embedding.shape if self.embedding else None
         )
 
-    def rows(self, design: Design, labels: np.ndarray | None = None) -> Rows:
+    def rows(self, design: Design, known: RowFields | None = None) -> Rows:
         cells, fractions = self.embedding.look_up(design) if self.embedding else (None, None)
-        targets = None if labels is None else labels.astype(np.float32)
-        return Rows(self.inputs.matrix(design), cells, fractions, targets)
+        labels, weights = (
+            None if each is None else each.astype(np.float32)
+            for each in ((None, None) if known is None else (known.labels, known.weights))
+        )
+        return Rows(self.inputs.matrix(design), cells, fractions, labels, weights)
 
     def log_probabilities(self, design: Design) -> np.ndarray:
         network = self.blank()

@@ -2,25 +2,21 @@
 
 import numpy as np
 
+from nnclass.data.weights import Weights, mean, quantiles
 
-def centre_and_spread(values: np.ndarray, scaling: str) -> tuple[float, float]:
+
+def centre_and_spread(values: np.ndarray, scaling: str, weights: Weights) -> tuple[float, float]:
     """Scaled values are (value - centre) / spread. The values must not all be equal."""
     if scaling == "none":
         return 0.0, 1.0
     if scaling == "standard":
-        return values.mean(), values.std()
-    values = np.sort(values)
-    span = values[-1] - values[0]
+        centre = mean(values, weights)
+        return centre, np.sqrt(mean(np.square(values - centre), weights))
+    span = np.ptp(values)
     if scaling == "minmax":
-        return values[0], span
-    low, high = _quantile(values, 0.05), _quantile(values, 0.95)
+        return values.min(), span
+    low, high = quantiles(values, [0.05, 0.95], weights)
     return (low + high) / 2, high - low if high - low > 1e-6 * span else span
-
-
-def _quantile(ordered: np.ndarray, level: float) -> float:
-    """numpy's default quantile, without the overhead that hundreds of small fits would feel."""
-    below, fraction = divmod(level * (len(ordered) - 1), 1)
-    return ordered[int(below)] + fraction * (ordered[int(below) + 1] - ordered[int(below)])
 
 
 # These take a column as its sorted distinct values and how often each occurs.

@@ -7,6 +7,7 @@ import numpy as np
 
 from nnclass.config.models import TreesSpec
 from nnclass.data.sample import EncodedSample
+from nnclass.data.weights import mean
 from nnclass.errors import FitError
 from nnclass.models.bagging import fit_bagged
 from nnclass.models.fitted import FittedModel, PartSize, Records
@@ -33,7 +34,9 @@ def fit_trees(spec: TreesSpec, request: FitRequest) -> FittedModel:
 
         def dataset(sample: EncodedSample, **options: Any) -> Any:
             inputs = tree_inputs(sample.design, variables, centres, blanks)
-            return _lightgbm().Dataset(inputs, sample.labels, params=settings, **options)
+            return _lightgbm().Dataset(
+                inputs, sample.labels, weight=sample.weights, params=settings, **options
+            )
 
         settings = _settings(spec, request, outputs)
         train = dataset(
@@ -98,8 +101,12 @@ def _settings(spec: TreesSpec, request: FitRequest, outputs: int) -> dict[str, A
 def _boost(booster: Any, spec: TreesSpec, request: FitRequest) -> tuple[int, Records]:
     """The best number of rounds, and the loss curve."""
     assert request.validation is not None
-    rates = np.bincount(request.train.labels) / len(request.train)
-    best, lowest, losses = 1, math.inf, [float(-np.log(rates[request.validation.labels]).mean())]
+    rates = request.train.rows.class_sizes() / len(request.train)
+    best, lowest, losses = (
+        1,
+        math.inf,
+        [mean(-np.log(rates[request.validation.labels]), request.validation.weights)],
+    )
     for done in range(1, spec.iterations + 1):
         is_finished = booster.update()
         losses.append(loss := booster.eval_valid()[0][2])

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nnclass.data.weights import mean
 from nnclass.evaluation import paired
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.row_scores import row_scores
@@ -39,6 +40,10 @@ def compare_with_baseline(baseline: Entry, others: list[Entry]) -> None:
                 other.reason = _OTHER_ROWS + ("" if first else _NO_ROWS)
         elif folds and own_folds and folds != own_folds:
             other.reason = _OTHER_FOLDS
+        elif _weights_hash(baseline) != _weights_hash(other) and not _one_is_weighted(
+            first, second
+        ):
+            other.reason = "its rows have other weights than the baseline's."
         elif _pairing_is_ambiguous(first, second):
             other.reason = "ids repeat and the rows are in another order, so they cannot be paired."
         elif first and second:
@@ -56,13 +61,19 @@ def compare_with_baseline(baseline: Entry, others: list[Entry]) -> None:
         assert other.cross_entropy is not None and baseline.cross_entropy is not None
         other.difference = other.cross_entropy - baseline.cross_entropy
         if pair:
-            first, second, layout = *pair, _layout(*pair)
+            first, second = _equally_weighted(*pair)
+            layout, is_rescored = (
+                _layout(first, second),
+                other.shared_rows or _one_is_weighted(*pair),
+            )
             differences = second.losses - first.losses
             gap = paired.between(layout, differences, len(comparable))
-            if other.shared_rows:
-                other.difference = float(differences.mean())
-            before = row_scores(first) if other.shared_rows else whole
-            other.others = _other_scores(row_scores(other.predictions or second), before, layout)
+            if is_rescored:
+                other.difference = mean(differences, layout.weights)
+            if gap and layout.weights is not None:
+                gap = replace(gap, method=f"{gap.method}, with both runs weighted")
+            before = row_scores(first) if is_rescored else whole
+            other.others = _other_scores(row_scores(second), before, layout)
         else:
             gap = _from_fold_scores(baseline, other, len(comparable))
         if gap:
@@ -74,9 +85,28 @@ def compare_with_baseline(baseline: Entry, others: list[Entry]) -> None:
             )
 
 
+def _weights_hash(entry: Entry) -> str | None:
+    return entry.result.metrics.get("weights_hash") if entry.result else None
+
+
+def _one_is_weighted(first: Predictions | None, second: Predictions | None) -> bool:
+    return bool(first and second and (first.weights is None) != (second.weights is None))
+
+
+def _equally_weighted(first: Predictions, second: Predictions) -> Pair:
+    """Either run's weights serve for both."""
+    weights = (second if first.weights is None else first).rows.sampling_weights
+    return (
+        replace(first, rows=replace(first.rows, sampling_weights=weights)),
+        replace(second, rows=replace(second.rows, sampling_weights=weights)),
+    )
+
+
 def _layout(first: Predictions, second: Predictions) -> Predictions:
     """Either run's folds or groups serve for both."""
-    has_more = second.rows.fold is not None or first.rows.groups is None
+    has_more = second.rows.fold is not None or (
+        first.rows.groups is None and first.rows.times is None
+    )
     return second if first.rows.fold is None and has_more else first
 
 
@@ -87,7 +117,7 @@ def _other_scores(
     for name, values in own.items():
         gap = paired.between(layout, values - before[name]) if name in before else None
         found[name] = {
-            "value": float(values.mean()),
+            "value": mean(values, layout.weights),
             "difference": gap.estimate if gap else None,
             "low": gap.low if gap else None,
             "high": gap.high if gap else None,
@@ -133,7 +163,11 @@ def _from_fold_scores(baseline: Entry, other: Entry, comparisons: int) -> paired
     folds = [
         entry.result.metrics.get("folds") if entry.result else None for entry in (baseline, other)
     ]
-    if not (folds[0] and folds[1]):
+    plain = all(
+        e.result and not {"scheme", "weights_hash"} & set(e.result.metrics)
+        for e in (baseline, other)
+    )
+    if not (folds[0] and folds[1] and plain):
         return None
     losses = np.array([[fold["cross_entropy"] for fold in own] for own in folds if own])
     sizes = np.array([fold["rows"] for fold in folds[0]])

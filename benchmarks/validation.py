@@ -1,0 +1,98 @@
+"""Scoring new rows, leaving sites out and bootstrap refits, each beside a script that does it."""
+
+import shutil
+import sys
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import nnclass
+from benchmarks.common import (
+    NNCLASS,
+    command,
+    header,
+    made_up_table,
+    peak_gigabytes,
+    row,
+    side_by_side,
+    write_config,
+)
+
+LOGISTIC = {"kind": "logistic"}
+_READ = """
+suppressMessages(library(rms))
+read <- function(path) {
+  d <- read.csv(path, stringsAsFactors = TRUE)
+  transform(d, target = as.integer(target == "b"))
+}
+d <- read("table.csv")
+"""
+_R_SCRIPTS = {
+    "evaluate": 'print(val.prob(predict(readRDS("fit.rds"), d, "fitted"), d$target, pl = FALSE))',
+    "leave_out": """
+found <- sapply(levels(d$site), function(at) {
+  held <- d[d$site == at, ]
+  logit <- predict(lrm(target ~ ., subset(d, site != at, -site)), held)
+  line <- lrm(held$target ~ logit)
+  c(coef(line)[2], sqrt(vcov(line)[2, 2]), line$stats["C"])
+})
+print(metafor::rma(found[1, ], sei = found[2, ]))
+""",
+    "stability": "print(validate(lrm(target ~ ., d, x = TRUE, y = TRUE), B = 200))",
+}
+
+
+def _table(folder, rows):
+    made_up_table(rows, 2).fillna(0).to_csv(path := Path(folder, "table.csv"), index=False)
+    return path
+
+
+def _in_r(folder, script):
+    return command("Rscript", "-e", _READ + script, cwd=folder)
+
+
+def waits():
+    if not shutil.which("Rscript"):
+        return print("Skipped: this needs R with rms and metafor.", file=sys.stderr)
+    header("Job", "Rows", "Command", "Python", "R with rms", "Lead of the command")
+    for rows in 400, 8000:
+        with TemporaryDirectory() as folder:
+            table, out = _table(folder, rows), Path(folder, "results")
+            fitted = nnclass.fit(
+                write_config(Path(folder, "t.yaml"), table, model=LOGISTIC), out=out
+            )
+            _in_r(folder, 'saveRDS(lrm(target ~ ., d), "fit.rds")')()
+            jobs = {"evaluate": ("evaluate", fitted.folder, table)}
+            for name, sections in {
+                "leave_out": {"split": {"leave_out": "site"}},
+                "stability": {"split": {"folds": 2}, "stability": 200},
+            }.items():
+                path = write_config(Path(folder, f"{name}.yaml"), table, model=LOGISTIC, **sections)
+                jobs[name] = "fit", path
+            for name, (verb, *paths) in jobs.items():
+                works = {
+                    "command": _afresh(out / name, NNCLASS, verb, *paths, "--out", out),
+                    "python": partial(getattr(nnclass, verb), *paths, out=out, plots=False),
+                    "r": _in_r(folder, _R_SCRIPTS[name]),
+                }
+                own, inside, peer = side_by_side(works, 1).values()
+                times = (f"{each:.2f}" for each in (own, inside, peer))
+                row(f"`{name}`", f"{rows:,}", *times, f"{peer / own:.1f}x")
+
+
+def _afresh(folder, *words):
+    def run():
+        shutil.rmtree(folder, ignore_errors=True)  # Or the stored fit would be used.
+        command(*words, "--no-plots")()
+
+    return run
+
+
+def refit_memory():
+    header("Refits on 2,000 rows", "Peak")
+    with TemporaryDirectory() as folder:
+        table = _table(folder, 2000)
+        for refits in 200, 2000:
+            config = write_config(Path(folder, "t.yaml"), table, model=LOGISTIC, stability=refits)
+            peak = peak_gigabytes(NNCLASS, "fit", config, "--out", folder, "--no-plots")
+            row(f"{refits:,}", f"{peak * 1000:.0f} MB")

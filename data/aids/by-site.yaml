@@ -1,0 +1,3 @@
+extends: by-time.yaml
+split: {leave_out: state}
+stability: 200

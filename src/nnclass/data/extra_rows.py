@@ -1,0 +1,60 @@
+"""`extra_train`: the rows of a second table, placed below those of the first."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nnclass.data.columns import Column
+from nnclass.data.rows import RowFields
+from nnclass.data.spelling import spell
+from nnclass.data.table import Table
+from nnclass.errors import ColumnError, Problems, quoted
+
+# An extra row that shares one of these with a scored row would tell the model of it.
+_KEPT_APART = {"groups": "group", "sites": "site"}
+
+
+def stacked(main: Table, extra: Table, names: list[str]) -> Table:
+    """Only these columns have the extra rows' cells."""
+    columns, problems = dict(main.columns), Problems()
+    for name in names:
+        with problems.gathered():
+            own = main.column(name)
+            columns[own.name] = _stacked(own, extra.column(name, "the training table has"), extra)
+    problems.raise_any()
+    return replace(main, columns=columns, appended=extra.source)
+
+
+def _stacked(own: Column, more: Column, extra: Table) -> Column:
+    if own.declared.mark != more.declared.mark:
+        problem = "this column and the training table's differ in showing a percentage or a time."
+        raise ColumnError(problem, "Save both in one format.", extra.where(more.name))
+    if own.declared.labels == more.declared.labels:
+        if own.cells.type == more.cells.type:
+            return replace(own, cells=pa.concat_arrays([own.cells, more.cells]))
+        if own.is_numeric and more.is_numeric:
+            return replace(own, cells=pa.array(np.append(own.numbers, more.numbers)))
+    cells = pa.concat_arrays([_as_text(own), _as_text(more)])
+    return replace(own, cells=cells, declared=replace(own.declared, labels={}))
+
+
+def _as_text(column: Column) -> pa.Array:
+    if column.declared.labels:
+        return column.as_written.strings()
+    text = spell(column.cells)
+    return pc.replace_substring(text, ".", column.dialect.decimal) if column.is_numeric else text
+
+
+def completed(extra: RowFields, main: RowFields, where: str) -> RowFields:
+    """With a name of its own wherever the extra table has no column for one of `main`'s fields."""
+    for field, what in _KEPT_APART.items():
+        if (own := getattr(extra, field)) is not None:
+            own, scored = own.dictionary_decode(), getattr(main, field).dictionary_decode()
+            if len(both := own.filter(pc.is_in(own, scored))):
+                problem = f"the {what} {quoted(both[0])} is also in the table that is scored."
+                raise ColumnError(problem, f"Remove that {what}'s rows from this one.", where)
+    names = pa.array([f"(extra {row})" for row in range(len(extra))])
+    lacking = dict.fromkeys(set(main.present()) - set(extra.present()), names.dictionary_encode())
+    return replace(extra, **lacking, ids=names)

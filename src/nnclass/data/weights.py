@@ -1,0 +1,46 @@
+"""Sampling weights. Only their ratios matter, and None means that all are equal."""
+
+import numpy as np
+
+Weights = np.ndarray | None
+
+
+def relative(weights: Weights) -> Weights:
+    """With a mean of 1, rounded so that their original scale leaves no trace."""
+    if weights is None:
+        return None
+    return _rounded(weights / weights.mean())
+
+
+def as_repeats(weights: np.ndarray) -> np.ndarray:
+    """In units of the smallest, so that a weight of 2 among ones is a repeated row."""
+    return _rounded(weights / weights.min())
+
+
+def among(weights: Weights, chosen: np.ndarray) -> Weights:
+    return None if weights is None else weights[chosen]
+
+
+def mean(values: np.ndarray, weights: Weights) -> float:
+    return float(np.average(values, weights=weights))
+
+
+def quantiles(values: np.ndarray, levels: np.ndarray | list[float], weights: Weights) -> np.ndarray:
+    """numpy's default quantiles, of the values repeated by weight."""
+    if weights is None:
+        ordered, ends = np.sort(values), None
+    else:
+        order = np.argsort(values)
+        ordered, ends = values[order], as_repeats(weights)[order].cumsum()
+    below, fraction = np.divmod(
+        np.multiply(levels, (len(values) if ends is None else ends[-1]) - 1), 1
+    )
+    places = np.array([below, below + 1])
+    places = places.astype(int) if ends is None else np.searchsorted(ends, places, side="right")
+    low, high = ordered[places.clip(max=len(values) - 1)]
+    return low + fraction * (high - low)
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.round(fractions * 2.0**36), exponents - 36)

@@ -1,0 +1,46 @@
+"""The rows that a logistic regression needs, by the criteria of Riley and others (2019)."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+_SHRINKAGE, _OPTIMISM, _MARGIN = 0.9, 0.05, 0.05
+_EXPLAINED = 0.15  # The share of the largest possible R-squared that they advise assuming.
+
+
+@dataclass(frozen=True)
+class Needed:
+    parameters: int
+    rows: int
+    events: int  # In the rarest class.
+
+    def __str__(self) -> str:
+        return (
+            f"By Riley's criteria, {self.parameters:,} predictor parameters need {self.rows:,} "
+            f"rows with {self.events:,} events, if the model explains {_EXPLAINED:.0%} of the "
+            "variation."
+        )
+
+
+def criteria(parameters: int, prevalence: float, r_squared: float | None = None) -> list[int]:
+    """Rows for little shrinkage, for little optimism in Cox-Snell R-squared, and for the risk."""
+    largest = 1 - (prevalence**prevalence * (1 - prevalence) ** (1 - prevalence)) ** 2
+    r_squared = r_squared or _EXPLAINED * largest
+    shrinkages = _SHRINKAGE, r_squared / (r_squared + _OPTIMISM * largest)
+    rows = [parameters / ((each - 1) * math.log(1 - r_squared / each)) for each in shrinkages]
+    return [
+        math.ceil(each) for each in (*rows, (1.96 / _MARGIN) ** 2 * prevalence * (1 - prevalence))
+    ]
+
+
+def needed_for(parameters: int, class_sizes: np.ndarray) -> Needed:
+    """With more than two classes, every pair must have enough of its own."""
+    shares = class_sizes[class_sizes > 0] / class_sizes.sum()
+    by_pair = (
+        max(criteria(parameters, a / (a + b))) / (a + b)
+        for a, b in combinations(np.sort(shares)[:8], 2)
+    )
+    rows = math.ceil(round(max(by_pair, default=0), 6))
+    return Needed(parameters, rows, math.ceil(rows * shares.min()))

@@ -1,0 +1,85 @@
+"""Figures of a model's validation: the forest of sites, instability, and shifted predictors."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from nnclass.evaluation.sites import POOLED
+from nnclass.report.canvas import GUIDE, INK, colour, interval_rows, panels, room_for, short
+from nnclass.report.model_figures import ranking_figure
+from nnclass.report.validation_tables import SITE_SCORES
+
+_MOST_CLASSES, _MOST_SITES = 4, 40
+
+
+def sites_figure(sites: pd.DataFrame, classes: list[str]) -> Figure:
+    groups = list(sites.groupby("class", sort=False))[:_MOST_CLASSES]
+    shown = groups[0][1].nlargest(_MOST_SITES + 1, "rows").sort_index()["site"]
+    names = [*(short(name, 22) for name in shown), "(a new site)"]
+    size = 1.9, 0.22 * len(names) + 0.3
+    figure, grid = panels(3 * len(groups), size, left=0.3 + room_for(names), gap=(0.3, 0.9))
+    cells = ((name, table, key) for name, table in groups for key in SITE_SCORES)
+    for index, (axes, (name, table, key)) in enumerate(zip(grid, cells, strict=True)):
+        table, shade = table[table["site"].isin(shown)], colour(classes.index(str(name)))
+        ends = table[[key, f"{key}_low", f"{key}_high"]].to_numpy(float)
+        new_site = table[table["site"] == POOLED].iloc[-1][[f"{key}_new_low", f"{key}_new_high"]]
+        interval_rows(
+            axes,
+            [""] * len(names) if index % 3 else names,
+            np.vstack([ends, [np.nan, *new_site]]),
+            shade,
+        )
+        axes.plot(ends[-1, 0], len(ends) - 1, "D", color=INK, markersize=5.5)
+        axes.axhline(len(ends) - 1.5, color="#cccccc", linewidth=0.6)
+        if key != "auc":
+            axes.axvline(1, **GUIDE)
+        low, high = axes.get_xlim()  # One tiny site must not squeeze the rest.
+        axes.set_xlim(
+            max(low, -1 if key == "calibration_slope" else 0), min(high, 1 if key == "auc" else 4)
+        )
+        axes.locator_params(axis="x", nbins=4)
+        axes.set(xlabel=SITE_SCORES[key], title=short(name, 20) if len(groups) > 1 else "")
+    return figure
+
+
+def instability_figure(instability: pd.DataFrame, classes: list[str]) -> Figure:
+    groups = list(instability.groupby("class", sort=False))[:6]
+    legend = [("95% of refits", {"color": INK, "linewidth": 1}), ("no change", GUIDE)]
+    figure, grid = panels(
+        len(groups), (3.6, 3.6) if len(groups) == 1 else (2.2, 2.2), legend=legend
+    )
+    for axes, (name, table) in zip(grid, groups, strict=True):
+        table, shade = table.sort_values("risk"), colour(classes.index(str(name)))
+        refits = table.filter(like="refit_").to_numpy()
+        axes.plot(
+            table["risk"].repeat(refits.shape[1]),
+            refits.ravel(),
+            ".",
+            color=shade,
+            markersize=1.5,
+            alpha=0.3,
+            markeredgewidth=0,
+        )
+        smooth = (
+            table[["risk", "low", "high"]]
+            .rolling(max(1, len(table) // 10), center=True, min_periods=1)
+            .mean()
+        )
+        for end in "low", "high":
+            axes.plot(smooth["risk"], smooth[end], color=INK, linewidth=1)
+        top = min(1.0, 1.05 * table["high"].max())
+        axes.plot([0, top], [0, top], **GUIDE)
+        axes.set(
+            xlim=(0, top), ylim=(0, top), xlabel="Risk from the model", ylabel="Risk from a refit"
+        )
+        axes.set_title(f"{short(name, 14)}: mean change {table['mean_change'].mean():.3f}")
+        axes.locator_params(nbins=4)
+    return figure
+
+
+def shift_figure(shift: pd.DataFrame) -> Figure:
+    shift = shift.dropna(subset="standardised_difference")
+    values = shift["standardised_difference"].to_numpy()
+    ends = np.column_stack([values, values * 0, values])
+    xlabel, title = "Change in the mean, in standard deviations", "New rows against training rows"
+    return ranking_figure(list(shift["term"]), ends, xlabel, title, zero=True)
