@@ -28,7 +28,7 @@ read <- function(path) {
 d <- read("table.csv")
 """
 _R_SCRIPTS = {
-    "evaluate": 'print(val.prob(predict(readRDS("fit.rds"), d, "fitted"), d$target, pl = FALSE))',
+    "evaluate": 'val.prob(plogis(predict(readRDS("fit.rds"), d)), d$target, pl = FALSE)',
     "leave_out": """
 found <- sapply(levels(d$site), function(at) {
   held <- d[d$site == at, ]

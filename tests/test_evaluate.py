@@ -42,7 +42,13 @@ def test_a_runs_own_test_rows_give_its_scores(project, kind):
 def test_so_do_those_of_format_1(project, kind):
     run = nnclass.load(shutil.copytree(ROOT / "tests/format1" / kind, kind))
     table = pd.read_csv(ROOT / "tests/format1/table.csv")
-    assert_same_scores(nnclass.evaluate(run, own_test_rows(run, table)), run)
+    if "folds" in run.metrics:  # Its stored model saw every row, and has only training scores.
+        found = nnclass.evaluate(run, table).metrics["test"]
+        assert [found[key] for key in SCORES] == pytest.approx(
+            [run.metrics["train"][key] for key in SCORES]
+        )
+    else:
+        assert_same_scores(nnclass.evaluate(run, own_test_rows(run, table)), run)
 
 
 def test_rows_that_were_trained_on_are_named(project):
