@@ -31,6 +31,7 @@ PARTS = {
     "verdicts": "simulations.verdicts",
     "schemes": "simulations.schemes",
     "weighted": "simulations.weighted",
+    "imputation": "imputation.coverage",
     "study": "simulations.study",
     "coverage": "simulations.coverage",
 }

@@ -117,7 +117,14 @@ def test_out_writes_figures_and_a_page(project):
         for name, model in (("a", LOGISTIC), ("b", NETWORK))
     ]
     project.run("compare", *runs, "--out", "seen")
-    expected = {"compare.html", "intervals.png", "logits.png", "loss.png", "ternary.png"}
+    expected = {
+        "compare.html",
+        "intervals.png",
+        "logits.png",
+        "loss.png",
+        "ternary.png",
+        "curves.png",
+    }
     assert {path.name for path in Path("seen").iterdir()} == expected
     project.run("compare", runs[0], runs[0], "--out", "seen")
     assert {path.name for path in Path("seen").iterdir()} == expected - {"loss.png"}

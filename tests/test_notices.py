@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import nnclass
-from nnclass.report import model_figures
+from nnclass.report import effect_figures
 from tests.helpers import patients
 
 GIVEAWAY = "'discharge' alone gives the target"
@@ -45,9 +45,9 @@ def test_a_column_called_separation_makes_no_notice_of_separation(project):
 
 
 def test_columns_that_end_in_a_prime_keep_their_odds_ratios(project, monkeypatch):
-    drawn, draw = [], model_figures.odds_ratio_figure
+    drawn, draw = [], effect_figures.odds_ratio_figure
     monkeypatch.setattr(
-        model_figures,
+        effect_figures,
         "odds_ratio_figure",
         lambda table, *rest: drawn.extend(table["term"]) or draw(table, *rest),
     )

@@ -21,6 +21,7 @@ class Kind(StrEnum):
     SEPARATION = "separation"
     RIDGE = "ridge"
     UNDERTRAINED = "undertrained"
+    NOT_AS_STATED = "not_as_stated"
     # What was done with the table as a matter of course.
     ROWS_LEFT_OUT = "rows_left_out"
     READ_AS = "read_as"
@@ -46,6 +47,7 @@ _SERIOUS = {
     Kind.SEPARATION,
     Kind.RIDGE,
     Kind.UNDERTRAINED,
+    Kind.NOT_AS_STATED,
 }
 
 

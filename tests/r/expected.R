@@ -17,6 +17,9 @@ multinomial <- nnet::multinom(Status ~ Drug + Sex + Bilirubin + Albumin, train,
   reltol = 1e-15, maxit = 1000, trace = FALSE, Hess = TRUE)
 firth <- glm(transplant ~ Sex + Ascites + Bilirubin + Albumin, binomial, train,
   method = brglm2::brglmFit, epsilon = 1e-12, maxit = 1000)
+firth_table <- table_of(firth)
+refitted <- glm(train$transplant ~ offset(predict(firth)), binomial, control = list(epsilon = 1e-14))
+firth_table$estimate[1] <- firth_table$estimate[1] + unname(coef(refitted))
 curve <- function(x) {
   knots <- quantile(train$Bilirubin, c(0.05, 0.35, 0.65, 0.95))
   splines::ns(x, knots = knots[2:3], Boundary.knots = knots[c(1, 4)])
@@ -36,7 +39,7 @@ jsonlite::write_json(list(
     bic = BIC(binary), log_likelihood = as.numeric(logLik(binary))),
   multinom = unname(predict(multinomial, test, type = "probs")),
   multinom_std_error = as.vector(t(summary(multinomial)$standard.errors)),
-  firth = table_of(firth),
+  firth = firth_table,
   spline = unname(predict(spline, test, type = "response")),
   auc = as.numeric(pROC::ci.auc(roc, method = "delong")),
   auc_difference = as.numeric(pROC::roc.test(simpler, roc, method = "delong")$conf.int),

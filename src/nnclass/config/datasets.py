@@ -8,6 +8,8 @@ from nnclass import limits
 from nnclass.config.base import Count, FilePath, Names, Section, Seed
 from nnclass.errors import listed
 
+Impute = Literal["median", "complete", "multiple"]
+
 
 class SimulatedSpec(Section):
     kind: Literal["simulated"]
@@ -28,6 +30,7 @@ class CirrhosisSpec(Section):
     path: FilePath | None = None
     extra_train: FilePath | None = None
     drop: Names = Field(default_factory=list)
+    impute: Impute = "median"
 
 
 _LIST_OR_MAPPING = Discriminator(lambda value: "mapping" if isinstance(value, dict) else "list")
@@ -54,10 +57,12 @@ class TableSpec(Section):
     drop: Names = Field(default_factory=list)
     keep: Names = Field(default_factory=list)
     categorical: Names = Field(default_factory=list)
+    levels: dict[str, Names] = Field(default_factory=dict)
     dates: Dates = Field(default_factory=list)
     classes: Names | None = None
     transform: dict[str, Literal["log10", "log", "log1p", "sqrt"]] = Field(default_factory=dict)
     missing: Missing = Field(default_factory=list)
+    impute: Impute = "median"
     decimal: Literal[".", ","] = "."
     thousands: Literal[",", ".", " ", "'"] | None = None
     encoding: str = "utf-8"
@@ -68,8 +73,15 @@ class TableSpec(Section):
     def _distinct_marks(self) -> Self:
         if self.decimal == self.thousands:
             raise ValueError("`decimal` and `thousands` must be different marks.")
-        if both := set(self.dates) & {*self.categorical, *self.transform, *self.keep}:
+        if both := set(self.dates) & {*self.categorical, *self.levels, *self.transform, *self.keep}:
             raise ValueError(f"{listed(sorted(both))} cannot be both `dates` and something else.")
+        if self.target in self.levels:
+            raise ValueError("`levels` is for predictors. Order the target's with `classes`.")
+        if both := set(self.levels) & set(self.keep):
+            raise ValueError(f"`levels` and `keep` both name {listed(sorted(both))}.")
+        for name, levels in self.levels.items():
+            if not len(levels) == len(set(levels)) > 1:
+                raise ValueError(f"the `levels` of {name!r} must be two or more, each given once.")
         if both := set(self.predictors or []) & set(self.drop):
             raise ValueError(f"`predictors` and `drop` both name {listed(sorted(both))}.")
         return self

@@ -3,13 +3,21 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_serializer, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from nnclass import limits
 from nnclass.config.base import Count, NonNegative, Positive, Section, Share, as_list
 
 Scaling = Literal["robust", "standard", "minmax", "none"]
 Knots = Annotated[int, Field(ge=3, le=12)]
+KnotPlaces = Annotated[list[FiniteFloat], Field(max_length=12)]
 Units = Annotated[int, Field(ge=1, le=limits.UNITS)]
 Steps = Annotated[Count, Field(le=limits.ITERATIONS)]
 
@@ -35,8 +43,28 @@ def _layers(value: Any) -> Any:
 class LogisticSpec(Section):
     kind: Literal["logistic"] = "logistic"
     separation: Literal["firth", "keep"] = "firth"
-    splines: bool | Knots | list[str] | dict[str, Knots] = False
+    splines: bool | Knots | list[str] | dict[str, Knots | KnotPlaces] = False
+    interactions: list[list[str]] = Field(default_factory=list)
     l2: NonNegative = 0.0
+
+    @field_validator("interactions", mode="before")
+    @classmethod
+    def _pairs(cls, pairs: Any) -> Any:
+        if not isinstance(pairs, list) or not all(
+            isinstance(pair, list) and len(pair) == 2 and pair[0] != pair[1] for pair in pairs
+        ):
+            raise ValueError("give pairs of different columns, such as [[age, sex]].")
+        if len({frozenset(map(str, pair)) for pair in pairs}) < len(pairs):
+            raise ValueError("a pair is given twice.")
+        return pairs
+
+    @field_validator("splines")
+    @classmethod
+    def _rising_knots(cls, splines: Any) -> Any:
+        for name, knots in splines.items() if isinstance(splines, dict) else ():
+            if isinstance(knots, list) and (len(knots) < 3 or knots != sorted(set(knots))):
+                raise ValueError(f"the knots of {name!r} must be three or more rising numbers.")
+        return splines
 
     @property
     def fits(self) -> int:

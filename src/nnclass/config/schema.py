@@ -4,10 +4,10 @@ import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from nnclass import limits
-from nnclass.config.base import Count, NonNegative, Positive, Section, Seed
+from nnclass.config.base import Count, NonNegative, Positive, Section, Seed, as_list
 from nnclass.config.datasets import DEFAULT_TEST_FRACTION, DatasetSpec, SplitSpec
 from nnclass.config.models import AutoSpec, ModelSpec, Scaling
 
@@ -21,6 +21,9 @@ _DECIDE_DEFAULTS = (
     "epochs",
     "combine",
 )
+
+FigureFormat = Literal["png", "svg", "pdf"]
+FigureFormats = Annotated[list[FigureFormat], BeforeValidator(as_list), Field(min_length=1)]
 
 
 class SweepSpec(Section):
@@ -89,6 +92,7 @@ class Config(Section):
     decision: DecisionSpec | None = None
     subgroup: str | None = None
     explain: bool = False
+    figures: FigureFormats = Field(default_factory=lambda: list[FigureFormat](["png"]))
     stability: Annotated[Count, Field(ge=2, le=10_000)] | None = None
 
     @model_validator(mode="after")

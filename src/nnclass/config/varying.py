@@ -73,7 +73,9 @@ def _options(key: str, values: Any, short_key: str, document: Document) -> list[
             for value, label in zip(values, shown, strict=True)
         ]
     for name in map(str, values):
-        if not _PLAIN_NAME.fullmatch(name) or name.lower().endswith((".html", ".json", ".png")):
+        if not _PLAIN_NAME.fullmatch(name) or name.lower().endswith(
+            (".html", ".json", ".png", ".svg", ".pdf")
+        ):
             remedy = "A name becomes a folder, so use letters, digits, spaces and dashes."
             raise NNClassError(f"{quoted(name)} cannot name a variant.", remedy, where)
     return [Option(key, value, str(name), str(name)) for name, value in values.items()]

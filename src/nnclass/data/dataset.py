@@ -39,6 +39,7 @@ class Dataset:
     test_sample: Sample | None = None  # When the test rows come from elsewhere.
     notices: list[Notice] = field(default_factory=list)
     extra: Sample | None = None
+    is_simulated: bool = False
 
     @property
     def raw(self) -> Table:
@@ -90,6 +91,7 @@ def load_dataset(
     problems.raise_any()
 
     dataset = Dataset(name, layout, roles, samples[0], next(iter(samples[1:]), None), notices)
+    dataset.is_simulated = isinstance(spec, SimulatedSpec)
     if isinstance(spec, SimulatedSpec) and not split.test_path:
         drawn_for_test = samples[0].positions >= spec.classes * spec.rows_per_class
         dataset.sample = samples[0].take(np.flatnonzero(~drawn_for_test))

@@ -1,6 +1,6 @@
 """Encoded predictors, as models see them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -20,6 +20,15 @@ class Variable:
     term: str = ""  # Its coefficient's name, where that is not its own.
     fill: float = 0.0  # What stands for a blank.
     has_blanks: bool = False  # In the training rows.
+    transform: str | None = None
+
+
+@dataclass(frozen=True)
+class Draws:
+    """The values that multiple imputation gave one variable's blanks."""
+
+    blank: np.ndarray
+    values: np.ndarray  # (imputations, blanks)
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,7 @@ class Design:
     _origins: Sequence[int] | None = (
         None  # Each variable's key in `_distinct`, which subsets share.
     )
+    draws: dict[int, Draws] = field(default_factory=dict)  # Only of training rows.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -103,6 +113,24 @@ class Design:
 
     def values(self, variable: int) -> np.ndarray:
         return self.arrays[variable][self.rows]
+
+    def observed(self, variable: int) -> np.ndarray:
+        """Of each row: its value is the table's own."""
+        blank = self.draws[variable].blank if variable in self.draws else self.blanks.get(variable)
+        return np.ones(len(self), bool) if blank is None else ~blank[self.rows]
+
+    def completions(self) -> Iterator["Design"]:
+        """One for each imputation, or else itself."""
+        if not self.draws:
+            yield self
+            return
+        for number in range(len(next(iter(self.draws.values())).values)):
+            arrays, originals = dict(enumerate(self.arrays)), dict(self.originals)
+            for at, draws in self.draws.items():
+                for each in (each for each in (arrays, originals) if at in each):
+                    each[at] = each[at].copy()
+                    each[at][draws.blank] = draws.values[number]
+            yield Design(self.variables, list(arrays.values()), self.rows, self.left_out, originals)
 
     def distinct(self, variable: int) -> tuple[np.ndarray, np.ndarray]:
         """Sorted values, not all of which need occur in these rows, and each row's place."""

@@ -27,7 +27,9 @@ def open_table(
     dialect = _dialect(spec)
     special = {"target": spec.target, **({"id": spec.id} if spec.id else {}), **side_columns}
     # A dropped column may be listed as categorical too, and still is not read.
-    levels = [name for name in (*spec.categorical, *spec.dates) if name not in spec.drop]
+    levels = [
+        name for name in (*spec.categorical, *spec.levels, *spec.dates) if name not in spec.drop
+    ]
     reading = Reading(
         dialect, [spec.target], [*special.values(), *levels], spec.predictors, spec.drop
     )
@@ -58,15 +60,23 @@ def open_table(
             problems.errors.append(NNClassError(problem, "Remove it from `missing`."))
     unused = {*taken, *named("drop", *spec.drop).values()}
     layouts = spec.dates if isinstance(spec.dates, dict) else dict.fromkeys(spec.dates, "")
+    ordered = {
+        found: list(map(tidy, spec.levels[name]))
+        for name, found in named("levels", *spec.levels).items()
+    }
+    for name in set(ordered).intersection(taken):
+        problem = f"`levels` names {quoted(name)}, which is the `{taken[name]}` and no predictor."
+        problems.errors.append(NNClassError(problem, "Remove it from `levels`."))
     roles = Roles(
         [name for name in dict.fromkeys(offered) if name not in unused and name in raw.columns],
-        list(named("categorical", *spec.categorical).values()),
+        [*named("categorical", *spec.categorical).values(), *ordered],
         list(named("keep", *spec.keep).values()),
         {
             found: spec.transform[name]
             for name, found in named("transform", *spec.transform).items()
         },
         {found: as_layout(layouts[name]) for name, found in named("dates", *layouts).items()},
+        levels=ordered,
     )
     classes: list[str] = []
     with problems.gathered():

@@ -28,16 +28,18 @@ def mean(values: np.ndarray, weights: Weights) -> float:
 def quantiles(values: np.ndarray, levels: np.ndarray | list[float], weights: Weights) -> np.ndarray:
     """numpy's default quantiles, of the values repeated by weight."""
     if weights is None:
-        ordered, ends = np.sort(values), None
-    else:
-        order = np.argsort(values)
-        ordered, ends = values[order], as_repeats(weights)[order].cumsum()
-    below, fraction = np.divmod(
-        np.multiply(levels, (len(values) if ends is None else ends[-1]) - 1), 1
-    )
+        return ranked(np.sort(values), None, np.multiply(levels, len(values) - 1))
+    order = np.argsort(values)
+    ends = as_repeats(weights)[order].cumsum()
+    return ranked(values[order], ends, np.multiply(levels, ends[-1] - 1))
+
+
+def ranked(ordered: np.ndarray, ends: np.ndarray | None, ranks: np.ndarray) -> np.ndarray:
+    """The values at these ranks from 0, if each is repeated until its end."""
+    below, fraction = np.divmod(ranks, 1)
     places = np.array([below, below + 1])
     places = places.astype(int) if ends is None else np.searchsorted(ends, places, side="right")
-    low, high = ordered[places.clip(max=len(values) - 1)]
+    low, high = ordered[places.clip(max=len(ordered) - 1)]
     return low + fraction * (high - low)
 
 

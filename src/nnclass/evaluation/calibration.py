@@ -5,8 +5,10 @@ from scipy.special import expit
 
 from nnclass.data.weights import Weights, among, mean, quantiles
 from nnclass.evaluation.intervals import Interval, Z, error_of_sum, proportion_interval
+from nnclass.models.logistic import splines
 from nnclass.models.logistic.likelihood import Likelihood, Maximum
 
+_CURVE_ROWS = 50_000
 Estimate = tuple[float, Interval]
 
 
@@ -79,3 +81,31 @@ def reliability(
             [mean(probabilities[inside], own), mean(positive[inside], own), *(interval or [])]
         )
     return np.array(points)
+
+
+def smooth_calibration(
+    logits: np.ndarray, positive: np.ndarray, units: np.ndarray | None, weights: Weights = None
+) -> np.ndarray | None:
+    """Rows of predicted, observed, low and high, from a spline in the log-odds, or else a line."""
+    rows = np.random.default_rng(0).permutation(len(logits))[:_CURVE_ROWS]
+    logits, positive = logits[rows].clip(-12, 12), positive[rows]
+    units, weights = among(units, rows), among(weights, rows)
+    low, high = quantiles(logits, [0.005, 0.995], weights)
+    grid = np.linspace(low, high, 100)
+    events = min(positive.sum(), (~positive).sum())
+    for count in [4] * int(events >= 60) + [3] * int(events >= 20) + [0] * int(np.ptp(grid) > 0):
+        knots = splines.place_knots(logits, count, weights) if count else []
+        matrix, points = (
+            np.column_stack([np.ones(len(x)), x, *splines.bends(x, knots)]) for x in (logits, grid)
+        )
+        maximum, influences = regression_influences(matrix, 0.0, positive, weights)
+        if maximum.finite:
+            covariance = maximum.covariance
+            if units is not None:
+                influences = np.column_stack([np.bincount(units, each) for each in influences.T])
+            if units is not None or weights is not None:
+                covariance = influences.T @ influences
+            fitted = points @ maximum.coefficients[:, 0]
+            half = Z * np.sqrt((points @ covariance * points).sum(axis=1).clip(0))
+            return expit(np.array([grid, fitted, fitted - half, fitted + half]))
+    return None

@@ -34,8 +34,8 @@ def predictor_records(sample: EncodedSample) -> Records:
                     }
                 )
             continue
-        if at in design.blanks and not (blank := design.blanks[at][design.rows]).all():
-            values, weights = values[~blank], among(weights, ~blank)
+        if (known := design.observed(at)).any():
+            values, weights = values[known], among(weights, known)
         centre = mean(values, weights)
         spread = math.sqrt(mean(np.square(values - centre), weights))
         records.append({"term": variable.term or variable.name, "mean": centre, "sd": spread})

@@ -13,6 +13,11 @@ Records = list[dict[str, Any]]
 RecordKind = Literal[
     "coefficients",
     "fit",
+    "joint_tests",
+    "contrasts",
+    "curves",
+    "characteristics",
+    "rows",
     "loss",
     "members",
     "sweep",
@@ -26,7 +31,7 @@ RecordKind = Literal[
     "changes",
     "recalibration",
 ]
-TermRole = Literal["intercept", "effect", "spline"]
+TermRole = Literal["intercept", "effect", "spline", "interaction"]
 
 
 class Model(Protocol):

@@ -37,7 +37,13 @@ _COLOURS = [
     "#882255",
     "#000000",
 ]
-_DASHES = ["-", "--", ":", "-."]
+# So that figures also read in greyscale.
+_DASHES = ["-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (8, 2)), (0, (2, 3)), "-."]
+_MARKERS = "o^sDvP<X>*"
+_NO_DATES: dict[str, Any] = {
+    "svg": {"Creator": "nnclass", "Date": None},
+    "pdf": {"Creator": "nnclass", "CreationDate": None},
+}
 _WIDE_FONTS = [
     "Noto Sans CJK JP",
     "Noto Sans CJK SC",
@@ -57,6 +63,9 @@ _STYLE: Any = {
     "axes.formatter.useoffset": False,
     "legend.frameon": False,
     "lines.linewidth": 1.4,
+    "svg.fonttype": "none",  # Text stays text, here and in PDF.
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "nnclass",
     "text.parse_math": False,  # A label such as $5-$9 is text.
 }
 _styling = Lock()  # matplotlib has one set of settings for all threads.
@@ -67,7 +76,7 @@ def colour(index: int) -> str:
 
 
 def line_style(index: int) -> dict[str, Any]:
-    return {"color": colour(index), "linestyle": _DASHES[index // len(_COLOURS) % len(_DASHES)]}
+    return {"color": colour(index), "linestyle": _DASHES[index % len(_DASHES)]}
 
 
 def short(text: object, width: int = 28) -> str:
@@ -79,15 +88,20 @@ def room_for(labels: Sequence[str]) -> float:
     return 0.075 * max(map(len, labels))
 
 
-def render(figures: Mapping[str, Callable[[], Figure]]) -> dict[str, bytes]:
-    """PNG files. One is compressed, free of the interpreter's lock, while the next is drawn."""
+def render(figures: Mapping[str, Callable[[], Figure]], formats: Sequence[str]) -> dict[str, bytes]:
+    """Always as PNG too, for pages. One is compressed on a thread while the next is drawn."""
     with _house_style(), ThreadPoolExecutor(1) as compressor:
-        pending = {}
+        pending, files = {}, {}
         for name, draw in figures.items():
             canvas = FigureCanvasAgg(draw())
             canvas.draw()
-            pending[name] = compressor.submit(_as_png, np.asarray(canvas.buffer_rgba()))
-        return {f"{name}.png": png.result() for name, png in pending.items()}
+            pending[name] = compressor.submit(_as_png, np.array(canvas.buffer_rgba()))
+            for kind in _NO_DATES.keys() & formats:
+                canvas.figure.savefig(sink := io.BytesIO(), format=kind, metadata=_NO_DATES[kind])
+                files[f"{name}.{kind}"] = sink.getvalue()
+        return dict(sorted(files.items())) | {
+            f"{name}.png": png.result() for name, png in pending.items()
+        }
 
 
 def _as_png(pixels: np.ndarray) -> bytes:
@@ -145,8 +159,11 @@ def panels(
 
 
 def class_legend(classes: list[str]) -> list[tuple[str, dict[str, Any]]]:
-    dot = {"marker": "o", "linestyle": "", "markersize": 5}
-    return [(short(name), dot | {"color": colour(label)}) for label, name in enumerate(classes)]
+    return [(short(name), _dots(label) | {"markersize": 5}) for label, name in enumerate(classes)]
+
+
+def _dots(label: int) -> dict[str, Any]:
+    return {"marker": _MARKERS[label % len(_MARKERS)], "linestyle": "", "color": colour(label)}
 
 
 def scatter_by_class(
@@ -157,14 +174,12 @@ def scatter_by_class(
     allowance = most if len(labels) <= 2 * most else 2 * most // np.count_nonzero(counts)
     allowance = len(labels) if len(labels) <= most else allowance
     drawn = int(np.minimum(counts, allowance).sum())
-    size, alpha = (4.0, 0.75) if drawn < 600 else (2.4, 0.55)
+    size, alpha = (4.4, 0.75) if drawn < 600 else (2.7, 0.55)
     for label in np.argsort(-counts, kind="stable"):
         rows = np.flatnonzero(labels == label)
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), allowance)).astype(int)]
         points = (values[rows] for values in coordinates)
-        axes.plot(
-            *points, "o", color=colour(label), markersize=size, markeredgewidth=0, alpha=alpha
-        )
+        axes.plot(*points, **_dots(label), markersize=size, markeredgewidth=0, alpha=alpha)
     return drawn
 
 

@@ -17,7 +17,7 @@ from nnclass.report.canvas import (
 )
 from nnclass.report.figure_list import FigureEntry
 from nnclass.report.model_figures import curves_by_part, loss_figure, ranking_figure
-from nnclass.report.score_figures import described_classes
+from nnclass.report.score_figures import described_classes, overlay_figure
 from nnclass.report.tables import variant_grid
 from nnclass.report.ternary import ternary_figure
 from nnclass.report.text import TextTable
@@ -57,7 +57,7 @@ def _loss_figure(runs: list[tuple[Entry, Result]]) -> Figure:
     )
 
 
-def _overlay_figure(runs: list[tuple[Entry, Result]]) -> Figure:
+def _loss_overlay(runs: list[tuple[Entry, Result]]) -> Figure:
     """Each run's first curve: that of its first stage, member or copy."""
     curves = {}
     for entry, result in runs[:_MOST_OVERLAID]:
@@ -164,6 +164,13 @@ FIGURES: list[FigureEntry[Comparison]] = [
         lambda compared: _grid_figure(*_small_grid(compared)[0]),
     ),
     FigureEntry(
+        "curves",
+        "Up to eight runs on the same rows. A better ROC curve is nearer the top left, a better "
+        "calibration curve nearer the diagonal, and a better decision curve higher.",
+        lambda compared: len(runs := _paired(compared)) > 1 and described_classes(runs[0][1]),
+        lambda compared: overlay_figure([(e.name, p) for e, p in _paired(compared)[:8]]),
+    ),
+    FigureEntry(
         "logits",
         "The baseline's log-odds across, the other run's up. The runs disagree in the "
         "upper left and lower right; titles count the rows that only one of them gets right.",
@@ -180,7 +187,7 @@ FIGURES: list[FigureEntry[Comparison]] = [
         "loss",
         f"Loss by iteration, for up to {_MOST_OVERLAID} runs. Of a bagged variant, the first copy.",
         _with_curves,
-        lambda compared: (_overlay_figure if compared.variants else _loss_figure)(
+        lambda compared: (_loss_overlay if compared.variants else _loss_figure)(
             _with_curves(compared)
         ),
     ),

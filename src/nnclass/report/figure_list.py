@@ -27,9 +27,11 @@ class FigureEntry(Generic[Subject]):
         return figure_file(self.name)
 
 
-def draw(entries: Sequence[FigureEntry[Subject]], subject: Subject) -> dict[str, bytes]:
+def draw(
+    entries: Sequence[FigureEntry[Subject]], subject: Subject, formats: Sequence[str] = ()
+) -> dict[str, bytes]:
     wanted = [entry for entry in entries if entry.applies(subject)]
-    return render({entry.name: partial(entry.draw, subject) for entry in wanted})
+    return render({entry.name: partial(entry.draw, subject) for entry in wanted}, formats)
 
 
 def pictures(entries: Sequence[FigureEntry[Subject]], files: Mapping[str, bytes]) -> list[Picture]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from os.path import relpath
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,7 +15,7 @@ from nnclass.report import tables
 from nnclass.report.text import TextTable
 from nnclass.results.batch_record import SummaryRow
 from nnclass.results.comparison import Comparison
-from nnclass.results.format import COMPARISON, REPORT
+from nnclass.results.format import COMPARISON, INDEX, REPORT
 from nnclass.version import __version__
 
 MARK = b'content="nnclass"'
@@ -40,7 +41,14 @@ class Listing:
     code: str
 
 
-Block = str | TextTable | Picture | Listing
+@dataclass(frozen=True)
+class Folded:
+    title: str
+    paragraphs: list[str]
+
+
+Block = str | TextTable | Picture | Listing | Folded
+UP_TO_INDEX, UP_TO_VARIANTS = "All runs", "All variants"
 
 
 @cache
@@ -54,13 +62,26 @@ def page(
     answer: str,
     sections: Mapping[str, Sequence[Block]],
     links: Mapping[str, str] | None = None,
+    above: Mapping[str, str] | None = None,
 ) -> bytes:
+    """`links` are for tables' first cells, and `above` to the pages that list this one."""
     parts = {"title": title, "answer": answer, "sections": sections, "links": links or {}}
-    return _template().render(**parts, version=__version__).encode()
+    return _template().render(**parts, above=above or {}, version=__version__).encode()
 
 
-def comparison_page(comparison: Comparison, title: str | None, pictures: list[Picture]) -> bytes:
-    """A `title` is that of a varied config, beside whose variants the page will lie."""
+def pages_above(place: Path, is_variant: bool, in_batch: bool) -> dict[str, str]:
+    """Links from a page in the folder `place`."""
+    index = "../" * (1 + is_variant) + INDEX
+    has_index = in_batch or (place.parents[int(is_variant)] / INDEX).exists()
+    return ({UP_TO_INDEX: index} if has_index else {}) | (
+        {UP_TO_VARIANTS: f"../{COMPARISON}"} if is_variant else {}
+    )
+
+
+def comparison_page(
+    comparison: Comparison, place: Path, pictures: list[Picture], above: Mapping[str, str] | None
+) -> bytes:
+    """`above` is given for a varied config's own page. `place` is the page's folder."""
     verdicts = Counter(entry.verdict for entry in comparison.entries if entry.verdict)
     told = [f"{entry.name}: {entry.verdict}." for entry in comparison.entries if entry.verdict]
     told = (
@@ -73,9 +94,9 @@ def comparison_page(comparison: Comparison, title: str | None, pictures: list[Pi
     ]
     others, grid = tables.other_scores(comparison), tables.variant_grid(comparison)
     links = {
-        entry.name: f"./{quote(entry.name)}/{REPORT}"
+        entry.name: "./" + quote(Path(relpath(entry.result.folder / REPORT, place)).as_posix())
         for entry in comparison.entries
-        if title and entry.result and entry.result.has(REPORT)
+        if entry.result and entry.result.has(REPORT)
     }
     sections: dict[str, Sequence[Block]] = {
         "": [
@@ -90,7 +111,7 @@ def comparison_page(comparison: Comparison, title: str | None, pictures: list[Pi
         "What differs": tables.config_changes(comparison),
         "Figures": pictures,
     }
-    return page(title or "Comparison", answer, sections, links)
+    return page("Comparison" if above is None else place.name, answer, sections, links, above)
 
 
 def batch_page(records: list[SummaryRow], root: Path) -> bytes:

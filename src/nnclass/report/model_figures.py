@@ -16,7 +16,6 @@ from nnclass.report.canvas import (
     interval_rows,
     line_style,
     panels,
-    plain_log_ticks,
     room_for,
     scatter_by_class,
     short,
@@ -25,10 +24,9 @@ from nnclass.report.canvas import (
 _MOST_PANELS, _MOST_ROWS = 12, 30
 _CURVES: dict[str, dict[str, Any]] = {  # None of these colours belongs to the first three classes.
     "train": {"color": INK},
-    "validation": {"color": colour(4)},
-    "test": {"color": colour(3)},
+    "validation": {"color": colour(4), "linestyle": "--"},
+    "test": {"color": colour(3), "linestyle": "-."},
 }
-_ODDS_RANGE = 1e-3, 1e3
 
 
 def loss_figure(curves: list[tuple[str, pd.DataFrame]]) -> Figure:
@@ -80,7 +78,7 @@ def pairs_figure(
             edges = np.histogram_bin_edges(x, 24)
             for label in np.unique(labels):
                 heights = np.histogram(x[labels == label], edges, density=True)[0]
-                axes.stairs(heights, edges, color=colour(label), linewidth=1.1)
+                axes.stairs(heights, edges, linewidth=1.1, **line_style(label))
             axes.spines["left"].set_visible(False)
         else:
             scatter_by_class(axes, labels, x, y, most=900)
@@ -94,35 +92,6 @@ def pairs_figure(
             axes.set_ylabel(short(y_name, 16))
         else:
             axes.set_yticks([])
-    return figure
-
-
-def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
-    strength = coefficients["z"].abs().groupby(coefficients["term"], sort=False).max()
-    terms = list(strength.index[strength.index.isin(strength.nlargest(_MOST_ROWS).index)])
-    names, groups = [short(term) for term in terms], list(coefficients.groupby("class", sort=False))
-    size = (3.6 if len(groups) == 1 else 2.6, 0.19 * len(terms) + 0.3)
-    figure, grid = panels(
-        len(groups[:6]), size, left=0.3 + room_for(names), gap=(0.35, 0.9), bottom=0.7
-    )
-    for index, (axes, (label, table)) in enumerate(zip(grid, groups, strict=False)):
-        table = table.drop_duplicates("term").set_index("term").reindex(terms)
-        ratio, low, high = (
-            table[f"odds_ratio{end}"].clip(*_ODDS_RANGE) for end in ("", "_low", "_high")
-        )
-        shade, beyond = colour(classes.index(str(label))), ratio.isin(_ODDS_RANGE)
-        axes.axvline(1, **GUIDE)
-        shown = np.column_stack([ratio.mask(beyond), low, high])
-        interval_rows(axes, [""] * len(names) if index % 3 else names, shown, shade)
-        for ends, edge, marker in zip((low, high), _ODDS_RANGE, "<>", strict=True):
-            cut = np.flatnonzero(ends == edge)
-            axes.plot([edge] * len(cut), cut, marker, color=shade, markersize=4)
-        axes.set_xscale("log")
-        limits = min(0.5, low.min() / 1.3), max(2, high.max() * 1.3)
-        plain_log_ticks(axes.xaxis, *limits)
-        note = f"\n{len(terms)} strongest of {len(strength)} terms"
-        note = note if len(terms) < len(strength) else ""
-        axes.set(xlim=limits, xlabel=f"Odds ratio per unit, 95% interval{note}", title=short(label))
     return figure
 
 

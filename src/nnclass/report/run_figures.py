@@ -8,7 +8,7 @@ import pandas as pd
 
 from nnclass.data.sample import EncodedSample
 from nnclass.models.fitted import RecordKind
-from nnclass.report import model_figures, score_figures, validation_figures
+from nnclass.report import effect_figures, model_figures, score_figures, validation_figures
 from nnclass.report.figure_list import FigureEntry, draw
 from nnclass.report.tables import held_out_name
 from nnclass.report.ternary import ternary_figure
@@ -32,8 +32,11 @@ class DrawnRun:
 
     @cached_property
     def odds_ratios(self) -> pd.DataFrame:
-        """One coefficient of a spline is no odds ratio that anyone could read."""
-        return self.result.table("coefficients")[np.array(self.result.term_roles) == "effect"]
+        """One coefficient of a spline or an interaction is none that anyone could read."""
+        plain = self.result.table("coefficients")[np.array(self.result.term_roles) == "effect"]
+        if not self.has("contrasts"):
+            return plain
+        return pd.concat([effect_figures.contrasts_as_terms(self.result.table("contrasts")), plain])
 
     @cached_property
     def numbers(self) -> dict[str, np.ndarray]:
@@ -54,14 +57,14 @@ class DrawnRun:
 FIGURES: list[FigureEntry[DrawnRun]] = [
     FigureEntry(
         "confusion",
-        "Counts of true against assigned classes, shaded by share of the true class.",
+        "True against assigned classes, shaded by share of the true class. The diagonal is right.",
         lambda run: True,
         lambda run: score_figures.confusion_figure(run.result.metrics),
     ),
     FigureEntry(
         "ternary",
-        "Each held-out row's three probabilities: a corner is certainty. Colour is the true "
-        "class, and the tinted regions are what the decision rule assigns. "
+        "Each held-out row's three probabilities: a corner is certainty. Colour and shape are "
+        "the true class, and the tinted regions are what the decision rule assigns. "
         "Past a few thousand rows, common classes are thinned.",
         lambda run: len(run.result.classes) == 3,
         lambda run: ternary_figure(
@@ -70,8 +73,9 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
     ),
     FigureEntry(
         "calibration",
-        "Observed against predicted in equal bins of held-out rows, with 95% intervals. "
-        "A calibrated model lies on the diagonal, with intercept 0 and slope 1.",
+        "Observed against predicted in held-out rows: a smooth curve with a 95% band, and equal "
+        "bins as dots. A calibrated model follows the diagonal. The bars below count the rows at "
+        "each risk: up for those in the class, down for the rest.",
         lambda run: run.has_class_scores,
         lambda run: score_figures.calibration_figure(
             run.result.test, run.result.metrics["test"]["per_class"]
@@ -79,7 +83,8 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
     ),
     FigureEntry(
         "roc",
-        "ROC curves on held-out rows.",
+        "Each point is one threshold, on held-out rows. Nearer the top left is better, and the "
+        "diagonal is chance.",
         lambda run: run.has_class_scores,
         lambda run: score_figures.roc_figure(
             run.result.test, run.result.metrics["test"]["per_class"]
@@ -128,10 +133,17 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
     ),
     FigureEntry(
         "odds_ratios",
-        "Odds ratios per unit of each term, after any transform. An arrow runs past the "
-        "axis. Spline terms are left out.",
+        "Right of 1, the odds rise. Ratios are per unit after any transform, against the "
+        "reference level, or between the two values named. An arrow runs past the axis.",
         lambda run: run.has("coefficients") and len(run.odds_ratios),
-        lambda run: model_figures.odds_ratio_figure(run.odds_ratios, run.result.classes),
+        lambda run: effect_figures.odds_ratio_figure(run.odds_ratios, run.result.classes),
+    ),
+    FigureEntry(
+        "curves",
+        "The odds at each value of a splined or interacting predictor, over those at its median, "
+        "with a 95% band. A flat line is no effect. curves.csv has any that are not shown.",
+        lambda run: run.has("curves"),
+        lambda run: effect_figures.curves_figure(run.result.table("curves"), run.result.classes),
     ),
     FigureEntry(
         "sweep",
@@ -156,7 +168,7 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
     ),
     FigureEntry(
         "pairs",
-        "The predictors in the training rows, by class.",
+        "The predictors in the training rows. Where the classes lie apart, they can be predicted.",
         lambda run: 2 <= len(run.numbers) <= _MOST_PAIRED_COLUMNS,
         lambda run: model_figures.pairs_figure(run.numbers, run.labels, run.result.classes),
     ),
@@ -164,5 +176,5 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
 
 
 def draw_run(result: Result, trained_on: EncodedSample | None) -> dict[str, bytes]:
-    figures = draw(FIGURES, DrawnRun(result, trained_on))
+    figures = draw(FIGURES, DrawnRun(result, trained_on), result.config.get("figures", ()))
     return {FIGURES_FOLDER + name: content for name, content in figures.items()}

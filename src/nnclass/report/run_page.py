@@ -1,32 +1,58 @@
 """report.html: the answer first, details below."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from nnclass.models.fitted import RecordKind
 from nnclass.notices import serious
-from nnclass.report import tables
+from nnclass.report import prose, tables
 from nnclass.report.figure_list import pictures
-from nnclass.report.html import Block, Listing, page
+from nnclass.report.html import Block, Folded, Listing, page
 from nnclass.report.run_figures import FIGURES
 from nnclass.report.text import TextTable, number, with_interval
 from nnclass.report.validation_tables import validation_tables
-from nnclass.results.format import CONFIG, FIGURES_FOLDER, Metrics, records_file
+from nnclass.results.format import CONFIG, EQUATION, FIGURES_FOLDER, Metrics, records_file
 from nnclass.results.result import Result
 
 _MOST_ROWS = 500
+_DATA_TABLES: dict[RecordKind, str] = {
+    "rows": "From the file to the analysis",
+    "characteristics": "Characteristics",
+}
 _STORED_TABLES: dict[RecordKind, str] = {
     "members": "Members and their weights",
     "fit": "Logistic fit",
+    "joint_tests": "Each predictor as a whole",
+    "contrasts": "Odds ratios of splined and interacting predictors",
     "coefficients": "Coefficients",
     "recalibration": "The update",
     "sweep": "Sweep",
     "importance": "Permutation importance",
 }
+_HOW_TO_READ: dict[str, str] = {
+    "overall": "Lower is better for each. Cross-entropy punishes confident mistakes most, and the "
+    "Brier score is the squared error of the risks. Trust the held-out column.",
+    "Probabilities": "AUC is how well a class is ranked above the rest: 0.5 is chance. The "
+    "intercept is ideally 0, and above it risks are too low. The slope is ideally 1, and below it "
+    "risks are too extreme.",
+    "Assigned classes": "Sensitivity is the share of a class that is found, and specificity the "
+    "share of the rest that is cleared. PPV and NPV are how often those two calls are right.",
+    "characteristics": "Counts with their share of the column, or medians with quartiles. Under "
+    "weights, shares and quartiles are weighted.",
+    "joint_tests": "Wald tests over all of a predictor's terms. A small p-value is evidence of an "
+    "effect, of a curve, or of an interaction.",
+    "contrasts": "The odds at the second value over those at the first. Numbers go from their "
+    "lower quartile to their upper one.",
+    "coefficients": "On the log-odds scale, against the first class. Those of a spline or an "
+    "interaction cannot be read one by one.",
+    "fit": "Of fits to the same rows, a lower AIC or BIC is better.",
+    "members": "A member with more weight has more say.",
+    "importance": "The rise in cross-entropy when a column is shuffled.",
+}
 
 
-def run_page(result: Result) -> bytes:
+def run_page(result: Result, above: Mapping[str, str] | None = None) -> bytes:
     metrics, model = result.metrics, result.metrics["model"]
     warnings = [str(notice) for notice in serious(result.notice_details)]
     routine = [text for text in result.notices if text not in warnings]
@@ -36,8 +62,9 @@ def run_page(result: Result) -> bytes:
         if result.has(name := FIGURES_FOLDER + figure.file)
     }
     sections: dict[str, Sequence[Block]] = {
-        "": [tables.overall(metrics)],
+        "": prose.summary(result),
         "Warnings": warnings,
+        "Overall": [_explained(tables.overall(metrics), "overall")],
         "Validation": [
             *validation_tables(result),
             *(
@@ -48,7 +75,16 @@ def run_page(result: Result) -> bytes:
         ],
         "Data": [
             f"{tables.describe_data(metrics)}.",
-            replace(tables.columns(result.run["columns"]), title="How each column was read"),
+            *(
+                _stored(result, name, title)
+                for name, title in _DATA_TABLES.items()
+                if result.has(records_file(name))
+            ),
+            replace(
+                tables.columns(result.run["columns"]),
+                title="How each column was read",
+                is_folded=True,
+            ),
         ],
         "Model": [
             f"{tables.describe_model(model)}.",
@@ -63,13 +99,23 @@ def run_page(result: Result) -> bytes:
                 for name, title in _STORED_TABLES.items()
                 if result.has(records_file(name))
             ),
+            *(
+                [Listing("The equation", result.read(EQUATION).decode())]
+                if result.has(EQUATION)
+                else []
+            ),
             Listing("Config, with every default", result.read(CONFIG).decode()),
         ],
         f"{tables.held_out_name(metrics)} scores, with 95% intervals": _score_tables(metrics),
         "Figures": pictures(FIGURES, figures),
-        "Notices": routine,
+        "Methods, to edit into a paper": [prose.methods(result)],
+        "Notices": [Folded(f"Routine notices ({len(routine)})", routine)] if routine else [],
     }
-    return page(result.name, tables.answer(metrics), sections)
+    return page(result.name, tables.answer(metrics), sections, above=above)
+
+
+def _explained(table: TextTable, topic: str = "") -> TextTable:
+    return replace(table, note=f"{_HOW_TO_READ.get(topic or table.title, '')} {table.note}".strip())
 
 
 def _score_tables(metrics: Metrics) -> list[Block]:
@@ -80,8 +126,8 @@ def _score_tables(metrics: Metrics) -> list[Block]:
     }
     rates = {"Sensitivity": "sensitivity", "Specificity": "specificity", "PPV": "ppv", "NPV": "npv"}
     blocks: list[Block] = [
-        tables.per_class(metrics, "Probabilities", ranking, ".3f"),
-        tables.per_class(metrics, "Assigned classes", rates, ".2f"),
+        _explained(tables.per_class(metrics, "Probabilities", ranking, ".3f")),
+        _explained(tables.per_class(metrics, "Assigned classes", rates, ".2f")),
     ]
     test = metrics["test"]
     if stages := test.get("stages"):
@@ -112,10 +158,17 @@ def _score_tables(metrics: Metrics) -> list[Block]:
 def _stored(result: Result, name: RecordKind, title: str) -> TextTable:
     frame = result.table(name).dropna(axis=1, how="all")
     frame = frame.loc[:, (frame != "").any()]
-    if name == "coefficients":
-        frame = frame.drop(columns="part", errors="ignore")
+    if name in ("coefficients", "contrasts"):
+        unneeded = ["part", "z", *["class"] * (len(result.classes) == 2)]
+        frame = frame.drop(columns=unneeded, errors="ignore")
+    if name == "joint_tests" and "part" in frame:
+        frame.insert(0, "part", frame.pop("part"))
     if name == "sweep":
         frame = frame.filter(["rank", "point", "cross_entropy", "std_error", "error"])
+    texts = [at for at, kind in enumerate(frame.dtypes) if kind.kind not in "if"]
+    headers = [str(column).replace("odds_ratio_", "95% ").replace("_", " ") for column in frame]
+    if name == "characteristics":
+        texts, headers = [0, 1], list(frame)
 
     def cell(value: Any) -> str:
         return (
@@ -124,10 +177,12 @@ def _stored(result: Result, name: RecordKind, title: str) -> TextTable:
             else str(value)
         )
 
-    return TextTable(
+    table = TextTable(
         title,
-        [str(column).replace("odds_ratio_", "95% ").replace("_", " ") for column in frame],
+        headers,
         [[cell(value) for value in row] for row in frame[:_MOST_ROWS].itertuples(index=False)],
         f"The rest is in {records_file(name)}." if len(frame) > _MOST_ROWS else "",
-        tuple(index for index, kind in enumerate(frame.dtypes) if kind.kind not in "if"),
+        tuple(texts),
+        len(frame) > 40 if name == "characteristics" else None,
     )
+    return _explained(table, name)

@@ -1,10 +1,12 @@
 """Figures of a run's predictions: confusion, ROC, calibration and decision curves."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
-from nnclass.data.weights import mean
-from nnclass.evaluation.calibration import reliability
+from nnclass.data.weights import among, mean
+from nnclass.evaluation.calibration import reliability, smooth_calibration
 from nnclass.evaluation.discrimination import net_benefit, roc_curve
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.score_types import ClassScores
@@ -14,6 +16,10 @@ from nnclass.report.text import number
 from nnclass.results.format import Metrics
 
 _MOST_PANELS = 12
+_THRESHOLDS = np.linspace(0.005, 0.95, 190)
+_NOBODY = GUIDE | {"linestyle": ":"}
+_CALIBRATION_AXES = {"xlabel": "Predicted probability", "ylabel": "Observed share"}
+Runs = list[tuple[str, Predictions]]
 
 
 def described_classes(test: Predictions) -> list[int]:
@@ -54,15 +60,16 @@ def confusion_figure(metrics: Metrics) -> Figure:
 
 def roc_figure(test: Predictions, scores: dict[str, ClassScores]) -> Figure:
     labels = described_classes(test)
+    styles = {at: line_style(at) if len(labels) > 1 else {"color": colour(at)} for at in labels}
     legend = [
-        (f"{short(name, 20)}: AUC {scores[name]['auc']:.3f}", line_style(label))
+        (f"{short(name, 20)}: AUC {scores[name]['auc']:.3f}", styles[label])
         for label, name in ((label, test.classes[label]) for label in labels)
     ]
     figure, (axes,) = panels(1, (3.6, 3.6), right=0.5, legend=legend)
     axes.plot([0, 1], [0, 1], **GUIDE)
     for label in labels:
         axes.plot(
-            *roc_curve(test.logits(label), test.actual == label, test.weights), **line_style(label)
+            *roc_curve(test.logits(label), test.actual == label, test.weights), **styles[label]
         )
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.01, 1), ylim=(0, 1.01))
     axes.set_title("Each class against the rest")
@@ -71,51 +78,86 @@ def roc_figure(test: Predictions, scores: dict[str, ClassScores]) -> Figure:
 
 def calibration_figure(test: Predictions, scores: dict[str, ClassScores]) -> Figure:
     labels = described_classes(test)
-    figure, grid = panels(len(labels), (3.2, 3.2) if len(labels) == 1 else (2.1, 2.1))
+    figure, grid = panels(len(labels), (3.2, 3.7) if len(labels) == 1 else (2.1, 2.4))
     for axes, label in zip(grid, labels, strict=True):
-        name = test.classes[label]
-        points = reliability(
-            test.probabilities[:, label], test.actual == label, test.units, test.weights
+        name, risks, positive = (
+            test.classes[label],
+            test.probabilities[:, label],
+            test.actual == label,
         )
-        predicted, observed, low, high = points.T
-        top = min(1.0, 1.1 * points.max())
+        points = reliability(risks, positive, test.units, test.weights)
+        top = min(1.0, 1.1 * max(points[:, :2].max(), np.quantile(risks, 0.995)))
         axes.plot([0, top], [0, top], **GUIDE)
-        axes.vlines(predicted, low, high, color=colour(label), linewidth=0.9, clip_on=False)
-        axes.plot(
-            predicted,
-            observed,
-            "o-",
-            color=colour(label),
-            markersize=3.5,
-            linewidth=0.9,
-            clip_on=False,
-        )
+        if (curve := _smooth(test, label)) is not None:
+            axes.fill_between(curve[0], *curve[2:], color=colour(label), alpha=0.2, linewidth=0)
+            axes.plot(*curve[:2], color=colour(label))
+        axes.plot(*points.T[:2], "o", color=INK, markersize=3, clip_on=False)
+        edges, base = np.linspace(0, top, 41), -0.1 * top
+        for rows, side, shade in (positive, 1, colour(label)), (~positive, -1, GUIDE["color"]):
+            counts = np.histogram(
+                risks[rows].clip(0, top), edges, weights=among(test.weights, rows)
+            )[0]
+            heights = base + side * 0.08 * top * counts / counts.max()
+            axes.stairs(heights, edges, baseline=base, fill=True, color=shade)
         intercept, slope = scores[name]["calibration_intercept"], scores[name]["calibration_slope"]
         summary = f"intercept {number(intercept, '.2f')}\nslope {number(slope, '.2f')}"
         axes.text(0.04, 0.98, summary, transform=axes.transAxes, va="top", size=8)
-        axes.set(
-            xlabel="Predicted probability", ylabel="Observed share", xlim=(0, top), ylim=(0, top)
-        )
+        axes.set(**_CALIBRATION_AXES, xlim=(0, top), ylim=(2 * base, top), title=short(name))
         axes.locator_params(nbins=4)
-        axes.set_title(short(name))
+        axes.set_yticks([tick for tick in axes.get_xticks() if 0 <= tick <= top])
     return figure
 
 
+def _smooth(test: Predictions, label: int) -> np.ndarray | None:
+    return smooth_calibration(test.logits(label), test.actual == label, test.units, test.weights)
+
+
 def decision_curve_figure(test: Predictions) -> Figure:
-    labels, thresholds = described_classes(test), np.linspace(0.005, 0.95, 190)
-    nobody = GUIDE | {"linestyle": ":"}
-    legend = [("model", {"color": INK}), ("act on all", GUIDE), ("act on none", nobody)]
+    labels = described_classes(test)
+    legend = [("model", {"color": INK}), ("act on all", GUIDE), ("act on none", _NOBODY)]
     figure, grid = panels(
         len(labels), (3.8, 2.8) if len(labels) == 1 else (2.1, 2.1), left=0.75, legend=legend
     )
     for axes, label in zip(grid, labels, strict=True):
-        positive = test.actual == label
-        fraction = mean(positive, test.weights)
-        benefit = net_benefit(test.probabilities[:, label], positive, thresholds, test.weights)
-        axes.plot(thresholds, fraction - (1 - fraction) * thresholds / (1 - thresholds), **GUIDE)
-        axes.axhline(0, **nobody)
-        axes.plot(thresholds, benefit, color=colour(label))
-        axes.set(xlabel="Threshold probability", ylabel="Net benefit", xlim=(0, 1))
-        axes.set(ylim=(-0.15 * fraction, 1.05 * fraction), title=short(test.classes[label]))
-        axes.locator_params(nbins=4)
+        _decision_axes(axes, test, label)
+        axes.plot(_THRESHOLDS, _benefit(test, label), color=colour(label))
+    return figure
+
+
+def _benefit(test: Predictions, label: int) -> np.ndarray:
+    return net_benefit(
+        test.probabilities[:, label], test.actual == label, _THRESHOLDS, test.weights
+    )
+
+
+def _decision_axes(axes: Any, test: Predictions, label: int) -> None:
+    fraction = mean(test.actual == label, test.weights)
+    axes.plot(_THRESHOLDS, fraction - (1 - fraction) * _THRESHOLDS / (1 - _THRESHOLDS), **GUIDE)
+    axes.axhline(0, **_NOBODY)
+    axes.set(xlabel="Threshold probability", ylabel="Net benefit", xlim=(0, 1))
+    axes.set(ylim=(-0.15 * fraction, 1.05 * fraction), title=short(test.classes[label]))
+    axes.locator_params(nbins=4)
+
+
+def overlay_figure(runs: Runs) -> Figure:
+    """ROC, calibration and decision curves, in a row for each of up to four classes."""
+    labels, first = described_classes(runs[0][1])[:4], runs[0][1]
+    legend = [(short(name, 40), line_style(at)) for at, (name, _) in enumerate(runs)]
+    figure, grid = panels(3 * len(labels), (2.2, 2.2), left=0.75, legend=legend)
+    for label, roc, calibrated, decided in zip(
+        labels, grid[::3], grid[1::3], grid[2::3], strict=True
+    ):
+        _decision_axes(decided, first, label)
+        roc.set(xlabel="1 − specificity", ylabel="Sensitivity")
+        calibrated.set(**_CALIBRATION_AXES)
+        for axes in roc, calibrated:
+            axes.plot([0, 1], [0, 1], **GUIDE)
+            axes.set(xlim=(-0.01, 1), ylim=(0, 1.01), title=short(first.classes[label]))
+            axes.locator_params(nbins=4)
+        for at, (_, test) in enumerate(runs):
+            style = line_style(at) | {"linewidth": 1.1}
+            roc.plot(*roc_curve(test.logits(label), test.actual == label, test.weights), **style)
+            decided.plot(_THRESHOLDS, _benefit(test, label), **style)
+            if (curve := _smooth(test, label)) is not None:
+                calibrated.plot(*curve[:2], **style)
     return figure

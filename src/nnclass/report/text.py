@@ -16,6 +16,16 @@ class TextTable:
     rows: list[list[str]]
     note: str = ""
     text_columns: tuple[int, ...] = (0,)  # The others are numbers, set to the right.
+    is_folded: bool | None = None  # On a page. By default, if it is long.
+
+    def in_parts(self, most: int = 8) -> list[list[int]]:
+        """Sets of columns that fit across a page, each with the leading text columns."""
+        columns = list(range(len(self.headers)))
+        lead = next(at for at in range(3) if at == 2 or at not in self.text_columns) or 1
+        rest = columns[lead:]
+        parts = max(1, math.ceil(len(rest) / (most - lead)))
+        size = max(1, math.ceil(len(rest) / parts))
+        return [columns[:lead] + rest[at * size : (at + 1) * size] for at in range(parts)]
 
 
 def printable(text: str) -> str:

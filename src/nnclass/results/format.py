@@ -25,6 +25,7 @@ MODEL = MODEL_FOLDER + "model.json"
 ARRAYS = MODEL_FOLDER + "arrays.npz"
 DECISION = MODEL_FOLDER + "decision.json"
 REPORT = "report.html"
+EQUATION = "equation.txt"
 FIGURES_FOLDER = "figures/"
 ALWAYS_WRITTEN = [METRICS, PREDICTIONS_CSV, CONFIG, RUN, MODEL]
 

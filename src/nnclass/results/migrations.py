@@ -23,6 +23,7 @@ _NUMBER_DEFAULTS: Node = {
     "is_tick": False,
     "fence": None,
     "profile": None,
+    "is_imputed": False,
 }
 _USUAL_MARKS = 10  # They came before the config's own, in one list.
 
@@ -54,6 +55,7 @@ def pipeline_from_format_1(tree: Node) -> Node:
         if rule["levels"] is None
         else rule
         | {"kind": "category", "commonest": int(rule["fill"]), "pooled_rows": 0, "codes": []}
+        | {"is_imputed": False}
         for rule in encoder["rules"]
     ]
     left_out = list(encoder["left_out"]["items"].items())
@@ -62,7 +64,7 @@ def pipeline_from_format_1(tree: Node) -> Node:
     dialect = layout["dialect"] | {"missing": missing, "missing_by_column": [], "header": True}
     return {
         "layout": layout | {"dialect": dialect, "width": None},
-        "encoder": {"columns": columns, "left_out": left_out, "training_rows": 0},
+        "encoder": {"columns": columns, "left_out": left_out, "training_rows": 0, "imputer": None},
         "model": _model_from_format_1(tree["model"]),
     }
 
@@ -74,5 +76,5 @@ def _model_from_format_1(node: Any) -> Any:
         return node
     if node["kind"] == "mapping":
         return node["items"]
-    added = {"takes_wild_cells": True} if node["kind"] == "logistic" else {}
+    added = {"takes_wild_cells": True, "products": []} if node["kind"] == "logistic" else {}
     return {key: _model_from_format_1(item) for key, item in node.items()} | added

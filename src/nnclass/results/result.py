@@ -31,6 +31,7 @@ Parsed = TypeVar("Parsed")
 _TEXT_COLUMNS = (
     *("class", "term", "part", "set", "column", "level", "model", "method", "point", "error"),
     *("id", "actual", "predicted", "group", "site", "score", "reason"),
+    *("predictor", "from", "to", "given", "characteristic", "step"),
 )
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, BadZipFile)
 _REFIT = "Restore the folder from a copy, or fit its config again."
@@ -156,7 +157,7 @@ class Result:
         def parse(content: bytes) -> pd.DataFrame:
             frame = pd.read_csv(
                 io.BytesIO(content),
-                dtype=dict.fromkeys(_TEXT_COLUMNS, str),
+                dtype=str if name == "characteristics" else dict.fromkeys(_TEXT_COLUMNS, str),
                 keep_default_na=False,
                 na_values=[""],
             )

@@ -67,6 +67,7 @@ def batch(
                 plan = plan_run(
                     experiment, root, hash_data_files(experiment.config), plots, not force
                 )
+                plan = replace(plan, in_batch=True)
                 plans[name] = _with_data(plan) if scheduler and not plan.up_to_date else plan
             except Exception as error:
                 statuses[name] = explain_failure(error)
@@ -76,7 +77,7 @@ def batch(
     for variants in varied:
         if not _is_set_out(variants, root, statuses, plots):
             try:
-                set_side_by_side(variants, root, statuses, plots)
+                set_side_by_side(variants, root, statuses, plots, in_batch=True)
             except NNClassError as error:
                 statuses[variants.name] = error
                 order.append(variants.name)

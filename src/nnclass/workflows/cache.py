@@ -38,6 +38,7 @@ class RunPlan:
     data_hashes: DataHashes
     fingerprints: Fingerprints
     up_to_date: bool = False
+    in_batch: bool = False
     reusable: Mapping[str, bytes] = field(default_factory=dict)  # Of a fit with another rule.
     data: "SplitDataset | None" = None  # Where the worker cannot read it from a file.
 
@@ -92,6 +93,8 @@ def _with_earlier(plan: RunPlan, earlier: Result) -> RunPlan:
     earlier.verify()
     if stored == plan.fingerprints:
         return replace(plan, up_to_date=True)
+    if "png" not in plan.experiment.config.figures:  # The page needs figures that are not stored.
+        return plan
     kept = [name for name in (*names, RUN) if plan.plots or not is_picture(name)]
     return replace(plan, reusable={name: earlier.read(name) for name in kept})
 

@@ -1,7 +1,7 @@
 """`nnclass compare`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -44,25 +44,30 @@ def compare(
     return comparison
 
 
-def comparison_files(comparison: Comparison, title: str | None = None, plots: bool = True) -> Files:
+def comparison_files(
+    comparison: Comparison,
+    place: Path,
+    above: Mapping[str, str] | None = None,
+    formats: Sequence[str] = ("png",),
+) -> Files:
+    """With no `formats`, there are no figures."""
     from nnclass.report import html
 
-    if not plots:
-        return {COMPARISON: html.comparison_page(comparison, title, [])}
+    if not formats:
+        return {COMPARISON: html.comparison_page(comparison, place, [], above)}
     import_matplotlib()
     from nnclass.report.comparison_figures import FIGURES
     from nnclass.report.figure_list import draw, pictures
 
-    figures = draw(FIGURES, comparison)
-    return figures | {
-        COMPARISON: html.comparison_page(comparison, title, pictures(FIGURES, figures))
-    }
+    figures = draw(FIGURES, comparison, formats)
+    page = html.comparison_page(comparison, place, pictures(FIGURES, figures), above)
+    return figures | {COMPARISON: page}
 
 
 def _write(comparison: Comparison, out: Path) -> None:
     if is_run(out):
         raise NNClassError("this is a results folder.", "Give --out a folder of its own.", out)
-    files = comparison_files(comparison)
+    files = comparison_files(comparison, out)
     from nnclass.report.comparison_figures import FIGURES
 
     for name in files:

@@ -21,12 +21,15 @@ from nnclass.data.sample import Sample
 from nnclass.data.splitting.splitters import GroupSplitter
 from nnclass.errors import NNClassError, counted, listed, quoted
 from nnclass.evaluation import scores
+from nnclass.evaluation.characteristics import characteristic_records
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.shift import change_records, predictor_records, shift_records
 from nnclass.host import isolated_from_host
 from nnclass.models.fitted import RecordKind, Records
 from nnclass.models.recalibrated import RecalibratedModel, recalibrate
 from nnclass.notices import Kind, Notice
+from nnclass.report.equation import equation_file
+from nnclass.report.html import pages_above
 from nnclass.results import csv_files, folder, model_files, prediction_files
 from nnclass.results import format as names
 from nnclass.results.format import Facts, FitRecord
@@ -80,7 +83,10 @@ def evaluate(
         trained_on, told = _trained_on(stored, sample, content)
         notices += told + pipeline.encoder.explain(unusual)
         known = stored.table("predictors") if stored.has(names.records_file("predictors")) else None
-        records: dict[RecordKind, Records] = {"shift": shift_records(known, encoded)}
+        records: dict[RecordKind, Records] = {
+            "shift": shift_records(known, encoded),
+            "characteristics": characteristic_records(pipeline, [sample]),
+        }
         sets, counts = {"train": stored.train, "test": now}, stored.training_counts[None]
         if known is not None:
             records["predictors"] = known.to_dict("records")
@@ -96,7 +102,7 @@ def evaluate(
             ]
 
         fit = _describe(stored, source, content, recalibrate, trained_on, notices)
-        files = model_files.from_pipeline(pipeline)
+        files = model_files.from_pipeline(pipeline) | equation_file(pipeline)
         files[names.PREDICTIONS_NPZ] = prediction_files.to_npz(sets, counts)
         files[names.CONFIG] = _config_text(stored, source, destination)
         decision = stored.config.get("decision")
@@ -115,7 +121,9 @@ def evaluate(
             names.records_file(kind): csv_files.from_records(own) for kind, own in records.items()
         }
         stamp = Stamp({"fit": "", "decision": ""}, True, started, time.perf_counter() - started)
-        files = finished(files, fit, stamp, destination, plots, None)
+        files = finished(
+            files, fit, stamp, destination, plots, None, pages_above(destination, False, False)
+        )
     folder.publish(destination, files)
     return Result(destination, files)
 

@@ -68,9 +68,10 @@ def _publish(plan: RunPlan, files: Files) -> Status | NNClassError:
 
 
 def set_side_by_side(
-    variants: Variants, root: Path, statuses: Statuses, plots: bool
+    variants: Variants, root: Path, statuses: Statuses, plots: bool, in_batch: bool = False
 ) -> VariedResult:
     """Write the record and the comparison page of a config whose variants have been run."""
+    from nnclass.report.html import pages_above
     from nnclass.workflows.compare import comparison_files
     from nnclass.workflows.comparing.opening import of_variants
 
@@ -84,5 +85,7 @@ def set_side_by_side(
     comparison = of_variants(place, record, results)
     # The records that would vouch for these runs are not written yet.
     comparison.entries = [replace(entry, stale=None) for entry in comparison.entries]
-    folder.publish(place, record.beside(comparison_files(comparison, variants.name, plots)))
+    formats = variants.experiments[0].config.figures if plots else []
+    files = comparison_files(comparison, place, pages_above(place, False, in_batch), formats)
+    folder.publish(place, record.beside(files))
     return VariedResult(place, results, failures, comparison)

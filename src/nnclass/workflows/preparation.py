@@ -1,6 +1,6 @@
 """Reading and splitting an experiment's data, and refusing what cannot work before any fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,10 +11,12 @@ from nnclass.config.schema import Config
 from nnclass.data.dataset import Dataset, load_dataset
 from nnclass.data.encoding.kinds import decide_types
 from nnclass.data.rows import FIELD_SOURCES
+from nnclass.data.splitting.complete_cases import complete_cases
 from nnclass.data.splitting.outer import Split, split_rows
 from nnclass.data.splitting.schemes import splitter_for
 from nnclass.errors import NNClassError, quoted
 from nnclass.evaluation.decisions import rule_for
+from nnclass.models.fitted import Records
 from nnclass.notices import Kind, Notice
 from nnclass.progress import announce
 from nnclass.workflows.training import Learner
@@ -28,6 +30,26 @@ class SplitDataset:
     dataset: Dataset
     split: Split
     learner: Learner
+    incomplete_rows: int
+
+    def row_counts(self) -> Records:
+        """From the file to the analysis."""
+        dataset, train, test = self.dataset, self.split.train, self.split.test
+        samples = [each for each in (dataset.sample, dataset.test_sample) if each is not None]
+        read = sum({id(each.raw): each.raw.length for each in samples}.values())
+        usable, analysed = sum(map(len, samples)), len(train) + len(test or ())
+        read = usable if dataset.is_simulated else read
+        steps = {
+            "Read": read,
+            "Left out: no label, or a weight of 0": read - usable,
+            "Left out: a blank predictor": self.incomplete_rows,
+            "Left out: in neither part of the split": usable - self.incomplete_rows - analysed,
+            "Analysed": analysed,
+            "For training": 0 if test is None else len(train),
+            "For testing": len(test or ()),
+            "Extra, for training only": len(dataset.extra or ()),
+        }
+        return [{"step": step, "rows": rows} for step, rows in steps.items() if rows]
 
 
 def field_columns(config: Config) -> dict[str, str]:
@@ -62,6 +84,10 @@ def prepare(experiment: Experiment, frame: "pd.DataFrame | None" = None) -> Spli
     roles = decide_types(
         split.train.followed_by(dataset.extra) if dataset.extra else split.train, dataset.roles
     )
+    impute, before = config.value_of("dataset.impute"), len(split.train) + len(split.test or ())
+    if impute == "complete":
+        split = complete_cases(dataset, split, roles, experiment.where("dataset"))
+    roles = replace(roles, imputes=impute == "multiple")
     learner = Learner(
         experiment.recipe,
         dataset.layout,
@@ -69,4 +95,4 @@ def prepare(experiment: Experiment, frame: "pd.DataFrame | None" = None) -> Spli
         splitter_for(config.split, by_id=False),
         dataset.extra,
     )
-    return SplitDataset(dataset, split, learner)
+    return SplitDataset(dataset, split, learner, before - len(split.train) - len(split.test or ()))

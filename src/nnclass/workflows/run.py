@@ -12,6 +12,7 @@ from nnclass.config.schema import Config
 from nnclass.data.sample import EncodedSample
 from nnclass.errors import quoted
 from nnclass.evaluation import explanation
+from nnclass.evaluation.characteristics import characteristic_records
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.shift import predictor_records
 from nnclass.host import import_matplotlib, isolated_from_host
@@ -19,6 +20,8 @@ from nnclass.models.chain import ChainModel
 from nnclass.notices import Notice, only_in_folds, serious_first
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
+from nnclass.report.equation import equation_file
+from nnclass.report.html import pages_above
 from nnclass.results import csv_files, model_files, prediction_files
 from nnclass.results import format as names
 from nnclass.results.format import Facts, Files, Fingerprints, FitRecord, RunRecord, StoredNotice
@@ -54,7 +57,8 @@ def run(plan: RunPlan, workers: Workers, progress: Progress) -> Files:
         files[names.CONFIG] = plan.config_text.encode()
         files |= scoring.score(files, fit, config.decision, experiment.where("decision"))
         stamp = Stamp(plan.fingerprints, not plan.reusable, started, fit_seconds)
-        return finished(files, fit, stamp, plan.destination, plan.plots, trained_on)
+        above = pages_above(plan.destination, bool(experiment.variant), plan.in_batch)
+        return finished(files, fit, stamp, plan.destination, plan.plots, trained_on, above)
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,7 @@ def finished(
     destination: Path,
     plots: bool,
     trained_on: EncodedSample | None,
+    above: dict[str, str],
 ) -> Files:
     """With the figures, the report and run.json."""
     if plots:
@@ -81,7 +86,9 @@ def finished(
 
         files[names.RUN] = _run_json(stamp, fit, {})
         files |= draw_run(Result(destination, files), trained_on)
-        files[names.REPORT] = run_page(Result(destination, files))
+        files[names.REPORT] = run_page(drawn := Result(destination, files), above)
+        if "png" not in drawn.config.get("figures", ["png"]):
+            files = {name: own for name, own in files.items() if not name.endswith(".png")}
     files.pop(names.RUN, None)
     return files | {names.RUN: _run_json(stamp, fit, files)}
 
@@ -131,6 +138,9 @@ def _fit(
     )
     final, records = validation.final, dict(validation.final.fitted.records)
     records["predictors"] = predictor_records(final.train)
+    samples = [data.split.train, *([] if data.split.test is None else [data.split.test])]
+    records["characteristics"] = characteristic_records(final.pipeline, samples)
+    records["rows"] = data.row_counts()
     if final.sweep:
         records["sweep"] = final.sweep.ranking
     if explain:
@@ -159,6 +169,7 @@ def _fit(
     files = {
         **{names.records_file(kind): csv_files.from_records(own) for kind, own in records.items()},
         **model_files.from_pipeline(final.pipeline),
+        **equation_file(final.pipeline),
         names.PREDICTIONS_NPZ: prediction_files.to_npz(sets, training_counts),
     }
     return files, _describe_fit(data, config, validation, data_hashes, notices), final.train

@@ -49,7 +49,9 @@ def choose_point(
     for number, partition in enumerate(partitions):
         kept, held = map(sample.take, partition)
         encoder = TableEncoder.learn(kept, roles)
-        inside, outside = encoder.encode(kept), encoder.encode(held)
+        inside = encoder.encode(kept)
+        inside = encoder.learn_imputer(inside, random) if roles.imputes else inside
+        outside = encoder.encode(held)
         for point in plan.points:
             # Every point has the same seed, so that they differ by less luck.
             request = final.child(

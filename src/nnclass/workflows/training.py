@@ -62,6 +62,8 @@ class Learner:
         in_training = UnusualCells()
         unusual = UnusualCells() if fold else UnusualCells.of_new_rows()
         encoded = encoder.encode(sample, in_training)
+        if self.roles.imputes:
+            encoded = encoder.learn_imputer(encoded, np.random.default_rng([recipe.seed, fold]))
         encoded_test = None if test is None else encoder.encode(test, unusual)
         ordered = encoded
         if self.layout.id:  # So that sorting the file changes no minibatch and no inner fold.

@@ -16,6 +16,7 @@ from nnclass.errors import NNClassError
 from nnclass.notices import Kind, Notice
 
 OTHER, MISSING = "(other)", "(missing)"
+IMPUTED = "a value predicted from the other columns"
 
 
 @dataclass
@@ -61,6 +62,8 @@ class Roles:
     dates: dict[str, str] = field(default_factory=dict)  # With the layout, where one is given.
     # Decided once from the training rows, so that every fold reads a column alike.
     types: dict[str, ColumnType | LeftOut | NNClassError] = field(default_factory=dict)
+    levels: dict[str, list[str]] = field(default_factory=dict)  # In order, where they are stated.
+    imputes: bool = False  # A blank is then to be filled, and is no value of its own.
 
     def type_of(self, name: str) -> ColumnType:
         found = self.types[name]
@@ -81,7 +84,7 @@ class ColumnEncoder(Protocol):
     def variables(self) -> list[Variable]: ...
 
     def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
-        """One array for each variable, with NaN where a number is to be filled."""
+        """One array for each variable, with NaN or a negative code where it is to be filled."""
 
     def stand_in(self, kind: Kind) -> str:
         """In words, the value that a new sort of cell is given."""

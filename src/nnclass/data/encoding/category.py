@@ -7,7 +7,7 @@ import numpy as np
 
 from nnclass.data.columns import BLANK, UNKNOWN, Column
 from nnclass.data.design import Variable
-from nnclass.data.encoding.base import MISSING, OTHER, LeftOut, Roles, UnusualCells
+from nnclass.data.encoding.base import IMPUTED, MISSING, OTHER, LeftOut, Roles, UnusualCells
 from nnclass.data.encoding.drift import Tally, has_risen
 from nnclass.data.encoding.kinds import CONSTANT, EMPTY
 from nnclass.data.encoding.refusals import refuse_case_twins
@@ -17,7 +17,7 @@ from nnclass.data.spelling import loosely
 from nnclass.data.splitting.ids import id_keys
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
-from nnclass.errors import NNClassError, counted, listed, quoted
+from nnclass.errors import ColumnError, NNClassError, counted, listed, quoted
 from nnclass.notices import Kind, Notice
 
 WIDE_LEVELS = 20
@@ -35,6 +35,7 @@ class CategoryEncoder:
     pooled: int  # Rare levels can identify people, so only their number is kept.
     pooled_rows: int
     codes: dict[str, str]  # The level of each code, where the file had value labels.
+    is_imputed: bool  # A blank is then no level.
     remarks: list[str] = field(default_factory=list)
 
     @classmethod
@@ -51,8 +52,17 @@ class CategoryEncoder:
         levels = column.in_order(list(count_of))
         if name not in roles.categorical:
             refuse_case_twins(table, name, levels, "the column under `categorical:`")
+        remarks = [roles.type_of(name).remark]
+        if stated := roles.levels.get(name):
+            count_of = _stated_counts(table, table.column(name), rows, stated)
+            levels, counts = list(count_of), np.array(list(count_of.values()))
+            if levels and (absent := [level for level in stated if level not in count_of]):
+                remarks.append(
+                    f"No training row of {quoted(name)} has the level {listed(absent)}. The "
+                    f"reference is {quoted(levels[0])}."
+                )
         common = set(levels)
-        if len(levels) > WIDE_LEVELS:
+        if len(levels) > WIDE_LEVELS and not stated:
             ranked = sorted(levels, key=lambda level: -count_of[level])[:MOST_LEVELS]
             common = {level for level in ranked if count_of[level] >= RARE_ROWS}
         if not levels:
@@ -62,7 +72,7 @@ class CategoryEncoder:
         kept = [level for level in levels if level in common]
         sizes, present = [count_of[level] for level in kept], int(counts.sum())
         codes = {code: level for code, level in column.declared.labels.items() if level in common}
-        remarks = [roles.type_of(name).remark, _on_marks(column, rows)]
+        remarks.append(_on_marks(column, rows))
         return cls(
             name,
             kept,
@@ -71,6 +81,7 @@ class CategoryEncoder:
             len(levels) - len(kept),
             present - sum(sizes),
             codes,
+            roles.imputes and len(kept) > 1,
             list(filter(None, remarks)),
         )
 
@@ -84,8 +95,8 @@ class CategoryEncoder:
 
     @property
     def _all_levels(self) -> list[str]:
-        extras = [name for name, has in ((OTHER, self.pooled), (MISSING, self.missing_rows)) if has]
-        return self.levels + extras
+        has_blank = self.missing_rows and not self.is_imputed
+        return self.levels + [OTHER] * bool(self.pooled) + [MISSING] * bool(has_blank)
 
     def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
         codes = table.column(self.name).positions_in(self.levels, rows, self.codes)
@@ -101,6 +112,8 @@ class CategoryEncoder:
 
     def _place(self, kind: Kind) -> int:
         """Of an unseen level or a blank."""
+        if kind == Kind.NEW_BLANK and self.is_imputed:
+            return BLANK
         if kind == Kind.NEW_LEVEL and self.pooled:
             return len(self.levels)
         # In a column of ticks and blanks, anything else is no tick.
@@ -110,7 +123,8 @@ class CategoryEncoder:
         return next(marks, self.commonest) if kind == Kind.NEW_BLANK else self.commonest
 
     def stand_in(self, kind: Kind) -> str:
-        place = self._place(kind)
+        if (place := self._place(kind)) == BLANK:
+            return IMPUTED
         if place >= len(self.levels):
             return {OTHER: f"{OTHER}, which holds the rare ones", MISSING: "a blank"}[
                 self._all_levels[place]
@@ -149,7 +163,23 @@ class CategoryEncoder:
         return cls(**{key: node[key] for key in _STORED}, codes=dict(node["codes"]))
 
 
-_STORED = "name", "levels", "commonest", "missing_rows", "pooled", "pooled_rows"
+_STORED = "name", "levels", "commonest", "missing_rows", "pooled", "pooled_rows", "is_imputed"
+
+
+def _stated_counts(
+    table: Table, column: Column, rows: np.ndarray, levels: list[str]
+) -> dict[str, int]:
+    """Of those that occur, in order."""
+    codes = {code: level for code, level in column.declared.labels.items() if level in levels}
+    places = column.positions_in(levels, rows, codes)
+    if len(others := rows[places == UNKNOWN]):
+        raise ColumnError(
+            f"{quoted(column.cell(others[0]))} is not among its `levels`, {listed(levels)}.",
+            "Correct it, add it to `levels`, or list it under `missing`.",
+            table.where(column.name, others[0]),
+        )
+    counts = np.bincount(places[places != BLANK], minlength=len(levels)).tolist()
+    return {level: count for level, count in zip(levels, counts, strict=True) if count}
 
 
 def cell_hashes(column: Column, rows: np.ndarray) -> np.ndarray:

@@ -1,17 +1,18 @@
 """Learns from training rows how a table becomes numbers, and applies that to any rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Self
 
 import numpy as np
 
 from nnclass import limits
-from nnclass.data.design import Design, Variable, terms_of
-from nnclass.data.encoding.base import ColumnEncoder, LeftOut, Roles, UnusualCells
+from nnclass.data.design import Design, Term, Variable, terms_of
+from nnclass.data.encoding.base import MISSING, ColumnEncoder, LeftOut, Roles, UnusualCells
 from nnclass.data.encoding.category import CategoryEncoder, cell_hashes
 from nnclass.data.encoding.date import DateEncoder
 from nnclass.data.encoding.drift import Tally, has_risen
+from nnclass.data.encoding.imputer import Imputer
 from nnclass.data.encoding.number import NumberEncoder
 from nnclass.data.sample import EncodedSample, Sample
 from nnclass.data.stored import Node
@@ -40,6 +41,7 @@ class TableEncoder:
     columns: list[ColumnEncoder]
     left_out: dict[str, str]
     training_rows: int
+    imputer: Imputer | None = None
 
     @classmethod
     def learn(cls, sample: Sample, roles: Roles, test: Sample | None = None) -> Self:
@@ -71,13 +73,17 @@ class TableEncoder:
             reasons = "; ".join(f"{quoted(name)}: {why}" for name, why in encoder.left_out.items())
             problem = f"no column is left to predict from. {reasons}"
             raise NoPredictorError(problem, "Add predictors, or `drop` fewer.", table.source)
-        count, remedy = len(terms_of(encoder.variables)), "`drop` some columns."
+        count, remedy = len(encoder.terms), "`drop` some columns."
         limits.enforce(count, limits.ENCODED_COLUMNS, "encoded columns", remedy, table.source)
         return encoder
 
     @property
     def variables(self) -> list[Variable]:
         return [variable for column in self.columns for variable in column.variables]
+
+    @property
+    def terms(self) -> list[Term]:
+        return terms_of(self.variables)
 
     @property
     def categories(self) -> list[str]:
@@ -105,7 +111,7 @@ class TableEncoder:
         problems.raise_any()
         variables, originals, blanks = self.variables, {}, {}
         for index, (variable, array) in enumerate(zip(variables, arrays, strict=True)):
-            if variable.levels is None and (blank := np.isnan(array)).any():
+            if (blank := np.isnan(array) if variable.levels is None else array < 0).any():
                 array[blank], blanks[index] = variable.fill, blank
             if variable.fence and len(wild := variable.fence.wild(array)):
                 value = table.column(variable.column).take(rows[wild[:1]]).cell(0)
@@ -122,10 +128,32 @@ class TableEncoder:
             if variable.column in wide
         }
         left_out = tuple(self.left_out)
-        return Design(variables, arrays, np.arange(len(rows)), left_out, originals, blanks, hashes)
+        design = Design(
+            variables, arrays, np.arange(len(rows)), left_out, originals, blanks, hashes
+        )
+        return self.imputer.filled(design) if self.imputer else design
 
     def encode(self, sample: Sample, unusual: UnusualCells | None = None) -> EncodedSample:
         return EncodedSample(self.design(sample.predictors, sample.positions, unusual), sample.rows)
+
+    def learn_imputer(self, sample: EncodedSample, random: np.random.Generator) -> EncodedSample:
+        """These training rows, filled as any others will be, and with their multiple draws."""
+        from nnclass.data.encoding.chained import draw_blanks
+
+        count, remedy = len(sample.design.terms), "Use `impute: median`, or fewer columns."
+        limits.enforce(count, limits.IMPUTED_COLUMNS, "encoded columns to impute from", remedy)
+        design = replace(sample.design, draws=draw_blanks(sample, random))
+        self.imputer = Imputer.learn(design, sample.weights)
+        return replace(sample, design=self.imputer.filled(design))
+
+    def are_complete(self, sample: Sample) -> np.ndarray:
+        """Of each row. The encoder must have been learned with `imputes`."""
+        design = self.encode(sample).design
+        dated = {f"{each.name}={MISSING}" for each in self.columns if isinstance(each, DateEncoder)}
+        blanks = [
+            a > 0 for a, v in zip(design.arrays, self.variables, strict=True) if v.name in dated
+        ]
+        return ~np.any([np.zeros(len(sample), bool), *design.blanks.values(), *blanks], axis=0)
 
     def describe(self, names: list[str]) -> dict[str, str]:
         found = {name: f"left out: {reason}" for name, reason in self.left_out.items()}
@@ -143,9 +171,20 @@ class TableEncoder:
             f"{column.name} {column.missing_rows:,}"
             for column in self.columns
             if isinstance(column, NumberEncoder) and column.missing_rows and not column.is_tick
+            if not column.is_imputed
         ]:
             text = f"Missing numbers get the training median and an indicator: {', '.join(counts)}."
             notices.append(Notice.of(Kind.BLANKS_FILLED, text))
+        if imputed := [
+            f"{column.name} {column.missing_rows:,}"
+            for column in self.columns
+            if column.missing_rows and getattr(column, "is_imputed", False)
+        ]:
+            text = (
+                f"Blanks are imputed: {', '.join(imputed)}. Logistic regression is pooled over "
+                "multiple draws; other models train on each blank's predicted value."
+            )
+            notices.append(Notice.of(Kind.BLANKS_FILLED, text, "imputed"))
         return notices + [notice for column in self.columns for notice in column.notices()]
 
     def explain(self, unusual: UnusualCells) -> list[Notice]:
@@ -176,12 +215,14 @@ class TableEncoder:
             "columns": [{"kind": column.kind, **column.dump()} for column in self.columns],
             "left_out": [list(pair) for pair in self.left_out.items()],
             "training_rows": self.training_rows,
+            "imputer": self.imputer and self.imputer.dump(),
         }
 
     @classmethod
     def load(cls, node: Node) -> Self:
         columns = [_ENCODERS[column["kind"]].load(column) for column in node["columns"]]
-        return cls(columns, dict(node["left_out"]), node["training_rows"])
+        imputer = node["imputer"] and Imputer.load(node["imputer"])
+        return cls(columns, dict(node["left_out"]), node["training_rows"], imputer)
 
 
 def _unless_repeated(

@@ -1,6 +1,5 @@
 """A column of numbers: transformed, with blanks and codes for no value filled and marked."""
 
-from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from typing import ClassVar, Self
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from nnclass.data.columns import Column
 from nnclass.data.design import Variable
-from nnclass.data.encoding.base import MISSING, LeftOut, Roles, UnusualCells
+from nnclass.data.encoding.base import IMPUTED, MISSING, LeftOut, Roles, UnusualCells
 from nnclass.data.encoding.drift import Profile, Tally
 from nnclass.data.encoding.kinds import CONSTANT, EMPTY
 from nnclass.data.encoding.refusals import not_a_number
@@ -16,17 +15,12 @@ from nnclass.data.notation import CURRENCIES, DURATION, TRUTH
 from nnclass.data.sample import Sample
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
+from nnclass.data.transforms import TRANSFORMS
 from nnclass.data.weights import among, quantiles
 from nnclass.data.wild import Fence, find_sentinels, is_constant, learn_fence
 from nnclass.errors import ColumnError, quoted
 from nnclass.notices import Kind, Notice
 
-_TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "log10": np.log10,
-    "log": np.log,
-    "log1p": np.log1p,
-    "sqrt": np.sqrt,
-}
 _STORED = (
     "name",
     "term",
@@ -37,6 +31,7 @@ _STORED = (
     "missing_rows",
     "indicator",
     "is_tick",
+    "is_imputed",
 )
 
 
@@ -54,6 +49,7 @@ class NumberEncoder:
     is_tick: bool  # It has one value, or a blank.
     fence: Fence | None
     profile: Profile | None  # Before any transform. Format 1 has none.
+    is_imputed: bool  # Its blanks and sentinels then have no indicators.
 
     @classmethod
     def learn(cls, sample: Sample, column: Column, roles: Roles) -> Self | LeftOut:
@@ -78,6 +74,7 @@ class NumberEncoder:
         )
         fence = None if name in roles.keep else learn_fence(values, median)
         term = f"{name}={_spelling_of_true(column, rows)}" if mark == TRUTH else ""
+        is_imputed = roles.imputes and not is_tick
         return cls(
             name,
             term,
@@ -86,10 +83,11 @@ class NumberEncoder:
             sentinels,
             median,
             missing_rows,
-            missing_rows > 0,
+            missing_rows > 0 and not is_imputed,
             is_tick,
             fence,
             profile,
+            is_imputed,
         )
 
     @property
@@ -102,9 +100,12 @@ class NumberEncoder:
             fence=self.fence,
             term=self.term,
             fill=self.median,
-            has_blanks=self.missing_rows > 0,
+            has_blanks=self.missing_rows > 0 and not self.is_imputed,
+            transform=self.transform,
         )
-        return indicators if self.is_tick else [number, *indicators]
+        return (
+            indicators if self.is_tick else [number] if self.is_imputed else [number, *indicators]
+        )
 
     def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
         column = table.column(self.name)
@@ -125,7 +126,13 @@ class NumberEncoder:
             unticked = ~np.isclose(numbers, self.median, rtol=1e-6, atol=1e-14)
             unusual.add(self.name, Kind.NEW_LEVEL, (unticked & ~blank).sum())
             return [unticked.astype(np.float64)]
-        return [numbers, *(each.astype(np.float64) for each in [blank] * self.indicator + coded)]
+        marked = [] if self.is_imputed else [blank] * self.indicator + coded
+        return [numbers, *(each.astype(np.float64) for each in marked)]
+
+    def as_written(self, table: Table, rows: np.ndarray) -> np.ndarray:
+        """Before any transform, with NaN where there is no value."""
+        numbers = _read(table, table.column(self.name), rows, self.mark)
+        return np.where(np.isin(numbers, self.sentinels), np.nan, numbers)
 
     def _harmless_mark(self, column: Column, rows: np.ndarray) -> str:
         """One that new cells may carry though the training cells had none."""
@@ -134,7 +141,8 @@ class NumberEncoder:
         return mark if mark in (DURATION, *CURRENCIES) or (mark == TRUTH and is_binary) else ""
 
     def stand_in(self, kind: Kind) -> str:
-        return "a blank" if kind == Kind.NEW_LEVEL else "the training median"
+        filled = IMPUTED if self.is_imputed else "the training median"
+        return "a blank" if kind == Kind.NEW_LEVEL else filled
 
     def drift(self, tally: Tally, training_rows: int) -> str | None:
         return self.profile.drift(tally) if self.profile else None
@@ -155,7 +163,8 @@ class NumberEncoder:
         codes = " and ".join(f"{code:.15g}" for code in self.sentinels)
         text = (
             f"{quoted(self.name)} repeats {codes}, far from its other values. Like a blank, that "
-            "gets the median and its own indicator. If it is real, list the column under `keep:`."
+            f"{'is imputed' if self.is_imputed else 'gets the median and its own indicator'}. "
+            "If it is real, list the column under `keep:`."
         )
         return [Notice.of(Kind.READ_AS, text, self.name)] if self.sentinels else []
 
@@ -189,7 +198,7 @@ def _transformed(
     table: Table, name: str, rows: np.ndarray, given: np.ndarray, transform: str
 ) -> np.ndarray:
     with np.errstate(all="ignore"):
-        numbers = _TRANSFORMS[transform](given)
+        numbers = TRANSFORMS[transform](given)
     if (bad := ~np.isfinite(numbers) & ~np.isnan(given)).any():
         raise ColumnError(
             f"{transform} of {given[bad][0]:g} is not defined.",

@@ -21,6 +21,7 @@ class Estimate:
     method: str
     notice: Notice | None = None
     residuals: np.ndarray | None = None  # Where they go with `covariance` and not the estimate.
+    final_covariance: np.ndarray | None = None  # Where `covariance` is from the step before.
     degrees: int | None = None  # Of t, where intervals are not normal.
 
 
@@ -49,11 +50,20 @@ def estimate(
         kept = _as_r_would(likelihood, maximum) if likelihood.classes == 2 else kept
         return replace(kept, notice=separated("Kept the value at which the solver stopped."))
     if likelihood.classes == 2:
-        maximum, method = replace(likelihood, firth=True).maximise(), "Firth's penalised likelihood"
-        refit = Estimate(maximum.coefficients, maximum.covariance, method)
+        refit = _by_firth(likelihood)
     else:
         refit = estimate(replace(likelihood, precision=WEAK_PRIOR_SD**-2), names, separation)
     return replace(refit, notice=separated(f"Refitted by {refit.method}."))
+
+
+def _by_firth(likelihood: Likelihood) -> Estimate:
+    """The penalty pulls risks towards a half, so the intercept is refitted (Puhr et al., 2017)."""
+    maximum, matrix = replace(likelihood, firth=True).maximise(), likelihood.matrix
+    coefficients = maximum.coefficients.copy()
+    intercept = replace(likelihood, matrix=matrix[:, :1], offset=matrix @ coefficients[:, 0])
+    coefficients[0] += intercept.maximise().coefficients[0]
+    method = "Firth's penalised likelihood with a corrected intercept"
+    return Estimate(coefficients, maximum.covariance, method)
 
 
 def _as_r_would(likelihood: Likelihood, maximum: Maximum) -> Estimate:
@@ -61,7 +71,7 @@ def _as_r_would(likelihood: Likelihood, maximum: Maximum) -> Estimate:
         found = _by_irls(likelihood)
         # Undamped steps can overshoot a peak that is there.
         if not maximum.finite or np.allclose(found.coefficients, maximum.coefficients, 1e-3, 1e-3):
-            return found
+            return replace(found, final_covariance=maximum.covariance if maximum.finite else None)
     elif likelihood.weights is None:
         from statsmodels.discrete.discrete_model import MNLogit
 
@@ -113,7 +123,9 @@ def with_sandwich(found: Estimate, likelihood: Likelihood, groups: np.ndarray | 
     errors = "sandwich" if groups is None else "cluster-robust"
     degrees = None if likelihood.weights is None else max(1, units - len(found.coefficients))
     method = f"{found.method}, with {errors} standard errors"
-    return replace(found, covariance=covariance, method=method, degrees=degrees)
+    return replace(
+        found, covariance=covariance, final_covariance=None, method=method, degrees=degrees
+    )
 
 
 def _separating_terms(likelihood: Likelihood, direction: np.ndarray) -> np.ndarray:

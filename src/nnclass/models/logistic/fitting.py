@@ -1,22 +1,23 @@
-"""From a logistic regression's spec to its terms and coefficients."""
+"""From a logistic regression's spec to its coefficients and their tables."""
 
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nnclass import limits
 from nnclass.data.design import Design
-from nnclass.data.table import match_name
-from nnclass.data.weights import Weights
-from nnclass.errors import NNClassError, listed, quoted, suggestion
-from nnclass.models.fitted import FittedModel, PartSize, SizeGuideline, TermRole
-from nnclass.models.logistic import splines
+from nnclass.errors import listed
+from nnclass.models.fitted import FittedModel, PartSize, SizeGuideline
 from nnclass.models.logistic.basis import Basis
-from nnclass.models.logistic.estimation import estimate, with_sandwich
+from nnclass.models.logistic.effects import Effects, joint_tests
+from nnclass.models.logistic.estimation import Estimate, estimate, with_sandwich
+from nnclass.models.logistic.inference import Inference, diagonal, in_own_units
 from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.model import LogisticModel, model_matrix
 from nnclass.models.logistic.sample_size import needed_for
-from nnclass.models.logistic.summaries import coefficient_records, fit_records
+from nnclass.models.logistic.summaries import coefficient_records, fit_record, pooled_fit_record
+from nnclass.models.logistic.terms import Terms, state_terms
 from nnclass.models.request import FitRequest
 from nnclass.notices import Kind, Notice
 
@@ -24,22 +25,79 @@ if TYPE_CHECKING:
     from nnclass.config.models import LogisticSpec
 
 
-def fit_logistic(spec: "LogisticSpec", request: FitRequest, separated: bool = False) -> FittedModel:
-    """Maximum likelihood takes wild cells as they are, as R does. A penalised fit never does."""
-    design, rows, others = request.train.design, len(request.train), len(request.classes) - 1
-    weights, groups = request.train.weights, request.train.rows.group_codes
-    knots = _place_knots(spec, design, weights)
-    names = ["(Intercept)"]
-    roles: list[TermRole] = ["intercept"]
-    for term, own in zip(design.terms, knots, strict=True):
-        for primes in range(max(1, len(own) - 1)):
-            names.append(term.name + "'" * primes)
-            roles.append("spline" if own else "effect")
-    remedy = "`drop` some columns, or use a network."
-    limits.enforce(len(names) * others, limits.LOGISTIC_PARAMETERS, "logistic parameters", remedy)
+@dataclass
+class _Solution:
+    """For one table without blanks."""
 
-    basis = Basis.standardised(model_matrix(design, knots), weights)
-    precision, notices = spec.l2 * rows, []
+    coefficients: np.ndarray
+    kept: np.ndarray
+    is_ridge: bool
+    takes_wild_cells: bool
+    notices: list[Notice]
+    inference: Inference | None = None
+    statistics: dict[str, str | float] = field(default_factory=dict)
+
+
+def fit_logistic(spec: "LogisticSpec", request: FitRequest) -> FittedModel:
+    design, others = request.train.design, len(request.classes) - 1
+    terms = state_terms(spec, design, request.train.weights)
+    size, remedy = len(terms.columns) * others, "`drop` some columns, or use a network."
+    limits.enforce(size, limits.LOGISTIC_PARAMETERS, "logistic parameters", remedy)
+    solutions = [_solve(spec, terms, each, request) for each in design.completions()]
+    request.progress.reach(1.0)
+    model = LogisticModel(
+        terms.knots,
+        np.mean([each.coefficients for each in solutions], axis=0),
+        all(each.takes_wild_cells for each in solutions),
+        terms.products,
+    )
+    fit = FittedModel.single(model, _size(terms, solutions[0], request))
+    told = {notice.topic: notice for each in solutions for notice in each.notices}
+    fit.notices = [*terms.notices, *told.values()]
+    if inferences := [each.inference for each in solutions if each.inference]:
+        inference, statistics = inferences[0], solutions[0].statistics
+        if len(solutions) > 1:
+            inference = Inference.pooled(inferences, max(1, float(statistics["df_residual"])))
+            statistics = pooled_fit_record([each.statistics for each in solutions])
+        names, classes = [column.name for column in terms.columns], request.classes[1:]
+        contrasts, curves = Effects(inference, terms, design, request.train.weights).records(
+            classes
+        )
+        fit.records = {
+            "coefficients": coefficient_records(inference, names, classes),
+            "fit": [statistics],
+            "joint_tests": joint_tests(inference, terms, design),
+            "contrasts": contrasts,
+            "curves": curves,
+        }
+        fit.records = {kind: own for kind, own in fit.records.items() if own}
+        roles = terms.roles
+        fit.term_roles = [roles[at] for at in np.flatnonzero(inference.is_kept)] * others
+    return fit
+
+
+def _size(terms: Terms, solution: _Solution, request: FitRequest) -> PartSize:
+    others, count = len(request.classes) - 1, len(solution.kept)
+    description = "logistic" if others == 1 else "multinomial logistic"
+    extras = ["splines"] * any(terms.knots) + ["interactions"] * bool(terms.products)
+    description += f" with {' and '.join(extras)}" if extras else ""
+    needed = needed_for(count - 1, np.bincount(request.train.labels))
+    guideline = SizeGuideline(needed.rows, f"{needed} Set `l2`, or use fewer columns.", True)
+    rows = len(request.train)
+    return PartSize(description, rows, count * others, None if solution.is_ridge else guideline)
+
+
+def _solve(
+    spec: "LogisticSpec", terms: Terms, design: Design, request: FitRequest, separated: bool = False
+) -> _Solution:
+    """Maximum likelihood takes wild cells as they are, as R does. A penalised fit never does."""
+    rows, others, weights = len(design), len(request.classes) - 1, request.train.weights
+    names = [column.name for column in terms.columns]
+
+    def standardised(own: Design) -> Basis:
+        return Basis.standardised(model_matrix(own, terms.knots, terms.products), weights)
+
+    basis, precision, notices = standardised(design), spec.l2 * rows, []
     if not precision and len(basis.kept) > rows:
         precision = 1.0
         text = (
@@ -49,66 +107,45 @@ def fit_logistic(spec: "LogisticSpec", request: FitRequest, separated: bool = Fa
         notices.append(Notice.of(Kind.RIDGE, text))
     as_given = not (separated or precision)
     if design.originals and as_given:
-        basis = Basis.standardised(model_matrix(design.as_given(), knots), weights)
+        basis = standardised(design.as_given())
     basis = basis if precision else basis.independent(as_residuals=as_given or others == 1)
-    kept = basis.kept
-    if len(kept) < len(names):
+    if len(kept := basis.kept) < len(names):
         aliased = listed(names[term] for term in np.setdiff1d(np.arange(len(names)), kept))
         text = f"Left out as constant, or aliased with earlier terms: {aliased}."
         notices.append(Notice.of(Kind.TERMS_LEFT_OUT, text, aliased))
-        names = [names[term] for term in kept]
-
-    model = LogisticModel(knots, np.zeros((len(roles), others)), as_given)
-    description = "logistic" if others == 1 else "multinomial logistic"
-    description += " with splines" if any(knots) else ""
-    needed = needed_for(len(kept) - 1, np.bincount(request.train.labels))
-    guideline = SizeGuideline(needed.rows, f"{needed} Set `l2`, or use fewer columns.", True)
-    size = PartSize(description, rows, len(kept) * others, None if precision else guideline)
-    fit = FittedModel.single(model, size)
-    fit.notices = notices
+    solution = _Solution(np.zeros((len(names), others)), kept, bool(precision), as_given, notices)
     if request.sizes_only:
-        return fit
+        return solution
 
     likelihood = Likelihood(
         basis.matrix, request.train.labels, others + 1, precision=precision, weights=weights
     )
-    found = estimate(likelihood, names[1:], spec.separation, request.with_inference)
+    predictors = [names[term] for term in kept[1:]]
+    found = estimate(likelihood, predictors, spec.separation, request.with_inference)
     if found.notice and spec.separation != "keep":
         # A prior is on the terms themselves.
         if as_given and (design.originals or (basis.has_residuals and others > 1)):
-            return fit_logistic(spec, request, separated=True)
-        model.takes_wild_cells = False
-    if found.notice:
-        fit.notices.append(found.notice)
-    model.coefficients[kept] = basis.to_own_units @ found.coefficients
-    request.progress.reach(1.0)
+            return _solve(spec, terms, design, request, separated=True)
+        solution.takes_wild_cells = False
+    notices += filter(None, [found.notice])
+    solution.coefficients[kept] = basis.to_own_units @ found.coefficients
     if not request.with_inference:
-        return fit
-    if weights is not None or groups is not None:
+        return solution
+    if (groups := request.train.rows.group_codes) is not None or weights is not None:
         found = with_sandwich(found, likelihood, groups)
-    fit.records["coefficients"] = coefficient_records(
-        found, basis.to_own_units, names, request.classes[1:]
+    inference = _inference(found, basis, solution.coefficients)
+    return replace(solution, inference=inference, statistics=fit_record(found, likelihood))
+
+
+def _inference(found: Estimate, basis: Basis, coefficients: np.ndarray) -> Inference:
+    back = np.zeros((len(coefficients), len(basis.kept)))
+    back[basis.kept] = basis.to_own_units
+    with np.errstate(all="ignore"):
+        covariance = in_own_units(found.covariance, back)
+        errors = np.sqrt(diagonal(covariance))
+    if found.final_covariance is not None:
+        covariance = in_own_units(found.final_covariance, back)
+    degrees = np.full(errors.shape, found.degrees or np.inf, float)
+    return Inference(
+        coefficients, covariance, errors, degrees, np.isin(range(len(back)), basis.kept)
     )
-    fit.term_roles = [roles[term] for term in kept] * others
-    fit.records["fit"] = fit_records(found, likelihood)
-    return fit
-
-
-def _place_knots(spec: "LogisticSpec", design: Design, weights: Weights) -> list[list[float]]:
-    numbers = [term.name for term in design.terms if term.level is None]
-    wanted = spec.splines
-    if isinstance(wanted, int):
-        counts = dict.fromkeys(numbers, splines.DEFAULT_KNOTS if wanted is True else wanted)
-    else:
-        counts = {}
-        for name in wanted:
-            if not (found := match_name(name, [*numbers, *design.left_out])):
-                problem = f"`splines` names {quoted(name)}, which is not a number column in use."
-                raise NNClassError(problem, suggestion(name, numbers))
-            counts[found[0]] = wanted[name] if isinstance(wanted, dict) else splines.DEFAULT_KNOTS
-    return [
-        splines.place_knots(design.term_values(index), count, weights)
-        if (count := counts.get(term.name))
-        else []
-        for index, term in enumerate(design.terms)
-    ]

@@ -2,17 +2,50 @@
 
 import numpy as np
 
-from nnclass.data.weights import Weights, quantiles
+from nnclass.data.weights import Weights, as_repeats, ranked
 
 DEFAULT_KNOTS = 4
-_FEWEST_VALUES = 10
+_TIED = 0.05  # An end value with this share of the rows gets a knot next to it.
 
 
 def place_knots(values: np.ndarray, count: int, weights: Weights) -> list[float]:
-    """Knots at evenly spaced quantiles. None for a column too coarse to bend."""
-    edge = 0.1 if count == 3 else 0.05 if count < 7 else 0.025
-    knots = np.unique(quantiles(values, np.linspace(edge, 1 - edge, count), weights))
-    return knots.tolist() if len(knots) >= 3 and len(np.unique(values)) >= _FEWEST_VALUES else []
+    """Where Hmisc's `rcspline.eval` puts them. None for a column too coarse to bend."""
+    distinct, places = np.unique(values, return_inverse=True)
+    if len(values) < 6:
+        return []
+    if len(distinct) - 2 <= count:
+        knots = distinct[1:-1]
+    else:
+        rows = np.bincount(places, None if weights is None else as_repeats(weights))
+        knots = _spread(distinct, rows, count)
+    return knots.tolist() if len(knots := np.unique(knots)) >= 3 else []
+
+
+def _spread(distinct: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
+    """`rows` is how many have each of the sorted values."""
+    edge, is_tied = 0.1 if count == 3 else 0.05 if count < 7 else 0.025, rows / rows.sum() >= _TIED
+    at_first, at_last = is_tied[[0, -1]] & ~is_tied[1:-1].any()
+    beside_ties = distinct[[1, -2]][[at_first, at_last]]
+    inside = slice(2 * at_first, len(distinct) - 2 * at_last)
+    distinct, rows, count = distinct[inside], rows[inside], count - len(beside_ties)
+
+    def at(*levels: float) -> np.ndarray:
+        return ranked(distinct, rows.cumsum(), np.multiply(levels, rows.sum() - 1))
+
+    if count == 1:
+        return np.append(beside_ties, at(0.5))
+    knots = at(*np.linspace(0.5 if count == 2 else edge, 1 - edge, count))
+    if len(np.unique(knots)) < min(count, 3):
+        knots = at(*np.linspace(edge, 1 - edge, 2 * count))
+        if at_first and len(np.unique(knots)) < 3:
+            rest = [beside_ties.mean(), beside_ties[1]] if at_last else at(0.5, 1 - edge)
+            knots = np.sort([beside_ties[0], *rest])
+    if 5 <= rows.sum() < 100:  # The fifth value from each end.
+        low, high = ranked(distinct, rows.cumsum(), np.array([4, rows.sum() - 5]))
+        knots[0] = knots[0] if at_first else low
+        if not at_last:
+            knots = np.concatenate([knots[: count - 1], [high], knots[count:]])
+    return np.append(beside_ties, knots)
 
 
 def bends(values: np.ndarray, knots: list[float]) -> list[np.ndarray]:

@@ -1,47 +1,42 @@
 """A logistic regression's coefficient and fit tables."""
 
+from typing import Any
+
 import numpy as np
 
 from nnclass.models.fitted import Records
 from nnclass.models.logistic.estimation import Estimate
+from nnclass.models.logistic.inference import Inference
 from nnclass.models.logistic.likelihood import Likelihood
 
 
-def coefficient_records(
-    found: Estimate, to_own_units: np.ndarray, names: list[str], classes: list[str]
-) -> Records:
+def coefficient_records(inference: Inference, names: list[str], classes: list[str]) -> Records:
     from scipy.special import stdtr, stdtrit
 
-    degrees = np.inf if found.degrees is None else found.degrees
-    records: Records = []
-    for place, label in enumerate(classes):
-        block = slice(place * len(names), (place + 1) * len(names))
-        estimates = to_own_units @ found.coefficients[:, place]
-        with np.errstate(all="ignore"):
-            errors = np.sqrt(
-                (to_own_units @ found.covariance[block, block] * to_own_units).sum(axis=1)
-            )
-            columns = {
-                "estimate": estimates,
-                "std_error": errors,
-                "z": estimates / errors,
-                "p_value": 2 * stdtr(degrees, -np.abs(estimates / errors)),
-                "odds_ratio": np.exp(estimates),
-                "odds_ratio_low": np.exp(estimates - stdtrit(degrees, 0.975) * errors),
-                "odds_ratio_high": np.exp(estimates + stdtrit(degrees, 0.975) * errors),
-            }
-        records += [
-            {"class": label, "term": name, **{key: float(row[at]) for key, row in columns.items()}}
-            for at, name in enumerate(names)
-        ]
-    return records
+    estimates, errors, degrees = inference.coefficients, inference.errors, inference.degrees
+    with np.errstate(all="ignore"):
+        columns = {
+            "estimate": estimates,
+            "std_error": errors,
+            "z": estimates / errors,
+            "p_value": 2 * stdtr(degrees, -np.abs(estimates / errors)),
+            "odds_ratio": np.exp(estimates),
+            "odds_ratio_low": np.exp(estimates - stdtrit(degrees, 0.975) * errors),
+            "odds_ratio_high": np.exp(estimates + stdtrit(degrees, 0.975) * errors),
+        }
+    return [
+        {"class": label, "term": names[at]}
+        | {key: float(values[at, place]) for key, values in columns.items()}
+        for place, label in enumerate(classes)
+        for at in np.flatnonzero(inference.is_kept)
+    ]
 
 
-def fit_records(found: Estimate, likelihood: Likelihood) -> Records:
+def fit_record(found: Estimate, likelihood: Likelihood) -> dict[str, Any]:
     counts, size = np.bincount(likelihood.labels, likelihood.weights), found.coefficients.size
     rows, others = len(likelihood.labels), likelihood.classes - 1
     deviance = -2 * likelihood.value(found.coefficients)
-    statistics = {
+    return {
         "part": "",
         "method": found.method,
         "rows": rows,
@@ -53,4 +48,12 @@ def fit_records(found: Estimate, likelihood: Likelihood) -> Records:
         "aic": deviance + 2 * size,
         "bic": deviance + float(np.log(rows)) * size,
     }
-    return [statistics]
+
+
+def pooled_fit_record(records: list[dict[str, Any]]) -> dict[str, Any]:
+    """The means over imputations."""
+    methods = " or ".join(dict.fromkeys(record["method"] for record in records))
+    varying = [key for key, value in records[0].items() if isinstance(value, float)]
+    means = {key: float(np.mean([record[key] for record in records])) for key in varying}
+    method = f"{methods}, pooled over {len(records)} imputations by Rubin's rules"
+    return records[0] | means | {"method": method}

@@ -1,0 +1,75 @@
+"""Filling a row's blanks from its other cells, without its outcome."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nnclass.data.design import Design
+from nnclass.data.stored import Node
+from nnclass.data.weights import Weights
+
+_MOST_CELLS = 4_000_000  # In one batch of small systems.
+
+
+@dataclass
+class Imputer:
+    """Each blank's linear regression on whichever terms its row has."""
+
+    means: np.ndarray  # Of the design's terms.
+    spreads: np.ndarray
+    precision: np.ndarray  # The inverse of their correlations.
+
+    @classmethod
+    def learn(cls, design: Design, weights: Weights) -> Self:
+        means, covariances = [], []
+        for matrix in map(_terms, design.completions()):
+            means.append(np.average(matrix, 0, weights))
+            covariances.append(np.atleast_2d(np.cov(matrix.T, aweights=weights, ddof=0)))
+        covariance = np.mean(covariances, axis=0)
+        spreads = np.sqrt(np.diag(covariance))
+        spreads[spreads == 0] = 1
+        ridge = np.eye(len(spreads)) * len(spreads) / len(design)
+        precision = np.linalg.inv(covariance / np.outer(spreads, spreads) + ridge)
+        return cls(np.mean(means, axis=0), spreads, precision)
+
+    def filled(self, design: Design) -> Design:
+        """A number gets its expected value, and a category its likeliest level."""
+        if not design.blanks:
+            return design
+        rows = np.flatnonzero(np.any(list(design.blanks.values()), axis=0))
+        owners = np.array([term.variable for term in design.terms])
+        blank = np.zeros((len(rows), len(owners)), bool)
+        for at, own in design.blanks.items():
+            blank[:, owners == at] = own[rows, None]
+        expected = self._expected(_terms(design.take(rows)), blank)
+        for at, own in design.blanks.items():
+            values = expected[own[rows]][:, owners == at]
+            if design.variables[at].levels is not None:
+                values = np.column_stack([1 - values.sum(axis=1), values]).argmax(axis=1)
+            for array in design.arrays[at], design.originals.get(at, design.arrays[at]):
+                array[own] = values.ravel()
+        return replace(design, blanks={})
+
+    def _expected(self, matrix: np.ndarray, blank: np.ndarray) -> np.ndarray:
+        scores = np.where(blank, 0, (matrix - self.means) / self.spreads)
+        pulls, counts = scores @ self.precision, blank.sum(axis=1)
+        for count in np.unique(counts[counts > 0]):
+            alike = np.flatnonzero(counts == count)
+            for rows in np.array_split(alike, 1 + len(alike) * count**2 // _MOST_CELLS):
+                places = np.nonzero(blank[rows])[1].reshape(-1, count)
+                systems = self.precision[places[:, :, None], places[:, None, :]]
+                sides = pulls[rows[:, None], places][..., None]
+                scores[rows[:, None], places] = -np.linalg.solve(systems, sides)[..., 0]
+        return self.means + scores * self.spreads
+
+    def dump(self) -> Node:
+        return dict(vars(self))
+
+    @classmethod
+    def load(cls, node: Node) -> Self:
+        return cls(node["means"], node["spreads"], node["precision"])
+
+
+def _terms(design: Design) -> np.ndarray:
+    return np.column_stack([design.term_values(at) for at in range(len(design.terms))])

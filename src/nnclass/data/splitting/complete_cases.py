@@ -1,0 +1,44 @@
+"""`impute: complete`. Rows with a blank leave after the split, so the rest keep their places."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nnclass.data.dataset import Dataset
+from nnclass.data.encoding.base import Roles
+from nnclass.data.encoding.encoder import TableEncoder
+from nnclass.data.sample import Sample
+from nnclass.data.splitting.outer import Fold, Split
+from nnclass.errors import NNClassError, counted, quoted
+from nnclass.notices import Kind, Notice
+
+
+def complete_cases(dataset: Dataset, split: Split, roles: Roles, where: str) -> Split:
+    """The dataset gets a notice, and loses such extra rows too."""
+    encoder = TableEncoder.learn(split.train, replace(roles, imputes=True), split.test)
+    masks: list[np.ndarray] = []
+
+    def complete(sample: Sample) -> Sample:
+        masks.append(encoder.are_complete(sample))
+        return sample.take(np.flatnonzero(masks[-1]))
+
+    train, test = complete(split.train), None if split.test is None else complete(split.test)
+    dataset.extra = None if dataset.extra is None else complete(dataset.extra)
+    folds = [_among(fold, masks[0]) for fold in split.folds]
+    remedy = "Use `impute: multiple`, or `drop` the columns with most blanks."
+    for labels in train.labels, *(train.labels[fold.kept] for fold in folds):
+        if not (sizes := np.bincount(labels, minlength=len(dataset.layout.classes))).all():
+            rarest = quoted(dataset.layout.classes[sizes.argmin()])
+            raise NNClassError(f"too few rows of {rarest} have no blank.", remedy, where)
+    if (test is not None and not len(test)) or not all(len(fold.held) for fold in folds):
+        raise NNClassError("every row of a held-out part has a blank.", remedy, where)
+    if lost := sum(int((~mask).sum()) for mask in masks):
+        text = f"Left out {counted(lost, 'row')} with a blank predictor, from training and scoring."
+        dataset.notices.append(Notice.of(Kind.ROWS_LEFT_OUT, text, "incomplete"))
+    return Split(train, test, folds)
+
+
+def _among(fold: Fold, stays: np.ndarray) -> Fold:
+    kept = np.unpackbits(fold.kept_bits, count=len(stays))[stays]
+    held = (stays.cumsum() - 1)[fold.held[stays[fold.held]]]
+    return replace(fold, held=held, kept_bits=np.packbits(kept))

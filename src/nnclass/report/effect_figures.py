@@ -1,0 +1,92 @@
+"""Figures of a logistic regression's odds ratios."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from nnclass.report.canvas import (
+    GUIDE,
+    colour,
+    interval_rows,
+    line_style,
+    panels,
+    plain_log_ticks,
+    room_for,
+    short,
+)
+
+_MOST_PANELS, _MOST_ROWS, _MOST_CURVES = 12, 30, 4
+_ODDS_RANGE = 1e-3, 1e3
+_ENDS = ["odds_ratio", "odds_ratio_low", "odds_ratio_high"]
+
+
+def contrasts_as_terms(contrasts: pd.DataFrame) -> pd.DataFrame:
+    """In the layout of coefficients.csv."""
+
+    def brief(value: str) -> str:
+        return f"{number:.3g}" if abs(number := pd.to_numeric(value, "coerce")) < 1000 else value
+
+    def name(predictor: str, start: str, end: str, given: str) -> str:
+        return f"{predictor}: {brief(end)} vs {brief(start)}" + f" | {given}" * bool(given)
+
+    terms = [name(*row) for row in contrasts[["predictor", "from", "to", "given"]].to_numpy()]
+    with np.errstate(all="ignore"):
+        middle, low, high = np.log(contrasts[_ENDS].to_numpy().T)
+        return contrasts.assign(term=terms, z=middle / (high - low) * 3.92)
+
+
+def curves_figure(curves: pd.DataFrame, classes: list[str]) -> Figure:
+    groups = list(curves.groupby(["predictor", "class"], sort=False))[:_MOST_PANELS]
+    size = (4.2, 2.8) if len(groups) == 1 else (2.3, 2.0)
+    figure, grid = panels(len(groups), size, left=0.8, columns=2 if len(groups) == 4 else 3)
+    for axes, ((predictor, label), table) in zip(grid, groups, strict=True):
+        settings = list(table.groupby("given", sort=False))[:_MOST_CURVES]
+        for at, (given, own) in enumerate(settings):
+            x, (ratio, low, high) = own["to"].astype(float), own[_ENDS].clip(*_ODDS_RANGE).T.values
+            axes.fill_between(x, low, high, color=colour(at), alpha=0.15, linewidth=0)
+            axes.plot(x, ratio, label=f" {short(given, 30)}", **line_style(at))
+        if len(settings) > 1:
+            axes.legend(fontsize=7, loc="upper center", borderaxespad=0)
+        ratios = table[_ENDS].clip(*_ODDS_RANGE)
+        low = max(ratios["odds_ratio_low"].min(), ratios["odds_ratio"].min() / 4)
+        high = min(ratios["odds_ratio_high"].max(), ratios["odds_ratio"].max() * 4)
+        low, high = min(low, 0.5), max(high, 2)
+        high *= (high / low) ** (0.09 * len(settings) * (len(settings) > 1))  # For the legend.
+        axes.axhline(1, **GUIDE)
+        axes.set(yscale="log", ylim=(low, high), xlabel=short(predictor, 32))
+        axes.set(ylabel="Odds ratio", title=short(label) if len(classes) > 2 else "")
+        axes.locator_params("x", nbins=4)
+        plain_log_ticks(axes.yaxis, low, high)
+    return figure
+
+
+def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
+    strength = coefficients["z"].abs().groupby(coefficients["term"], sort=False).max()
+    terms = list(strength.index[strength.index.isin(strength.nlargest(_MOST_ROWS).index)])
+    names, groups = (
+        [short(term, 44) for term in terms],
+        list(coefficients.groupby("class", sort=False)),
+    )
+    size = (3.6 if len(groups) == 1 else 2.6, 0.19 * len(terms) + 0.3)
+    figure, grid = panels(
+        len(groups[:6]), size, left=0.3 + room_for(names), gap=(0.35, 0.9), bottom=0.7
+    )
+    for index, (axes, (label, table)) in enumerate(zip(grid, groups, strict=False)):
+        table = table.drop_duplicates("term").set_index("term").reindex(terms)
+        ratio, low, high = (
+            table[f"odds_ratio{end}"].clip(*_ODDS_RANGE) for end in ("", "_low", "_high")
+        )
+        shade, beyond = colour(classes.index(str(label))), ratio.isin(_ODDS_RANGE)
+        axes.axvline(1, **GUIDE)
+        shown = np.column_stack([ratio.mask(beyond), low, high])
+        interval_rows(axes, [""] * len(names) if index % 3 else names, shown, shade)
+        for ends, edge, marker in zip((low, high), _ODDS_RANGE, "<>", strict=True):
+            cut = np.flatnonzero(ends == edge)
+            axes.plot([edge] * len(cut), cut, marker, color=shade, markersize=4)
+        axes.set_xscale("log")
+        limits = min(0.5, low.min() / 1.3), max(2, high.max() * 1.3)
+        plain_log_ticks(axes.xaxis, *limits)
+        note = f"\n{len(terms)} strongest of {len(strength)} terms"
+        note = note if len(terms) < len(strength) else ""
+        axes.set(xlim=limits, xlabel=f"Odds ratio, 95% interval{note}", title=short(label))
+    return figure

@@ -1,0 +1,192 @@
+"""A run in sentences: the summary that opens its report, and a methods paragraph."""
+
+from typing import Any
+
+from nnclass.errors import counted, listed, quoted
+from nnclass.notices import Kind, serious
+from nnclass.report.text import with_interval
+from nnclass.results.format import records_file
+from nnclass.results.result import Result
+
+_OPTIMIZERS = {
+    "gd": "gradient descent",
+    "momentum": "descent with momentum",
+    "auto": "Adam",
+    "adam": "Adam",
+    "lbfgs": "L-BFGS",
+}
+
+
+def summary(result: Result) -> list[str]:
+    return [f"{_who(result)} {_how_checked(result)}", _how_well(result), _care(result)]
+
+
+def _who(result: Result) -> str:
+    metrics, classes = result.metrics, result.classes
+    is_scored_apart = not metrics.get("folds") and "evaluated" not in metrics
+    rows = len(result.test if "evaluated" in metrics else result.train)
+    rows += len(result.test) * is_scored_apart
+    target = result.pipeline.layout.target
+    outcome = (
+        f"the chance that {quoted(target)} is {quoted(classes[1])} and not {quoted(classes[0])}"
+        if len(classes) == 2
+        else f"the chance of each of the {len(classes)} classes of {quoted(target)}"
+    )
+    predictors = counted(len(result.pipeline.predictors), "column")
+    return (
+        f"This is a study of {rows:,} rows from {metrics['dataset']}. The model "
+        f"({metrics['model']['description']}) predicts {outcome}, from {predictors}."
+    )
+
+
+def _how_checked(result: Result) -> str:
+    metrics, split = result.metrics, result.config["split"]
+    held, folds = f"{metrics['test']['rows']:,}", metrics.get("folds") or []
+    if evaluated := metrics.get("evaluated"):
+        source = f"The stored model of {evaluated['run']}"
+        if not (update := evaluated["recalibration"]):
+            return f"{source} was scored on these rows unchanged."
+        return f"{source} had its {update} updated on them, and that was cross-validated."
+    if column := split.get("leave_out"):
+        text = (
+            f"Each of {len(folds)} values of {quoted(column)} was scored by a model of the others"
+        )
+    elif (column := split.get("time")) and folds:
+        text = f"Each of {len(folds)} periods of {quoted(column)} was scored by a model of its past"
+    elif column:
+        text = f"It was scored on the latest {held} rows by {quoted(column)}, which it had not seen"
+    elif folds:
+        text = f"It was checked by {len(folds) // folds[-1]['repeat']}-fold cross-validation"
+        text += f", repeated {folds[-1]['repeat']} times" * (folds[-1]["repeat"] > 1)
+        text += f", on the folds in {quoted(own)}" if (own := split.get("fold_column")) else ""
+    else:
+        how = " random" * bool(split.get("test_fraction") or split.get("train_size"))
+        text = f"It was trained on {len(result.train):,} rows and scored on {held} other{how} rows"
+    return text + (f", with each {quoted(g)} on one side." if (g := split.get("group")) else ".")
+
+
+def _how_well(result: Result) -> str:
+    test, classes = result.metrics["test"], result.classes
+    errors = (
+        f"It assigns {with_interval(test, 'misclassification', '.1%')} of held-out rows wrongly."
+    )
+    if len(classes) > 2:
+        areas = [own["auc"] for own in test["per_class"].values() if own["auc"] is not None]
+        if not areas:
+            return errors
+        return (
+            f"Its AUC for a class against the rest is {min(areas):.2f} to {max(areas):.2f}, where "
+            f"0.5 is chance and 1 is perfect. {errors}"
+        )
+    own = test["per_class"][classes[1]]
+    if own["auc"] is None:
+        return errors
+    faults = []
+    for key, ideal, below, above in (
+        ("calibration_intercept", 0, "too high", "too low"),
+        ("calibration_slope", 1, "too extreme", "too close together"),
+    ):
+        ends: Any = own.get(f"{key}_interval") or (ideal, ideal)
+        faults += [below] * (ends[1] < ideal) + [above] * (ends[0] > ideal)
+    risks = " and ".join(faults) or "not clearly off, though a small study cannot show much"
+    risks = risks if faults or test["rows"] < 1000 else "not clearly off"
+    return (
+        f"Of one row from each class, it gives the {quoted(classes[1])} row the higher risk "
+        f"{with_interval(own, 'auc', '.0%')} of the time; 50% is chance. Its risks are {risks}. "
+        f"{errors} Ranges are 95% intervals."
+    )
+
+
+def _care(result: Result) -> str:
+    found, metrics = [], result.metrics
+    if count := len(serious(result.notice_details)):
+        found.append(f"Read the warning{'s' * (count > 1)} below first.")
+    name, rows = min(
+        ((name, own["rows"]) for name, own in metrics["test"]["per_class"].items()),
+        key=lambda pair: pair[1],
+    )
+    if (rows := rows // (metrics["folds"][-1]["repeat"] if "folds" in metrics else 1)) < 100:
+        found.append(f"Only {rows} held-out rows are {quoted(name)}, so the scores are imprecise.")
+    if any(notice.kind in (Kind.SAMPLE_SIZE, Kind.FEW_ROWS) for notice in result.notice_details):
+        found.append("There are few rows for a model of this size.")
+    split = result.config["split"]
+    if not ("evaluated" in metrics or any(map(split.get, ("time", "leave_out", "test_path")))):
+        found.append("It has not been tried at another time or place, where it may do worse.")
+    return " ".join([*found, "It describes associations, not causes."])
+
+
+def methods(result: Result) -> str:
+    config, metrics = result.config, result.metrics
+    dataset, is_fitted = config["dataset"], "evaluated" not in metrics
+    parts = [
+        f"We modelled {quoted(result.pipeline.layout.target)} ({listed(result.classes, 12)}) from "
+        f"{listed(result.pipeline.predictors, 30)}."
+    ]
+    if transforms := dataset.get("transform"):
+        done = ", ".join(f"{how} of {quoted(name)}" for name, how in transforms.items())
+        parts.append(f"We used the {done}.")
+    parts += _on_blanks(result, dataset.get("impute", "median")) + _on_model(result)
+    if sweep := metrics.get("sweep"):
+        parts.append(
+            f"Its settings ({sweep['winner']}) were the best of {sweep['points']} in "
+            "cross-validation within the training rows."
+        )
+    if is_fitted and "extra_train" in dataset:
+        parts.append("Rows from a second table joined every training set, and were not scored.")
+    if metrics.get("weights_hash"):
+        how = "The fit and the scores" if is_fitted else "The scores"
+        parts.append(f"{how} were weighted by {quoted(dataset['weight'])}.")
+    parts.append(_how_checked(result))
+    parts.append(
+        "We report cross-entropy, the Brier score, the area under the ROC curve (DeLong's "
+        "interval), and the calibration intercept and slope, with 95% intervals."
+    )
+    if result.has(records_file("sites")):
+        parts.append("Sites' scores were pooled by random-effects meta-analysis (REML).")
+    if result.has(records_file("optimism")):
+        parts.append(f"Optimism was estimated from {config['stability']} bootstrap samples.")
+    return " ".join([*parts, f"The software was nnclass {result.run['versions']['nnclass']}."])
+
+
+def _on_blanks(result: Result, impute: str) -> list[str]:
+    if impute == "complete":
+        return ["Only rows with no missing predictor were analysed."]
+    if not any(column.missing_rows for column in result.pipeline.encoder.columns):
+        return ["No training row had a missing predictor."]
+    if impute == "median":
+        return [
+            "A missing number was marked as such and given the training median, and a missing "
+            "category was a level of its own."
+        ]
+    return [
+        "Missing predictors in the training rows were multiply imputed by chained equations, with "
+        "predictive mean matching on the other predictors and the outcome. Logistic regressions "
+        "were fitted to each imputation. In other models, and in all scored rows, each was "
+        "replaced by its linear prediction from the other predictors."
+    ]
+
+
+def _on_model(result: Result) -> list[str]:
+    model, parts = result.config["model"], []
+    parts.append(f"The model was: {result.metrics['model']['description']}.")
+    if result.has(records_file("fit")):
+        ways = " and by ".join(dict.fromkeys(result.table("fit")["method"]))
+        parts.append(f"Logistic coefficients were estimated by {ways}.")
+    if knots := getattr(result.pipeline.model, "knots", None):
+        terms = zip(result.pipeline.encoder.terms, knots, strict=True)
+        bent = [
+            f"{quoted(t.name)} ({', '.join(f'{k:.4g}' for k in own)})" for t, own in terms if own
+        ]
+        more = f" and {len(bent) - 12} more" * (len(bent) > 12)
+        parts += [f"Restricted cubic splines had knots for {', '.join(bent[:12])}{more}."] * bool(
+            bent
+        )
+    if getattr(result.pipeline.model, "products", None) and model.get("interactions"):
+        pairs = "; ".join(" and ".join(map(quoted, pair)) for pair in model["interactions"])
+        parts.append(f"Interactions were stated between {pairs}.")
+    if model["kind"] == "network" and "sweep" not in result.metrics:
+        optimizer = model.get("optimizer", "auto")
+        stops = model.get("early_stopping", optimizer == "auto")
+        ending = ", and stopped early on some of the training rows." if stops else "."
+        parts.append(f"It was trained by {_OPTIMIZERS[optimizer]}{ending}")
+    return parts
