@@ -75,7 +75,7 @@ def _how_well(result: Result) -> str:
         if not areas:
             return errors
         return (
-            f"Its AUC for a class against the rest is {min(areas):.2f} to {max(areas):.2f}, where "
+            f"Its AUC for a class against the rest is {min(areas):.3f} to {max(areas):.3f}, where "
             f"0.5 is chance and 1 is perfect. {errors}"
         )
     own = test["per_class"][classes[1]]
@@ -124,7 +124,7 @@ def methods(result: Result) -> str:
     ]
     if transforms := dataset.get("transform"):
         done = ", ".join(f"{how} of {quoted(name)}" for name, how in transforms.items())
-        parts.append(f"We used the {done}.")
+        parts.append(f"We used the {done}, also for any knots.")
     parts += _on_blanks(result, dataset.get("impute", "median")) + _on_model(result)
     if sweep := metrics.get("sweep"):
         parts.append(
@@ -150,13 +150,18 @@ def methods(result: Result) -> str:
 
 def _on_blanks(result: Result, impute: str) -> list[str]:
     if impute == "complete":
+        if "evaluated" in result.metrics:
+            return [
+                "Only rows with no missing predictor were trained on. In the new rows, a blank "
+                "was given the training median or the commonest level."
+            ]
         return ["Only rows with no missing predictor were analysed."]
     if not any(column.missing_rows for column in result.pipeline.encoder.columns):
         return ["No training row had a missing predictor."]
     if impute == "median":
         return [
-            "A missing number was marked as such and given the training median, and a missing "
-            "category was a level of its own."
+            "A missing number was marked as such, and outside trees given the training median. A "
+            "missing category was a level of its own."
         ]
     return [
         "Missing predictors in the training rows were multiply imputed by chained equations, with "
@@ -175,12 +180,12 @@ def _on_model(result: Result) -> list[str]:
     if knots := getattr(result.pipeline.model, "knots", None):
         terms = zip(result.pipeline.encoder.terms, knots, strict=True)
         bent = [
-            f"{quoted(t.name)} ({', '.join(f'{k:.4g}' for k in own)})" for t, own in terms if own
+            f"{quoted(t.name)} ({', '.join(f'{k:.6g}' for k in own)})" for t, own in terms if own
         ]
         more = f" and {len(bent) - 12} more" * (len(bent) > 12)
-        parts += [f"Restricted cubic splines had knots for {', '.join(bent[:12])}{more}."] * bool(
-            bent
-        )
+        parts += [
+            f"Restricted cubic splines had these knots: {', '.join(bent[:12])}{more}."
+        ] * bool(bent)
     if getattr(result.pipeline.model, "products", None) and model.get("interactions"):
         pairs = "; ".join(" and ".join(map(quoted, pair)) for pair in model["interactions"])
         parts.append(f"Interactions were stated between {pairs}.")

@@ -25,6 +25,16 @@ _NUMBER_DEFAULTS: Node = {
     "profile": None,
     "is_imputed": False,
 }
+# Config keys that format 1 lacks, with the values that mean what it did.
+LATER_KEYS: dict[str, Any] = {
+    "dates": [],
+    "figures": ["png"],
+    "header": True,
+    "impute": "median",
+    "interactions": [],
+    "levels": {},
+    "selection": 0,
+}
 _USUAL_MARKS = 10  # They came before the config's own, in one list.
 
 

@@ -65,6 +65,8 @@ class Likelihood:
                     break
             else:
                 break
+            if self.firth and size < 1e-3 and tried - height < 1e-9:  # The determinant's rounding.
+                break
             coefficients, height, log_p = coefficients + size * step, tried, tried_log_p
         finite = bool(reach <= 0.1 and gain < 1e-4 and height < -1e-6)
         covariance = np.linalg.pinv(information, 1e-15, hermitian=True)
@@ -109,8 +111,10 @@ class Likelihood:
         self, probabilities: np.ndarray, factors: np.ndarray | float = 1.0
     ) -> np.ndarray:
         terms, binary = self.matrix.shape[1], self.classes == 2
-        by_term, between_classes = self._prior()
-        information = np.kron(between_classes, np.diag(by_term))
+        information = np.zeros((terms * (self.classes - 1),) * 2)
+        if self.precision:
+            by_term, between_classes = self._prior()
+            information += np.kron(between_classes, np.diag(by_term))
         roots = np.sqrt(np.broadcast_to(factors * self._column_of_weights, (len(self.labels), 1)))
         scales = (np.sqrt(probabilities * (1 - probabilities)) if binary else probabilities) * roots
         for start in range(0, len(scales), _BLOCK_ROWS):

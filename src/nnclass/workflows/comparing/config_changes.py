@@ -11,6 +11,9 @@ def data_hashes(entry: Entry) -> dict[str, str | None]:
     return entry.result.run["data_hashes"] if entry.result and entry.result.has(RUN) else {}
 
 
+from nnclass.results.migrations import LATER_KEYS
+
+
 def config_changes(baseline: Entry, other: Entry) -> dict[str, tuple[str, str]]:
     results = [e.result for e in (baseline, other) if e.result and e.result.has(CONFIG)]
     if len(results) < 2:
@@ -38,9 +41,13 @@ def _differences(first: Any, second: Any, key: str) -> dict[str, tuple[str, str]
         names = ["kind"] if first.get("kind") != second.get("kind") else first | second
         found: dict[str, tuple[str, str]] = {}
         for name in names:
-            found |= _differences(first.get(name), second.get(name), f"{key}.{name}".lstrip("."))
+            absent = LATER_KEYS.get(name) if "kind" in first or not key else None
+            one, other = first.get(name, absent), second.get(name, absent)
+            found |= _differences(one, other, f"{key}.{name}".lstrip("."))
         return found
-    if key.endswith(("path", "train_ids")) and first and second:  # Relative to two folders.
+    if (
+        key.endswith(("path", "train_ids", "extra_train")) and first and second
+    ):  # Relative to two folders.
         first, second = Path(first).name, Path(second).name
     texts = ["-" if value is None else flow_text(value) for value in (first, second)]
     return {} if first == second else {key: (texts[0], texts[1])}

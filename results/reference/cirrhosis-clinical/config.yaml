@@ -1,0 +1,11 @@
+seed: 1
+dataset:
+  kind: cirrhosis
+  drop: [N_Years]
+  impute: median
+split: {folds: 10, repeats: 1, seed: 0}
+scaling: robust
+model: {kind: auto, trees: true}
+subgroup: Sex
+explain: true
+figures: [png]

@@ -1,0 +1,10 @@
+seed: 1
+dataset:
+  kind: cirrhosis
+  drop: []
+  impute: median
+split: {folds: 10, repeats: 1, seed: 0}
+scaling: robust
+model: {kind: network}
+explain: false
+figures: [png]

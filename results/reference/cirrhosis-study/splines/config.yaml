@@ -1,0 +1,15 @@
+seed: 1
+dataset:
+  kind: cirrhosis
+  drop: []
+  impute: median
+split: {folds: 10, repeats: 1, seed: 0}
+scaling: robust
+model:
+  kind: logistic
+  separation: firth
+  splines: true
+  interactions: []
+  l2: 0.0
+explain: false
+figures: [png]
