@@ -5,13 +5,11 @@ from typing import Any
 
 from nnclass.results.comparison import Entry
 from nnclass.results.format import CONFIG, RUN
+from nnclass.results.migrations import LATER_KEYS
 
 
 def data_hashes(entry: Entry) -> dict[str, str | None]:
     return entry.result.run["data_hashes"] if entry.result and entry.result.has(RUN) else {}
-
-
-from nnclass.results.migrations import LATER_KEYS
 
 
 def config_changes(baseline: Entry, other: Entry) -> dict[str, tuple[str, str]]:
