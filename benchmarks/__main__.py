@@ -11,6 +11,8 @@ from benchmarks.common import ROOT, SUITE
 PARTS = {
     "engine": "engine.full_batch",
     "minibatch": "engine.minibatch",
+    "logistic": "estimator.logistic",
+    "predicting": "estimator.predicting",
     "startup": "commands.startup",
     "whole-fit": "commands.whole_fit",
     "first-run": "commands.first_run",

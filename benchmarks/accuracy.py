@@ -35,6 +35,12 @@ def _codes(train):
     return list(train.select_dtypes(exclude=["number", "bool"]))
 
 
+def lightgbm_settings(classes):
+    settings = {"eta": 0.04, "subsample": 0.8, "subsample_freq": 1, "colsample_bytree": 0.5}
+    many = {"objective": "multiclass", "num_class": classes}
+    return settings | (many if classes > 2 else {"objective": "binary"}) | {"verbosity": -1}
+
+
 def lightgbm_bag(train, labels, test):
     import lightgbm
 
@@ -43,13 +49,7 @@ def lightgbm_bag(train, labels, test):
         part.astype(levels).set_axis(range(part.shape[1]), axis=1) for part in (train, test)
     )
     classes = labels.max() + 1
-    settings = {"eta": 0.04, "subsample": 0.8, "subsample_freq": 1, "colsample_bytree": 0.5}
-    settings |= (
-        {"objective": "multiclass", "num_class": classes}
-        if classes > 2
-        else {"objective": "binary"}
-    )
-    settings |= {"early_stopping_round": 50, "num_threads": 1, "verbosity": -1}
+    settings = lightgbm_settings(classes) | {"early_stopping_round": 50, "num_threads": 1}
 
     def fold(kept, held):
         fitted, watched = (

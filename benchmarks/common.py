@@ -10,6 +10,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import yaml
+from threadpoolctl import threadpool_limits
 
 ROOT = Path(__file__).resolve().parent.parent
 SUITE = ROOT.parent / "shared" / "data" / "suite"
@@ -40,13 +41,17 @@ def seconds(work):
     return time.perf_counter() - started
 
 
-def side_by_side(works, rounds=5):
-    """Median seconds of each, taking turns so that drift hits all alike, after one warm-up."""
+def side_by_side(works, rounds=5, repeats=1, threads=None):
+    """Median seconds of each, taking turns so that drift hits all alike, after one warm-up.
+
+    `threads` holds, for some of the names, a limit on BLAS and OpenMP.
+    """
     times = {name: [] for name in works}
     for _ in range(rounds + 1):
         for name, work in works.items():
             time.sleep(0.15)  # Lets the last one's threads stop spinning.
-            times[name].append(seconds(work))
+            with threadpool_limits((threads or {}).get(name)):
+                times[name].append(median(seconds(work) for _ in range(repeats)))
     return {name: median(values[1:]) for name, values in times.items()}
 
 

@@ -21,8 +21,10 @@ from nnclass.evaluation import paired, scores
 from nnclass.evaluation.decisions import rule_for
 from nnclass.evaluation.intervals import Z
 from nnclass.evaluation.predictions import Predictions
-from nnclass.models.logistic.estimation import estimate, with_sandwich
+from nnclass.models.logistic.covariance import covariance_of
+from nnclass.models.logistic.estimation import estimate
 from nnclass.models.logistic.likelihood import Likelihood
+from nnclass.models.logistic.newton import maximise
 from nnclass.models.loss import from_logits, row_losses
 
 CLASSES = ["no", "yes"]
@@ -40,7 +42,7 @@ def _rival_losses(x, labels, kept, held):
     losses = []
     for half in x[:, :3], x[:, 3:]:
         matrix = np.column_stack([np.ones(len(x)), half])
-        logits = matrix[held] @ Likelihood(matrix[kept], labels[kept], 2).maximise().coefficients
+        logits = matrix[held] @ maximise(Likelihood(matrix[kept], labels[kept], 2)).coefficients
         losses.append(row_losses(from_logits(logits), labels[held]))
     return losses[1] - losses[0]
 
@@ -141,8 +143,9 @@ def _sampled(random, rows):
 def _coefficients(x, labels, weights):
     matrix = np.column_stack([np.ones(len(x)), x[:, :3]])
     likelihood = Likelihood(matrix, labels, 2, weights=relative(weights))
-    found = with_sandwich(estimate(likelihood, list("abc"), "firth"), likelihood, None)
-    return found.coefficients[:, 0], np.sqrt(np.diag(found.covariance))
+    found = estimate(likelihood, list("abc"), "firth")
+    covariance = covariance_of(found, likelihood, None).of_errors
+    return found.coefficients[:, 0], np.sqrt(np.diag(covariance))
 
 
 def weighted(trials=2000):

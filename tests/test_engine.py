@@ -129,7 +129,7 @@ def test_dropout_of_units_and_of_exact_values_follows_the_oracle():
     units, values = trainer._masks.values()
     assert (units == 0).mean() == pytest.approx(0.3, abs=0.02)
     assert units.mean() == pytest.approx(1)
-    seed = int(trainer._noise.array["seed"][0])
+    seed = int(trainer._rows_record.array["seed"][0])
     masks = [
         window(units, seed + (layer << 32), 32 * width).reshape(-1, 32).T
         for layer, width in enumerate((5, 4))

@@ -31,7 +31,7 @@ def failing(error):
 def test_any_failure_gets_advice_and_costs_nothing_else(project, monkeypatch, error, advice):
     project.fit(split={"folds": 2})
     before = contents("results")
-    monkeypatch.setattr(likelihood.Likelihood, "maximise", failing(error))
+    monkeypatch.setattr(likelihood.Likelihood, "at", failing(error))
     message = project.run("fit", "run.yaml", "--set", "seed=2", status=1).stderr
     assert advice in message and "Traceback" not in message
     assert contents("results") == before

@@ -72,14 +72,15 @@ def cached(pattern):
 
 
 def test_an_empty_index_and_truncated_code_are_compiled_again_once(refit):
-    cached("*train*.nbi").write_bytes(b"")
-    os.truncate(cached("*evaluate*.nbc"), 1000)
+    cached("*.nbi").write_bytes(b"")
+    assert refit()
+    os.truncate(cached("*.nbc"), 1000)
     assert refit()
     assert not refit()
 
 
 def test_damaged_code_that_still_unpickles_is_never_run(refit):
-    path = cached("*evaluate*.nbc")
+    path = cached("*.nbc")
     content = bytearray(path.read_bytes())
     start = re.search(b"\x7fELF|\xcf\xfa\xed\xfe", content).start() + 1000  # Linux or macOS.
     content[start : start + 4096] = bytes(4096)
@@ -89,11 +90,13 @@ def test_damaged_code_that_still_unpickles_is_never_run(refit):
 
 
 def test_a_cache_that_cannot_be_mended_or_written_is_done_without(refit):
-    index = cached("*evaluate*.nbi")
+    index = cached("*.nbi")
     index.unlink()
     index.mkdir()  # Unlike permissions, this stops root replacing it too.
-    cached("*train*.nbi").write_bytes(b"garbage")
-    cached("*train*.nbc").unlink()
+    assert refit()
+    index.rmdir()
+    index.write_bytes(b"garbage")
+    cached("*.nbc").unlink()
     room = (50_000, 50_000)  # Bytes in a file: enough for the result, but not for machine code.
     assert refit(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, room))
-    assert not list(Path("cache").rglob("*train*.nbc*"))
+    assert not list(Path("cache").rglob("*.nbc*"))

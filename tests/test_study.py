@@ -142,6 +142,5 @@ def test_trees_on_a_table_too_small_to_split_and_damaged_trees(project):
     assert np.ptp(result.test.probabilities, axis=0).max() == 0
     trees = project.fit(model=TREES).pipeline.model.members[0][0]
     trees.children[0] = 10**6
-    vars(trees).pop("_forest")
     with pytest.raises(ValueError, match="not whole trees"):
-        trees._forest.logits(np.zeros((1, len(trees.variables)), np.float32))
+        trees.forest()

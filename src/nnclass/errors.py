@@ -50,7 +50,10 @@ class Problems:
         try:
             yield
         except NNClassError as error:
-            self.errors += error.errors if isinstance(error, SeveralErrors) else [error]
+            self.add(error)
+
+    def add(self, error: NNClassError) -> None:
+        self.errors += error.errors if isinstance(error, SeveralErrors) else [error]
 
     def raise_any(self) -> None:
         errors = list({str(error): error for error in self.errors}.values())

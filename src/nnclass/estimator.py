@@ -16,12 +16,13 @@ from sklearn.utils.validation import (
 )
 
 from nnclass.config.loading import recipe_from
+from nnclass.config.recipe import Recipe
 from nnclass.data.encoding.base import Roles, UnusualCells
 from nnclass.data.encoding.kinds import decide_types
 from nnclass.data.layout import Layout
 from nnclass.data.reading.frames import as_frame
+from nnclass.data.reading.matrices import read_named
 from nnclass.data.reading.stream import Reading
-from nnclass.data.reading.tables import read_table
 from nnclass.data.rows import RowFields
 from nnclass.data.sample import Sample
 from nnclass.data.spelling import sort_labels
@@ -53,6 +54,8 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : ndarray
+    coefficients_ : DataFrame
+        Of a logistic regression: the rows of coefficients.csv.
     notices_ : list of str
         What was left out, filled in or found separated.
     """
@@ -74,57 +77,51 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """`groups` keeps related rows together in the folds that `auto` and early stopping use."""
-        y = column_or_1d(validate_data(self, y=y), warn=True)
-        check_classification_targets(y)
+        if (
+            isinstance(y, np.ndarray | pd.Series)
+            and y.ndim == 1
+            and isinstance(y.dtype, np.dtype)
+            and y.dtype.kind in "iub"
+        ):
+            y = np.asarray(y)
+        else:
+            check_classification_targets(y := column_or_1d(validate_data(self, y=y), warn=True))
         table = self._read(X, reset=True)
-        check_consistent_length(X, y, groups)
-        weights, used = None, np.arange(len(y))
-        if sample_weight is not None:
-            weights = _check_sample_weight(
-                sample_weight, y, dtype=np.float64, ensure_non_negative=True
-            )
-            if not len(used := np.flatnonzero(weights)):
-                raise NNClassError("every sample weight is zero.", "Give some a positive number.")
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(np.unique(codes[used])) < 2:
-            raise NNClassError("y has only one class.", "A model needs two or more classes.")
-        names = [str(label) for label in self.classes_]
-        classes = sort_labels(names)
-        self._places = np.array([classes.index(name) for name in names])
-
-        layout, seed = Layout("y", classes), self.random_state
-        units = (
-            None if groups is None else pa.array(np.asarray(groups).astype(str)).dictionary_encode()
-        )
-        rows = RowFields(self._places[codes], layout.ids(table), units, sampling_weights=weights)
-        if len(weightless := np.setdiff1d(codes, codes[used])):
-            problem = f"every row of the class {names[weightless[0]]!r} has a weight of zero."
-            raise NNClassError(problem, "Leave those rows out.")
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31)
-        model = {"kind": self.model} if isinstance(self.model, str) else self.model
-        recipe = recipe_from(
-            {"seed": int(seed), "scaling": self.scaling, "model": model}, "NNClassifier"
-        )
-        splitter = RowSplitter() if units is None else GroupSplitter()
-        sample = Sample(table, table, np.arange(table.length), rows).take(used)
+        if table.length != len(y) or groups is not None:
+            check_consistent_length(X, y, groups)
+        classes, rows = self._label(y, groups, sample_weight)
+        sample = Sample(table, table, np.arange(table.length), rows)
+        if rows.sampling_weights is not None:
+            sample = sample.take(np.flatnonzero(rows.sampling_weights))
         listed = (f"x{at}" if isinstance(at, int) else at for at in self.categorical or [])
         coded = [table.name_of(name, "`categorical` names") for name in listed]
         roles = decide_types(sample, Roles(list(table.columns), coded))
-        learner = Learner(recipe, layout, roles, splitter)
-        workers = Workers.local(self.n_jobs if (self.n_jobs or 0) > 0 else None)
+        splitter = RowSplitter() if groups is None else GroupSplitter()
+        learner = Learner(self._recipe(), Layout("y", classes), roles, splitter)
         with isolated_from_host():
-            trained = learner.train(sample, None, workers, Progress.start())
-        self.pipeline_ = trained.pipeline
+            trained = learner.train(
+                sample, None, self._workers(), Progress.start(), inference="coefficients"
+            )
+        self.pipeline_, self._coefficients = (
+            trained.pipeline,
+            trained.fitted.records.get("coefficients"),
+        )
         self.notices_ = [str(notice) for notice in serious_first(trained.notices)]
         return self
 
+    @property
+    def coefficients_(self) -> pd.DataFrame:
+        if not getattr(self, "_coefficients", None):
+            raise AttributeError("only a fitted logistic regression or chain has coefficients_")
+        return pd.DataFrame(self._coefficients)
+
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        unusual = UnusualCells.of_new_rows()
-        found = self.pipeline_.log_probabilities(self._read(X, reset=False), unusual)
+        if "pipeline_" not in vars(self):
+            check_is_fitted(self, "pipeline_")
+        unusual, table = UnusualCells.of_new_rows(), self._read(X, reset=False)
+        found = self.pipeline_.log_probabilities(table, unusual, self._workers())
         warn_of(self.pipeline_.encoder.explain(unusual))
-        return found[:, self._places]
+        return found.take(self._places, axis=1)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return np.exp(self.predict_log_proba(X))
@@ -133,14 +130,53 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         likeliest = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
+    def _workers(self) -> Workers:
+        return Workers.local(self.n_jobs if (self.n_jobs or 0) > 0 else None)
+
+    def _recipe(self) -> Recipe:
+        if not isinstance(seed := self.random_state, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        model = {"kind": self.model} if isinstance(self.model, str) else self.model
+        settings = {"seed": int(seed), "scaling": self.scaling, "model": model}
+        return recipe_from(settings, "NNClassifier")
+
+    def _label(self, y: np.ndarray, groups: Any, weights: Any) -> tuple[list[str], RowFields]:
+        """The classes, in the order that the command line would give them, and the rows."""
+        self.classes_ = np.unique(y, return_counts=True)[
+            0
+        ]  # Counting makes it sort, which is faster.
+        codes, names = self.classes_.searchsorted(y), [str(label) for label in self.classes_]
+        sizes: np.ndarray = np.ones(len(names))
+        if weights is not None:
+            weights = _check_sample_weight(weights, y, dtype=np.float64, ensure_non_negative=True)
+            if not (sizes := np.bincount(codes, weights)).any():
+                raise NNClassError("every sample weight is zero.", "Give some a positive number.")
+        if np.count_nonzero(sizes) < 2:
+            raise NNClassError("y has only one class.", "A model needs two or more classes.")
+        if not sizes.all():
+            problem = f"every row of the class {names[sizes.argmin()]!r} has a weight of zero."
+            raise NNClassError(problem, "Leave those rows out.")
+        classes = sort_labels(names)
+        self._places = np.array([classes.index(name) for name in names])
+        if groups is not None:
+            groups = pa.array(np.asarray(groups).astype(str)).dictionary_encode()
+        ids = pa.nulls(len(y), pa.string())
+        return classes, RowFields(self._places[codes], ids, groups, sampling_weights=weights)
+
     def _read(self, X: Any, reset: bool) -> Table:
-        if not isinstance(X, pd.DataFrame) and not hasattr(X, "columns"):
-            X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
-        validate_data(self, X, reset=reset, skip_check_array=True)
-        frame = as_frame(X)
-        names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(frame.shape[1])])
-        frame = frame.set_axis(names, axis=1)
-        return read_table(frame, Reading() if reset else self.pipeline_.reading)
+        """scikit-learn's checks take longer than a prediction, so plain cases pass them by."""
+        names = tuple(X.columns.tolist()) if isinstance(X, pd.DataFrame) else ()
+        if reset and names and all(type(name) is str for name in names):
+            self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
+        elif reset or names != tuple(getattr(self, "feature_names_in_", [None])):
+            if not hasattr(X, "columns"):
+                X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            X = pd.DataFrame(X, copy=False) if isinstance(X, np.ndarray) else as_frame(X)
+            names = tuple(
+                getattr(self, "feature_names_in_", [f"x{at}" for at in range(X.shape[1])])
+            )
+        return read_named(X, names, Reading() if reset else self.pipeline_.reading)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from contextvars import Context, ContextVar, copy_context
 from functools import cache
 from threading import Lock
@@ -24,7 +24,11 @@ def isolated_from_host() -> Iterator[None]:
     One BLAS thread keeps sums in one order whatever `jobs` is, and leaves the cores to us. Some
     builds of BLAS have one limit for the process, and others one for each thread.
     """
-    with muted_warnings(), _process_blas_limit.held(), _blas().limit(limits=1):
+    with (
+        muted_warnings(),
+        _process_blas_limit.held(),
+        nullcontext() if _has_one_limit() else _blas().limit(limits=1),
+    ):
         yield
 
 
@@ -114,6 +118,15 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
+def _has_one_limit() -> bool:
+    return all(each.get("threading_layer") == "pthreads" for each in _blas().info())
+
+
+def _limit_blas() -> AbstractContextManager[Any]:
+    return _blas().limit(limits=1) if _has_one_limit() else _limit_blas_from_own_thread()
+
+
 @contextmanager
 def _limit_blas_from_own_thread() -> Iterator[None]:
     """Only the thread that set a limit can lift it, and the first fit may not be the last."""
@@ -127,4 +140,4 @@ def _limit_blas_from_own_thread() -> Iterator[None]:
 
 # Also undoes the races between libraries' own uses of catch_warnings on our threads.
 _saved_warning_filters = _SharedContext(warnings.catch_warnings)
-_process_blas_limit = _SharedContext(_limit_blas_from_own_thread)
+_process_blas_limit = _SharedContext(_limit_blas)

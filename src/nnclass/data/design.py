@@ -6,7 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from nnclass.data.table import as_slice
 from nnclass.data.wild import Fence, is_constant
+
+_BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 500_000, 512
 
 
 @dataclass(frozen=True)
@@ -111,8 +114,20 @@ class Design:
         """The variables in an order that moving the table's columns does not change."""
         return sorted(range(len(self.variables)), key=lambda at: self.variables[at].name.casefold())
 
+    @cached_property
+    def is_whole(self) -> bool:
+        """These are all the rows of the arrays, in order."""
+        return len(self.rows) == len(self.arrays[0]) and isinstance(as_slice(self.rows), slice)
+
     def values(self, variable: int) -> np.ndarray:
-        return self.arrays[variable][self.rows]
+        """Not to be written to."""
+        return self.arrays[variable] if self.is_whole else self.arrays[variable].take(self.rows)
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """float64 (variables, rows), with levels as their codes."""
+        whole = self.arrays if self.is_whole else [each.take(self.rows) for each in self.arrays]
+        return np.array(whole, float)
 
     def observed(self, variable: int) -> np.ndarray:
         """Of each row: its value is the table's own."""
@@ -163,18 +178,26 @@ class Design:
         counts = np.bincount(places, weights, len(values))
         return values[counts > 0], counts[counts > 0]
 
-    def detached(self) -> "Design":
-        """These rows with arrays of their own, so that `distinct` looks at no others."""
-        arrays = [self.values(index) for index in range(len(self.variables))]
+    def blocks(self, more_cells: int = 0) -> Iterator[tuple[slice, "Design"]]:
+        """Runs of rows that are small enough to work on, with so many more cells in each row."""
+        rows = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // (len(self.variables) + more_cells))
+        for part in (slice(at, at + rows) for at in range(0, max(1, len(self)), rows)):
+            yield part, self if len(self) <= rows and self.is_whole else self.detached(part)
+
+    def detached(self, part: slice) -> "Design":
+        """These rows, with arrays that hold no others."""
+        chosen = part if self.is_whole else self.rows[part]
+        arrays = [array[chosen] for array in self.arrays]
         originals, blanks, hashes = (
-            {index: array[self.rows] for index, array in each.items()}
+            {index: array[chosen] for index, array in each.items()}
             for each in (self.originals, self.blanks, self.hashes)
         )
-        return Design(
-            self.variables, arrays, np.arange(len(self)), self.left_out, originals, blanks, hashes
-        )
+        rows = np.arange(len(arrays[0]))
+        return Design(self.variables, arrays, rows, self.left_out, originals, blanks, hashes)
 
     def as_given(self) -> "Design":
         """With wild cells as the table has them."""
+        if not self.originals:
+            return self
         arrays = [self.originals.get(index, array) for index, array in enumerate(self.arrays)]
         return Design(self.variables, arrays, self.rows, self.left_out)

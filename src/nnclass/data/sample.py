@@ -1,13 +1,14 @@
 """Labelled rows of a table, before and after encoding."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from nnclass.data.design import Design
 from nnclass.data.rows import RowFields
-from nnclass.data.table import Table
+from nnclass.data.table import Rows, Table, as_slice
 from nnclass.data.weights import Weights
 
 
@@ -24,6 +25,10 @@ class Sample:
     @property
     def labels(self) -> np.ndarray:
         return self.rows.labels
+
+    @cached_property
+    def index(self) -> Rows:
+        return as_slice(self.positions)
 
     def take(self, chosen: np.ndarray) -> Self:
         return replace(self, positions=self.positions[chosen], rows=self.rows.take(chosen))

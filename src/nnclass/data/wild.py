@@ -28,13 +28,18 @@ class Fence:
         return values.clip(self.centre - self.reach, self.centre + self.reach)
 
 
-def learn_fence(values: np.ndarray, median: float) -> Fence | None:
+def learn_fence(ordered: np.ndarray, median: float) -> Fence | None:
     """At most five cells, or 1% of them, can be wild. More are the column's own shape."""
-    distances = np.abs(values - median)
+    if len(ordered) > (most := max(5, len(ordered) // 100)):
+        far = max(median - ordered.item(0), ordered.item(-1) - median)
+        near = max(median - ordered.item(most), ordered.item(-1 - most) - median)
+        if near > 1e-9 * abs(median) and far <= _GAP * near:  # As in most columns.
+            return Fence(median, far, min(far * _GAP, 1e300))
+    distances = np.abs(ordered - median)
     distances = distances[distances > 1e-9 * abs(median)]  # Rounding error is no distance.
     if not len(distances):
         return None
-    rest = max(0, len(distances) - max(5, len(values) // 100) - 1)
+    rest = max(0, len(distances) - most - 1)
     farthest = np.sort(np.partition(distances, rest)[rest:])
     inside = rest + 1 + np.arange(len(farthest))
     # A column of nearly all one value has too few other cells to say what is ordinary.
@@ -45,16 +50,16 @@ def learn_fence(values: np.ndarray, median: float) -> Fence | None:
     return Fence(median, float(farthest[last]), float(limits[last]))
 
 
-def find_sentinels(values: np.ndarray) -> list[float]:
+def find_sentinels(ordered: np.ndarray) -> list[float]:
     """Repeated runs of nines, such as -999, that lie far from all other values."""
-    found = []
-    for extreme in np.min, np.max:
-        peeled, rest = [], values
-        while len(rest) and _is_nines(end := float(extreme(rest))) and (rest == end).sum() > 1:
+    found: list[float] = []
+    for rest in ordered, ordered[::-1]:
+        peeled = []
+        while len(rest) > 1 and (end := rest.item(0)) == rest.item(1) and _is_nines(end):
             peeled.append(end)
             if not len(rest := rest[rest != end]):
                 break
-            low, high = rest.min(), rest.max()
+            low, high = sorted(rest[[0, -1]])
             if low < high and (max(low - end, end - high) > high - low or end < 0 <= low):
                 found += [code for code in peeled if code not in found]
     return sorted(found)
@@ -66,6 +71,9 @@ def _is_nines(value: float) -> bool:
 
 def is_constant(values: np.ndarray) -> bool:
     """But for rounding error, as 0.3 and 0.1 + 0.2 are."""
-    low, high = values.min(), values.max()
+    return are_alike(values.min(), values.max())
+
+
+def are_alike(low: float, high: float) -> bool:
     size = max(abs(low), abs(high))
-    return bool(high - low <= 1e-14 * size or (size < 1e-15 and (values == 0).any()))
+    return bool(high - low <= 1e-14 * size or (size < 1e-15 and low <= 0 <= high))

@@ -13,7 +13,7 @@ Lengths = Mapping[str, int]
 class Buffer:
     """What compiled code expects at an address: C-ordered elements along named axes."""
 
-    element: type[np.generic]
+    element: type[np.generic] | np.dtype
     axes: tuple[str, ...]
     written: bool = False
     optional: bool = False  # Compiled code tests this address against 0.
@@ -58,6 +58,7 @@ class FilledRecord:
             self.point(name, fields.pop(name, None), lengths)
         for name, number in fields.items():
             self.array[name] = number
+        self.address: int = self.array.ctypes.data
 
     def point(self, name: str, buffer: np.ndarray | None, lengths: Lengths) -> None:
         self.array[name] = self._layout.buffers[name].address(name, buffer, lengths)

@@ -1,99 +1,129 @@
 """Summing many decision trees over many rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from numba import float32, float64, int32, uint8, uint32
+from numba import float32, float64, from_dtype, int32, uint8, uint32
 
 from nnclass.engine.compiler import entry_point
 
-_TILE_ROWS = 64
-_TYPES = ["i4", "u4", "f4", "i4", "u1", "u4", "f4"]
+# A value above the threshold goes to the second child. A leaf is its own child.
+NODE = np.dtype([("column", "u4"), ("threshold", "f4"), ("children", "u4", 2)], align=True)
+_WALKS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
 class Forest:
-    """The splits of all trees, then all leaves, as one list of nodes. A leaf is its own child."""
-
-    roots: np.ndarray  # int32 (trees,). Tree t adds to output t % outputs.
-    columns: np.ndarray  # uint32 (nodes,)
-    thresholds: np.ndarray  # float32 (nodes,): a value above goes to the second child.
-    side_starts: (
-        np.ndarray
-    )  # int32 (nodes,): for a split on levels, where its `sides` start; or -1.
+    trees: np.ndarray  # uint32 (trees, 2): each one's root, and the output that it adds to.
+    nodes: np.ndarray
+    side_starts: np.ndarray  # int32 (nodes,): where a split on levels has its `sides`; or -1.
     sides: np.ndarray  # uint8: the child that each level goes to.
-    children: np.ndarray  # uint32 (nodes, 2)
     values: np.ndarray  # float32 (nodes,)
     level_counts: np.ndarray  # (columns,): 0 for a number.
     outputs: int
 
     def __post_init__(self) -> None:
         """The compiled walk checks no bounds."""
-        nodes, own = len(self.values), np.arange(len(self.values))[:, None]
-        on_levels = self.side_starts >= 0
-        counts = self.level_counts[self.columns[on_levels]]
-        arrays = self.roots, self.columns, self.thresholds, self.side_starts, self.sides
+        count, children = len(self.nodes), self.nodes["children"]
+        counts = self.level_counts[self.nodes["column"]]
+        arrays = self.trees, self.nodes, self.side_starts, self.sides, self.values
         if not (
-            [each.dtype.str[1:] for each in (*arrays, self.children, self.values)] == _TYPES
-            and len(self.columns) == len(self.thresholds) == len(self.side_starts) == nodes
-            and self.children.shape == (nodes, 2)
-            and ((self.roots >= 0) & (self.roots < nodes)).all()
-            and ((self.children >= own) & (self.children < nodes)).all()
-            and (self.columns < len(self.level_counts)).all()
-            and (counts > 0).all()
-            and (self.side_starts[on_levels] + counts <= len(self.sides)).all()
+            [each.dtype for each in arrays] == ["u4", NODE, "i4", "u1", "f4"]
+            and len(self.side_starts) == len(self.values) == count
+            and (self.trees < [count, self.outputs]).all()
+            and ((children >= np.arange(count)[:, None]) & (children < count)).all()
+            and ((counts > 0) & (self.side_starts + counts <= len(self.sides)))[
+                self.side_starts >= 0
+            ].all()
         ):
             raise ValueError("these are not whole trees")
 
+    @classmethod
+    def joined(
+        cls, forests: Sequence[Self], columns: list[np.ndarray], level_counts: np.ndarray
+    ) -> Self:
+        """Each keeps outputs of its own. `columns` are the new places of each one's inputs."""
+        parts, nodes_before, sides_before, outputs = [], 0, 0, 0
+        for each, places in zip(forests, columns, strict=True):
+            nodes = each.nodes.copy()
+            nodes["column"] = places[nodes["column"]]
+            nodes["children"] += nodes_before
+            starts = np.where(each.side_starts < 0, -1, each.side_starts + sides_before)
+            trees = each.trees + np.array([nodes_before, outputs], np.uint32)
+            parts.append((trees, nodes, starts, each.sides, each.values))
+            nodes_before, sides_before = nodes_before + len(nodes), sides_before + len(each.sides)
+            outputs += each.outputs
+        trees, nodes, starts, sides, values = map(np.concatenate, zip(*parts, strict=True))
+        return cls(trees, nodes, starts, sides, values, level_counts, outputs)
+
+    @cached_property
+    def _levels(self) -> np.ndarray:
+        return np.flatnonzero(self.level_counts)
+
     def logits(self, inputs: np.ndarray) -> np.ndarray:
-        """From float32 (rows, columns)."""
-        levels = np.flatnonzero(self.level_counts)
-        codes = inputs[:, levels]
-        if (
-            inputs.shape[1] != len(self.level_counts)
-            or not ((codes >= 0) & (codes < self.level_counts[levels])).all()
-        ):
+        """From float32 (rows, columns) to (outputs, rows)."""
+        if inputs.shape[1] != len(self.level_counts) or not self._are_known_levels(inputs):
             raise ValueError("these rows do not fit the trees")
-        logits = np.zeros((self.outputs, len(inputs)))
-        nodes = self.columns, self.thresholds, self.side_starts, self.children.ravel(), self.values
-        at = np.empty(_TILE_ROWS, np.uint32)
-        _walk(np.ascontiguousarray(inputs, np.float32), self.roots, *nodes, self.sides, at, logits)
-        return logits.T
+        logits, walks = (
+            np.zeros((self.outputs, len(inputs))),
+            np.empty((2, _WALKS_AT_ONCE), np.uint32),
+        )
+        parts = self.trees, self.nodes, self.side_starts, self.sides, self.values
+        _walk(np.ascontiguousarray(inputs, np.float32), *parts, walks, logits)
+        return logits
+
+    def _are_known_levels(self, inputs: np.ndarray) -> bool:
+        if not len(self._levels):
+            return True
+        codes = inputs[:, self._levels]
+        return bool(((codes >= 0) & (codes < self.level_counts[self._levels])).all())
 
 
 @entry_point(
-    *(float32[:, ::1], int32[::1], uint32[::1], float32[::1], int32[::1], uint32[::1]),
-    *(float32[::1], uint8[::1], uint32[::1], float64[:, ::1]),
+    *(float32[:, ::1], uint32[:, ::1], from_dtype(NODE)[::1], int32[::1], uint8[::1]),
+    *(float32[::1], uint32[:, ::1], float64[:, ::1]),
 )
 def _walk(
     inputs: np.ndarray,
-    roots: np.ndarray,
-    columns: np.ndarray,
-    thresholds: np.ndarray,
+    trees: np.ndarray,
+    nodes: np.ndarray,
     side_starts: np.ndarray,
-    children: np.ndarray,
-    values: np.ndarray,
     sides: np.ndarray,
-    at: np.ndarray,
+    values: np.ndarray,
+    walks: np.ndarray,
     logits: np.ndarray,
 ) -> None:
-    """A tile of rows steps down each tree together, so that no step waits for the one before."""
-    rows, outputs, has_levels = inputs.shape[0], logits.shape[0], len(sides) > 0
-    for start in range(0, rows, _TILE_ROWS):
-        count = _TILE_ROWS if start + _TILE_ROWS < rows else rows - start
-        for tree in range(len(roots)):
-            for row in range(count):
-                at[row] = roots[tree]
+    """Many walks step down together, so that no step waits for the one before.
+
+    They are of many rows down one tree, or of a few rows down several.
+    """
+    rows, tree_count, has_levels = inputs.shape[0], trees.shape[0], sides.size > 0
+    for start in range(0, rows, _WALKS_AT_ONCE):
+        end = start + _WALKS_AT_ONCE if start + _WALKS_AT_ONCE < rows else rows
+        together = _WALKS_AT_ONCE // (end - start)
+        for first in range(0, tree_count, together):
+            last, count = first + together if first + together < tree_count else tree_count, 0
+            for tree in range(first, last):
+                for row in range(start, end):
+                    walks[0, count], walks[1, count] = trees[tree, 0], row
+                    count += 1
             moved = 1
             while moved:
                 moved = 0
-                for row in range(count):
-                    node = at[row]
-                    value = inputs[np.uint64(start + row), columns[node]]
-                    side = np.uint64(value > thresholds[node])
-                    if has_levels and side_starts[node] >= 0:
-                        side = np.uint64(sides[side_starts[node] + np.int64(value)])
-                    at[row] = child = children[np.uint64(2) * node + side]
-                    moved |= child ^ node
-            for row in range(count):
-                logits[tree % outputs, start + row] += values[at[row]]
+                for walk in range(count):
+                    at = walks[0, walk]
+                    node = nodes[at]
+                    value = inputs[walks[1, walk], node.column]
+                    side = np.uint64(value > node.threshold)
+                    if has_levels and side_starts[at] >= 0:
+                        side = np.uint64(sides[side_starts[at] + np.int64(value)])
+                    walks[0, walk] = child = node.children[side]
+                    moved |= child ^ at
+            count = 0
+            for tree in range(first, last):
+                for row in range(start, end):
+                    logits[trees[tree, 1], row] += values[walks[0, count]]
+                    count += 1

@@ -14,7 +14,7 @@ from nnclass.engine.vectors import broadcast, load, store
 
 @compiled
 def gather_entries(
-    network: Record, rows: Record, noise: Record, scratch: int, first: int, count: int, key: int
+    network: Record, rows: Record, scratch: int, first: int, count: int, key: int
 ) -> None:
     """List the table offset and weight of every entry in a tile."""
     curves, slots, width = network.curves, network.slots, network.table_width
@@ -33,9 +33,9 @@ def gather_entries(
             # A negative cell is a value with no row of its own.
             offsets[curves + slot] = cells[slot] * width if cells[slot] >= 0 else 0
             weights[curves + slot] = np.float32(cells[slot] >= 0)
-        if noise.value_masks:
-            mask = floats(noise.value_masks) + mask_start(key + place)
-            for slot in range(noise.first_value_slot, slots):
+        if rows.value_masks:
+            mask = floats(rows.value_masks) + mask_start(key + place)
+            for slot in range(rows.first_value_slot, slots):
                 weights[curves + slot] *= mask[slot]
 
 

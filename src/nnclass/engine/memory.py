@@ -4,8 +4,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from numba import types
+from llvmlite import ir
+from numba import from_dtype, types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
+
+from nnclass.engine import records
 
 Pointer = Any
 FLOATS = types.CPointer(types.float32)
@@ -30,6 +34,31 @@ integers = _caster(types.int32)
 counters = _caster(types.int64)
 
 
+def _reader(layout: records.Layout) -> Callable[[int, int], records.Record]:
+    """Makes a function from the address of an array of records, and an index, to one of them."""
+    record = from_dtype(layout.dtype)
+
+    @intrinsic
+    def read(_: Any, address: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            offset = builder.mul(values[1], values[1].type(layout.dtype.itemsize))
+            return builder.inttoptr(builder.add(values[0], offset), context.get_value_type(record))
+
+        return record(types.int64, types.int64), generate
+
+    return read
+
+
+layer_at = _reader(records.LAYER)
+network_at = _reader(records.NETWORK)
+rows_at = _reader(records.ROWS)
+segment_at = _reader(records.SEGMENT)
+plan_at = _reader(records.PLAN)
+feature_at = _reader(records.FEATURE)
+features_at = _reader(records.FEATURES)
+stack_at = _reader(records.STACK)
+
+
 @type_callable(operator.add)
 def _type_offset(_: Any) -> Any:
     def typer(pointer, offset):  # type: ignore[no-untyped-def]
@@ -43,6 +72,19 @@ def _type_offset(_: Any) -> Any:
 @lower_builtin(operator.add, types.CPointer, types.Integer)
 def _offset(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.gep(values[0], [values[1]])
+
+
+@intrinsic
+def prefetch(_: Any, pointer: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        # For reading, into every level of the cache, as data.
+        arguments = [values[0], *map(ir.IntType(32), (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments
+        )
+
+    return types.void(pointer), generate
 
 
 @intrinsic

@@ -12,15 +12,14 @@ from nnclass.engine.records import (
     LANES,
     LAYER,
     LOGITS,
+    MASK_STARTS,
     NETWORK,
-    NOISE,
     ROWS,
     SCRATCH,
+    TILE_ROWS,
     aligned_zeros,
     round_up,
 )
-
-_NO_NOISE = FilledRecord(NOISE, {"unit_masks": 0, "value_masks": 0})
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Network:
             layer["weight_stride"] = round_up(inputs, 4)
             layer["input_stride"], layer["output_stride"] = map(_panel_stride, (inputs, outputs))
 
-        parameters = _Allocator()
+        parameters = Allocator()
         layers["weights"] = [
             parameters.take(n) for n in layers["outputs"] * layers["weight_stride"]
         ]
@@ -76,25 +75,26 @@ class Network:
         self.table_start = parameters.take(table.rows * self.table_width)
         self.parameters = aligned_zeros(parameters.used)
 
-        tile_rows = 256
-        panels, entries = tile_rows // LANES, tile_rows * (table.slots + table.curves)
-        scratch = _Allocator()
+        panels, entries = TILE_ROWS // LANES, TILE_ROWS * (table.slots + table.curves)
+        scratch = Allocator()
         for name in "values", "deltas":
             layers[name] = [scratch.take(panels * stride) for stride in layers["output_stride"]]
         self._fields = {
             "size": parameters.used,
             "activation": ACTIVATIONS.index(activation),
-            "tile_rows": tile_rows,
+            "depth": len(layers),
+            "layers": layers,
             "table": self.table_start,
             "table_width": self.table_width,
             "curves": table.curves,
             "slots": table.slots,
             "inputs": scratch.take(panels * layers[0]["input_stride"]),
-            "labels": scratch.take(tile_rows),
-            "row_weights": scratch.take(tile_rows),
+            "labels": scratch.take(TILE_ROWS),
+            "row_weights": scratch.take(TILE_ROWS),
             "entry_cells": scratch.take(entries),
             "entry_weights": scratch.take(entries),
             "row_sums": scratch.take(2 * self.table_width),
+            "turned": scratch.take(TILE_ROWS * LANES),
             "scratch_size": scratch.used,
         }
         self.lengths = {
@@ -106,6 +106,9 @@ class Network:
             "curves": table.curves,
             "panel_stride": int(layers[0]["input_stride"]),
             "lanes": LANES,
+            "layers": len(layers),
+            "unit_masks": MASK_STARTS + max(sizes[1:]) * LANES,
+            "value_masks": MASK_STARTS + table.slots,
         }
         # About the multiply-adds of one forward pass, with an allowance for the loss.
         self.work_per_row = self.table_start + table.slots * self.table_width + 100
@@ -149,7 +152,7 @@ class Evaluator:
     """Runs a network forward over fixed rows, as often as training needs."""
 
     def __init__(self, network: Network, rows: Rows) -> None:
-        self._rows, self._layers = rows, network.layers
+        self._rows = rows
         self._lengths = network.lengths | {"rows": len(rows), "threads": 1}
         self._network_record = network.record()
         self._rows_record = network.rows_record(rows, np.arange(len(rows), dtype=np.int32))
@@ -160,10 +163,8 @@ class Evaluator:
         """The summed loss. Fills `logits`, if given."""
         self._network_record.point("parameters", parameters, self._lengths)
         return kernels.evaluate(
-            self._network_record.array,
-            self._layers,
-            self._rows_record.array,
-            _NO_NOISE.array,
+            self._network_record.address,
+            self._rows_record.address,
             self._scratch_address,
             LOGITS.address("logits", logits, self._lengths),
         )
@@ -195,7 +196,7 @@ def _panel_stride(units: int) -> int:
     return (padded + (padded % 8 == 0)) * LANES
 
 
-class _Allocator:
+class Allocator:
     def __init__(self) -> None:
         self.used = 0
 

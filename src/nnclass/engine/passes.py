@@ -2,18 +2,18 @@
 
 from nnclass.engine.compiler import compiled
 from nnclass.engine.lookup import add_lookups, add_table_gradient, gather_entries
-from nnclass.engine.memory import Pointer, floats, integers
+from nnclass.engine.memory import Pointer, floats, integers, layer_at, prefetch
 from nnclass.engine.nonlinear import activate, cross_entropy, drop_units
-from nnclass.engine.products import add_layer_gradient, apply_transposed_weights, apply_weights
-from nnclass.engine.records import LANES, Record
+from nnclass.engine.products import add_layer_gradient, apply_weights
+from nnclass.engine.records import LANES, TILE_ROWS, Record
+
+_ROWS_AHEAD = 16
 
 
 @compiled
 def pass_rows(
     network: Record,
-    layers: Record,
     rows: Record,
-    noise: Record,
     first: int,
     last: int,
     step: int,
@@ -27,32 +27,32 @@ def pass_rows(
     not 0.
     """
     space, parameters = floats(scratch), floats(network.parameters)
-    depth, tile_rows = len(layers), network.tile_rows
+    layers, depth = network.layers, network.depth
     loss = 0.0
-    for start in range(first, last, tile_rows):
-        count = tile_rows if start + tile_rows < last else last - start
+    for start in range(first, last, TILE_ROWS):
+        count = TILE_ROWS if start + TILE_ROWS < last else last - start
         panels = (count + LANES - 1) // LANES
-        key = noise.seed + (step * 64 << 32) + start
+        key = rows.seed + (step * 64 << 32) + start
         if rows.panels:
-            inputs = floats(rows.panels) + start // LANES * layers[0].input_stride
+            inputs = floats(rows.panels) + start // LANES * layer_at(layers, 0).input_stride
             labels = floats(rows.panel_labels) + start
         else:
             inputs, labels = space + network.inputs, space + network.labels
-            _gather(layers[0], rows, start, count, inputs, labels)
+            _gather(layer_at(layers, 0), rows, start, count, inputs, labels)
 
         for index in range(depth):
-            layer = layers[index]
-            source = space + layers[index - 1].values if index else inputs
-            apply_weights(layer, parameters, source, space + layer.values, panels)
+            layer = layer_at(layers, index)
+            source = space + layer_at(layers, index - 1).values if index else inputs
+            apply_weights(layer, parameters, source, space + layer.values, panels, False)
             if index == 0 and network.slots:
-                gather_entries(network, rows, noise, scratch, start, count, key + (63 << 32))
+                gather_entries(network, rows, scratch, start, count, key + (63 << 32))
                 add_lookups(network, layer, scratch, count)
             if index < depth - 1:
                 activate(network.activation, layer, space, panels)
-                if noise.unit_masks:
-                    drop_units(layer, space, panels, floats(noise.unit_masks), key + (index << 32))
+                if rows.unit_masks:
+                    drop_units(layer, space, panels, floats(rows.unit_masks), key + (index << 32))
 
-        output = layers[depth - 1]
+        output = layer_at(layers, depth - 1)
         if logits:
             _scatter(output, space, count, floats(logits) + start * output.outputs)
         if rows.labels:
@@ -65,13 +65,14 @@ def pass_rows(
             continue
 
         for index in range(depth - 1, -1, -1):
-            layer = layers[index]
-            source = space + layers[index - 1].values if index else inputs
+            layer = layer_at(layers, index)
+            source = space + layer_at(layers, index - 1).values if index else inputs
             deltas = space + layer.deltas
-            add_layer_gradient(layer, floats(gradient), source, deltas, panels)
+            turned = space + network.turned
+            add_layer_gradient(layer, floats(gradient), source, deltas, turned, panels)
             if index:
-                below = space + layers[index - 1].deltas
-                apply_transposed_weights(layer, parameters, deltas, below, panels)
+                below = space + layer_at(layers, index - 1).deltas
+                apply_weights(layer, parameters, deltas, below, panels, True)
             elif network.slots:
                 add_table_gradient(network, layer, scratch, count, floats(gradient))
     return loss
@@ -86,6 +87,10 @@ def _gather(
     for place in range((count + LANES - 1) // LANES * LANES):
         row = order[place if place < count else count - 1]
         numbers = floats(rows.numbers) + row * width
+        if first + place + _ROWS_AHEAD < rows.count:  # Shuffled rows are seldom in cache.
+            later = floats(rows.numbers) + order[place + _ROWS_AHEAD] * width
+            for column in range(0, width + 15, 16):
+                prefetch(later + column)
         lane = inputs + (place // LANES * layer.input_stride + place % LANES)
         for column in range(width):
             lane[column * LANES] = numbers[column]

@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 
 from nnclass.engine import vectors as v
 from nnclass.engine.compiler import compiled
@@ -21,6 +21,7 @@ _INDEX = ir.IntType(64)
 _REGISTER_LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 _ZERO = ir.VectorType(v.FLOAT, _REGISTER_LANES)(None)
 _UNITS = 12 * _REGISTER_LANES // LANES  # Twelve running sums keep the arithmetic units full.
+_UNITS_WORTH_TURNING = 24
 
 
 def _at(builder: Any, pointer: Any, *terms: tuple[Any, Any]) -> Any:
@@ -46,93 +47,112 @@ def _by_block_size(largest: int, emit: Callable[..., None]) -> Callable[..., Non
     return generate
 
 
-@register_jitable(inline="always")
+@compiled
 def _block_size(left: int, largest: int) -> int:
     """Avoids a last block of one unit, whose sums would wait on each other."""
     return left if left <= largest else largest - (left == largest + 1)
 
 
-def _weighted_sums(backward: bool) -> Callable[..., None]:
-    """Build one panel's product with a weight matrix, or going backward with its transpose.
+_PLUS_BIASES, _TIMES_OUT, _PLUS_OUT = range(3)
 
-    Forward:  out[j] = biases[j] + sum_k weights[j, k] source[k]
+
+def _emit_weighted_sums(builder: Any, units: int, *values: Any) -> None:
+    """The sum over runs r and steps k of factors[j, r, k] source[r, k], for `units` j."""
+    out, out_stride, source, runs, depth, factors, *strides, ending, biases = values
+    unit_stride, run_stride, depth_stride = strides
+    lanes = range(0, LANES, _REGISTER_LANES)
+
+    def spread(pointer: Any) -> Any:
+        return v.emit_broadcast(builder, builder.load(pointer), _REGISTER_LANES)
+
+    sums = [[cgutils.alloca_once_value(builder, _ZERO) for _ in lanes] for _ in range(units)]
+    with cgutils.for_range(builder, runs) as run, cgutils.for_range(builder, depth) as step:
+        column = _at(builder, factors, (run.index, run_stride), (step.index, depth_stride))
+        row = _at(builder, source, (builder.add(builder.mul(run.index, depth), step.index), LANES))
+        parts = [v.emit_load(builder, _at(builder, row, (at, 1)), _REGISTER_LANES) for at in lanes]
+        for unit in range(units):
+            factor = spread(_at(builder, column, (unit, unit_stride)))
+            for running, value in zip(sums[unit], parts, strict=True):
+                _accumulate(builder, running, factor, value)
+    results = [
+        (unit, _at(builder, out, (unit, out_stride), (lane, 1)), builder.load(running))
+        for unit in range(units)
+        for running, lane in zip(sums[unit], lanes, strict=True)
+    ]
+    for kind in _PLUS_BIASES, _TIMES_OUT, _PLUS_OUT:
+        with builder.if_then(builder.icmp_signed("==", ending, _INDEX(kind))):
+            for unit, target, result in results:
+                if kind == _PLUS_BIASES:
+                    other = spread(_at(builder, biases, (unit, 1)))
+                else:
+                    other = v.emit_load(builder, target, _REGISTER_LANES)
+                combine = builder.fmul if kind == _TIMES_OUT else builder.fadd
+                v.emit_store(builder, target, combine(result, other))
+
+
+@intrinsic
+def _block(
+    _: Any, units: Any, out: Any, source: Any, factors: Any, ending: Any, biases: Any
+) -> Any:
+    """`out`, `source` and `factors` are each a pointer with its sizes or strides."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        flat = [part for each in values[1:4] for part in cgutils.unpack_tuple(builder, each)]
+        emit = _by_block_size(_UNITS, _emit_weighted_sums)
+        emit(context, builder, signature, [values[0], *flat, *values[4:]])
+
+    return types.void(types.int64, out, source, factors, types.int64, FLOATS), generate
+
+
+@compiled
+def _weighted_sums(
+    width: int, panels: Any, out: Any, source: Any, factors: Any, ending: int, biases: Pointer
+) -> None:
+    """`panels` is their number, and the strides from one to the next in `out` and `source`."""
+    for panel in range(panels[0]):
+        own_source, unit = (source[0] + panel * panels[2], source[1], source[2]), 0
+        while unit < width:
+            units = _block_size(width - unit, _UNITS)
+            own_out = out[0] + (panel * panels[1] + unit * out[1]), out[1]
+            own_factors = factors[0] + unit * factors[1], factors[1], factors[2], factors[3]
+            _block(units, own_out, own_source, own_factors, ending, biases + unit)
+            unit += units
+
+
+@compiled
+def apply_weights(
+    layer: Record, parameters: Pointer, source: Pointer, out: Pointer, panels: int, backward: bool
+) -> None:
+    """Forward:  out[j] = biases[j] + sum_k weights[j, k] source[k]
     Backward: out[j] *= sum_k weights[k, j] source[k]
     """
-
-    def emit(builder: Any, units: int, *values: Any) -> None:
-        out, source, depth, weights, stride, biases = values
-        unit_stride, depth_stride = (1, stride) if backward else (stride, 1)
-        lanes = range(0, LANES, _REGISTER_LANES)
-
-        def spread(pointer: Any) -> Any:
-            return v.emit_broadcast(builder, builder.load(pointer), _REGISTER_LANES)
-
-        starts = [
-            _ZERO if backward else spread(_at(builder, biases, (unit, 1))) for unit in range(units)
-        ]
-        sums = [[cgutils.alloca_once_value(builder, start) for _ in lanes] for start in starts]
-        with cgutils.for_range(builder, depth) as loop:
-            column = _at(builder, weights, (loop.index, depth_stride))
-            factors = [spread(_at(builder, column, (unit, unit_stride))) for unit in range(units)]
-            for part, lane in enumerate(lanes):
-                pointer = _at(builder, source, (loop.index, LANES), (lane, 1))
-                value = v.emit_load(builder, pointer, _REGISTER_LANES)
-                for unit in range(units):
-                    _accumulate(builder, sums[unit][part], factors[unit], value)
-        for unit in range(units):
-            for running, lane in zip(sums[unit], lanes, strict=True):
-                target, result = _at(builder, out, (unit * LANES + lane, 1)), builder.load(running)
-                if backward:
-                    result = builder.fmul(result, v.emit_load(builder, target, _REGISTER_LANES))
-                v.emit_store(builder, target, result)
-
-    @intrinsic
-    def block(  # numba reads the number of arguments from this signature.
-        _: Any,
-        units: Any,
-        out: Any,
-        source: Any,
-        depth: Any,
-        weights: Any,
-        stride: Any,
-        biases: Any,
-    ) -> Any:
-        whole = types.int64
-        signature = types.void(whole, FLOATS, FLOATS, whole, FLOATS, whole, FLOATS)
-        return signature, _by_block_size(_UNITS, emit)
-
-    @compiled
-    def product(
-        layer: Record, parameters: Pointer, source: Pointer, out: Pointer, panels: int
-    ) -> None:
-        stride = layer.weight_stride
-        weights, biases = parameters + layer.weights, parameters + layer.biases
-        if backward:
-            width, depth, unit_stride = layer.inputs, layer.outputs, 1
-            source_stride, out_stride = layer.output_stride, layer.input_stride
-        else:
-            width, depth, unit_stride = layer.outputs, layer.inputs, stride
-            source_stride, out_stride = layer.input_stride, layer.output_stride
-        for panel in range(panels):
-            unit = 0
-            while unit < width:
-                units = _block_size(width - unit, _UNITS)
-                block(
-                    units,
-                    out + (panel * out_stride + unit * LANES),
-                    source + panel * source_stride,
-                    depth,
-                    weights + unit * unit_stride,
-                    stride,
-                    biases + unit,
-                )
-                unit += units
-
-    return product
+    weights, biases = parameters + layer.weights, parameters + layer.biases
+    width, depth, ending = layer.outputs, layer.inputs, _PLUS_BIASES
+    source_stride, out_stride = layer.input_stride, layer.output_stride
+    across, down = layer.weight_stride, 1
+    if backward:
+        width, depth, ending = depth, width, _TIMES_OUT
+        source_stride, out_stride, across, down = out_stride, source_stride, down, across
+    each_panel, factors = (panels, out_stride, source_stride), (weights, across, 0, down)
+    _weighted_sums(width, each_panel, (out, LANES), (source, 1, depth), factors, ending, biases)
 
 
-apply_weights = _weighted_sums(backward=False)
-apply_transposed_weights = _weighted_sums(backward=True)
+@intrinsic
+def _transpose(_: Any, source: Any, target: Any) -> Any:
+    """A square that is one register wide, from and to rows that are LANES apart."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        size, half = _REGISTER_LANES, _REGISTER_LANES // 2
+        starts = [[_at(builder, base, (row, LANES)) for row in range(size)] for base in values]
+        rows = [v.emit_load(builder, start, size) for start in starts[0]]
+        zipped = [[side + at // 2 + at % 2 * size for at in range(size)] for side in (0, half)]
+        for _ in range(size.bit_length() - 1):
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [v.emit_shuffle(builder, *pair, picks) for pair in pairs for picks in zipped]
+        for start, row in zip(starts[1], rows, strict=True):
+            v.emit_store(builder, start, row)
+
+    return types.void(FLOATS, FLOATS), generate
 
 
 def _emit_four_totals(builder: Any, four: list[Any]) -> Any:
@@ -192,14 +212,24 @@ def _gradient_block(
 
 @compiled
 def add_layer_gradient(
-    layer: Record, gradient: Pointer, inputs: Pointer, deltas: Pointer, panels: int
+    layer: Record, gradient: Pointer, inputs: Pointer, deltas: Pointer, turned: Pointer, panels: int
 ) -> None:
     """Add a tile's contribution to the gradient of a layer's weights and biases."""
     stride, width = layer.weight_stride, layer.outputs
     input_stride, delta_stride = layer.input_stride, layer.output_stride
     weights, biases = gradient + layer.weights, gradient + layer.biases
+    # In a wide layer it pays to turn the inputs, so that no vector need be summed across its lanes.
+    turned_inputs = stride & -LANES if width >= _UNITS_WORTH_TURNING else 0
+    for group in range(0, turned_inputs, LANES):
+        for panel in range(panels):
+            for column in range(0, LANES, _REGISTER_LANES):
+                for row in range(0, LANES, _REGISTER_LANES):
+                    source = inputs + (panel * input_stride + (group + column) * LANES + row)
+                    _transpose(source, turned + ((panel * LANES + row) * LANES + column))
+        out, factors = (weights + group, stride), (deltas, LANES, delta_stride, 1)
+        _weighted_sums(width, (1, 0, 0), out, (turned, panels, LANES), factors, _PLUS_OUT, biases)
     # Sixteen inputs at a time stay in the first-level cache while the deltas stream past.
-    for group in range(0, stride, 16):
+    for group in range(turned_inputs, stride, 16):
         group_end = group + 16 if group + 16 < stride else stride
         unit = 0
         while unit < width:

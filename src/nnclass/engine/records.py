@@ -15,6 +15,7 @@ from nnclass.engine.addresses import Buffer, Layout
 Record = Any
 
 LANES = 32
+TILE_ROWS = 256
 ACTIVATIONS = ("sigmoid", "centred_sigmoid", "tanh", "relu", "silu")
 SIGMOID, CENTRED_SIGMOID, TANH, RELU, SILU = range(5)
 # L-BFGS takes its own steps, so for it the engine only leaves the gradient.
@@ -34,13 +35,15 @@ LAYER = Layout(
     "values deltas"  # Within a thread's scratch space.
 )
 NETWORK = Layout(
-    "size activation tile_rows scratch_size "
+    "size depth activation scratch_size "
     "table table_width curves slots "  # Of a row's `slots` cells, `curves` interpolate.
-    "inputs labels row_weights entry_cells entry_weights row_sums",  # Within the scratch space.
+    # Within the scratch space:
+    "inputs labels row_weights entry_cells entry_weights row_sums turned",
+    layers=Buffer(LAYER.dtype, ("layers",)),
     parameters=_LIKE_PARAMETERS,
 )
 ROWS = Layout(
-    "count",
+    "count first_value_slot seed",
     numbers=Buffer(np.float32, ("rows", "inputs")),
     cells=Buffer(np.int32, ("rows", "slots")),
     fractions=Buffer(np.float32, ("rows", "curves")),
@@ -50,17 +53,18 @@ ROWS = Layout(
     # `numbers` and `labels` already in panels, when every step visits every row.
     panels=Buffer(np.float32, ("panels", "panel_stride"), optional=True),
     panel_labels=Buffer(np.float32, ("panels", "lanes"), optional=True),
-)
-NOISE = Layout(
-    "first_value_slot seed",
+    # Pools of dropout factors.
     unit_masks=Buffer(np.float32, ("unit_masks",), optional=True),
     value_masks=Buffer(np.float32, ("value_masks",), optional=True),
 )
 SEGMENT = Layout("start rows width penalised first_knot", "rate")
 PLAN = Layout(
-    "optimizer batch_rows chunks parts "
+    "optimizer batch_rows chunks parts segment_count "
     "first_step",  # The step that `step_sizes` and `losses` begin with.
     "l2 weight_decay momentum variance_decay averaging",
+    network=Buffer(NETWORK.dtype, ("one",)),
+    rows=Buffer(ROWS.dtype, ("one",)),
+    segments=Buffer(SEGMENT.dtype, ("segments",)),
     gradients=Buffer(np.float32, ("chunks", "parameters"), written=True),
     velocity=_LIKE_PARAMETERS,
     variance=_LIKE_PARAMETERS,
@@ -71,6 +75,27 @@ PLAN = Layout(
     counters=Buffer(np.int64, ("counters",), written=True),
     step_sizes=Buffer(np.float64, ("steps",)),
     losses=Buffer(np.float64, ("steps",), written=True),
+)
+
+# How one variable becomes a network's dense input, or a cell of its lookup table.
+SCALED, SQUASHED, INDICATOR, SCORED, CURVE, LEVEL, EXACT = range(7)
+FEATURE = Layout(
+    "kind variable "
+    "first "  # Its first row of the lookup table, or the level that it indicates.
+    "knots count",  # Where its knots start, and the number of those or of its levels.
+    "centre spread shift gain",
+)
+FEATURES = Layout(
+    "inputs slots curves",
+    items=Buffer(FEATURE.dtype, ("features",)),  # The inputs, then the slots.
+    knots=Buffer(np.float64, ("knots",)),
+)
+VALUES = Buffer(np.float64, ("variables", "rows"))
+STACK = Layout(
+    "count outputs numbers cells fractions scratch",  # The last four are within a workspace.
+    networks=Buffer(NETWORK.dtype, ("networks",)),
+    features=Buffer(FEATURES.dtype, ("networks",)),
+    order=Buffer(np.int32, ("tile",)),
 )
 
 

@@ -10,14 +10,13 @@ from nnclass.engine.network import Network, Rows, TableShape
 from nnclass.engine.records import (
     COUNTER_SPACING,
     LANES,
-    MASK_STARTS,
-    NOISE,
     OPTIMIZERS,
     PLAN,
     SEGMENT,
     aligned_zeros,
     round_up,
 )
+from nnclass.engine.steps import DISMISSED
 from nnclass.engine.team import Team
 
 VARIANCE_DECAY = 0.99  # Adam's second beta. Fits are short, so it must adapt quickly.
@@ -90,8 +89,8 @@ class Trainer:
             "counters": (1 + chunks + parts) * COUNTER_SPACING,
             "knots": sum(table.knots),
             "panels": -(-len(rows) // LANES),
-            "unit_masks": MASK_STARTS + max(network.sizes[1:]) * LANES,
-            "value_masks": MASK_STARTS + network.table_shape.slots,
+            "one": 1,
+            "segments": len(segments := _segments(network, table)),
             "steps": 0,
         }
         rows_record = network.rows_record(rows, self._order)
@@ -102,11 +101,20 @@ class Trainer:
             "unit_masks": _masks(settings.dropout, lengths["unit_masks"], random),
             "value_masks": _masks(settings.value_dropout, lengths["value_masks"], random),
         }
+        for name, masks in self._masks.items():
+            rows_record.point(name, masks, lengths)
+        rows_record.array["first_value_slot"] = table.first_value_slot
+        rows_record.array["seed"] = random.integers(2**62)
+        self._network_record, self._rows_record = network.record(), rows_record
         self._gradients = aligned_zeros(chunks, size)
         self._counters = np.zeros(lengths["counters"], np.int64)
         self._plan = FilledRecord(
             PLAN,
             lengths,
+            network=self._network_record.array,
+            rows=rows_record.array,
+            segments=segments,
+            segment_count=len(segments),
             gradients=self._gradients,
             velocity=aligned_zeros(size),
             variance=aligned_zeros(size),
@@ -125,22 +133,6 @@ class Trainer:
             variance_decay=VARIANCE_DECAY,
             averaging=settings.averaging,
         )
-        self._noise = FilledRecord(
-            NOISE,
-            lengths,
-            **self._masks,
-            first_value_slot=table.first_value_slot,
-            seed=random.integers(2**62),
-        )
-        self._network_record, self._rows_record = network.record(), rows_record
-        self._arguments = (
-            self._network_record.array,
-            network.layers,
-            self._rows_record.array,
-            self._noise.array,
-            _segments(network, table),
-            self._plan.array,
-        )
         self._team = Team(threads)
 
     def __enter__(self) -> "Trainer":
@@ -148,7 +140,7 @@ class Trainer:
 
     def __exit__(self, *_: object) -> None:
         # Frees any helper whose leader was interrupted before it began.
-        self._counters[0] = kernels.DISMISSED
+        self._counters[0] = DISMISSED
         self._team.close()
 
     def advance(self, step_sizes: np.ndarray) -> np.ndarray:
@@ -179,7 +171,7 @@ class Trainer:
     def _run(self, steps: int) -> None:
         self._counters[0] = 0
         first = self.steps_done
-        self._team.run(lambda *seat: kernels.train(*self._arguments, first, steps, *seat), steps)
+        self._team.run(lambda *seat: kernels.train(self._plan.address, first, steps, *seat), steps)
         self.steps_done += steps
 
 

@@ -1,7 +1,7 @@
 """One optimiser step, a segment of the parameters at a time while it is in cache."""
 
 from nnclass.engine.compiler import compiled
-from nnclass.engine.memory import Pointer, floats
+from nnclass.engine.memory import Pointer, floats, network_at, segment_at
 from nnclass.engine.records import ADAM, DESCENT, GRADIENT_ONLY, LANES, Record
 from nnclass.engine.vectors import broadcast, load, sqrt, store
 
@@ -11,8 +11,6 @@ _TINY = 1e-20  # Keeps decaying moments out of the slow subnormal range.
 
 @compiled
 def take_step(
-    network: Record,
-    segments: Record,
     plan: Record,
     part: int,
     rows: int,
@@ -20,11 +18,11 @@ def take_step(
     step_size: float,
 ) -> None:
     """Apply the chunks' summed gradients over `rows` rows to one part. Steps count from 0."""
-    done = step + 1.0
+    network, done = network_at(plan.network, 0), step + 1.0
     momentum_bias, variance_bias = 1 - plan.momentum**done, 1 - plan.variance_decay**done
     newest_weight = (1 - plan.averaging) / (1 - plan.averaging**done)
-    for index in range(len(segments)):
-        segment = segments[index]
+    for index in range(plan.segment_count):
+        segment = segment_at(plan.segments, index)
         if not part * network.size <= segment.start * plan.parts < (part + 1) * network.size:
             continue
         size = segment.rows * segment.width

@@ -4,9 +4,11 @@ import numpy as np
 from scipy.special import expit
 
 from nnclass.data.weights import Weights, among, mean, quantiles
-from nnclass.evaluation.intervals import Interval, Z, error_of_sum, proportion_interval
+from nnclass.evaluation.intervals import Interval, Z, proportion_interval
 from nnclass.models.logistic import splines
-from nnclass.models.logistic.likelihood import Likelihood, Maximum
+from nnclass.models.logistic.covariance import covariance_of_sum
+from nnclass.models.logistic.likelihood import Likelihood
+from nnclass.models.logistic.newton import Maximum, maximise
 
 _CURVE_ROWS = 50_000
 Estimate = tuple[float, Interval]
@@ -26,7 +28,7 @@ def calibration(
     overlap &= logits[~positive].min() < logits[positive].max()
     line: list[Estimate | None] = [None, None]
     if overlap:
-        line = _regress(np.column_stack([ones, logits]), 0.0, positive, units, weights)
+        line = _regress(np.column_stack([ones, logits]), None, positive, units, weights)
     return {
         "calibration_intercept": intercept,
         "calibration_slope": line[1],
@@ -35,18 +37,20 @@ def calibration(
 
 
 def regression_influences(
-    matrix: np.ndarray, offset: np.ndarray | float, positive: np.ndarray, weights: Weights
+    matrix: np.ndarray, offset: np.ndarray | None, positive: np.ndarray, weights: Weights
 ) -> tuple[Maximum, np.ndarray]:
     """The fit, and each row's contribution to the error of each coefficient."""
-    likelihood = Likelihood(matrix, positive.astype(int), 2, offset=offset, weights=weights)
-    maximum = likelihood.maximise()
-    residuals = likelihood.residuals(expit(matrix @ maximum.coefficients[:, 0] + offset)[:, None])
+    likelihood = Likelihood(
+        np.asfortranarray(matrix), positive.astype(int), 2, offset=offset, weights=weights
+    )
+    maximum = maximise(likelihood)
+    residuals = likelihood.residuals(maximum.coefficients)
     return maximum, (matrix * residuals) @ maximum.covariance
 
 
 def _regress(
     matrix: np.ndarray,
-    offset: np.ndarray | float,
+    offset: np.ndarray | None,
     positive: np.ndarray,
     units: np.ndarray | None,
     weights: Weights = None,
@@ -56,7 +60,7 @@ def _regress(
         return [None] * matrix.shape[1]
     estimates, errors = maximum.coefficients[:, 0], np.sqrt(np.diag(maximum.covariance))
     if units is not None or weights is not None:
-        errors = np.array([error_of_sum(column, units)[0] for column in influences.T])
+        errors = np.sqrt(covariance_of_sum(influences, units)[0].diagonal().clip(0))
     return [
         (float(value), [value - Z * error, value + Z * error] if np.isfinite(error) else None)
         for value, error in zip(estimates, errors, strict=True)
@@ -98,13 +102,11 @@ def smooth_calibration(
         matrix, points = (
             np.column_stack([np.ones(len(x)), x, *splines.bends(x, knots)]) for x in (logits, grid)
         )
-        maximum, influences = regression_influences(matrix, 0.0, positive, weights)
+        maximum, influences = regression_influences(matrix, None, positive, weights)
         if maximum.finite:
             covariance = maximum.covariance
-            if units is not None:
-                influences = np.column_stack([np.bincount(units, each) for each in influences.T])
             if units is not None or weights is not None:
-                covariance = influences.T @ influences
+                covariance = covariance_of_sum(influences, units)[0]
             fitted = points @ maximum.coefficients[:, 0]
             half = Z * np.sqrt((points @ covariance * points).sum(axis=1).clip(0))
             return expit(np.array([grid, fitted, fitted - half, fitted + half]))

@@ -10,6 +10,7 @@ from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.scores import squared_errors
 from nnclass.models.fitted import Records
 from nnclass.models.logistic.likelihood import Likelihood
+from nnclass.models.logistic.newton import maximise
 
 Scores = dict[tuple[str, str], float]  # By score and class. NaN where undefined.
 _CALIBRATED = np.array([[0.0], [1.0]])
@@ -20,8 +21,10 @@ def point_scores(predictions: Predictions) -> Scores:
     for label in [1] if len(classes) == 2 else range(len(classes)):
         logits, positive = predictions.logits(label), predictions.actual == label
         areas["auc", classes[label]] = auc_influences(logits, positive, weights)[0]
-        line = np.column_stack([np.ones(len(logits)), logits])
-        fit = Likelihood(line, positive.astype(int), 2, weights=weights).maximise(_CALIBRATED)
+        line = np.array([np.ones(len(logits)), logits]).T
+        fit = maximise(
+            Likelihood(line, positive.astype(int), 2, weights=weights), _CALIBRATED, 1e-4
+        )
         slopes["calibration_slope", classes[label]] = (
             fit.coefficients[1, 0] if fit.finite else math.nan
         )

@@ -7,11 +7,17 @@ from nnclass.data.weights import Weights, mean
 
 def from_logits(logits: np.ndarray) -> np.ndarray:
     """Log-probabilities. A single column of logits is the log-odds of the second class."""
-    by_class = np.array(logits.T, np.float64, order="C")  # numpy is slow along short rows.
-    if len(by_class) == 1:
-        by_class = np.vstack([np.zeros_like(by_class), by_class])
-    by_class -= by_class.max(axis=0)
-    return (by_class - np.log(np.exp(by_class).sum(axis=0))).T
+    return normalised(logits.T).T
+
+
+def normalised(logits: np.ndarray) -> np.ndarray:
+    """The same for (..., classes, rows), since NumPy is slow along short rows."""
+    *leading, classes, rows = logits.shape
+    log_p = np.zeros((*leading, max(2, classes), rows))
+    log_p[..., -classes:, :] = logits
+    log_p -= np.maximum.reduce(log_p, -2, keepdims=True)
+    log_p -= np.log(np.add.reduce(np.exp(log_p), -2, keepdims=True))
+    return log_p
 
 
 def row_losses(log_probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A fitted model with all that it needs to go from a raw table to probabilities."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,8 +15,9 @@ from nnclass.data.stored import Node
 from nnclass.data.table import Table
 from nnclass.models.fitted import Model
 from nnclass.models.registry import dump_model, load_model
+from nnclass.parallel import ALONE, Workers
 
-_BLOCK_ROWS = 32_768
+_BLOCK_ROWS = 8192
 
 
 @dataclass
@@ -24,16 +26,16 @@ class Pipeline:
     encoder: TableEncoder
     model: Model
 
-    @property
+    @cached_property
     def predictors(self) -> list[str]:
         return [column.name for column in self.encoder.columns]
 
-    @property
+    @cached_property
     def sources(self) -> list[str]:
         """The columns that a table must have."""
         return list(dict.fromkeys(self.layout.sources(self.predictors)))
 
-    @property
+    @cached_property
     def reading(self) -> Reading:
         """How to read new rows."""
         layout = self.layout
@@ -42,16 +44,22 @@ class Pipeline:
             layout.dialect, self.sources, verbatim, (), borrowed=True, numberings=layout.numberings
         )
 
-    def log_probabilities(self, raw: Table, unusual: UnusualCells | None = None) -> np.ndarray:
+    def log_probabilities(
+        self, raw: Table, unusual: UnusualCells | None = None, workers: Workers = ALONE
+    ) -> np.ndarray:
         table = self.layout.predictors(raw, self.predictors)
-        return self.apply(self.encoder.design(table, np.arange(raw.length), unusual))
+        return self.apply(self.encoder.design(table, np.arange(raw.length), unusual), workers)
 
-    def apply(self, design: Design) -> np.ndarray:
-        """A block of rows at a time, so that wide matrices and many members stay small."""
+    def apply(self, design: Design, workers: Workers = ALONE) -> np.ndarray:
+        if len(design) <= _BLOCK_ROWS and design.is_whole:
+            return np.ascontiguousarray(self.model.log_probabilities(design))
         log_p = np.empty((len(design), len(self.layout.classes)))
-        for start in range(0, len(design), _BLOCK_ROWS):
-            block = slice(start, start + _BLOCK_ROWS)
-            log_p[block] = self.model.log_probabilities(design.take(block).detached())
+
+        def fill(part: slice, _: Workers) -> None:
+            log_p[part] = self.model.log_probabilities(design.detached(part))
+
+        parts = [slice(at, at + _BLOCK_ROWS) for at in range(0, len(design), _BLOCK_ROWS)]
+        list(workers.map(fill, parts))
         return log_p
 
     def dump(self) -> Node:

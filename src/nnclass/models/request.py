@@ -1,7 +1,7 @@
 """What every kind of model is given."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from nnclass.data.sample import EncodedSample
 from nnclass.data.splitting.splitters import Splitter
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
+
+# What anyone will see of a logistic regression's errors, tests and odds ratios.
+Inferred = Literal["nothing", "coefficients", "all"]
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class FitRequest:
     validation: EncodedSample | None = None  # Training rows that an ensemble has held out.
     watched: EncodedSample | None = None  # Test rows, for the loss curve and nothing else.
     parameter_budget: float | None = None  # What the size guideline allows a chain's stage.
-    with_inference: bool = True  # False where nobody will see a standard error.
+    inference: Inferred = "all"
     sizes_only: bool = False  # Skip the training, to show what would be fitted.
 
     def random(self, *position: int) -> np.random.Generator:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from nnclass.errors import NNClassError
@@ -24,9 +24,7 @@ class Workers:
 
     @classmethod
     def local(cls, jobs: int | None) -> "Workers":
-        from joblib import cpu_count
-
-        return cls(min(jobs or cpu_count(), cpu_count()))
+        return cls(min(jobs or _cores(), _cores()))
 
     def map(
         self,
@@ -53,6 +51,16 @@ class Workers:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Workers, (self.count,)  # A connection cannot travel with a task.
+
+
+ALONE = Workers()
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count
+
+    return cpu_count()
 
 
 @contextmanager

@@ -106,7 +106,7 @@ def _rehearse(draft: Draft, dataset: Dataset, remarks: dict[str, str]) -> TableE
     roles = dataset.roles
     roles.predictors[:] = [name for name in roles.predictors if name not in remarks]
     split = split_rows(dataset, experiment.config.split, "nnclass init")
-    encoder = TableEncoder.learn(split.train, decide_types(split.train, roles), split.test)
+    encoder, _ = TableEncoder.learn(split.train, decide_types(split.train, roles), split.test)
     if split.test is not None:
         encoder.encode(split.test)
     return encoder

@@ -48,8 +48,7 @@ def choose_point(
     partitions, attempts = splitter.folds(sample.rows, plan.folds, random), []
     for number, partition in enumerate(partitions):
         kept, held = map(sample.take, partition)
-        encoder = TableEncoder.learn(kept, roles)
-        inside = encoder.encode(kept)
+        encoder, inside = TableEncoder.learn(kept, roles)
         inside = encoder.learn_imputer(inside, random) if roles.imputes else inside
         outside = encoder.encode(held)
         for point in plan.points:
@@ -61,7 +60,7 @@ def choose_point(
                 scaling=point.scaling,
                 splitter=splitter.within(kept.rows),
                 watched=None,
-                with_inference=False,
+                inference="nothing",
             )
             attempts.append((point.model, request, outside))
     trials, count = list(final.workers.map(_try_point, attempts)), len(plan.points)

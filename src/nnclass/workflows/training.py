@@ -16,7 +16,7 @@ from nnclass.errors import NNClassError
 from nnclass.models.fitted import FittedModel
 from nnclass.models.pipeline import Pipeline
 from nnclass.models.registry import fit_model
-from nnclass.models.request import FitRequest
+from nnclass.models.request import FitRequest, Inferred
 from nnclass.notices import Notice, only_in_folds, serious
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
@@ -53,15 +53,15 @@ class Learner:
         *,
         fold: int = 0,
         sizes_only: bool = False,
+        inference: Inferred = "all",
     ) -> TrainedPipeline:
         """`fold` is 0 for the final model. `test` is encoded first, so its errors come early."""
         own, splitter = len(sample), WithEveryClass(self.splitter)
         if self.extra is not None:
             sample = sample.followed_by(self.extra)
-        recipe, encoder = self.recipe, TableEncoder.learn(sample, self.roles, test)
-        in_training = UnusualCells()
+        recipe, in_training = self.recipe, UnusualCells()
+        encoder, encoded = TableEncoder.learn(sample, self.roles, test, in_training, workers)
         unusual = UnusualCells() if fold else UnusualCells.of_new_rows()
-        encoded = encoder.encode(sample, in_training)
         if self.roles.imputes:
             encoded = encoder.learn_imputer(encoded, np.random.default_rng([recipe.seed, fold]))
         encoded_test = None if test is None else encoder.encode(test, unusual)
@@ -78,7 +78,7 @@ class Learner:
             workers,
             progress.part(1 / recipe.model_fits),
             watched=None if fold else encoded_test,
-            with_inference=not fold,
+            inference="nothing" if fold else inference,
             sizes_only=sizes_only,
         )
         spec, choice = recipe.model, None

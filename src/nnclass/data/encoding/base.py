@@ -2,11 +2,10 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from nnclass.data.columns import Column
 from nnclass.data.design import Variable
 from nnclass.data.encoding.drift import Tally
 from nnclass.data.sample import Sample
@@ -26,6 +25,8 @@ class UnusualCells:
     counts: Counter[tuple[str, Kind]] = field(default_factory=Counter)
     examples: dict[tuple[str, Kind], str] = field(default_factory=dict)
     tallies: dict[str, Tally] | None = None  # Kept only of rows that may have drifted.
+    rows: int = 0
+    number_counts: Any = 0  # As `Profiles.count` gives them.
 
     @classmethod
     def of_new_rows(cls) -> Self:
@@ -77,7 +78,7 @@ class ColumnEncoder(Protocol):
     missing_rows: int
 
     @classmethod
-    def learn(cls, sample: Sample, column: Column, roles: Roles) -> Self | LeftOut:
+    def learn(cls, sample: Sample, name: str, roles: Roles) -> Self | LeftOut:
         """From these training rows alone."""
 
     @property

@@ -39,9 +39,9 @@ class CategoryEncoder:
     remarks: list[str] = field(default_factory=list)
 
     @classmethod
-    def learn(cls, sample: Sample, column: Column, roles: Roles) -> Self | LeftOut:
+    def learn(cls, sample: Sample, name: str, roles: Roles) -> Self | LeftOut:
         table, rows = sample.predictors, sample.positions
-        name = column.name
+        column = table.column(name)
         if name in roles.transforms:
             problem = f"{quoted(name)} holds categories, so it cannot be transformed."
             raise NNClassError(problem, "Remove it from `transform:`.", table.source)

@@ -5,7 +5,6 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from nnclass.data.columns import Column
 from nnclass.data.date_columns import read_dates
 from nnclass.data.design import Variable
 from nnclass.data.encoding.base import MISSING, LeftOut, Roles, UnusualCells
@@ -33,15 +32,15 @@ class DateEncoder:
     missing_rows: int
 
     @classmethod
-    def learn(cls, sample: Sample, column: Column, roles: Roles) -> Self | LeftOut:
+    def learn(cls, sample: Sample, name: str, roles: Roles) -> Self | LeftOut:
         table, rows = sample.predictors, sample.positions
-        layout = roles.type_of(column.name).mark
-        dates = read_dates(table, column, rows, layout)
+        layout = roles.type_of(name).mark
+        dates = read_dates(table, table.column(name), rows, layout)
         if not len(dates := dates[~np.isnat(dates)]):
             return EMPTY
         parts = [name for name, values in _parts_of(dates).items() if np.ptp(values)]
         median = int(np.median(dates.astype(np.int64)))
-        found = cls(column.name, layout, parts, median, len(rows) - len(dates))
+        found = cls(name, layout, parts, median, len(rows) - len(dates))
         return found if found.variables else CONSTANT
 
     @property

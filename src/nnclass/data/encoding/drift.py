@@ -9,6 +9,7 @@ import numpy as np
 _OTHER_UNITS = math.log(4)
 _STANDARD_ERRORS = 5
 _RISE_IN_SHARE = 0.2
+_PROFILED_CELLS = 2000
 
 
 @dataclass
@@ -34,24 +35,20 @@ class Profile:
     log_size_spread: float
 
     @classmethod
-    def of(cls, values: np.ndarray) -> Self:
-        logs = _log_sizes(values)
+    def of(cls, ordered: np.ndarray) -> Self:
         # Rounded outwards, so that the model does not hold the most extreme person's value.
-        low, high = float(values.min()), float(values.max())
+        low, high = ordered.item(0), ordered.item(-1)
         step = 10.0 ** math.floor(math.log10(high / 10 - low / 10)) if high / 10 > low / 10 else 0
         if step:
             low, high = math.floor(low / step) * step, math.ceil(high / step) * step
-        summary = (float(logs.mean()), float(logs.std())) if len(logs) else (0.0, 0.0)
-        return cls(low, high, len(logs), *summary)
-
-    def count(self, values: np.ndarray, tally: Tally) -> None:
-        beyond = np.maximum(self.low - values, values - self.high)
-        width, logs = self.high - self.low, _log_sizes(values)
-        tally.numbers += len(values)
-        tally.outside += int((beyond > 1e-6 * width).sum())
-        tally.far += int((beyond > width).sum())
-        tally.nonzero += len(logs)
-        tally.log_sizes += float(logs.sum())
+        if ordered.item(min(ordered.searchsorted(0.0), len(ordered) - 1)) == 0:
+            ordered = ordered[ordered != 0]
+        stride = len(ordered) // _PROFILED_CELLS or 1
+        if not len(logs := np.log(np.abs(ordered[stride // 2 :: stride]))):
+            return cls(low, high, 0, 0.0, 0.0)
+        centre = float(np.add.reduce(logs)) / len(logs)
+        spread = math.sqrt(max(0, float(logs.dot(logs)) / len(logs) - centre**2))
+        return cls(low, high, len(logs), centre, spread)
 
     def drift(self, tally: Tally) -> str | None:
         span = f"the training range, about {self.low:.6g} to {self.high:.6g}"
@@ -82,5 +79,35 @@ def has_risen(count: int, rows: int, training_count: int, training_rows: int) ->
     return count / rows - before > max(_RISE_IN_SHARE, _STANDARD_ERRORS * error)
 
 
-def _log_sizes(values: np.ndarray) -> np.ndarray:
-    return np.log(np.abs(values[values != 0]))
+class Profiles:
+    """Those of many columns, against which new rows are counted all at once."""
+
+    def __init__(self, profiles: list[Profile | None]) -> None:
+        unknown = -1e300, 1e300, math.nan
+        rows = [(each.low, each.high, each.log_size) if each else unknown for each in profiles]
+        self._low, self._high, self._log_sizes = np.reshape(rows, (-1, 3)).T.copy()
+
+    def count(self, part: slice, values: np.ndarray, ends: tuple[np.ndarray, ...]) -> np.ndarray:
+        """The last five fields of a Tally, for each row of `values`.
+
+        `ends` are the least and the greatest of each row, or NaN where that is not known.
+        """
+        low, high, counts = self._low[part], self._high[part], np.zeros((5, len(values)))
+        counts[0], sizes = values.shape[1], np.abs(values)
+        for at in (~((low <= ends[0]) & (ends[1] <= high))).nonzero()[0]:
+            beyond, width = (
+                np.maximum(low[at] - values[at], values[at] - high[at]),
+                high[at] - low[at],
+            )
+            counts[:3, at] = [
+                np.count_nonzero(beyond > edge) for edge in (-np.inf, 1e-6 * width, width)
+            ]
+        counts[3] = np.add.reduce(is_nonzero := sizes > 0, 1)
+        counts[4] = np.add.reduce(np.log(np.where(is_nonzero, sizes, 1)), 1)
+        return counts
+
+    def suspects(self, counts: np.ndarray) -> list[int]:
+        """The columns that may have drifted."""
+        nonzero = counts[3]
+        is_shifted = np.abs(counts[4] - nonzero * self._log_sizes) > nonzero * _OTHER_UNITS
+        return (is_shifted | (counts[1] > 0)).nonzero()[0].tolist()

@@ -1,8 +1,8 @@
 """Learns from training rows how a table becomes numbers, and applies that to any rows."""
 
 from dataclasses import dataclass, replace
-from hashlib import blake2b
-from typing import Self
+from functools import cached_property, partial
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -14,17 +14,22 @@ from nnclass.data.encoding.date import DateEncoder
 from nnclass.data.encoding.drift import Tally, has_risen
 from nnclass.data.encoding.imputer import Imputer
 from nnclass.data.encoding.number import NumberEncoder
+from nnclass.data.encoding.number_block import Encoded, NumberBlock
+from nnclass.data.encoding.repeats import Repeats
 from nnclass.data.sample import EncodedSample, Sample
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
 from nnclass.errors import NNClassError, Problems, counted, quoted
 from nnclass.notices import Kind, Notice
+from nnclass.parallel import ALONE, Workers
 
 _ENCODERS: dict[str, type[ColumnEncoder]] = {
     NumberEncoder.kind: NumberEncoder,
     CategoryEncoder.kind: CategoryEncoder,
     DateEncoder.kind: DateEncoder,
 }
+_UNLEARNED = LeftOut, NNClassError
+_ROWS_FOR_THREADS = 20_000
 _ON_WILD_CELLS = (
     "Unpenalised logistic regression takes it as it is, as R does; other models draw it in to the "
     "range of the rest. Correct it, or list it under `missing:`."
@@ -44,40 +49,48 @@ class TableEncoder:
     imputer: Imputer | None = None
 
     @classmethod
-    def learn(cls, sample: Sample, roles: Roles, test: Sample | None = None) -> Self:
-        """Nothing is learned from `test`. Its faults are only reported with those of `sample`."""
-        table, rows, encoder = sample.predictors, sample.positions, cls([], {}, len(sample))
-        seen: dict[bytes, str] = {}
-        problems = Problems()
-        for name in roles.predictors:
-            with problems.gathered():
-                if isinstance(kind := roles.types[name], NNClassError):
-                    raise kind
-                learned = (
-                    kind
-                    if isinstance(kind, LeftOut)
-                    else _ENCODERS[kind.kind].learn(sample, table.columns[name], roles)
-                )
-                if not isinstance(learned, LeftOut):
-                    arrays = learned.encode(table, rows, UnusualCells())
-                    learned = _unless_repeated(learned, arrays, seen)
-                if isinstance(learned, LeftOut):
-                    encoder.left_out[name] = learned.reason
-                else:
-                    encoder.columns.append(learned)
+    def learn(
+        cls,
+        sample: Sample,
+        roles: Roles,
+        test: Sample | None = None,
+        unusual: UnusualCells | None = None,
+        workers: Workers = ALONE,
+    ) -> tuple[Self, EncodedSample]:
+        """And these rows, encoded. Nothing is learned from `test`; its faults are only reported."""
+        table, names, rows = sample.predictors, roles.predictors, sample.positions
+        workers = workers if len(sample) >= _ROWS_FOR_THREADS else ALONE
+        learned = list(workers.map(partial(_learn_column, sample, roles), names))
+        found = [each for each in learned if not isinstance(each, _UNLEARNED)]
+        encoded = iter(cls(found, {}, len(sample))._encode(table, rows, UnusualCells()))
+        columns, by_column, left_out, repeats, problems = [], [], {}, Repeats(), Problems()
+        for name, column in zip(names, learned, strict=True):
+            outcome: Any = column if isinstance(column, _UNLEARNED) else next(encoded)
+            if not isinstance(outcome, _UNLEARNED):
+                outcome = repeats.unless_repeated(cast(ColumnEncoder, column), outcome)
+            if isinstance(outcome, NNClassError):
+                problems.add(outcome)
+            elif isinstance(outcome, LeftOut):
+                left_out[name] = outcome.reason
+            else:
+                columns.append(cast(ColumnEncoder, column))
+                by_column.append(outcome)
+        encoder = cls(columns, left_out, len(sample))
         if problems.errors and test is not None:
             with problems.gathered():
                 encoder.encode(test)
         problems.raise_any()
-        if not encoder.columns:
-            reasons = "; ".join(f"{quoted(name)}: {why}" for name, why in encoder.left_out.items())
+        if not columns:
+            reasons = "; ".join(f"{quoted(name)}: {why}" for name, why in left_out.items())
             problem = f"no column is left to predict from. {reasons}"
             raise NoPredictorError(problem, "Add predictors, or `drop` fewer.", table.source)
-        count, remedy = len(encoder.terms), "`drop` some columns."
+        count = sum(len(each.levels) - 1 if each.levels else 1 for each in encoder.variables)
+        remedy = "`drop` some columns."
         limits.enforce(count, limits.ENCODED_COLUMNS, "encoded columns", remedy, table.source)
-        return encoder
+        design = encoder._assemble(by_column, table, rows, unusual or UnusualCells(), problems)
+        return encoder, EncodedSample(design, sample.rows)
 
-    @property
+    @cached_property
     def variables(self) -> list[Variable]:
         return [variable for column in self.columns for variable in column.variables]
 
@@ -96,42 +109,63 @@ class TableEncoder:
 
     def design(self, table: Table, rows: np.ndarray, unusual: UnusualCells | None = None) -> Design:
         unusual = UnusualCells() if unusual is None else unusual
-        claimed: dict[str, str] = {}
-        arrays, problems = [], Problems()
-        for column in self.columns:
-            with problems.gathered():
-                found = table.name_of(column.name, "the model needs")
-                # `Ra` must not stand in for a missing `ra` as well.
-                if (other := claimed.setdefault(found, column.name)) != column.name:
-                    problem = f"the model needs both {quoted(other)} and {quoted(column.name)}."
-                    raise NNClassError(problem, "Add the one that is missing.", table.source)
-                arrays += column.encode(table, rows, unusual)
-                if unusual.tallies is not None:
-                    unusual.tallies[column.name].rows += len(rows)
+        unusual.rows += len(rows)
+        by_column, problems = self._encode(table, rows, unusual), self._check_names(table)
+        return self._assemble(by_column, table, rows, unusual, problems)
+
+    def _assemble(
+        self,
+        by_column: list[Encoded],
+        table: Table,
+        rows: np.ndarray,
+        unusual: UnusualCells,
+        problems: Problems,
+    ) -> Design:
+        design = Design(self.variables, [], np.arange(len(rows)), tuple(self.left_out))
+        for column, encoded in zip(self.columns, by_column, strict=True):
+            if isinstance(encoded, np.ndarray):
+                design.arrays.append(encoded)
+            elif isinstance(encoded, NNClassError):
+                if table.has(column.name):  # Or it has been reported.
+                    problems.add(encoded)
+            elif not problems.errors:
+                if isinstance(column, CategoryEncoder) and column.is_wide:
+                    design.hashes[len(design.arrays)] = cell_hashes(table.column(column.name), rows)
+                for array in encoded:
+                    _add_mended(design, array, table, rows, unusual)
         problems.raise_any()
-        variables, originals, blanks = self.variables, {}, {}
-        for index, (variable, array) in enumerate(zip(variables, arrays, strict=True)):
-            if (blank := np.isnan(array) if variable.levels is None else array < 0).any():
-                array[blank], blanks[index] = variable.fill, blank
-            if variable.fence and len(wild := variable.fence.wild(array)):
-                value = table.column(variable.column).take(rows[wild[:1]]).cell(0)
-                example = f"{value} in data row {table.first_row + rows[wild[0]]}"
-                unusual.add(variable.column, Kind.WILD_CELL, len(wild), example)
-                originals[index] = array.copy()
-                array[wild] = variable.fence.drawn_in(array[wild])
-        wide = {
-            each.name for each in self.columns if isinstance(each, CategoryEncoder) and each.is_wide
-        }
-        hashes = {
-            index: cell_hashes(table.column(variable.column), rows)
-            for index, variable in enumerate(variables)
-            if variable.column in wide
-        }
-        left_out = tuple(self.left_out)
-        design = Design(
-            variables, arrays, np.arange(len(rows)), left_out, originals, blanks, hashes
-        )
         return self.imputer.filled(design) if self.imputer else design
+
+    @cached_property
+    def _by_name(self) -> dict[str, ColumnEncoder]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
+    def _numbers(self) -> NumberBlock:
+        return NumberBlock([each for each in self.columns if isinstance(each, NumberEncoder)])
+
+    def _check_names(self, table: Table) -> Problems:
+        problems, claimed = Problems(), dict[str, str]()
+        for name in self._by_name if self._by_name.keys() - table.columns else ():
+            with problems.gathered():
+                # `Ra` must not stand in for a missing `ra` as well.
+                if (
+                    other := claimed.setdefault(table.name_of(name, "the model needs"), name)
+                ) != name:
+                    problem = f"the model needs both {quoted(other)} and {quoted(name)}."
+                    raise NNClassError(problem, "Add the one that is missing.", table.source)
+        return problems
+
+    def _encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[Encoded]:
+        """For each column."""
+        encoded = self._numbers.encode(table, rows, unusual)
+        for at, column in enumerate(self.columns if len(encoded) < len(self.columns) else ()):
+            if not isinstance(column, NumberEncoder):
+                try:
+                    encoded.insert(at, column.encode(table, rows, unusual))
+                except NNClassError as error:
+                    encoded.insert(at, error)
+        return encoded
 
     def encode(self, sample: Sample, unusual: UnusualCells | None = None) -> EncodedSample:
         return EncodedSample(self.design(sample.predictors, sample.positions, unusual), sample.rows)
@@ -188,9 +222,15 @@ class TableEncoder:
         return notices + [notice for column in self.columns for notice in column.notices()]
 
     def explain(self, unusual: UnusualCells) -> list[Notice]:
-        columns, notices = {column.name: column for column in self.columns}, []
-        for name, tally in (unusual.tallies or {}).items():
-            if drift := self._drift(columns[name], tally):
+        columns, notices, tallies = self._by_name, [], dict(unusual.tallies or {})
+        if isinstance(counts := unusual.number_counts, np.ndarray):
+            for at in self._numbers.profiles.suspects(counts):
+                *whole, logs = counts[:, at].tolist()
+                blanks = tallies.get(name := self._numbers.names[at], Tally()).blanks
+                tallies[name] = Tally(0, blanks, 0, *map(int, whole), logs)  # type: ignore[call-arg, arg-type]
+        for name in filter(tallies.__contains__, columns):
+            tallies[name].rows = unusual.rows
+            if drift := self._drift(columns[name], tallies[name]):
                 notices.append(Notice.of(Kind.DRIFT, f"{quoted(name)} {drift}", name))
         for (name, kind), count in unusual.counts.items():
             if kind == Kind.WILD_CELL:
@@ -225,15 +265,28 @@ class TableEncoder:
         return cls(columns, dict(node["left_out"]), node["training_rows"], imputer)
 
 
-def _unless_repeated(
-    column: ColumnEncoder, arrays: list[np.ndarray], seen: dict[bytes, str]
-) -> ColumnEncoder | LeftOut:
-    """Columns that go missing together get one indicator between them."""
-    if isinstance(column, CategoryEncoder) and not column.levels:
-        return column
-    prints = [blake2b(np.ascontiguousarray(array).data).digest() for array in arrays]
-    if (first := seen.setdefault(b"".join(prints), column.name)) != column.name:
-        return LeftOut(f"it duplicates {quoted(first)}")
-    if isinstance(column, NumberEncoder) and column.indicator and not column.is_tick:
-        column.indicator = seen.setdefault(prints[1], column.name) == column.name
-    return column
+def _learn_column(
+    sample: Sample, roles: Roles, name: str, _: Workers
+) -> ColumnEncoder | LeftOut | NNClassError:
+    if isinstance(kind := roles.types[name], _UNLEARNED):
+        return kind
+    try:
+        return _ENCODERS[kind.kind].learn(sample, name, roles)
+    except NNClassError as error:
+        return error
+
+
+def _add_mended(
+    design: Design, array: np.ndarray, table: Table, rows: np.ndarray, unusual: UnusualCells
+) -> None:
+    """As the design's next array, with its blanks filled and its wild cells drawn in."""
+    variable = design.variables[index := len(design.arrays)]
+    design.arrays.append(array)
+    if np.count_nonzero(blank := np.isnan(array) if variable.levels is None else array < 0):
+        array[blank], design.blanks[index] = variable.fill, blank
+    if variable.fence and len(wild := variable.fence.wild(array)):
+        value = table.column(variable.column).take(rows[wild[:1]]).cell(0)
+        example = f"{value} in data row {table.first_row + rows[wild[0]]}"
+        unusual.add(variable.column, Kind.WILD_CELL, len(wild), example)
+        design.originals[index] = array.copy()
+        array[wild] = variable.fence.drawn_in(array[wild])

@@ -22,7 +22,7 @@ _IDENTIFIER = LeftOut("nearly every row has its own text, like an id")
 _ROW_NUMBER = LeftOut("it numbers the rows (list it under `keep:` if it is a measurement)")
 _OWN_CODES = LeftOut("nearly every row has its own code (`keep:` makes it a number)")
 DATES = LeftOut("it holds dates (list it under `dates:` to use their calendar parts)")
-_LEVELS = ColumnType("category")
+_LEVELS, _NUMBERS = ColumnType("category"), ColumnType("number")
 
 _LONG = "numbers of 16 digits or more"
 _FEW_VALUES = 20
@@ -46,6 +46,13 @@ def decide_types(sample: Sample, roles: Roles) -> Roles:
 
 
 def _type_of(table: Table, name: str, rows: np.ndarray, roles: Roles) -> ColumnType | LeftOut:
+    is_listed = name in roles.dates or name in roles.categorical
+    if (
+        not is_listed
+        and table.holds_plain_numbers(name)
+        and _are_measurements(table.numbers(name), rows)
+    ):
+        return _NUMBERS
     column = table.column(name)
     as_number = name in roles.keep or name in roles.transforms
     if column.declared.unusable:
@@ -74,6 +81,16 @@ def _type_of(table: Table, name: str, rows: np.ndarray, roles: Roles) -> ColumnT
     if mark == PERCENT and column.is_text and _mixes_percentages(column, rows):
         raise not_a_number(table, column, rows[np.isinf(column.numbers[rows])][0])
     return ColumnType("number", mark)
+
+
+def _are_measurements(numbers: np.ndarray, rows: np.ndarray) -> bool:
+    """A few cells are enough to show that a column holds neither row numbers nor long codes."""
+    seen = set()
+    for value in numbers[rows[:50]].tolist():
+        if abs(value) < 1e15 and (value % 1 or value in seen):
+            return True
+        seen.add(value)
+    return False
 
 
 def _is_typed_as_levels(column: Column, rows: np.ndarray) -> bool:

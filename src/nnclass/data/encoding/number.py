@@ -1,5 +1,6 @@
 """A column of numbers: transformed, with blanks and codes for no value filled and marked."""
 
+import math
 from dataclasses import astuple, dataclass
 from typing import ClassVar, Self
 
@@ -16,8 +17,8 @@ from nnclass.data.sample import Sample
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
 from nnclass.data.transforms import TRANSFORMS
-from nnclass.data.weights import among, quantiles
-from nnclass.data.wild import Fence, find_sentinels, is_constant, learn_fence
+from nnclass.data.weights import quantiles
+from nnclass.data.wild import Fence, are_alike, find_sentinels, learn_fence
 from nnclass.errors import ColumnError, quoted
 from nnclass.notices import Kind, Notice
 
@@ -52,28 +53,34 @@ class NumberEncoder:
     is_imputed: bool  # Its blanks and sentinels then have no indicators.
 
     @classmethod
-    def learn(cls, sample: Sample, column: Column, roles: Roles) -> Self | LeftOut:
+    def learn(cls, sample: Sample, name: str, roles: Roles) -> Self | LeftOut:
         table, rows = sample.predictors, sample.positions
-        name, mark = column.name, roles.type_of(column.name).mark
-        given, transform = _read(table, column, rows, mark), roles.transforms.get(name)
-        missing_rows = int((blank := np.isnan(given)).sum())
-        if missing_rows == len(rows):
+        mark, transform = roles.type_of(name).mark, roles.transforms.get(name)
+        ordered = (given := table.numbers(name, mark)[sample.index]).copy()
+        ordered.sort()  # Blanks go last.
+        if math.isnan(ordered.item(-1)):
+            ordered = ordered[: ordered.searchsorted(np.nan)]
+        if not len(ordered):
             return EMPTY
-        values = given[~blank] if missing_rows else given
-        if (is_tick := is_constant(values)) and not missing_rows:
+        low, high, missing_rows = ordered.item(0), ordered.item(-1), len(rows) - len(ordered)
+        if math.isinf(low) or math.isinf(high):
+            _read(table, table.column(name), rows, mark)
+        if (is_tick := are_alike(low, high)) and not missing_rows:
             return CONSTANT
-        if sentinels := [] if name in roles.keep else find_sentinels(values):
-            given[np.isin(given, sentinels)] = np.nan
-            values = given[~np.isnan(given)]
-        profile = Profile.of(values)
+        if sentinels := [] if name in roles.keep else find_sentinels(ordered):
+            given = np.where(np.isin(given, sentinels), np.nan, given)
+            ordered = ordered[~np.isin(ordered, sentinels)]
+        profile = Profile.of(ordered)
         if transform:
-            values = _transformed(table, name, rows, given, transform)[~np.isnan(given)]
-        weights = among(sample.rows.sampling_weights, ~np.isnan(given))
-        median = float(
-            np.median(values) if weights is None else quantiles(values, [0.5], weights)[0]
-        )
-        fence = None if name in roles.keep else learn_fence(values, median)
-        term = f"{name}={_spelling_of_true(column, rows)}" if mark == TRUTH else ""
+            given = _transformed(table, name, rows, given, transform)
+            ordered = TRANSFORMS[transform](ordered)
+        if (weights := sample.rows.sampling_weights) is None:
+            median = (ordered.item((len(ordered) - 1) // 2) + ordered.item(len(ordered) // 2)) / 2
+        else:
+            known = ~np.isnan(given)
+            median = float(quantiles(given[known], [0.5], weights[known])[0])
+        fence = None if name in roles.keep else learn_fence(ordered, median)
+        term = f"{name}={_spelling_of_true(table.column(name), rows)}" if mark == TRUTH else ""
         is_imputed = roles.imputes and not is_tick
         return cls(
             name,
@@ -107,27 +114,38 @@ class NumberEncoder:
             indicators if self.is_tick else [number] if self.is_imputed else [number, *indicators]
         )
 
+    @property
+    def takes_cells_as_they_are(self) -> bool:
+        """Unless they are blank or wild."""
+        return not (self.mark or self.transform or self.sentinels or self.indicator or self.is_tick)
+
     def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
-        column = table.column(self.name)
-        numbers = _read(table, column, rows, self.mark or self._harmless_mark(column, rows))
-        blank = np.isnan(numbers)
-        coded = [numbers == code for code in self.sentinels]
-        absent = np.logical_or.reduce([blank, *coded]) if coded else blank
+        return self.read_and_encode(table, rows, unusual)[1]
+
+    def read_and_encode(
+        self, table: Table, rows: np.ndarray, unusual: UnusualCells
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The first is before any transform, with NaN where there is no value."""
+        if np.count_nonzero(np.isinf(given := table.numbers(self.name, self.mark)[rows])):
+            column = table.column(self.name)
+            given = _read(table, column, rows, self.mark or self._harmless_mark(column, rows))
+        blanks = int(np.count_nonzero(blank := np.isnan(given)))
+        coded = [given == code for code in self.sentinels]
+        for each in coded:
+            given[each] = np.nan
         if not self.missing_rows:
-            unusual.add(self.name, Kind.NEW_BLANK, blank.sum())
-        if unusual.tallies is not None:
-            unusual.tallies[self.name].blanks += int(blank.sum())
-            if self.profile and not self.is_tick:
-                self.profile.count(numbers[~absent], unusual.tallies[self.name])
-        numbers[absent] = np.nan
+            unusual.add(self.name, Kind.NEW_BLANK, blanks)
+        if blanks and unusual.tallies is not None:
+            unusual.tallies[self.name].blanks += blanks
+        numbers = given
         if self.transform:
-            numbers = _transformed(table, column.name, rows, numbers, self.transform)
+            numbers = _transformed(table, table.name_of(self.name), rows, given, self.transform)
         if self.is_tick:
             unticked = ~np.isclose(numbers, self.median, rtol=1e-6, atol=1e-14)
             unusual.add(self.name, Kind.NEW_LEVEL, (unticked & ~blank).sum())
-            return [unticked.astype(np.float64)]
+            return given, [unticked.astype(np.float64)]
         marked = [] if self.is_imputed else [blank] * self.indicator + coded
-        return [numbers, *(each.astype(np.float64) for each in marked)]
+        return given, [numbers, *(each.astype(np.float64) for each in marked)]
 
     def as_written(self, table: Table, rows: np.ndarray) -> np.ndarray:
         """Before any transform, with NaN where there is no value."""
@@ -145,16 +163,10 @@ class NumberEncoder:
         return "a blank" if kind == Kind.NEW_LEVEL else filled
 
     def drift(self, tally: Tally, training_rows: int) -> str | None:
-        return self.profile.drift(tally) if self.profile else None
+        return self.profile.drift(tally) if self.profile and not self.is_tick else None
 
     def describe(self) -> str:
-        what = (
-            "true or false"
-            if self.mark == TRUTH
-            else f"number in {self.mark}"
-            if self.mark
-            else "number"
-        )
+        what = {TRUTH: "true or false", "": "number"}.get(self.mark, f"number in {self.mark}")
         what = "one value or a blank" if self.is_tick else what
         codes = "".join(f"; {code:.15g} is no value" for code in self.sentinels)
         return (f"{what}, {self.transform}" if self.transform else what) + codes

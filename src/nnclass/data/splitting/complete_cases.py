@@ -15,7 +15,7 @@ from nnclass.notices import Kind, Notice
 
 def complete_cases(dataset: Dataset, split: Split, roles: Roles, where: str) -> Split:
     """The dataset gets a notice, and loses such extra rows too."""
-    encoder = TableEncoder.learn(split.train, replace(roles, imputes=True), split.test)
+    encoder, _ = TableEncoder.learn(split.train, replace(roles, imputes=True), split.test)
     masks: list[np.ndarray] = []
 
     def complete(sample: Sample) -> Sample:

@@ -27,11 +27,16 @@ class LevelStatistics:
     buckets: np.ndarray  # Sorted.
     values: np.ndarray  # (statistics, buckets + 1). The last is for any other bucket.
 
+    def variables(self, encoded: list[Variable]) -> list[Variable]:
+        source = encoded[self.variable]
+        return [Variable(f"{source.name} #{at}", source.column) for at in range(len(self.values))]
+
     def of(self, design: Design) -> np.ndarray:
+        """Over the whole of the design's arrays."""
         wanted = _buckets(_hashes(design, self.variable), self.bits)
-        places = np.searchsorted(self.buckets, wanted)
-        known = np.append(self.buckets, -1)[places] == wanted
-        return self.values.astype(np.float32)[:, np.where(known, places, -1)]
+        places = self.buckets.searchsorted(wanted)
+        known = self.buckets.take(places, mode="clip") == wanted if len(self.buckets) else False
+        return self.values.take(np.where(known, places, -1), axis=1).astype(np.float32)
 
     def dump(self) -> Node:
         return dict(vars(self))
@@ -71,17 +76,6 @@ def learn_statistics(
     stored = np.flatnonzero(counts.any(axis=1))
     values = whole[:, np.append(stored, -1)].astype(np.float16)
     return LevelStatistics(variable, bits, buckets[stored], values), own
-
-
-def with_statistics(design: Design, values: dict[int, np.ndarray]) -> Design:
-    """`values` are for each variable, over the whole of the design's arrays."""
-    variables: list[Variable] = []
-    arrays: list[np.ndarray] = []
-    for variable, own in values.items():
-        source = design.variables[variable]
-        variables += [Variable(f"{source.name} #{at}", source.column) for at in range(len(own))]
-        arrays.extend(own)
-    return design.extended(variables, arrays)
 
 
 def _hashes(design: Design, variable: int) -> np.ndarray:

@@ -1,41 +1,71 @@
 """A fitted ensemble."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 
-from nnclass.data.design import Design
+from nnclass.data.design import Design, Variable
 from nnclass.data.rows import RowFields
 from nnclass.data.stored import Node
 from nnclass.models.fitted import Model
-from nnclass.models.loss import from_logits
+from nnclass.models.loss import normalised
 from nnclass.models.registry import dump_model, load_model
+from nnclass.models.stacking import Placed, Stack, Stackable, stacked
 
 LOWEST_LOG = -30.0  # So that one member's wild extrapolation cannot overrule all the others.
 
 
 @dataclass
-class EnsembleModel:
+class EnsembleModel(Stackable):
+    """`average` is the mean probability; `blend` a weighted sum of mean log-probabilities."""
+
     kind: ClassVar[str] = "ensemble"
     members: list[list[Model]]  # Each member's copies.
     weights: list[float]
     combine: str
     floors: np.ndarray  # Each class's least probability.
 
-    def log_probabilities(self, design: Design) -> np.ndarray:
-        """`average` is the mean probability; `blend` a weighted sum of mean log-probabilities."""
-        total: Any = -np.inf if self.combine == "average" else 0.0
-        for weight, copies in zip(self.weights, self.members, strict=True):
-            for copy in copies:
-                log_p, copy_weight = copy.log_probabilities(design), weight / len(copies)
-                if self.combine == "average":
-                    total = np.logaddexp(total, log_p + np.log(copy_weight))
-                else:
-                    total = total + copy_weight * np.maximum(log_p, LOWEST_LOG)
-        if not self.floors.any():
-            return from_logits(total)
-        return np.log(self.floors + (1 - self.floors.sum()) * np.exp(from_logits(total)))
+    @cached_property
+    def outputs_within(self) -> int:  # type: ignore[override]
+        copies = (copy for own in self.members for copy in own)
+        return sum(len(self.floors) + getattr(each, "outputs_within", 0) for each in copies)
+
+    @property
+    def stack_key(self) -> Hashable:
+        return self.combine, bool(self.floors.any())
+
+    @staticmethod
+    def stack(placed: Sequence[Placed], variables: list[Variable]) -> Stack:
+        copies, owners, shares = [], [], []
+        for owner, (model, chosen) in enumerate(placed):
+            for weight, own in zip(model.weights, model.members, strict=True):
+                copies += [Placed(copy, chosen) for copy in own]
+                owners += [owner] * len(own)
+                shares += [weight / len(own)] * len(own)
+        inner, belongs = stacked(copies, variables), np.arange(len(placed))[:, None] == owners
+        weights, spans = (
+            belongs * shares,
+            [slice(*np.flatnonzero(own)[[0, -1]] + [0, 1]) for own in belongs],
+        )
+        floors = np.array([model.floors for model, _ in placed])[..., None]
+        (combine, has_floors), rest = placed[0].model.stack_key, 1 - floors.sum(1, keepdims=True)
+
+        def run(design: Design) -> np.ndarray:
+            log_p = inner(design)
+            shape, log_p = (len(placed), *log_p.shape[1:]), log_p.reshape(len(copies), -1)
+            if combine == "blend":
+                total = normalised((weights @ np.maximum(log_p, LOWEST_LOG)).reshape(shape))
+            else:
+                means = [
+                    _log_mean(log_p[at], own[at]) for own, at in zip(weights, spans, strict=True)
+                ]
+                total = np.array(means).reshape(shape)
+            return np.log(floors + rest * np.exp(total)) if has_floors else total
+
+        return run
 
     def dump(self) -> Node:
         return {
@@ -49,6 +79,11 @@ class EnsembleModel:
     def load(cls, node: Node) -> Self:
         members = [[load_model(copy) for copy in copies] for copies in node["members"]]
         return cls(members, node["weights"], node["combine"], node["floors"])
+
+
+def _log_mean(log_p: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    top = np.maximum.reduce(log_p)
+    return top + np.log(weights @ np.exp(log_p - top))
 
 
 def floors_for(rows: RowFields, doubting_rows: float) -> np.ndarray:

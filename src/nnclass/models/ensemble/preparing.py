@@ -11,7 +11,6 @@ from nnclass.models.ensemble import screening
 from nnclass.models.ensemble.level_statistics import (
     LevelStatistics,
     learn_statistics,
-    with_statistics,
 )
 from nnclass.models.registry import fit_model
 from nnclass.models.request import FitRequest
@@ -52,13 +51,13 @@ def prepare_fold(task: tuple[FitRequest, bool], workers: Workers) -> PreparedFol
     numbers = (at for at in encoded if design.variables[at].levels is None)
     codes = [at for at in numbers if screening.acts_as_codes(train, at)]
     if wide or codes:
-        partitions, values = request.splitter.folds(train.rows, _CROSS_FITS, request.random()), {}
+        partitions = request.splitter.folds(train.rows, _CROSS_FITS, request.random())
         for variable in wide + codes:
             learned, cross_fitted = learn_statistics(design, train.labels, variable, partitions)
             statistics.append(learned)
-            values[variable] = learned.of(design)
-            values[variable][:, design.rows] = cross_fitted
-        design = with_statistics(design, values)
+            values = learned.of(design)
+            values[:, design.rows] = cross_fitted
+            design = design.extended(learned.variables(design.variables), list(values))
         train = replace(train, design=design)
         validation = replace(validation, design=replace(design, rows=validation.design.rows))
 

@@ -1,19 +1,23 @@
 """Terms on a scale that solvers can work with, and the way back to their own units."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
+from scipy.linalg import lapack
 
-from nnclass.data.weights import Weights, mean
+from nnclass.data.weights import Weights
 from nnclass.data.wild import is_constant
+from nnclass.models.logistic.likelihood import shares_of
+from nnclass.parallel import Workers
 
 # Below this share of a term's variance, a Gram matrix cannot say what earlier terms leave of it.
 _NEARLY_ALIASED = 1e-7
 _ALIASED = 1e-11  # The share of its norm, as in R's glm.
-_ALIASED_IF_ROUNDED = (
-    1e-5  # Of its spread. A sum stored to 7 digits differs from its parts by less.
-)
+# The share of its spread. A sum stored to 7 digits differs from its parts by less.
+_ALIASED_IF_ROUNDED = 1e-5
+_CELLS_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True)
@@ -21,45 +25,54 @@ class Basis:
     matrix: np.ndarray  # An intercept, then a column for each of the other kept terms.
     kept: np.ndarray
     to_own_units: np.ndarray  # Takes coefficients of `matrix` to those of the kept terms.
-    is_rounded: np.ndarray  # For each kept term.
+    first_rows: np.ndarray  # Of all terms, in their own units.
     has_residuals: bool = False
+    gram: np.ndarray | None = None  # X'X
 
     @classmethod
-    def standardised(cls, matrix: np.ndarray, weights: Weights) -> Self:
+    def standardised(cls, matrix: np.ndarray, weights: Weights, workers: Workers) -> Self:
         """In place. Constant terms are left out."""
-        centres, spreads = np.zeros(matrix.shape[1]), np.ones(matrix.shape[1])
-        means, is_rounded = np.average(matrix, 0, weights), _are_rounded(matrix[:200])
-        for term in range(1, len(spreads)):
-            column = matrix[:, term]
-            centres[term], spreads[term] = (
-                means[term],
-                0
-                if is_constant(column)
-                else np.sqrt(mean(np.square(column - means[term]), weights)),
+        (rows, count), first_rows = matrix.shape, matrix[:200].copy()
+        centres, spreads = np.zeros(count), np.ones(count)
+
+        def standardise(part: slice, _: Workers) -> None:
+            terms, centre, spread = matrix.T[part], centres[part], spreads[part]
+            centre[:] = (np.add.reduce(terms, 1) if weights is None else terms @ weights) / rows
+            terms -= centre[:, None]
+            spread[:] = np.sqrt(
+                np.vecdot(terms if weights is None else terms * weights, terms) / rows
             )
-            column[:] = (column - centres[term]) / (spreads[term] or 1)
-        kept = np.flatnonzero(spreads)
-        to_own_units = np.diag(1 / spreads[kept])
-        to_own_units[0, 1:] = -(centres[kept] / spreads[kept])[1:]
+            for at in (spread <= 1e-9 * np.abs(centre) + 1e-15).nonzero()[0]:
+                spread[at] *= not is_constant(terms[at] + centre[at])
+            terms /= np.where(spread, spread, 1)[:, None]
+
+        step = 1 + _CELLS_AT_ONCE // rows
+        list(workers.map(standardise, [slice(at, at + step) for at in range(1, count, step)]))
+        kept = spreads.nonzero()[0]
+        to_own_units = np.diag(scales := 1 / spreads[kept])
+        to_own_units[0, 1:] = -(centres[kept] * scales)[1:]
         return cls(
-            matrix if spreads.all() else matrix[:, kept], kept, to_own_units, is_rounded[kept]
+            matrix if len(kept) == count else matrix[:, kept], kept, to_own_units, first_rows
         )
 
-    def independent(self, as_residuals: bool) -> "Basis":
+    def independent(self, as_residuals: bool, workers: Workers) -> "Basis":
         """Like R, keeps the earlier of aliased terms.
 
         A nearly aliased one can become its residual, which leaves any unpenalised fit as it is.
         """
         matrix, back = self.matrix, self.to_own_units
-        gram = matrix.T @ matrix / len(matrix)
-        if (is_clear := _clear_terms(gram)).all():
-            return self
+
+        def products(blocks: list[slice], _: Workers) -> np.ndarray:
+            return (rows := matrix[blocks[0].start : blocks[-1].stop]).T @ rows
+
+        whole = reduce(np.add, workers.map(products, shares_of(*matrix.shape)))
+        if (is_clear := _clear_terms(gram := whole / len(matrix))).all():
+            return Basis(matrix, self.kept, back, self.first_rows, gram=whole)
         clear, doubtful = np.flatnonzero(is_clear), np.flatnonzero(~is_clear)
         known, rest, rest_back = matrix[:, clear], matrix[:, doubtful], back[:, doubtful]
         # Centring leaves a rounding error that goes with a term's size, not with its spread.
-        floors = (
-            _ALIASED * np.hypot(1, rest_back[0]) + _ALIASED_IF_ROUNDED * self.is_rounded[doubtful]
-        )
+        is_rounded = _are_rounded(self.first_rows[:, self.kept[doubtful]])
+        floors = _ALIASED * np.hypot(1, rest_back[0]) + _ALIASED_IF_ROUNDED * is_rounded
         floors *= np.sqrt(len(matrix))
         for _ in range(2):  # The second pass removes the rounding error of the first.
             slopes = np.linalg.solve(gram[np.ix_(clear, clear)], known.T @ rest / len(matrix))
@@ -75,9 +88,7 @@ class Basis:
                     matrix[:, term], back[:, term] = residual, residual_back
         has_residuals = as_residuals and bool(is_clear[doubtful].any())
         back = back[np.ix_(is_clear, is_clear)]
-        return Basis(
-            matrix[:, is_clear], self.kept[is_clear], back, self.is_rounded[is_clear], has_residuals
-        )
+        return Basis(matrix[:, is_clear], self.kept[is_clear], back, self.first_rows, has_residuals)
 
 
 def _are_rounded(rows: np.ndarray) -> np.ndarray:
@@ -89,6 +100,9 @@ def _are_rounded(rows: np.ndarray) -> np.ndarray:
 
 def _clear_terms(gram: np.ndarray) -> np.ndarray:
     """Cholesky's method, skipping small pivots."""
+    factor, failed = lapack.dpotrf(gram)
+    if not failed and (is_clear := factor.diagonal() > _NEARLY_ALIASED**0.5).all():
+        return is_clear
     factor = np.zeros_like(gram)
     for term in range(len(gram)):
         unexplained = gram[term:, term] - factor[term:, :term] @ factor[term, :term]

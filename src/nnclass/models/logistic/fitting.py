@@ -1,6 +1,6 @@
 """From a logistic regression's spec to its coefficients and their tables."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,8 +10,9 @@ from nnclass.data.design import Design
 from nnclass.errors import listed
 from nnclass.models.fitted import FittedModel, PartSize, SizeGuideline
 from nnclass.models.logistic.basis import Basis
+from nnclass.models.logistic.covariance import Covariance, covariance_of
 from nnclass.models.logistic.effects import Effects, joint_tests
-from nnclass.models.logistic.estimation import Estimate, estimate, with_sandwich
+from nnclass.models.logistic.estimation import estimate
 from nnclass.models.logistic.inference import Inference, diagonal, in_own_units
 from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.model import LogisticModel, model_matrix
@@ -20,9 +21,12 @@ from nnclass.models.logistic.summaries import coefficient_records, fit_record, p
 from nnclass.models.logistic.terms import Terms, state_terms
 from nnclass.models.request import FitRequest
 from nnclass.notices import Kind, Notice
+from nnclass.parallel import ALONE
 
 if TYPE_CHECKING:
     from nnclass.config.models import LogisticSpec
+
+_CELLS_FOR_THREADS = 400_000
 
 
 @dataclass
@@ -60,20 +64,20 @@ def fit_logistic(spec: "LogisticSpec", request: FitRequest) -> FittedModel:
             inference = Inference.pooled(inferences, max(1, float(statistics["df_residual"])))
             statistics = pooled_fit_record([each.statistics for each in solutions])
         names, classes = [column.name for column in terms.columns], request.classes[1:]
-        contrasts, curves = Effects(inference, terms, design, request.train.weights).records(
-            classes
-        )
-        fit.records = {
-            "coefficients": coefficient_records(inference, names, classes),
-            "fit": [statistics],
-            "joint_tests": joint_tests(inference, terms, design),
-            "contrasts": contrasts,
-            "curves": curves,
-        }
-        fit.records = {kind: own for kind, own in fit.records.items() if own}
-        roles = terms.roles
-        fit.term_roles = [roles[at] for at in np.flatnonzero(inference.is_kept)] * others
+        fit.records["coefficients"] = coefficient_records(inference, names, classes)
+        if request.inference == "all":
+            fit.records["fit"] = [statistics]
+            _add_effects(fit, inference, terms, request)
     return fit
+
+
+def _add_effects(fit: FittedModel, inference: Inference, terms: Terms, request: FitRequest) -> None:
+    design, classes, roles = request.train.design, request.classes[1:], terms.roles
+    contrasts, curves = Effects(inference, terms, design, request.train.weights).records(classes)
+    fit.records["joint_tests"] = joint_tests(inference, terms, design)
+    fit.records |= {"contrasts": contrasts, "curves": curves}
+    fit.records = {kind: own for kind, own in fit.records.items() if own}
+    fit.term_roles = [roles[at] for at in np.flatnonzero(inference.is_kept)] * len(classes)
 
 
 def _size(terms: Terms, solution: _Solution, request: FitRequest) -> PartSize:
@@ -92,10 +96,13 @@ def _solve(
 ) -> _Solution:
     """Maximum likelihood takes wild cells as they are, as R does. A penalised fit never does."""
     rows, others, weights = len(design), len(request.classes) - 1, request.train.weights
-    names = [column.name for column in terms.columns]
+    names, with_errors = [column.name for column in terms.columns], request.inference != "nothing"
+    workers = request.workers if rows * len(names) >= _CELLS_FOR_THREADS else ALONE
 
     def standardised(own: Design) -> Basis:
-        return Basis.standardised(model_matrix(own, terms.knots, terms.products), weights)
+        return Basis.standardised(
+            model_matrix(own, terms.knots, terms.products, workers), weights, workers
+        )
 
     basis, precision, notices = standardised(design), spec.l2 * rows, []
     if not precision and len(basis.kept) > rows:
@@ -108,7 +115,7 @@ def _solve(
     as_given = not (separated or precision)
     if design.originals and as_given:
         basis = standardised(design.as_given())
-    basis = basis if precision else basis.independent(as_residuals=as_given or others == 1)
+    basis = basis if precision else basis.independent(as_given or others == 1, workers)
     if len(kept := basis.kept) < len(names):
         aliased = listed(names[term] for term in np.setdiff1d(np.arange(len(names)), kept))
         text = f"Left out as constant, or aliased with earlier terms: {aliased}."
@@ -118,10 +125,15 @@ def _solve(
         return solution
 
     likelihood = Likelihood(
-        basis.matrix, request.train.labels, others + 1, precision=precision, weights=weights
+        basis.matrix,
+        request.train.labels,
+        others + 1,
+        precision=precision,
+        weights=weights,
+        workers=workers,
     )
     predictors = [names[term] for term in kept[1:]]
-    found = estimate(likelihood, predictors, spec.separation, request.with_inference)
+    found = estimate(likelihood, predictors, spec.separation, with_errors, basis.gram)
     if found.notice and spec.separation != "keep":
         # A prior is on the terms themselves.
         if as_given and (design.originals or (basis.has_residuals and others > 1)):
@@ -129,23 +141,25 @@ def _solve(
         solution.takes_wild_cells = False
     notices += filter(None, [found.notice])
     solution.coefficients[kept] = basis.to_own_units @ found.coefficients
-    if not request.with_inference:
+    if not with_errors:
         return solution
-    if (groups := request.train.rows.group_codes) is not None or weights is not None:
-        found = with_sandwich(found, likelihood, groups)
-    inference = _inference(found, basis, solution.coefficients)
-    return replace(solution, inference=inference, statistics=fit_record(found, likelihood))
-
-
-def _inference(found: Estimate, basis: Basis, coefficients: np.ndarray) -> Inference:
-    back = np.zeros((len(coefficients), len(basis.kept)))
-    back[basis.kept] = basis.to_own_units
-    with np.errstate(all="ignore"):
-        covariance = in_own_units(found.covariance, back)
-        errors = np.sqrt(diagonal(covariance))
-    if found.final_covariance is not None:
-        covariance = in_own_units(found.final_covariance, back)
-    degrees = np.full(errors.shape, found.degrees or np.inf, float)
-    return Inference(
-        coefficients, covariance, errors, degrees, np.isin(range(len(back)), basis.kept)
+    covariance = covariance_of(
+        found, likelihood, request.train.rows.group_codes, request.inference == "all"
     )
+    solution.inference = _inference(covariance, basis, solution.coefficients)
+    solution.statistics = fit_record(found, likelihood, covariance.remark)
+    return solution
+
+
+def _inference(covariance: Covariance, basis: Basis, coefficients: np.ndarray) -> Inference:
+    back, is_kept = (
+        np.zeros((len(coefficients), len(basis.kept))),
+        np.zeros(len(coefficients), bool),
+    )
+    back[basis.kept], is_kept[basis.kept] = basis.to_own_units, True
+    of_errors = of_tests = in_own_units(covariance.of_errors, back)
+    if covariance.of_tests is not covariance.of_errors:
+        of_tests = in_own_units(covariance.of_tests, back)
+    errors = np.sqrt(diagonal(of_errors))
+    degrees = np.full(errors.shape, covariance.degrees or np.inf, float)
+    return Inference(coefficients, of_tests, errors, degrees, is_kept)

@@ -1,134 +1,165 @@
-"""The logistic likelihood with the penalties and safeguards that statsmodels lacks."""
+"""The logistic log-likelihood and its derivatives, from one pass over the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from nnclass.models.loss import from_logits, row_losses
+from nnclass.models.loss import normalised
+from nnclass.parallel import ALONE, Workers
 
-_BLOCK_ROWS = 8192
+_BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 250_000, 1024
+_WORK_IN_A_SHARE, _MOST_SHARES = 20_000_000, 8
 
 
-@dataclass(frozen=True)
-class Maximum:
+class Point(NamedTuple):
     coefficients: np.ndarray  # (terms, classes - 1), against the first class
-    covariance: np.ndarray  # Class by class, as the coefficients' transpose flattens.
-    finite: bool
-    last_step: np.ndarray  # Under separation, the direction in which the likelihood never peaks.
+    log_likelihood: float
+    height: float  # With any penalty, as are the next two.
+    gradient: np.ndarray  # Class by class, as the coefficients' transpose flattens.
+    information: np.ndarray
+    curvature: np.ndarray | None = None  # For a step, where that is not the information.
 
 
 @dataclass(frozen=True)
 class Likelihood:
-    matrix: np.ndarray  # (rows, terms), of full rank unless penalised
+    matrix: np.ndarray  # (rows, terms), best in Fortran order; of full rank unless penalised
     labels: np.ndarray
     classes: int
-    offset: np.ndarray | float = 0.0
+    offset: np.ndarray | None = None
     precision: float = 0.0  # Of a normal prior on every term but the first.
-    firth: bool = False  # Add half the log-determinant of the information. Two classes only.
     weights: np.ndarray | None = None
+    workers: Workers = field(default=ALONE, repr=False)
 
-    def log_probabilities(self, coefficients: np.ndarray) -> np.ndarray:
-        against_first = coefficients.T @ self.matrix.T + self.offset
-        return from_logits(np.vstack([np.zeros(len(self.labels)), against_first]).T)
+    def at(self, coefficients: np.ndarray, nearby: Point | None = None) -> Point:
+        """Borrowing the information of a point `nearby` saves most of the work."""
+        parts = self.workers.map(partial(self._sums, coefficients, not nearby), self._shares)
+        value, gradient, by_pair = next(parts)
+        for more in parts:
+            value, gradient, by_pair = value + more[0], gradient + more[1], by_pair + more[2]
+        height, information = value, nearby.information if nearby else self._information(by_pair)
+        if self.precision:
+            pull = self._prior[0][:, None] * coefficients @ self._prior[1]
+            height, gradient = value - (coefficients * pull).sum() / 2, gradient - pull.T
+        if self.precision and not nearby:
+            terms = np.arange(len(pull))
+            square = information.reshape(self.classes - 1, len(pull), self.classes - 1, len(pull))
+            square[:, terms, :, terms] += self._prior[0][:, None, None] * self._prior[1]
+        return Point(coefficients, value, height, gradient.ravel(), information)
 
-    def value(self, coefficients: np.ndarray) -> float:
-        """Without any penalty."""
-        return self._total(self.log_probabilities(coefficients))
+    def log_probabilities(self, coefficients: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+        """(classes, rows)"""
+        logits = self._logits(coefficients, rows)
+        return normalised(np.vstack([np.zeros(logits.shape[1]), logits]))
 
-    def maximise(self, start: np.ndarray | None = None) -> Maximum:
-        """Newton's method, halving any step that does not climb."""
-        terms = self.matrix.shape[1]
-        coefficients = np.zeros((terms, self.classes - 1)) if start is None else start
-        height, log_p = self._objective(coefficients)
-        for _ in range(1000 if self.firth else 200):
-            probabilities = np.exp(log_p[:, 1:])
-            residuals = self.residuals(probabilities)
-            curvature = information = self.information(probabilities)
-            if self.firth:
-                leverages = self._leverages(probabilities, information)
-                residuals += leverages * (0.5 - probabilities)
-                curvature = self.information(probabilities, 1 + leverages / self._column_of_weights)
-            gradient = (self.matrix.T @ residuals - self._pull(coefficients)).T.ravel()
-            try:
-                flat_step = np.linalg.solve(curvature, gradient)
-            except np.linalg.LinAlgError:
-                flat_step = np.linalg.lstsq(curvature, gradient)[0]
-            step = flat_step.reshape(-1, terms).T
-            # At a peak the step vanishes. Under separation it keeps moving some log-odds by
-            # about 1 while the likelihood gains nothing.
-            reach, gain = self._reach(step, log_p), gradient @ flat_step
-            if reach < 1e-7 or (gain < 1e-8 and reach > 0.1) or gain < 1e-16:
-                break
-            for size in 0.5 ** np.arange(40):
-                tried, tried_log_p = self._objective(coefficients + size * step)
-                if tried >= height - 1e-13 * abs(height):
-                    break
-            else:
-                break
-            if self.firth and size < 1e-3 and tried - height < 1e-9:  # The determinant's rounding.
-                break
-            coefficients, height, log_p = coefficients + size * step, tried, tried_log_p
-        finite = bool(reach <= 0.1 and gain < 1e-4 and height < -1e-6)
-        covariance = np.linalg.pinv(information, 1e-15, hermitian=True)
-        return Maximum(coefficients + step * (reach < 1e-3), covariance, finite, step)
+    def residuals(self, coefficients: np.ndarray) -> np.ndarray:
+        """(rows, classes - 1), weighted."""
+        truth = self.labels == np.arange(1, self.classes)[:, None]
+        residuals = truth - np.exp(self.log_probabilities(coefficients)[1:])
+        return (residuals if self.weights is None else residuals * self.weights).T
 
-    def residuals(self, probabilities: np.ndarray) -> np.ndarray:
-        """Weighted. `probabilities` are of every class but the first."""
-        truth = self.labels[:, None] == np.arange(1, self.classes)
-        return (truth - probabilities) * self._column_of_weights
-
-    @property
-    def _column_of_weights(self) -> np.ndarray | float:
-        return 1.0 if self.weights is None else self.weights[:, None]
-
-    def _reach(self, step: np.ndarray, log_p: np.ndarray) -> float:
+    def reach(self, coefficients: np.ndarray, step: np.ndarray, tolerance: float) -> float:
         """The step's largest change to a log-odds, apart from those of outliers far past caring."""
-        moves = np.vstack([np.zeros(len(log_p)), step.T @ self.matrix.T])
-        moves -= moves[self.labels, np.arange(len(log_p))]
-        return float(np.abs(moves * (log_p.T > -40)).max())
+        moves = step.T @ self.matrix.T
+        if (most := min(2, self.classes - 1) * np.maximum.reduce(np.abs(moves), None)) < tolerance:
+            return float(most)
+        moves = np.vstack([np.zeros(len(self.labels)), moves])
+        moves -= moves[self.labels, np.arange(len(self.labels))]
+        return float(np.abs(moves * (self.log_probabilities(coefficients) > -40)).max())
 
-    def _total(self, log_p: np.ndarray) -> float:
-        losses = row_losses(log_p, self.labels)
-        return -float(losses.sum() if self.weights is None else losses @ self.weights)
+    def thinned(self, stride: int) -> Self:
+        offset, weights = (
+            None if each is None else each[::stride] for each in (self.offset, self.weights)
+        )
+        return replace(
+            self,
+            matrix=np.asfortranarray(self.matrix[::stride]),
+            labels=self.labels[::stride],
+            offset=offset,
+            precision=self.precision / stride,
+            weights=weights,
+        )
 
-    def _objective(self, coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        log_p = self.log_probabilities(coefficients)
-        height = self._total(log_p) - (coefficients * self._pull(coefficients)).sum() / 2
-        if self.firth:
-            height += np.linalg.slogdet(self.information(np.exp(log_p[:, 1:])))[1] / 2
-        return height, log_p
+    @cached_property
+    def _shares(self) -> list[list[slice]]:
+        return shares_of(len(self.matrix), self.matrix.shape[1], self.classes)
 
+    @cached_property
+    def _signs(self) -> np.ndarray:
+        """For two classes: -1 in the second."""
+        return 1.0 - 2.0 * self.labels
+
+    @cached_property
     def _prior(self) -> tuple[np.ndarray, np.ndarray]:
         """Its precision between terms and between classes: the same whichever class is first."""
         between_classes = np.eye(self.classes - 1) - (self.classes > 2) / self.classes
         return self.precision * (np.arange(self.matrix.shape[1]) > 0), between_classes
 
-    def _pull(self, coefficients: np.ndarray) -> np.ndarray:
-        by_term, between_classes = self._prior()
-        return by_term[:, None] * coefficients @ between_classes
+    def _logits(self, coefficients: np.ndarray, rows: slice) -> np.ndarray:
+        logits = coefficients.T @ self.matrix[rows].T
+        return logits if self.offset is None else logits + self.offset[rows]
 
-    def information(
-        self, probabilities: np.ndarray, factors: np.ndarray | float = 1.0
-    ) -> np.ndarray:
-        terms, binary = self.matrix.shape[1], self.classes == 2
-        information = np.zeros((terms * (self.classes - 1),) * 2)
-        if self.precision:
-            by_term, between_classes = self._prior()
-            information += np.kron(between_classes, np.diag(by_term))
-        roots = np.sqrt(np.broadcast_to(factors * self._column_of_weights, (len(self.labels), 1)))
-        scales = (np.sqrt(probabilities * (1 - probabilities)) if binary else probabilities) * roots
-        for start in range(0, len(scales), _BLOCK_ROWS):
-            rows = self.matrix[start : start + _BLOCK_ROWS].T
-            by_class = scales[start : start + _BLOCK_ROWS].T[:, None, :] * rows
-            stacked = by_class.reshape(len(information), -1)
-            information += stacked @ stacked.T * (1 if binary else -1)
-            for label in range(0 if binary else len(by_class)):
-                block = slice(label * terms, (label + 1) * terms)
-                information[block, block] += (
-                    by_class[label] * roots[start : start + _BLOCK_ROWS].T @ rows.T
+    def _sums(
+        self, coefficients: np.ndarray, with_pairs: bool, blocks: list[slice], _: Workers
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """The log-likelihood, its gradient, and X' diag(p q) X for each pair of classes."""
+        loss, gradient, by_pair = 0.0, np.zeros(1), np.zeros(1)
+        for rows in blocks:
+            terms = self.matrix[rows].T
+            row_by_row = self._of_two if self.classes == 2 else self._of_many
+            losses, excesses, roots = row_by_row(coefficients, rows)
+            if self.weights is not None:
+                weights = self.weights[rows]
+                losses, excesses, roots = (
+                    losses * weights,
+                    excesses * weights,
+                    roots * np.sqrt(weights),
                 )
-        return information
+            loss, gradient = loss + np.add.reduce(losses, None), gradient - excesses @ terms.T
+            if with_pairs:
+                scaled = np.empty(terms.shape)
+                products = [np.multiply(terms, each, out=scaled) @ scaled.T for each in roots]
+                by_pair = np.add(by_pair, products)
+        return -float(loss), gradient, by_pair
 
-    def _leverages(self, probabilities: np.ndarray, information: np.ndarray) -> np.ndarray:
-        spread = np.einsum("ij,ij->i", self.matrix @ np.linalg.inv(information), self.matrix)
-        return spread[:, None] * probabilities * (1 - probabilities) * self._column_of_weights
+    def _of_two(self, coefficients: np.ndarray, rows: slice) -> tuple[np.ndarray, ...]:
+        """Each row's loss, its probabilities less the truth, and the root of each pair's p q."""
+        signs = self._signs[rows]
+        against = self._logits(coefficients, rows) * signs
+        odds = np.exp(np.minimum(against, 700))
+        right = 1 / (1 + odds)
+        return np.maximum(np.log1p(odds), against), odds * right * signs, np.sqrt(odds) * right
+
+    def _of_many(self, coefficients: np.ndarray, rows: slice) -> tuple[np.ndarray, ...]:
+        log_p, labels = self.log_probabilities(coefficients, rows), self.labels[rows]
+        roots, (first, second) = np.exp(log_p / 2), self._pairs
+        excesses = np.square(roots[1:]) - (labels == np.arange(1, self.classes)[:, None])
+        return -log_p[labels, np.arange(len(labels))], excesses, roots[first] * roots[second]
+
+    @cached_property
+    def _pairs(self) -> tuple[np.ndarray, ...]:
+        return np.triu_indices(self.classes, 1)
+
+    def _information(self, by_pair: np.ndarray) -> np.ndarray:
+        if self.classes == 2:
+            return by_pair[0]
+        (first, second), every = self._pairs, np.arange(self.classes)
+        blocks = np.zeros((self.classes, self.classes, *by_pair.shape[1:]))
+        blocks[first, second] = blocks[second, first] = -by_pair
+        blocks[every, every] = -blocks.sum(axis=1)
+        size = (self.classes - 1) * by_pair.shape[1]
+        return blocks[1:, 1:].transpose(0, 2, 1, 3).reshape(size, size).copy()
+
+
+def shares_of(rows: int, terms: int, classes: int = 2) -> list[list[slice]]:
+    """Blocks of rows, in shares for threads. Their number must not follow that of the threads."""
+    size = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // max(terms, 8), 2 * terms)
+    if rows <= size:
+        return [[slice(rows)]]
+    work, shares = rows * (terms**2 + 200) * classes * (classes - 1) // 2, 1
+    while shares < _MOST_SHARES and work >= _WORK_IN_A_SHARE * shares**3:
+        shares *= 2
+    count = shares * -(-rows // (size * shares))
+    blocks = [slice(at * rows // count, (at + 1) * rows // count) for at in range(count)]
+    return [blocks[at * count // shares : (at + 1) * count // shares] for at in range(shares)]

@@ -1,15 +1,18 @@
 """A fitted logistic regression."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, chain
 from typing import ClassVar, Self
 
 import numpy as np
 
-from nnclass.data.design import Design
+from nnclass.data.design import Design, Variable, terms_of
 from nnclass.data.stored import Node
 from nnclass.models.logistic import splines
-from nnclass.models.loss import from_logits
+from nnclass.models.loss import normalised
+from nnclass.models.stacking import Placed, Stack
+from nnclass.parallel import ALONE, Workers
 
 
 @dataclass
@@ -22,8 +25,41 @@ class LogisticModel:
 
     def log_probabilities(self, design: Design) -> np.ndarray:
         design = design.as_given() if self.takes_wild_cells else design
-        against_first = model_matrix(design, self.knots, self.products) @ self.coefficients
-        return from_logits(np.column_stack([np.zeros(len(design)), against_first]))
+        matrix = model_matrix(design, self.knots, self.products)
+        logits = np.zeros((1 + self.coefficients.shape[1], len(design)))
+        logits[1:] = self.coefficients.T @ matrix.T
+        return normalised(logits).T
+
+    @property
+    def stack_key(self) -> Hashable:
+        """Only the plain ridge fits of `auto` are worth stacking."""
+        return None if self.takes_wild_cells or self.products or any(self.knots) else ()
+
+    @staticmethod
+    def stack(placed: Sequence[Placed], variables: list[Variable]) -> Stack:
+        keys = [
+            [
+                (chosen[term.variable], term.level or 0)
+                for term in terms_of([variables[at] for at in chosen])
+            ]
+            for _, chosen in placed
+        ]
+        places = {key: at for at, key in enumerate(dict.fromkeys(chain(*keys)))}
+        slopes = np.zeros((len(placed), 1 + placed[0].model.coefficients.shape[1], len(places)))
+        intercepts = np.zeros((*slopes.shape[:2], 1))
+        for at, ((model, _), own) in enumerate(zip(placed, keys, strict=True)):
+            intercepts[at, 1:, 0] = model.coefficients[0]
+            slopes[at, 1:][:, [places[key] for key in own]] = model.coefficients[1:].T
+        read, levels = np.array(list(places), int).reshape(-1, 2).T
+        indicators = np.flatnonzero(levels)
+
+        def run(design: Design) -> np.ndarray:
+            values = design.matrix.take(read, axis=0)
+            if len(indicators):
+                values[indicators] = values[indicators] == levels[indicators, None]
+            return normalised(slopes @ values + intercepts)
+
+        return run
 
     def dump(self) -> Node:
         return {
@@ -39,16 +75,24 @@ class LogisticModel:
 
 
 def model_matrix(
-    design: Design, knots: list[list[float]], products: Sequence[list[int]] = ()
+    design: Design,
+    knots: list[list[float]],
+    products: Sequence[list[int]] = (),
+    workers: Workers = ALONE,
 ) -> np.ndarray:
     """An intercept, each term followed by its spline's bends, and then the products."""
-    width = 1 + sum(max(1, len(own) - 1) for own in knots) + len(products)
-    matrix = np.ones((len(design), width), order="F")
-    place = 1
-    for term, own in enumerate(knots):
-        values = design.term_values(term)
-        for column in values, *splines.bends(values, own):
-            matrix[:, place], place = column, place + 1
+    *starts, place = accumulate((len(own) - 1 if own else 1 for own in knots), initial=1)
+    matrix = np.empty((len(design), place + len(products)), order="F")
+    matrix[:, 0], columns = 1, matrix.T
+
+    def fill(terms: range, _: Workers) -> None:
+        for term in terms:
+            columns[starts[term]] = values = design.term_values(term)
+            if own := knots[term]:
+                columns[starts[term] + 1 :][: len(own) - 2] = splines.bends(values, own)
+
+    count, step = len(knots), 1 + len(knots) // workers.count
+    list(workers.map(fill, [range(count)[at : at + step] for at in range(0, count, step)]))
     for at, (left, right) in enumerate(products, place):
         matrix[:, at] = matrix[:, left] * matrix[:, right]
     return matrix

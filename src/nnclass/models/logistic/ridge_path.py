@@ -1,10 +1,13 @@
 """Ridge logistic regressions from a strong penalty to a weak one, for `auto` to choose between."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nnclass.models.fitted import FittedModel, PartSize
 from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.model import LogisticModel, model_matrix
+from nnclass.models.logistic.newton import maximise
 from nnclass.models.request import FitRequest
 
 _PRECISIONS = 3000, 300, 60, 15, 4, 1, 0.25  # Of a normal prior on each standardised term.
@@ -26,18 +29,14 @@ def fit_ridge_path(request: FitRequest) -> list[FittedModel]:
     if matrix.shape[1] > len(matrix):  # The solution lies in the span of the rows.
         left, sizes, axes = np.linalg.svd(matrix, full_matrices=False)
         matrix = left * sizes
-    matrix = np.column_stack([np.ones(len(matrix)), matrix])
+    matrix = np.vstack([np.ones(len(matrix)), matrix.T]).T
+    plain = Likelihood(
+        np.asfortranarray(matrix), request.train.labels, classes, weights=request.train.weights
+    )
     fits, found = [], np.zeros((matrix.shape[1], classes - 1))
     for precision in _PRECISIONS:
         if not request.sizes_only:
-            likelihood = Likelihood(
-                matrix,
-                request.train.labels,
-                classes,
-                precision=precision,
-                weights=request.train.weights,
-            )
-            found = likelihood.maximise(found).coefficients
+            found = maximise(replace(plain, precision=precision), found, 1e-3).coefficients
         slopes = (found[1:] if axes is None else axes.T @ found[1:]) / spreads[:, None]
         coefficients = np.vstack([found[0] - centres @ slopes, slopes])
         description = f"ridge logistic, prior sd {precision**-0.5:.2g}"

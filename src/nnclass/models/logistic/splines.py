@@ -55,11 +55,8 @@ def bends(values: np.ndarray, knots: list[float]) -> list[np.ndarray]:
     *inner, penultimate, last = knots
 
     def cube(knot: float) -> np.ndarray:
-        return np.maximum(values - knot, 0) ** 3 / (last - knots[0]) ** 2
+        past = np.maximum(values - knot, 0)
+        return past * past * past / (last - knots[0]) ** 2
 
-    return [
-        cube(knot)
-        + (cube(last) * (penultimate - knot) - cube(penultimate) * (last - knot))
-        / (last - penultimate)
-        for knot in inner
-    ]
+    final, before = (cube(knot) / (last - penultimate) for knot in (last, penultimate))
+    return [cube(knot) + (final * (penultimate - knot) - before * (last - knot)) for knot in inner]

@@ -1,5 +1,6 @@
 """A logistic regression's coefficient and fit tables."""
 
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -9,36 +10,32 @@ from nnclass.models.logistic.estimation import Estimate
 from nnclass.models.logistic.inference import Inference
 from nnclass.models.logistic.likelihood import Likelihood
 
+_COLUMNS = ["class", "term", "estimate", "std_error", "z", "p_value"]
+_COLUMNS += ["odds_ratio", "odds_ratio_low", "odds_ratio_high"]
+
 
 def coefficient_records(inference: Inference, names: list[str], classes: list[str]) -> Records:
     from scipy.special import stdtr, stdtrit
 
-    estimates, errors, degrees = inference.coefficients, inference.errors, inference.degrees
-    with np.errstate(all="ignore"):
-        columns = {
-            "estimate": estimates,
-            "std_error": errors,
-            "z": estimates / errors,
-            "p_value": 2 * stdtr(degrees, -np.abs(estimates / errors)),
-            "odds_ratio": np.exp(estimates),
-            "odds_ratio_low": np.exp(estimates - stdtrit(degrees, 0.975) * errors),
-            "odds_ratio_high": np.exp(estimates + stdtrit(degrees, 0.975) * errors),
-        }
-    return [
-        {"class": label, "term": names[at]}
-        | {key: float(values[at, place]) for key, values in columns.items()}
-        for place, label in enumerate(classes)
-        for at in np.flatnonzero(inference.is_kept)
-    ]
+    kept = inference.is_kept
+    estimates, errors, degrees = (
+        each[kept].T.ravel()
+        for each in (inference.coefficients, inference.errors, inference.degrees)
+    )
+    z, half = estimates / errors, stdtrit(degrees, 0.975) * errors
+    ratios = np.exp([estimates, estimates - half, estimates + half])
+    numbers = np.array([estimates, errors, z, 2 * stdtr(degrees, -np.abs(z)), *ratios]).T.tolist()
+    rows = zip(product(classes, compress(names, kept.tolist())), numbers, strict=True)
+    return [dict(zip(_COLUMNS, (*named, *own), strict=True)) for named, own in rows]
 
 
-def fit_record(found: Estimate, likelihood: Likelihood) -> dict[str, Any]:
+def fit_record(found: Estimate, likelihood: Likelihood, remark: str) -> dict[str, Any]:
     counts, size = np.bincount(likelihood.labels, likelihood.weights), found.coefficients.size
     rows, others = len(likelihood.labels), likelihood.classes - 1
-    deviance = -2 * likelihood.value(found.coefficients)
+    deviance = -2 * found.log_likelihood
     return {
         "part": "",
-        "method": found.method,
+        "method": found.method + remark,
         "rows": rows,
         "log_likelihood": -deviance / 2,
         "deviance": deviance,

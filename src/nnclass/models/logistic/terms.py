@@ -92,6 +92,8 @@ def _columns_of(name: str, design: Design, columns: list[MatrixColumn]) -> list[
 def _place_knots(
     spec: "LogisticSpec", design: Design, weights: Weights
 ) -> tuple[list[list[float]], list[Notice]]:
+    if spec.splines is False:
+        return [[] for _ in design.terms], []
     wanted, is_named = _wanted_splines(spec, design), not isinstance(spec.splines, int)
     knots: list[list[float]] = [[] for _ in design.terms]
     notices, straight = [], [name for name in wanted if name in design.left_out]

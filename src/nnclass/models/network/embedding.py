@@ -4,14 +4,17 @@ The table holds each number column's knots, then each text column's levels, then
 """
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from nnclass.data.design import Design
 from nnclass.data.sample import EncodedSample
 from nnclass.data.stored import Node
+from nnclass.engine.features import NO_KNOTS, Feature
 from nnclass.engine.network import TableShape
+from nnclass.engine.records import CURVE, EXACT, LEVEL
 from nnclass.engine.trainer import TablePlan
 from nnclass.models.network.cuts import best_cuts
 from nnclass.models.network.scaling import quantile_places
@@ -46,29 +49,14 @@ class Embedding:
         sizes = [*map(len, self.knots), *self.level_counts, *map(len, self.exact_values)]
         return TableShape(sum(sizes), len(self.knots), len(sizes))
 
-    def look_up(self, design: Design) -> tuple[np.ndarray, np.ndarray]:
-        """The engine's `cells` and `fractions`. A curve is flat past its end knots."""
-        shape = self.shape
-        cells = np.empty((shape.slots, len(design)), np.int32)
-        fractions = np.empty((shape.curves, len(design)), np.float32)
-        slot = first = 0
-        for variable, knots in zip(self.curve_variables, self.knots, strict=True):
-            values, places = design.distinct(variable)
-            below, along = _positions(values, knots)
-            cells[slot], fractions[slot] = (below + first)[places], along[places]
-            slot, first = slot + 1, first + len(knots)
-        for variable, count in zip(self.level_variables, self.level_counts, strict=True):
-            cells[slot] = design.values(variable) + first
-            slot, first = slot + 1, first + count
-        for variable, known in zip(self.exact_variables, self.exact_values, strict=True):
-            values, places = design.distinct(variable)
-            # Single precision, so that a logarithm's last digit on another machine still matches.
-            with np.errstate(over="ignore"):
-                values = values.astype(np.float32)
-            nearest = np.searchsorted(known[:-1], values)
-            cells[slot] = np.where(known[nearest] == values, nearest + first, -1)[places]
-            slot, first = slot + 1, first + len(known)
-        return np.ascontiguousarray(cells.T), np.ascontiguousarray(fractions.T)
+    def features(self) -> list[Feature]:
+        return [
+            *map(partial(Feature, CURVE), self.curve_variables, self.knots),
+            *map(
+                partial(Feature, LEVEL), self.level_variables, repeat(NO_KNOTS), self.level_counts
+            ),
+            *map(partial(Feature, EXACT), self.exact_variables, self.exact_values),
+        ]
 
     def dump(self) -> Node:
         return {key: getattr(self, key) for key in _STORED}
@@ -80,8 +68,6 @@ class Embedding:
 
 def _positions(values: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The knot below each value, and how far it lies towards the next."""
-    if len(knots) < 2:
-        raise ValueError("a curve needs two knots")
     positions = np.interp(values, knots, np.arange(len(knots)))
     below = positions.astype(np.int32).clip(0, len(knots) - 2)
     return below, positions - below

@@ -60,12 +60,11 @@ def fit_network(spec: NetworkSpec, request: FitRequest) -> FittedModel:
     def encoded(part: EncodedSample | None, step: int = 1) -> Rows | None:
         if part is None:
             return None
-        part = part.take(np.arange(0, len(part), step))
-        return model.rows(part.design, part.rows)
+        return model.rows(part.take(np.arange(0, len(part), step)))
 
     # The test curve is for the eye, so a large test set is sampled.
     watched = encoded(request.watched, step=1 + len(request.watched or ()) // _MOST_WATCHED_ROWS)
-    rows = RowSets(model.rows(train.design, train.rows), encoded(validation), watched)
+    rows = RowSets(model.rows(train), encoded(validation), watched)
     best = None
     for restart in range(spec.restarts):
         random, network = request.random(restart), model.blank()

@@ -5,13 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from nnclass.data.design import Design
+from nnclass.data.design import Term
 from nnclass.data.sample import EncodedSample
 from nnclass.data.stored import Node
+from nnclass.engine.features import NO_KNOTS, Feature
+from nnclass.engine.records import INDICATOR, SCALED, SCORED, SQUASHED
 from nnclass.models.network.scaling import centre_and_spread, normal_scores, squashing
 
 _STORED = "terms", "centres", "spreads", "shifts", "squashed", "knots", "gain"
-_LARGEST = 1e12  # Keeps a wild value finite through the layers in float32.
 
 
 @dataclass
@@ -29,18 +30,19 @@ class Inputs:
     knots: list[np.ndarray | None]  # (2, knots): values above their scores.
     gain: float
 
-    def matrix(self, design: Design) -> np.ndarray:
-        matrix = np.empty((len(self.terms), len(design)), np.float32)
-        for place, term in enumerate(self.terms):
-            if (knots := self.knots[place]) is not None:
-                values, places = design.distinct(design.terms[term].variable)
-                scaled = np.interp(values, *knots)[places]
-            else:
-                scaled = (design.term_values(term) - self.centres[place]) / self.spreads[place]
-                scaled = scaled.clip(-_LARGEST, _LARGEST)
-                scaled = _squash(scaled) if self.squashed[place] else scaled
-            matrix[place] = (scaled - self.shifts[place]) * self.gain
-        return np.ascontiguousarray(matrix.T)
+    def features(self, terms: list[Term]) -> list[Feature]:
+        features = []
+        for at, term in enumerate(terms[each] for each in self.terms):
+            kind = SQUASHED if self.squashed[at] else SCALED if term.level is None else INDICATOR
+            scale = self.centres[at], self.spreads[at], self.shifts[at], self.gain
+            feature, knots = (
+                Feature(kind, term.variable, NO_KNOTS, term.level or 0, *scale),
+                self.knots[at],
+            )
+            features.append(
+                feature if knots is None else feature._replace(kind=SCORED, knots=knots)
+            )
+        return features
 
     def dump(self) -> Node:
         return {key: getattr(self, key) for key in _STORED}

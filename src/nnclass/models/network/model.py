@@ -1,21 +1,24 @@
 """A fitted network."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
-from nnclass.data.design import Design
-from nnclass.data.rows import RowFields
+from nnclass.data.design import Term, Variable, terms_of
+from nnclass.data.sample import EncodedSample
 from nnclass.data.stored import Node
+from nnclass.engine.features import Feature, Features, NetworkStack
 from nnclass.engine.network import Network, Rows
-from nnclass.models.loss import from_logits
+from nnclass.models.loss import normalised
 from nnclass.models.network.embedding import Embedding
 from nnclass.models.network.inputs import Inputs
+from nnclass.models.stacking import Placed, Stack, Stackable
 
 
 @dataclass
-class NetworkModel:
+class NetworkModel(Stackable):
     kind: ClassVar[str] = "network"
     hidden: list[int]
     outputs: int
@@ -33,19 +36,29 @@ class NetworkModel:
             self.sizes, self.activation, self.embedding.shape if self.embedding else None
         )
 
-    def rows(self, design: Design, known: RowFields | None = None) -> Rows:
-        cells, fractions = self.embedding.look_up(design) if self.embedding else (None, None)
-        labels, weights = (
-            None if each is None else each.astype(np.float32)
-            for each in ((None, None) if known is None else (known.labels, known.weights))
-        )
-        return Rows(self.inputs.matrix(design), cells, fractions, labels, weights)
+    def features(self, terms: list[Term]) -> list[Feature]:
+        return self.inputs.features(terms) + (self.embedding.features() if self.embedding else [])
 
-    def log_probabilities(self, design: Design) -> np.ndarray:
-        network = self.blank()
-        for name, view in network.arrays().items():
-            view[:] = self.weights[name].reshape(view.shape)
-        return from_logits(network.logits(self.rows(design)))
+    def rows(self, sample: EncodedSample) -> Rows:
+        design, weights = sample.design, sample.weights
+        features = Features(self.features(design.terms), self.blank(), len(design.variables))
+        rows = features.blank_rows(len(design))
+        for part, block in design.blocks():
+            features.read(block.matrix, rows, part)
+        weights = None if weights is None else weights.astype(np.float32)
+        return replace(rows, labels=sample.labels.astype(np.float32), weights=weights)
+
+    @staticmethod
+    def stack(placed: Sequence[Placed], variables: list[Variable]) -> Stack:
+        members = []
+        for model, chosen in placed:
+            network, places = model.blank(), chosen.tolist()
+            for name, view in network.arrays().items():
+                view[:] = model.weights[name].reshape(view.shape)
+            own = model.features(terms_of([variables[at] for at in places]))
+            members.append((network, [Feature(f.kind, places[f.variable], *f[2:]) for f in own]))
+        networks = NetworkStack(members, len(variables))
+        return lambda design: normalised(networks.logits(design.matrix))
 
     def dump(self) -> Node:
         return {

@@ -1,21 +1,22 @@
 """Fitted trees."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 
-from nnclass.data.design import Design
+from nnclass.data.design import Design, Variable
 from nnclass.data.stored import Node
-from nnclass.engine.forest import Forest
-from nnclass.models.loss import from_logits
+from nnclass.engine.forest import NODE, Forest
+from nnclass.models.loss import normalised
+from nnclass.models.stacking import Placed, Stack, Stackable
 
 _LARGEST = 1e30  # Finite in float32.
 
 
 @dataclass
-class TreesModel:
+class TreesModel(Stackable):
     """Each input is a variable less its centre, with a blank as its `blank_as`."""
 
     kind: ClassVar[str] = "trees"
@@ -33,27 +34,43 @@ class TreesModel:
     children: np.ndarray
     values: np.ndarray
 
-    def log_probabilities(self, design: Design) -> np.ndarray:
-        blanks = np.where(self.blank_as, np.copysign(np.inf, self.blank_as), 0)
-        inputs = tree_inputs(design, self.variables, self.centres, blanks)
-        return from_logits(self._forest.logits(inputs))
+    @staticmethod
+    def stack(placed: Sequence[Placed], variables: list[Variable]) -> Stack:
+        described = [
+            np.column_stack(
+                [chosen[each.variables], each.centres, each.blank_as, each.level_counts]
+            )
+            for each, chosen in placed
+        ]
+        inputs, places = np.unique(np.vstack(described), axis=0, return_inverse=True)
+        read, centres, blank_as, level_counts = inputs.T
+        read, blanks = read.astype(int), np.where(blank_as, np.copysign(np.inf, blank_as), 0)
+        columns = np.split(places.ravel(), np.cumsum([len(each) for each in described])[:-1])
+        forests = [model.forest() for model, _ in placed]
+        forest = Forest.joined(forests, columns, level_counts.astype(int))
 
-    @cached_property
-    def _forest(self) -> Forest:
+        def run(design: Design) -> np.ndarray:
+            logits = forest.logits(tree_inputs(design, read, centres, blanks))
+            return normalised(logits.reshape(len(placed), placed[0].model.outputs, len(design)))
+
+        return run
+
+    def forest(self) -> Forest:
         splits, leaves = len(self.columns), len(self.values)
         counts = self.level_counts[self.columns] * self.on_levels
-        own = np.arange(splits, splits + leaves).repeat(2).reshape(-1, 2)
-
-        def padded(values: np.ndarray, filler: int, kind: type) -> np.ndarray:
-            return np.append(values, np.full(leaves, filler)).astype(kind)
-
+        nodes = np.zeros(splits + leaves, NODE)
+        nodes["column"][:splits], nodes["threshold"][:splits] = self.columns, self.thresholds
+        nodes["children"] = np.vstack(
+            [self.children, np.arange(splits, len(nodes))[:, None].repeat(2, 1)]
+        )
+        side_starts = np.where(self.on_levels, counts.cumsum() - counts, -1)
         return Forest(
-            self.roots.astype(np.int32),
-            padded(self.columns, 0, np.uint32),
-            padded(self.thresholds, 0, np.float32),
-            padded(np.where(self.on_levels, counts.cumsum() - counts, -1), -1, np.int32),
+            np.column_stack([self.roots, np.arange(len(self.roots)) % self.outputs]).astype(
+                np.uint32
+            ),
+            nodes,
+            np.append(side_starts, np.full(leaves, -1)).astype(np.int32),
             np.unpackbits(self.side_bits),
-            np.vstack([self.children, own]).astype(np.uint32),
             np.append(np.zeros(splits), self.values).astype(np.float32),
             self.level_counts,
             self.outputs,
@@ -71,9 +88,13 @@ def tree_inputs(
     design: Design, variables: np.ndarray, centres: np.ndarray, blanks: np.ndarray
 ) -> np.ndarray:
     """float32 (rows, inputs). A blank is its input's value in `blanks`, unless that is 0."""
-    matrix = np.empty((len(variables), len(design)), np.float32)
-    for row, variable, centre, blank in zip(matrix, variables, centres, blanks, strict=True):
-        row[:] = (design.values(variable) - centre).clip(-_LARGEST, _LARGEST)
-        if blank and variable in design.blanks:
-            row[design.blanks[variable][design.rows]] = blank
-    return np.ascontiguousarray(matrix.T)
+    matrix = np.empty((len(design), len(variables)), np.float32)
+    for part, block in design.blocks():
+        values = block.matrix.take(variables, axis=0)
+        values -= centres[:, None]
+        np.minimum(np.maximum(values, -_LARGEST, out=values), _LARGEST, out=values)
+        for at in np.flatnonzero(blanks) if block.blanks else ():
+            if variables[at] in block.blanks:
+                values[at, block.blanks[variables[at]]] = blanks[at]
+        matrix[part] = values.T
+    return matrix
