@@ -15,6 +15,7 @@ PARTS = {
     "predicting": "estimator.predicting",
     "startup": "commands.startup",
     "whole-fit": "commands.whole_fit",
+    "whole-study": "commands.study",
     "first-run": "commands.first_run",
     "busy-core": "commands.busy_core",
     "batch": "commands.batch",

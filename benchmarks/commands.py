@@ -1,5 +1,6 @@
 """Whole commands, as people feel them."""
 
+import json
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from benchmarks.common import (
     NNCLASS,
     ROOT,
     TRAIN_IDS,
+    afresh,
     command,
     have,
     header,
@@ -68,7 +70,8 @@ def whole_fit():
             sys.executable, "-m", "benchmarks.fair_script", KAGGLE, TRAIN_IDS, folder, cwd=ROOT
         )
         fit = command(NNCLASS, "fit", KAGGLE_NETWORK, "--out", folder)
-        _ratios([{"benchmarks/fair_script.py": script, "`fit kaggle-network`": fit}])
+        fit = afresh(fit, Path(folder, "kaggle-network"))
+        _ratios([{"`fit kaggle-network`": fit, "benchmarks/fair_script.py": script}])
         result = nnclass.load(Path(folder, "kaggle-network"))
         test, rule = result.test, result.rule
         given = rule.assign(test.probabilities), rule, test.training_shares(result.training_counts)
@@ -76,15 +79,50 @@ def whole_fit():
         print(f"\nIntervals, AUC, calibration and rates take {time:.3f} s of that fit.")
 
 
+def study():
+    header(
+        "Rows",
+        "Classes",
+        "`study`",
+        "benchmarks/fair_study.py",
+        "Lead",
+        "Best loss",
+        "The script's",
+    )
+    for classes in 2, 3:
+        with TemporaryDirectory() as folder:
+            made_up_table(8000, classes).to_csv(table := Path(folder, "table.csv"), index=False)
+            own = command(NNCLASS, "study", table, "--target", "target", cwd=folder)
+            script = command(sys.executable, ROOT / "benchmarks/fair_study.py", table, folder)
+            works = {
+                "own": afresh(own, Path(folder, "results"), Path(folder, "configs")),
+                "script": script,
+            }
+            mine, theirs = side_by_side(works, 3).values()
+            entries = nnclass.load(Path(folder, "results/table-study")).comparison.entries
+            scripts = json.loads(Path(folder, "scores.json").read_text()).values()
+            losses = min(each.cross_entropy for each in entries), min(scripts)
+            times = f"{mine:.1f} s", f"{theirs:.1f} s", f"{theirs / mine:.2f}x"
+            row("8,000", classes, *times, *(f"{loss:.4f}" for loss in losses))
+
+
 def first_run():
     with TemporaryDirectory() as folder:
-        header("Config", "First run, seconds", "Later")
-        for name in "simulated2-logistic", "simulated2-network":
-            empty_cache = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/{name}-cache"}
-            fit = command(
-                NNCLASS, "fit", ROOT / f"configs/{name}.yaml", "--out", folder, env=empty_cache
-            )
-            row(name, f"{seconds(fit):.1f}", f"{seconds(fit):.1f}")
+        cache, out = Path(folder, "cache"), Path(folder, "out")
+        options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(cache)}}
+        fit = NNCLASS, "fit", ROOT / "configs/simulated2-network.yaml", "--out", out
+        code = "import nnclass, numpy as np; x = np.random.rand(1000, 10);"
+        code += "nnclass.NNClassifier('network').fit(x, x[:, 0] > 0.5)"
+        header("In a new process", "First on a machine", "Later", "Ratio")
+        for name, words in {
+            "`fit` a network": fit,
+            "`--no-plots`": (*fit, "--no-plots"),
+            "`NNClassifier`": (sys.executable, "-c", code),
+        }.items():
+            run = command(*words, **options)
+            works = {"first": afresh(run, out, cache), "later": afresh(run, out)}
+            first, later = side_by_side(works, 3).values()
+            row(name, f"{first:.2f} s", f"{later:.2f} s", f"{first / later:.2f}")
 
 
 def busy_core():

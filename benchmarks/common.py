@@ -1,5 +1,6 @@
 """Timing, tables of results, and made-up data."""
 
+import shutil
 import subprocess
 import sys
 import time
@@ -64,6 +65,17 @@ def command(*words, status=0, **options):
         )
         if outcome.returncode != status:
             raise RuntimeError(f"{words} exited with {outcome.returncode}: {outcome.stderr}")
+
+    return run
+
+
+def afresh(work, *folders):
+    """With these removed first, or what they store would be used."""
+
+    def run():
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
+        work()
 
     return run
 

@@ -105,13 +105,24 @@ def _multiply_adds(count, x):
     return total(a + b + c)
 
 
+@numba.njit(nogil=True)
+def _twice_as_many(count, x):
+    """Wide registers need more sums in flight, and have room for them."""
+    a, b, c, scale = broadcast(x), broadcast(x + 1), broadcast(x + 2), broadcast(x)
+    d, e, f = a + 3, b + 3, c + 3
+    for _ in range(count // 2):
+        a, b, c = a * scale + scale, b * scale + scale, c * scale + scale
+        d, e, f = d * scale + scale, e * scale + scale, f * scale + scale
+    return total(a + b + c + d + e + f)
+
+
 def _peak():
     """float32 multiply-adds a second over all cores, with nothing but registers in play."""
     count = 50_000_000
     with ThreadPoolExecutor(CORES) as pool:
         times = [
-            seconds(lambda: list(pool.map(_multiply_adds, [count] * CORES, [0.5] * CORES)))
-            for _ in range(5)
+            seconds(lambda loop=loop: list(pool.map(loop, [count] * CORES, [0.5] * CORES)))
+            for loop in [_multiply_adds, _twice_as_many] * 4
         ]
     return CORES * count * 3 * LANES / min(times)
 
@@ -149,7 +160,7 @@ def minibatch():
     print("Milliseconds per epoch of a (20, 128, 128, 3) ReLU network on 20,480 rows.\n")
     names = ["nnclass", "JAX", "PyTorch", "scikit-learn"]
     header("Batch", *names, "Lead", "Final losses")
-    for batch in 32, 128, 256, 1024:
+    for batch in 32, 64, 128, 256, 512, 1024:
         problem = *_problem((20, 128, 128, 3), 20480), 0.001
         trainers = {
             "nnclass": _nnclass(*problem, "relu", Settings("adam", batch)),

@@ -51,12 +51,19 @@ def _scikit_learn(x, labels):
 def _statsmodels(x, labels):
     import statsmodels.api as sm
 
-    def with_ones(frame):
-        return np.column_stack([np.ones(len(frame)), frame])
+    fit = (sm.MNLogit if labels.max() > 1 else sm.Logit)(labels, sm.add_constant(x)).fit(disp=False)
+    return lambda rows: fit.predict(sm.add_constant(rows)).to_numpy()
 
-    family = sm.MNLogit if labels.max() > 1 else sm.Logit
-    fit = family(labels, with_ones(x), check_rank=False, hasconst=True).fit(disp=False)
-    return lambda rows: fit.predict(with_ones(rows))
+
+def _bare_statsmodels(x, labels):
+    """On an array, with no search for constant or aliased columns."""
+    import statsmodels.api as sm
+
+    family, matrix = (
+        sm.MNLogit if labels.max() > 1 else sm.Logit,
+        np.column_stack([np.ones(len(x)), x]),
+    )
+    family(labels, matrix, check_rank=False, hasconst=True).fit(disp=False)
 
 
 def _glum(x, labels):
@@ -76,8 +83,9 @@ def _on_best_threads(work):
 
 def logistic():
     peers = {"scikit-learn": _scikit_learn, "statsmodels": _statsmodels, "glum": _glum}
-    print("Milliseconds to fit a DataFrame. glum has no multinomial model.\n")
-    header("Rows", "Columns", "Classes", "nnclass", *peers, "Lead", "Largest gap to statsmodels")
+    peers["statsmodels, unchecked"] = _bare_statsmodels
+    print("Milliseconds to fit a DataFrame. The gap is to statsmodels' probabilities.\n")
+    header("Rows", "Columns", "Classes", "nnclass", *peers, "Lead", "Over the unchecked", "Gap")
     for shape in SHAPES:
         x, labels = _problem(*shape)
         fits = {name: fit for name, fit in peers.items() if name != "glum" or shape[2] == 2}
@@ -89,9 +97,15 @@ def logistic():
             times = side_by_side(works, 3 if x.size > 1e7 else 7, repeats, threads)
             own, exact = (works[name]()(x[:500]) for name in ("nnclass", "statsmodels"))
         gap = np.abs(own[:, -1] - exact.reshape(500, -1)[:, -1]).max()
-        lead = min(times[name] for name in fits) / times["nnclass"]
+        *checked, unchecked = (times[name] / times["nnclass"] for name in fits)
         cells = (f"{times[name] * 1e3:,.1f}" if name in times else "" for name in works | peers)
-        row(*(f"{size:,}" for size in shape), *cells, f"{lead:.2f}x", f"{gap:.0e}")
+        row(
+            *(f"{size:,}" for size in shape),
+            *cells,
+            f"{min(checked):.2f}x",
+            f"{unchecked:.2f}x",
+            f"{gap:.0e}",
+        )
 
 
 def _five_boosters(x, labels):

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 import nnclass
 from benchmarks.common import (
     NNCLASS,
+    afresh,
     command,
     header,
     made_up_table,
@@ -71,21 +72,17 @@ def waits():
                 jobs[name] = "fit", path
             for name, (verb, *paths) in jobs.items():
                 works = {
-                    "command": _afresh(out / name, NNCLASS, verb, *paths, "--out", out),
-                    "python": partial(getattr(nnclass, verb), *paths, out=out, plots=False),
+                    "command": afresh(
+                        command(NNCLASS, verb, *paths, "--out", out, "--no-plots"), out / name
+                    ),
+                    "python": afresh(
+                        partial(getattr(nnclass, verb), *paths, out=out, plots=False), out / name
+                    ),
                     "r": _in_r(folder, _R_SCRIPTS[name]),
                 }
-                own, inside, peer = side_by_side(works, 1).values()
+                own, inside, peer = side_by_side(works, 3).values()
                 times = (f"{each:.2f}" for each in (own, inside, peer))
                 row(f"`{name}`", f"{rows:,}", *times, f"{peer / own:.1f}x")
-
-
-def _afresh(folder, *words):
-    def run():
-        shutil.rmtree(folder, ignore_errors=True)  # Or the stored fit would be used.
-        command(*words, "--no-plots")()
-
-    return run
 
 
 def refit_memory():

@@ -164,15 +164,20 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         return classes, RowFields(self._places[codes], ids, groups, sampling_weights=weights)
 
     def _read(self, X: Any, reset: bool) -> Table:
-        """scikit-learn's checks take longer than a prediction, so plain cases pass them by."""
+        """scikit-learn's checks take longer than a small fit, so plain cases pass them by."""
         names = tuple(X.columns.tolist()) if isinstance(X, pd.DataFrame) else ()
+        known = tuple(getattr(self, "feature_names_in_", ()))
         if reset and names and all(type(name) is str for name in names):
             self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
-        elif reset or names != tuple(getattr(self, "feature_names_in_", [None])):
-            if not hasattr(X, "columns"):
-                X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            X = pd.DataFrame(X, copy=False) if isinstance(X, np.ndarray) else as_frame(X)
+        elif reset or not names or names != known:
+            is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f"
+            if is_plain and not known and (reset or X.shape[1] == self.n_features_in_):
+                self.n_features_in_ = X.shape[1]
+            else:
+                if not hasattr(X, "columns"):
+                    X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+                validate_data(self, X, reset=reset, skip_check_array=True)
+                X = X if isinstance(X, np.ndarray) else as_frame(X)
             names = tuple(
                 getattr(self, "feature_names_in_", [f"x{at}" for at in range(X.shape[1])])
             )

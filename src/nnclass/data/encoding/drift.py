@@ -41,7 +41,7 @@ class Profile:
         step = 10.0 ** math.floor(math.log10(high / 10 - low / 10)) if high / 10 > low / 10 else 0
         if step:
             low, high = math.floor(low / step) * step, math.ceil(high / step) * step
-        if ordered.item(min(ordered.searchsorted(0.0), len(ordered) - 1)) == 0:
+        if ordered.item(min(int(ordered.searchsorted(0.0)), len(ordered) - 1)) == 0:
             ordered = ordered[ordered != 0]
         stride = len(ordered) // _PROFILED_CELLS or 1
         if not len(logs := np.log(np.abs(ordered[stride // 2 :: stride]))):

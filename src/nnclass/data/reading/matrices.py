@@ -1,13 +1,13 @@
-"""A DataFrame of nothing but numbers, as one matrix. Its columns are read only if asked for."""
+"""An array or DataFrame of numbers alone, as one matrix. Columns are read only if asked for."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from nnclass.data.columns import Column
-from nnclass.data.reading.frames import LABEL
+from nnclass.data.reading.frames import LABEL, as_frame
 from nnclass.data.reading.stream import Reading
 from nnclass.data.reading.tables import read_table
 from nnclass.data.spelling import tidy
@@ -16,19 +16,22 @@ from nnclass.data.table import Rows, Table
 if TYPE_CHECKING:
     import pandas as pd
 
+Cells: TypeAlias = "pd.DataFrame | np.ndarray"
 _CELLS_TURNED_AT_ONCE = 30_000  # They stay in cache.
 
 
-def read_named(frame: "pd.DataFrame", names: tuple[str, ...], reading: Reading) -> Table:
+def read_named(cells: Cells, names: tuple[str, ...], reading: Reading) -> Table:
     """With these names for its columns. `reading` must have no missing values of its own."""
-    columns = _ColumnsOnDemand(frame, names, reading)
-    kinds = set(frame.dtypes.tolist())
+    columns = _ColumnsOnDemand(cells, names, reading)
+    kinds = {cells.dtype} if isinstance(cells, np.ndarray) else set(cells.dtypes.tolist())
     if (
         columns.places
-        and len(frame)
+        and len(cells)
         and all(isinstance(k, np.dtype) and k.kind in "fiu" for k in kinds)
     ):
-        return _MatrixTable(columns, _by_column(frame.to_numpy()))
+        return _MatrixTable(
+            columns, _by_column(cells if isinstance(cells, np.ndarray) else cells.to_numpy())
+        )
     return columns.table
 
 
@@ -49,12 +52,12 @@ def _places(names: tuple[str, ...]) -> dict[str, int]:
 
 
 class _ColumnsOnDemand(Mapping[str, Column]):
-    def __init__(self, frame: "pd.DataFrame", names: tuple[str, ...], reading: Reading) -> None:
-        self._frame, self.names, self._reading, self.places = frame, names, reading, _places(names)
+    def __init__(self, cells: Cells, names: tuple[str, ...], reading: Reading) -> None:
+        self._cells, self._names, self._reading, self.places = cells, names, reading, _places(names)
 
     @cached_property
     def table(self) -> Table:
-        return read_table(self._frame.set_axis(self.names, axis=1), self._reading)
+        return read_table(as_frame(self._cells).set_axis(self._names, axis=1), self._reading)
 
     def __getitem__(self, name: str) -> Column:
         return self.table.columns[name]
