@@ -63,6 +63,7 @@ def fit(name, x, y):
         "verbose": -1,
     }
     settings |= {"subsample": 0.8, "subsample_freq": 1, "feature_fraction_bynode": 0.3}
+    settings |= {"force_row_wise": True}
     return [
         lightgbm.LGBMClassifier(n_estimators=5000, **settings).fit(
             x.iloc[kept],

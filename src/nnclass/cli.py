@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from nnclass.errors import NNClassError, counted, explain_failure
-from nnclass.parallel import exiting_on_sigterm, relax_garbage_collection
+from nnclass.parallel import exiting_on_sigterm
 from nnclass.version import __version__
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -79,7 +79,6 @@ def main() -> None:
 
     Exit status: 0 done; 1 a fit, a batch member or a gate failed; 2 bad input.
     """
-    relax_garbage_collection()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

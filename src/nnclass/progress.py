@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from threading import Lock
 
 from nnclass.host import call_as_host
@@ -52,7 +52,6 @@ def cancelled_when(condition: Callable[[], bool]) -> Iterator[None]:
 @dataclass
 class _Whole:
     listener: Listener | None
-    done: float = 0.0
     lock: Lock = field(default_factory=Lock)
 
 
@@ -62,24 +61,26 @@ class Progress:
 
     _whole: _Whole
     _share: float = 1.0
-    _reported: float = 0.0
+    _done: float = 0.0  # Of the whole, by this share and its parts.
+    _within: "Progress | None" = None
 
     @classmethod
     def start(cls, listener: Listener | None = None) -> "Progress":
         return cls(_Whole(listener))
 
     def part(self, fraction: float) -> "Progress":
-        return replace(self, _share=self._share * fraction, _reported=0.0)
+        return Progress(self._whole, self._share * fraction, _within=self)
 
     def reach(self, fraction: float, loss: float | None = None) -> None:
-        whole = self._whole
         if any(condition() for condition in _cancel_conditions.get()):
             raise Cancelled
-        with whole.lock:
-            whole.done += (fraction - self._reported) * self._share
-            self._reported = fraction
-            if whole.listener:
-                call_as_host(whole.listener, whole.done, loss)
+        with self._whole.lock:
+            gain, part = fraction * self._share - self._done, self
+            while part._within:
+                part._done, part = part._done + gain, part._within
+            part._done += gain
+            if self._whole.listener:
+                call_as_host(self._whole.listener, part._done, loss)
 
     def __reduce__(self) -> tuple[Callable[[], "Progress"], tuple[()]]:
         return Progress.start, ()  # A copy in another process has nobody to tell.

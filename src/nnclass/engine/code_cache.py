@@ -29,7 +29,8 @@ class CodeCache(caching.FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            # numba would first import all that it can compile, which loaded code has no use for.
+            return self._load_overload(signature, context)
         except Exception:  # Unpickling garbage can raise anything.
             try:
                 self.flush()

@@ -1,34 +1,35 @@
 """Running calls on this machine's threads or processes."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import copy_context
 from multiprocessing import Pipe
 from threading import Event
 from typing import Any
 
-from joblib.externals.loky import ProcessPoolExecutor
-
 from nnclass.errors import WorkersLost
 from nnclass.host import isolated_from_host
-from nnclass.parallel.own_process import become_worker
+from nnclass.parallel.own_process import ONE_BLAS_THREAD, become_worker
 from nnclass.parallel.pending import Call, results_of
 from nnclass.progress import cancelled_when
 
 # Results wait their turn, so one slow sweep point would leave the other threads idle on fewer.
 _PENDING_PER_THREAD = 8
 _PENDING_PER_PROCESS = 2
-# Or each process would start a thread for every core, and never use them.
-_ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
 def on_threads(calls: Iterator[Call], count: int) -> Iterator[Any]:
     """Results in order."""
-    pool, abandoned = ThreadPoolExecutor(count), Event()
-    futures = (pool.submit(copy_context().run, _run, call, abandoned.is_set) for call in calls)
-    interrupted = False
+    with _threads(count) as start:
+        yield from results_of(map(start, calls), lambda: _PENDING_PER_THREAD * count, in_order=True)
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[Callable[[Call], Future[Any]]]:
+    pool, abandoned, interrupted = ThreadPoolExecutor(count), Event(), False
     try:
-        yield from results_of(futures, lambda: _PENDING_PER_THREAD * count, in_order=True)
+        yield lambda call: pool.submit(copy_context().run, _run, call, abandoned.is_set)
     except (KeyboardInterrupt, SystemExit, GeneratorExit):
         interrupted = True
         raise
@@ -43,15 +44,24 @@ def _run(call: Call, is_abandoned: Callable[[], bool]) -> Any:
 
 
 def on_processes(calls: Iterator[Call], count: int) -> Iterator[Any]:
-    """Results as they finish. Unlike the standard pool, loky's does not run the host's script."""
+    """Results as they finish. This process is one of the `count`, since it has started already."""
+    # Unlike the standard pool, loky's does not run the host's script.
+    from joblib.externals.loky import ProcessPoolExecutor
+
     lifeline, parents_end = Pipe(duplex=False)
     pool = ProcessPoolExecutor(
-        count, initializer=become_worker, initargs=[lifeline], env=_ONE_BLAS_THREAD
+        count - 1, initializer=become_worker, initargs=[lifeline], env=ONE_BLAS_THREAD
     )
-    futures = map(pool.submit, calls)
-    with lifeline, parents_end:
+
+    def futures(start_here: Callable[[Call], Future[Any]]) -> Iterator[Future[Any]]:
+        own = None
+        for call in calls:
+            yield pool.submit(call) if own and not own.done() else (own := start_here(call))
+
+    with lifeline, parents_end, _threads(1) as start:
         try:
-            yield from results_of(futures, lambda: _PENDING_PER_PROCESS * count, in_order=False)
+            most = 1 + _PENDING_PER_PROCESS * (count - 1)
+            yield from results_of(futures(start), lambda: most, in_order=False)
         except BrokenExecutor:
             raise WorkersLost(
                 "a worker died, perhaps for lack of memory.",

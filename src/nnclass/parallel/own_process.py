@@ -10,14 +10,20 @@ from contextlib import contextmanager, suppress
 from threading import Thread, Timer
 from typing import Any
 
+ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 _TERMINATED = 128 + signal.SIGTERM
 _SECONDS_TO_TIDY_UP = 3
 
 
-def relax_garbage_collection() -> None:
-    """Imports make many lasting objects, and searching them for garbage slows a short run."""
+def take_over_process() -> None:
+    # Imports make many lasting objects, and searching them for garbage slows a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    sys.setswitchinterval(0.0005)  # Fits on threads then seldom wait for one that draws.
+    # Or BLAS would start a thread for every core, and never use them.
+    os.environ.update(ONE_BLAS_THREAD)
+    # LightGBM would spend half a second importing it, for classes that no command uses.
+    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
 
 
 @contextmanager
@@ -42,7 +48,7 @@ def _exit_terminated(*_: object) -> None:
 
 def become_worker(lifeline: Any) -> None:
     """Only the parent holds the other end of `lifeline`, so it closes however the parent ends."""
-    relax_garbage_collection()
+    take_over_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on.
     Thread(target=_exit_when_closed, args=[lifeline], daemon=True).start()
 

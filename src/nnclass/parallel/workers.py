@@ -49,6 +49,13 @@ class Workers:
             return self.cluster.run(calls, in_order=not whole_runs)
         return (on_processes if whole_runs else on_threads)(calls, min(self.count, len(tasks)))
 
+    def overlap(self, calls: Iterator[Callable[[], None]]) -> None:
+        """Make each call in turn, on another thread while the next is being prepared."""
+        from nnclass.parallel.local import on_threads
+
+        for _ in on_threads(calls, 1) if self.count > 1 else (call() for call in calls):
+            pass
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Workers, (self.count,)  # A connection cannot travel with a task.
 

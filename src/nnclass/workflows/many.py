@@ -1,8 +1,9 @@
 """Running several experiments past any that fail: a batch's configs, or a config's variants."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from nnclass.config.loading import Variants
 from nnclass.errors import NNClassError, explain_failure
@@ -15,31 +16,36 @@ from nnclass.results.result import Result
 from nnclass.results.variants import VariantsRecord, VariedResult
 from nnclass.workflows.cache import RunPlan
 
+Returned = TypeVar("Returned")
 Statuses = dict[str, Status | NNClassError]
 
 
 def run_plans(
     plans: Mapping[str, RunPlan], workers: Workers, progress: Progress, in_turn: bool = False
 ) -> Statuses:
-    """Workers return files, and each folder is written here as soon as they do.
+    """Each folder is written as soon as its files are ready.
 
-    `in_turn`, each run has all the cores to itself.
+    `in_turn`, each run has all the cores for its fit, while the one before is drawn.
     """
     statuses: Statuses = {name: "unchanged" for name, plan in plans.items() if plan.up_to_date}
     waiting = [name for name in plans if name not in statuses]
     parts = {name: progress.part(1 / len(waiting)) for name in waiting}
-    attempts = [(plans[name], part, announcing()) for name, part in parts.items()]
-    finished = (
-        (_attempt(attempt, workers) for attempt in attempts)
-        if in_turn
-        else workers.map(_attempt, attempts, whole_runs=True)
-    )
+
+    def record(name: str, files: Files | NNClassError) -> None:
+        statuses[name] = files if isinstance(files, NNClassError) else _publish(plans[name], files)
+        parts[name].reach(1.0)
+
+    def ending(name: str) -> Callable[[], None]:
+        finish = _start(plans[name], workers, parts[name])
+        return lambda: record(name, finish())
+
     try:
-        for name, files in finished:
-            statuses[name] = (
-                files if isinstance(files, NNClassError) else _publish(plans[name], files)
-            )
-            parts[name].reach(1.0)
+        if in_turn:
+            workers.overlap(map(ending, waiting))
+        else:
+            attempts = [(plans[name], part, announcing()) for name, part in parts.items()]
+            for name, files in workers.map(_attempt, attempts, whole_runs=True):
+                record(name, files)
     except NNClassError as error:  # The workers failed, and with them every run left.
         return dict.fromkeys(plans, error) | statuses
     return statuses
@@ -48,15 +54,26 @@ def run_plans(
 def _attempt(
     attempt: tuple[RunPlan, Progress, bool], workers: Workers
 ) -> tuple[str, Files | NNClassError]:
-    from nnclass.workflows.run import run
-
     plan, progress, aloud = attempt
     if aloud and not announcing():  # In a worker process.
         announce_on_stderr()
+    return plan.experiment.full_name, _start(plan, workers, progress)()
+
+
+def _start(
+    plan: RunPlan, workers: Workers, progress: Progress
+) -> Callable[[], Files | NNClassError]:
+    from nnclass.workflows.run import start_run
+
+    finish = _or_failure(lambda: start_run(plan, workers, progress))
+    return lambda: finish if isinstance(finish, NNClassError) else _or_failure(finish)
+
+
+def _or_failure(work: Callable[[], Returned]) -> Returned | NNClassError:
     try:
-        return plan.experiment.full_name, run(plan, workers, progress)
+        return work()
     except Exception as error:  # Even a fault of ours must not cost the other runs.
-        return plan.experiment.full_name, explain_failure(error)
+        return explain_failure(error)
 
 
 def _publish(plan: RunPlan, files: Files) -> Status | NNClassError:

@@ -2,6 +2,7 @@
 
 import platform
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import cast
@@ -43,22 +44,32 @@ _SCHEMES = {
 
 
 def run(plan: RunPlan, workers: Workers, progress: Progress) -> Files:
+    return start_run(plan, workers, progress)()
+
+
+def start_run(plan: RunPlan, workers: Workers, progress: Progress) -> Callable[[], Files]:
+    """Fit now. What is returned scores and draws, which takes one core."""
     experiment, started, trained_on = plan.experiment, time.perf_counter(), None
     config = experiment.config
-    with isolated_from_host():
-        if plan.reusable:
-            files, earlier = dict(plan.reusable), Result(plan.destination, plan.reusable).run
-            fit: FitRecord = earlier
-            fit_seconds = earlier["seconds"]["fit"]
-        else:
+    if plan.reusable:
+        files, earlier = dict(plan.reusable), Result(plan.destination, plan.reusable).run
+        fit: FitRecord = earlier
+        fit_seconds = earlier["seconds"]["fit"]
+    else:
+        with isolated_from_host():
             data = plan.data or prepare(experiment)
             files, fit, trained_on = _fit(data, config, plan.data_hashes, workers, progress)
-            fit_seconds = time.perf_counter() - started
-        files[names.CONFIG] = plan.config_text.encode()
-        files |= scoring.score(files, fit, config.decision, experiment.where("decision"))
-        stamp = Stamp(plan.fingerprints, not plan.reusable, started, fit_seconds)
-        above = pages_above(plan.destination, bool(experiment.variant), plan.in_batch)
-        return finished(files, fit, stamp, plan.destination, plan.plots, trained_on, above)
+        fit_seconds = time.perf_counter() - started
+
+    def finish() -> Files:
+        with isolated_from_host():
+            files[names.CONFIG] = plan.config_text.encode()
+            files.update(scoring.score(files, fit, config.decision, experiment.where("decision")))
+            stamp = Stamp(plan.fingerprints, not plan.reusable, started, fit_seconds)
+            above = pages_above(plan.destination, bool(experiment.variant), plan.in_batch)
+            return finished(files, fit, stamp, plan.destination, plan.plots, trained_on, above)
+
+    return finish
 
 
 @dataclass(frozen=True)

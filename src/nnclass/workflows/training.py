@@ -63,7 +63,8 @@ class Learner:
         encoder, encoded = TableEncoder.learn(sample, self.roles, test, in_training, workers)
         unusual = UnusualCells() if fold else UnusualCells.of_new_rows()
         if self.roles.imputes:
-            encoded = encoder.learn_imputer(encoded, np.random.default_rng([recipe.seed, fold]))
+            random = None if sizes_only else np.random.default_rng([recipe.seed, fold])
+            encoded = encoder.learn_imputer(encoded, random, workers)
         encoded_test = None if test is None else encoder.encode(test, unusual)
         ordered = encoded
         if self.layout.id:  # So that sorting the file changes no minibatch and no inner fold.

@@ -170,13 +170,17 @@ class TableEncoder:
     def encode(self, sample: Sample, unusual: UnusualCells | None = None) -> EncodedSample:
         return EncodedSample(self.design(sample.predictors, sample.positions, unusual), sample.rows)
 
-    def learn_imputer(self, sample: EncodedSample, random: np.random.Generator) -> EncodedSample:
-        """These training rows, filled as any others will be, and with their multiple draws."""
+    def learn_imputer(
+        self, sample: EncodedSample, random: np.random.Generator | None, workers: Workers = ALONE
+    ) -> EncodedSample:
+        """These training rows, filled as any others will be. With multiple draws if `random`."""
         from nnclass.data.encoding.chained import draw_blanks
 
         count, remedy = len(sample.design.terms), "Use `impute: median`, or fewer columns."
         limits.enforce(count, limits.IMPUTED_COLUMNS, "encoded columns to impute from", remedy)
-        design = replace(sample.design, draws=draw_blanks(sample, random))
+        design = replace(
+            sample.design, draws=draw_blanks(sample, random, workers) if random else {}
+        )
         self.imputer = Imputer.learn(design, sample.weights)
         return replace(sample, design=self.imputer.filled(design))
 

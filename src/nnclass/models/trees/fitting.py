@@ -18,6 +18,7 @@ from nnclass.notices import Kind, Notice
 
 _DESCRIPTION = "boosted trees"
 _CURVE_POINTS = 100
+_RARE = 0.05
 
 
 def fit_trees(spec: TreesSpec, request: FitRequest) -> FittedModel:
@@ -75,6 +76,7 @@ def _lightgbm() -> Any:
 
 def _settings(spec: TreesSpec, request: FitRequest, outputs: int) -> dict[str, Any]:
     rows = len(request.train)
+    has_rare_class = bool(request.train.rows.class_sizes().min() < _RARE * rows)
     return {
         "objective": "binary" if outputs == 1 else "multiclass",
         "num_class": outputs,
@@ -86,13 +88,13 @@ def _settings(spec: TreesSpec, request: FitRequest, outputs: int) -> dict[str, A
         "feature_fraction_bynode": spec.column_fraction,
         "max_bin": 127 if rows < 20_000 else 255,
         "max_cat_to_onehot": 8,
-        "max_delta_step": 2,  # A leaf of a rare class would otherwise overshoot.
+        "max_delta_step": 2 * has_rare_class,  # Its leaves would overshoot. The limit costs time.
         "lambda_l2": spec.l2,
         "extra_trees": spec.random_cuts,
         "seed": int(request.random().integers(2**31)),
         # Copies run side by side instead, which keeps every sum in one order.
         "num_threads": 1,
-        "force_col_wise": True,
+        "force_row_wise": True,
         "deterministic": True,
         "verbosity": -1,
     }
