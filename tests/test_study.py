@@ -125,7 +125,10 @@ def test_stored_trees_give_lightgbms_own_probabilities(project, monkeypatch, cla
 
     design = pipeline.encoder.design(read_table(table, pipeline.reading), np.arange(len(table)))
     variables = np.array(design.by_name())
-    centres = np.array([design.variables[at].fill for at in variables])
+    copy = pipeline.model.members[0][0]
+    centres = np.zeros(len(variables))
+    centres[copy.variables] = copy.centres
+    centres = centres[variables]
     inputs = tree_inputs(design, variables, centres, np.full(len(variables), np.nan))
     expected = np.mean(
         [booster.predict(inputs, num_iteration=rounds) for booster, rounds in grown], axis=0
@@ -133,7 +136,6 @@ def test_stored_trees_give_lightgbms_own_probabilities(project, monkeypatch, cla
     floors = pipeline.model.floors
     found = (shares(nnclass.predict(result, table)) - floors) / (1 - floors.sum())
     np.testing.assert_allclose(found[:, 1] if len(classes) == 2 else found, expected, atol=1e-6)
-    copy = pipeline.model.members[0][0]
     assert copy.on_levels.any() and copy.blank_as.any()
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nnclass.config.models import TreesSpec
+from nnclass.data.design import Design
 from nnclass.data.sample import EncodedSample
 from nnclass.data.weights import mean
 from nnclass.errors import FitError
@@ -27,7 +28,7 @@ def fit_trees(spec: TreesSpec, request: FitRequest) -> FittedModel:
     design, classes = request.train.design, len(request.classes)
     variables = np.array(design.by_name())
     level_counts = np.array([len(design.variables[at].levels or ()) for at in variables])
-    centres = np.array([design.variables[at].fill for at in variables])
+    centres = np.array([_origin(design, at) for at in variables])
     outputs, curve, text = 1 if classes == 2 else classes, Records(), ""
 
     if not request.sizes_only:
@@ -60,6 +61,17 @@ def fit_trees(spec: TreesSpec, request: FitRequest) -> FittedModel:
             )
             fit.notices.append(Notice.of(Kind.UNDERTRAINED, told))
     return fit
+
+
+def _origin(design: Design, variable: int) -> float:
+    """The least value, since LightGBM is faster when zero is in the first bin.
+
+    But the median where single precision would then blur the values near it.
+    """
+    values, median = design.arrays[variable], design.variables[variable].fill
+    distances = np.sort(np.abs(values[:: 1 + len(values) // 500] - median))
+    least = float(values.min())
+    return least if median - least <= 100 * distances[len(distances) // 2] else median
 
 
 def _lightgbm() -> Any:
