@@ -8,6 +8,7 @@ import click
 
 from benchmarks.common import ROOT, SUITE
 
+SHAPES = "400x20,8000x20,50000x20,500000x20,400x2000,4000x2000"
 PARTS = {
     "engine": "engine.full_batch",
     "minibatch": "engine.minibatch",
@@ -19,8 +20,7 @@ PARTS = {
     "first-run": "commands.first_run",
     "busy-core": "commands.busy_core",
     "batch": "commands.batch",
-    "sizes": "scale.sizes",
-    "million": "scale.million",
+    "jobs": "jobs.every_job",
     "folds": "scale.folds",
     "reading": "scale.reading",
     "reports": "scale.reports",
@@ -50,13 +50,15 @@ PARTS = {
     help="For `suite`: a folder of CSV files with `target` and `split` columns.",
 )
 @click.option("--learners", default="auto,network,trees,lightgbm_bag", help="For `suite`.")
-def main(parts, tables, learners):
+@click.option("--shapes", default=SHAPES, help="For `jobs`: ROWSxCOLUMNS, with commas between.")
+@click.option("--only", default="", help="For `jobs`: a regular expression for their names.")
+def main(parts, tables, learners, shapes, only):
     """Run these parts, or all of them, and print Markdown tables. Keep the machine idle."""
     compileall.compile_dir(ROOT / "src", quiet=1)
     for part in parts or PARTS:
         print(f"\n## {part}\n", flush=True)
         module, name = PARTS[part].split(".")
-        arguments = (tables, learners.split(",")) if part == "suite" else ()
+        arguments = {"suite": (tables, learners.split(",")), "jobs": (shapes, only)}.get(part, ())
         getattr(import_module(f"benchmarks.{module}"), name)(*arguments)
 
 

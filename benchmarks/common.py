@@ -80,15 +80,19 @@ def afresh(work, *folders):
     return run
 
 
-def peak_gigabytes(*words):
-    """Runs the command from a small process, since a child inherits its parent's peak."""
+def seconds_and_peak(*words, **options):
+    """In gigabytes. A small process runs the command, as a child inherits its parent's peak."""
     code = (
-        "import resource, subprocess, sys;"
-        "subprocess.check_call(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "import resource, subprocess, sys, time; started = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], capture_output=True, check=True);"
+        "peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss;"
+        "print(time.perf_counter() - started, peak)"
     )
-    peak = int(subprocess.check_output([sys.executable, "-c", code, *map(str, words)]))
-    return peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    elapsed, peak = map(
+        float,
+        subprocess.check_output([sys.executable, "-c", code, *map(str, words)], **options).split(),
+    )
+    return elapsed, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def python(code):

@@ -1,6 +1,5 @@
 """`auto` on tables that are wide, noisy, meaningless or full of levels."""
 
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy import loss_and_seconds
-from benchmarks.common import NNCLASS, SUITE, have, header, peak_gigabytes, row, write_config
+from benchmarks.common import NNCLASS, SUITE, have, header, row, seconds_and_peak, write_config
 
 
 def _wide():
@@ -33,9 +32,8 @@ def wide():
             ("200,000 rows, 50,000 levels", _many_levels()),
         ):
             table.to_csv(path := Path(folder, "table.csv"), index=False)
-            config, started = write_config(Path(folder, "run.yaml"), path), time.perf_counter()
-            peak = peak_gigabytes(NNCLASS, "fit", config, "--out", folder, "--jobs", 1)
-            seconds = time.perf_counter() - started
+            config = write_config(Path(folder, "run.yaml"), path)
+            seconds, peak = seconds_and_peak(NNCLASS, "fit", config, "--out", folder, "--jobs", 1)
             size = sum(each.stat().st_size for each in Path(folder, "run").rglob("*"))
             row(name, f"{seconds:.1f}", f"{peak * 1000:.0f} MB", f"{size / 1e6:.1f} MB")
 

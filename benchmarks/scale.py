@@ -1,6 +1,5 @@
-"""How time and memory grow with rows."""
+"""Reading, folds and reports on long tables."""
 
-import time
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,12 +9,10 @@ import pandas as pd
 import nnclass
 from benchmarks.common import (
     NNCLASS,
-    command,
     header,
     made_up_table,
-    peak_gigabytes,
     row,
-    seconds,
+    seconds_and_peak,
     side_by_side,
     write_config,
 )
@@ -27,7 +24,6 @@ from nnclass.report.run_page import run_page
 MODELS = {
     "logistic": {"kind": "logistic"},
     "network": {"kind": "network", "iterations": 1000},
-    "auto": {"kind": "auto"},
 }
 
 
@@ -35,64 +31,6 @@ def _write_table(folder, rows):
     path = Path(folder, f"rows{rows}.csv")
     made_up_table(rows).to_csv(path, index=False)
     return path
-
-
-def sizes():
-    """Every command as a new process, and its Python function once imports are done."""
-    counts, times = (400, 8000, 500_000), {}
-    with TemporaryDirectory() as folder:
-        out = Path(folder, "results")
-        for rows in counts[0], *counts:  # The first pass only warms this process.
-            table = _write_table(folder, rows)
-            frame = pd.read_csv(table)
-            configs = {
-                name: write_config(Path(folder, f"{name}.yaml"), table, model=model)
-                for name, model in MODELS.items()
-            }
-            works = {"`init`": [command(NNCLASS, "init", table, "--target", "target", cwd=folder)]}
-            works["`check` auto"] = [command(NNCLASS, "check", configs["auto"])]
-            for name, config in configs.items():
-                works[f"`fit` {name}"] = (
-                    command(NNCLASS, "fit", config, "--out", out),
-                    partial(nnclass.fit, config, out=out),
-                )
-            for name in configs:
-                works[f"`predict` {name}"] = (
-                    command(NNCLASS, "predict", out / name, table),
-                    partial(nnclass.predict, out / name, frame),
-                )
-            runs = [out / name for name in configs]
-            works["`compare`"] = command(NNCLASS, "compare", *runs), partial(nnclass.compare, runs)
-            for name, pair in works.items():
-                times[name, rows] = " / ".join(f"{seconds(work):.2f}" for work in pair)
-            Path(folder, "configs", f"{table.stem}.yaml").unlink()
-    print("Seconds on the command line / in Python.\n")
-    header("", *(f"{rows:,} rows" for rows in counts))
-    for name in works:
-        row(name, *(times[name, rows] for rows in counts))
-
-
-def million():
-    with TemporaryDirectory() as folder:
-        tables = [_write_table(folder, rows) for rows in (100_000, 1_000_000)]
-        header(
-            "Model",
-            "Fit and predict 100,000 rows",
-            "1,000,000",
-            "Ratio",
-            "Peak of fit",
-            "Of predict",
-        )
-        for name, model in MODELS.items():
-            times = []
-            for table in tables:
-                config = write_config(Path(folder, f"{name}.yaml"), table, model=model)
-                started = time.perf_counter()
-                fitting = peak_gigabytes(NNCLASS, "fit", config, "--out", folder)
-                predicting = peak_gigabytes(NNCLASS, "predict", Path(folder, name), table)
-                times.append(time.perf_counter() - started)
-            cells = *(f"{each:.1f} s" for each in times), f"{times[1] / times[0]:.1f}"
-            row(name, *cells, f"{fitting:.2f} GB", f"{predicting:.2f} GB")
 
 
 def folds():
@@ -104,9 +42,8 @@ def folds():
             config = write_config(
                 Path(folder, "t.yaml"), table, model=MODELS["logistic"], split=split
             )
-            started = time.perf_counter()
-            peak = peak_gigabytes(NNCLASS, "fit", config, "--out", folder)
-            row(f"{classes} classes", f"{time.perf_counter() - started:.0f}", f"{peak:.2f} GB")
+            elapsed, peak = seconds_and_peak(NNCLASS, "fit", config, "--out", folder)
+            row(f"{classes} classes", f"{elapsed:.0f}", f"{peak:.2f} GB")
 
 
 def reading():

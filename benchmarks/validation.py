@@ -13,8 +13,8 @@ from benchmarks.common import (
     command,
     header,
     made_up_table,
-    peak_gigabytes,
     row,
+    seconds_and_peak,
     side_by_side,
     write_config,
 )
@@ -91,5 +91,5 @@ def refit_memory():
         table = _table(folder, 2000)
         for refits in 200, 2000:
             config = write_config(Path(folder, "t.yaml"), table, model=LOGISTIC, stability=refits)
-            peak = peak_gigabytes(NNCLASS, "fit", config, "--out", folder, "--no-plots")
+            _, peak = seconds_and_peak(NNCLASS, "fit", config, "--out", folder, "--no-plots")
             row(f"{refits:,}", f"{peak * 1000:.0f} MB")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -67,10 +68,10 @@ class Design:
     blanks: dict[int, np.ndarray] = field(default_factory=dict)  # Where `arrays` were filled.
     # For a variable of many levels, a hash of each cell, which tells its pooled levels apart too.
     hashes: dict[int, np.ndarray] = field(default_factory=dict)
+    # What subsets share, so that it is worked out once.
     _distinct: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
-    _origins: Sequence[int] | None = (
-        None  # Each variable's key in `_distinct`, which subsets share.
-    )
+    _origins: Sequence[int] | None = None  # Each variable's key in `_distinct`.
+    _terms: list[Term] = field(default_factory=list)
     draws: dict[int, Draws] = field(default_factory=dict)  # Only of training rows.
 
     def __len__(self) -> int:
@@ -78,7 +79,9 @@ class Design:
 
     @cached_property
     def terms(self) -> list[Term]:
-        return terms_of(self.variables)
+        if not self._terms:
+            self._terms[:] = terms_of(self.variables)
+        return self._terms
 
     def take(self, rows: np.ndarray | slice) -> "Design":
         return replace(self, rows=self.rows[rows])
@@ -87,7 +90,7 @@ class Design:
         """Only these variables."""
         originals, blanks, hashes = (
             {new: each[old] for new, old in enumerate(chosen) if old in each}
-            for each in (self.originals, self.blanks, self.hashes)
+            for each in self._sides
         )
         return Design(
             [self.variables[at] for at in chosen],
@@ -108,6 +111,7 @@ class Design:
             variables=self.variables + variables,
             arrays=self.arrays + arrays,
             _distinct=dict(self._distinct),
+            _terms=[],
         )
 
     def by_name(self) -> list[int]:
@@ -145,7 +149,7 @@ class Design:
                 for each in (each for each in (arrays, originals) if at in each):
                     each[at] = each[at].copy()
                     each[at][draws.blank] = draws.values[number]
-            yield Design(self.variables, list(arrays.values()), self.rows, self.left_out, originals)
+            yield self._holding(list(arrays.values()), self.rows, originals)
 
     def distinct(self, variable: int) -> tuple[np.ndarray, np.ndarray]:
         """Sorted values, not all of which need occur in these rows, and each row's place."""
@@ -184,20 +188,33 @@ class Design:
         for part in (slice(at, at + rows) for at in range(0, max(1, len(self)), rows)):
             yield part, self if len(self) <= rows and self.is_whole else self.detached(part)
 
-    def detached(self, part: slice) -> "Design":
+    def detached(self, part: slice = slice(None)) -> "Design":
         """These rows, with arrays that hold no others."""
         chosen = part if self.is_whole else self.rows[part]
         arrays = [array[chosen] for array in self.arrays]
-        originals, blanks, hashes = (
-            {index: array[chosen] for index, array in each.items()}
-            for each in (self.originals, self.blanks, self.hashes)
-        )
-        rows = np.arange(len(arrays[0]))
-        return Design(self.variables, arrays, rows, self.left_out, originals, blanks, hashes)
+        sides = ({at: array[chosen] for at, array in each.items()} for each in self._sides)
+        return self._holding(arrays, np.arange(len(arrays[0])), *sides)
+
+    def with_values_of(self, other: "Design", variables: list[int]) -> "Design":
+        """For a whole design, and another of as many rows."""
+        arrays, sides = list(self.arrays), [dict(each) for each in self._sides]
+        for at in variables:
+            arrays[at] = other.values(at)
+            for own, others in zip(sides, other._sides, strict=True):
+                own.pop(at, None)
+                own |= {at: others[at][other.rows]} if at in others else {}
+        return self._holding(arrays, self.rows, *sides)
 
     def as_given(self) -> "Design":
         """With wild cells as the table has them."""
         if not self.originals:
             return self
         arrays = [self.originals.get(index, array) for index, array in enumerate(self.arrays)]
-        return Design(self.variables, arrays, self.rows, self.left_out)
+        return self._holding(arrays, self.rows)
+
+    @property
+    def _sides(self) -> tuple[dict[int, np.ndarray], ...]:
+        return self.originals, self.blanks, self.hashes
+
+    def _holding(self, arrays: list[np.ndarray], rows: np.ndarray, *sides: Any) -> "Design":
+        return Design(self.variables, arrays, rows, self.left_out, *sides, _terms=self._terms)  # type: ignore[misc]

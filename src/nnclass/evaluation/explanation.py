@@ -6,43 +6,40 @@ import pyarrow as pa
 from nnclass.data.columns import Column
 from nnclass.data.notation import TRUTH
 from nnclass.data.sample import Sample
-from nnclass.data.table import Table
-from nnclass.data.weights import among
 from nnclass.evaluation.intervals import error_of_mean, t_quantile
 from nnclass.models.fitted import Records
 from nnclass.models.loss import row_losses
 from nnclass.models.pipeline import Pipeline
+from nnclass.parallel import Workers
 
 _IMPORTANCE_ROWS, _SHUFFLES = 2000, 5
-_EFFECT_ROWS, _EFFECT_POINTS = 300, 15
+_EFFECT_ROWS, _EFFECT_POINTS, _EFFECT_COLUMNS = 300, 15, 100
 LossIncreases = dict[str, tuple[pa.Array, np.ndarray, np.ndarray]]
 
 
 def loss_increases(
-    pipeline: Pipeline, sample: Sample, random: np.random.Generator
+    pipeline: Pipeline, sample: Sample, random: np.random.Generator, workers: Workers
 ) -> LossIncreases:
     """For each column, held-out rows' ids or groups, rises in loss on shuffling it, and weights."""
-    chosen = random.permutation(len(sample))[:_IMPORTANCE_ROWS]
-    rows, labels = (
-        np.tile(sample.positions[chosen], _SHUFFLES),
-        np.tile(sample.labels[chosen], _SHUFFLES),
+    sample = sample.take(random.permutation(len(sample))[:_IMPORTANCE_ROWS])
+    fields, design = sample.rows, pipeline.encoder.encode(sample).design
+    repeated = design.take(np.tile(design.rows, _SHUFFLES)).detached()
+    shuffled = design.take(
+        np.concatenate([random.permutation(len(sample)) for _ in range(_SHUFFLES)])
     )
-    columns = _columns(pipeline, sample, rows)
+    labels = np.tile(sample.labels, _SHUFFLES)
 
-    def losses(replaced: dict[str, Column]) -> np.ndarray:
-        log_p = pipeline.log_probabilities(Table(sample.raw.source, columns | replaced, len(rows)))
+    def losses(variables: list[int], _: Workers) -> np.ndarray:
+        log_p = pipeline.apply(repeated.with_values_of(shuffled, variables))
         return row_losses(log_p, labels).reshape(_SHUFFLES, -1).mean(axis=0)
 
-    fields = sample.rows.take(chosen)
-    weights = np.ones(len(chosen)) if fields.sampling_weights is None else fields.sampling_weights
-    shuffled = np.concatenate([random.permutation(len(chosen)) for _ in range(_SHUFFLES)])
-    intact, units = (
-        losses({}),
-        (fields.ids if fields.groups is None else fields.groups.dictionary_decode()),
+    weights = np.ones(len(sample)) if fields.sampling_weights is None else fields.sampling_weights
+    units = fields.ids if fields.groups is None else fields.groups.dictionary_decode()
+    intact, *spoiled = workers.map(
+        losses, [[], *(columns := _variables_by_column(pipeline)).values()]
     )
     return {
-        name: (units, losses({name: column.take(shuffled)}) - intact, weights)
-        for name, column in columns.items()
+        name: (units, own - intact, weights) for name, own in zip(columns, spoiled, strict=True)
     }
 
 
@@ -64,25 +61,26 @@ def importance(by_fold: list[LossIncreases]) -> Records:
     return sorted(records, key=lambda record: -record["increase"])
 
 
-def effect_curves(pipeline: Pipeline, sample: Sample, random: np.random.Generator) -> Records:
+def effect_curves(
+    pipeline: Pipeline, sample: Sample, ranked: list[str], random: np.random.Generator
+) -> Records:
     """Partial dependence: mean probabilities over training rows when all are given one value."""
-    chosen = random.permutation(len(sample))[:_EFFECT_ROWS]
-    background, weights = sample.positions[chosen], among(sample.rows.weights, chosen)
-    categorical = pipeline.encoder.categories
-    repeated = _columns(pipeline, sample, np.tile(background, _EFFECT_POINTS))
-    records = []
-    for name in repeated:
-        column = sample.raw.column(name)
-        mark = pipeline.encoder.marks.get(name, "")
+    background = sample.take(random.permutation(len(sample))[:_EFFECT_ROWS])
+    encoder, weights, records = pipeline.encoder, background.rows.weights, Records()
+    design, columns = encoder.encode(background).design, _variables_by_column(pipeline)
+    for name in filter(set(ranked[:_EFFECT_COLUMNS]).__contains__, columns):
+        column, mark = sample.raw.column(name), encoder.marks.get(name, "")
         numbers = column.numbers_with(mark)
         as_levels = (
-            name in categorical or mark == TRUTH or np.isinf(numbers[sample.positions]).any()
+            name in encoder.categories or mark == TRUTH or np.isinf(numbers[sample.positions]).any()
         )
         examples = _example_rows(column, sample.positions, None if as_levels else numbers)
-        replaced = {name: column.take(np.repeat(examples, len(background)))}
-        table = Table(sample.raw.source, repeated | replaced, len(examples) * len(background))
-        probabilities = np.exp(pipeline.log_probabilities(table))
-        means = np.average(probabilities.reshape(len(examples), len(background), -1), 1, weights)
+        given = encoder.design(sample.predictors, examples).take(
+            np.arange(len(examples)).repeat(len(design))
+        )
+        repeated = design.take(np.tile(design.rows, len(examples))).detached()
+        probabilities = np.exp(pipeline.apply(repeated.with_values_of(given, columns[name])))
+        means = np.average(probabilities.reshape(len(examples), len(design), -1), 1, weights)
         for row, mean in zip(examples, means, strict=True):
             level, value = (column.cell(row), None) if as_levels else (None, numbers[row])
             by_class = {
@@ -92,8 +90,13 @@ def effect_curves(pipeline: Pipeline, sample: Sample, random: np.random.Generato
     return records
 
 
-def _columns(pipeline: Pipeline, sample: Sample, rows: np.ndarray) -> dict[str, Column]:
-    return {name: sample.raw.column(name).take(rows) for name in pipeline.sources}
+def _variables_by_column(pipeline: Pipeline) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {name: [] for name in pipeline.sources}
+    for at, name in enumerate(
+        pipeline.layout.sources([each.column for each in pipeline.encoder.variables])
+    ):
+        found[name].append(at)
+    return found
 
 
 def _example_rows(column: Column, rows: np.ndarray, numbers: np.ndarray | None) -> np.ndarray:

@@ -45,12 +45,13 @@ class Pipeline:
         )
 
     def log_probabilities(
-        self, raw: Table, unusual: UnusualCells | None = None, workers: Workers = ALONE
+        self, raw: Table, unusual: UnusualCells | None = None, workers: Workers | None = ALONE
     ) -> np.ndarray:
         table = self.layout.predictors(raw, self.predictors)
         return self.apply(self.encoder.design(table, np.arange(raw.length), unusual), workers)
 
-    def apply(self, design: Design, workers: Workers = ALONE) -> np.ndarray:
+    def apply(self, design: Design, workers: Workers | None = ALONE) -> np.ndarray:
+        """With no `workers`, on all cores."""
         if len(design) <= _BLOCK_ROWS and design.is_whole:
             return np.ascontiguousarray(self.model.log_probabilities(design))
         log_p = np.empty((len(design), len(self.layout.classes)))
@@ -59,7 +60,7 @@ class Pipeline:
             log_p[part] = self.model.log_probabilities(design.detached(part))
 
         parts = [slice(at, at + _BLOCK_ROWS) for at in range(0, len(design), _BLOCK_ROWS)]
-        list(workers.map(fill, parts))
+        list((workers or Workers.local(None)).map(fill, parts))
         return log_p
 
     def dump(self) -> Node:

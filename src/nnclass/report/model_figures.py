@@ -128,7 +128,7 @@ def importance_figure(importance: pd.DataFrame) -> Figure:
 
 
 def effects_figure(effects: pd.DataFrame, importance: pd.DataFrame, classes: list[str]) -> Figure:
-    ranked = [name for name in importance["column"] if name in set(effects["column"])]
+    ranked = list(importance["column"][importance["column"].isin(effects["column"])])
     labels = [1] if len(classes) == 2 else list(range(len(classes)))
     ranked, legend = ranked[:_MOST_PANELS], [(short(classes[at]), line_style(at)) for at in labels]
     slanted = effects["level"].str.len().groupby(effects["column"]).sum().max() > 20

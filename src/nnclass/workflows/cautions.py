@@ -94,10 +94,11 @@ def _shared_rows(split: Split, final: TrainedPipeline) -> list[Notice]:
 
 def _matches(kept: np.ndarray, held: np.ndarray) -> np.ndarray:
     """How many held rows match a kept one, and how many of those match another class's too."""
-    is_shared = np.isin(held[1], kept[1])
-    alike, classes = np.unique(
-        kept[0, np.unique(kept[1], return_index=True)[1]], return_counts=True
-    )
+    distinct, firsts = np.unique(kept[1], return_index=True)
+    is_shared = distinct.take(distinct.searchsorted(held[1]), mode="clip") == held[1]
+    if not is_shared.any():
+        return np.zeros(2, int)
+    alike, classes = np.unique(kept[0, firsts], return_counts=True)
     return np.array([is_shared.sum(), np.isin(held[0, is_shared], alike[classes > 1]).sum()])
 
 

@@ -79,7 +79,7 @@ def evaluate(
 
         pipeline, unusual = stored.pipeline, UnusualCells.of_new_rows()
         classes, encoded = pipeline.layout.classes, pipeline.encoder.encode(sample, unusual)
-        now = Predictions(classes, pipeline.apply(encoded.design), sample.rows)
+        now = Predictions(classes, pipeline.apply(encoded.design, None), sample.rows)
         trained_on, told = _trained_on(stored, sample, content)
         notices += told + pipeline.encoder.explain(unusual)
         known = stored.table("predictors") if stored.has(names.records_file("predictors")) else None

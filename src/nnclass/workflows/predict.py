@@ -124,7 +124,7 @@ def _predict_parts(
         also_verbatim=looks_like_id if kaggle and not layout.id else None,
     )
     for table in read_parts(source, reading):
-        probabilities = np.exp(pipeline.log_probabilities(table, unusual))
+        probabilities = np.exp(pipeline.log_probabilities(table, unusual, None))
         if kaggle:
             yield _submission(layout, table, probabilities)
         else:

@@ -19,7 +19,7 @@ from nnclass.evaluation.shift import predictor_records
 from nnclass.host import import_matplotlib, isolated_from_host
 from nnclass.models.chain import ChainModel
 from nnclass.notices import Notice, only_in_folds, serious_first
-from nnclass.parallel import Workers
+from nnclass.parallel import ALONE, Workers
 from nnclass.progress import Progress
 from nnclass.report.equation import equation_file
 from nnclass.report.html import pages_above
@@ -142,6 +142,8 @@ def _fit(
     progress: Progress,
 ) -> tuple[Files, FitRecord, EncodedSample]:
     """The files that no decision rule changes, their record, and the training rows."""
+    if data.learner.is_light(len(data.split.train)) and not workers.cluster:
+        workers = ALONE
     explain, refits = config.explain, config.stability or 0
     refit_share = refits / (1 + len(data.split.folds) + refits)
     validation = validate(
@@ -159,8 +161,11 @@ def _fit(
         records["importance"] = explanation.importance(
             [s.loss_increases for s in validation.scores]
         )
-        records["effects"] = explanation.effect_curves(final.pipeline, data.split.train, random)
-    on_training_rows = final.pipeline.apply(final.train.design)
+        ranked = [record["column"] for record in records["importance"]]
+        records["effects"] = explanation.effect_curves(
+            final.pipeline, data.split.train, ranked, random
+        )
+    on_training_rows = final.pipeline.apply(final.train.design, workers)
     sets = {
         "train": Predictions(data.dataset.layout.classes, on_training_rows, final.train.rows),
         "test": validation.predictions,

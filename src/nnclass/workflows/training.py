@@ -22,6 +22,8 @@ from nnclass.parallel import Workers
 from nnclass.progress import Progress
 from nnclass.workflows.sweep import SweepChoice, choose_point
 
+_LIGHT_WORK = 1_000_000
+
 
 @dataclass(frozen=True)
 class TrainedPipeline:
@@ -43,6 +45,12 @@ class Learner:
     roles: Roles
     splitter: Splitter
     extra: Sample | None = None  # Rows that join any others.
+
+    def is_light(self, rows: int) -> bool:
+        """Its fits are spent in Python, where threads only get in each other's way."""
+        stages = [stage.model for stage in getattr(self.recipe.model, "stages", ())]
+        are_logistic = all(each.kind == "logistic" for each in stages or [self.recipe.model])
+        return are_logistic and rows * len(self.roles.predictors) ** 2 < _LIGHT_WORK
 
     def train(
         self,

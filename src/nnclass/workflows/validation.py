@@ -71,9 +71,11 @@ def _fit_and_score(
         return trained, None
     random = np.random.default_rng([request.learner.recipe.seed, request.number])
     score = HeldOutScore(
-        trained.pipeline.apply(trained.test.design),
+        trained.pipeline.apply(trained.test.design, workers),
         sample.rows.class_sizes(len(request.learner.layout.classes)),
-        explanation.loss_increases(trained.pipeline, test, random) if request.explain else {},
+        explanation.loss_increases(trained.pipeline, test, random, workers)
+        if request.explain
+        else {},
         point_name(trained.sweep.winner) if trained.sweep else None,
         trained.notices,
     )

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from nnclass.errors import listed
-from nnclass.models.logistic.firth import FirthLikelihood
+from nnclass.models.logistic.firth import maximise_firth
 from nnclass.models.logistic.likelihood import Likelihood, Point
 from nnclass.models.logistic.newton import Maximum, as_glm, maximise
 from nnclass.notices import Kind, Notice
@@ -39,7 +39,13 @@ def estimate(
     """The matrix is an intercept, then the standardised terms that `names` lists."""
     tolerance = 1e-7 if with_errors else 1e-5
     if likelihood.precision:
-        maximum, spread = maximise(likelihood, tolerance=tolerance), likelihood.precision**-0.5
+        (narrow, back), spread = likelihood.in_span_of_rows(), likelihood.precision**-0.5
+        maximum = maximise(narrow, tolerance=tolerance)
+        if back is not None:
+            maximum = replace(maximum, coefficients=(coefficients := back @ maximum.coefficients))
+            maximum = (
+                replace(maximum, last_point=likelihood.at(coefficients)) if with_errors else maximum
+            )
         method = f"ridge: normal prior with sd {spread:.3g} on standardised terms"
         return Estimate.at(maximum, method)
     if likelihood.classes == 2 and (with_errors or separation == "keep"):
@@ -66,7 +72,7 @@ def _as_r_would(likelihood: Likelihood, gram: np.ndarray | None) -> Estimate:
     # Its steps are undamped, and can overshoot a peak that is there.
     has_climbed = last.height >= -len(likelihood.labels) * np.log(2)
     maximum = maximise(likelihood, last, tolerance=2e-6) if has_climbed else None
-    if not (maximum and maximum.finite):
+    if not (maximum and (maximum.finite or last.height > -1e-3)):  # The last is full separation.
         maximum = maximise(likelihood)
     gaps = np.abs(last.coefficients - maximum.coefficients) / (1 + np.abs(maximum.coefficients))
     if not np.isfinite(gap := gaps.max()) or (maximum.finite and gap > 1e-3):
@@ -76,9 +82,7 @@ def _as_r_would(likelihood: Likelihood, gram: np.ndarray | None) -> Estimate:
 
 def _by_firth(likelihood: Likelihood) -> Estimate:
     """The penalty pulls risks towards a half, so the intercept is refitted (Puhr et al., 2017)."""
-    matrix, labels, weights = likelihood.matrix, likelihood.labels, likelihood.weights
-    penalised = FirthLikelihood(matrix, labels, 2, weights=weights, workers=likelihood.workers)
-    maximum = maximise(penalised, np.zeros((matrix.shape[1], 1)), most_steps=1000)
+    matrix, maximum = likelihood.matrix, maximise_firth(likelihood)
     coefficients = maximum.coefficients.copy()
     intercept = replace(likelihood, matrix=matrix[:, :1], offset=matrix @ coefficients[:, 0])
     coefficients[0] += (refitted := maximise(intercept)).coefficients[0]

@@ -1,9 +1,11 @@
 """Coefficients in the predictors' own units, with what is known of their errors."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+
+_TERMS_FOR_SPARSE = 500
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,14 @@ def diagonal(covariance: np.ndarray) -> np.ndarray:
 
 def in_own_units(covariance: np.ndarray, back: np.ndarray) -> np.ndarray:
     """`back` takes one class's coefficients to its own units."""
-    others = len(covariance) // back.shape[1]
-    halfway = covariance.reshape(others, -1, others, back.shape[1]) @ back.T
-    return (back @ halfway.reshape(others, back.shape[1], -1)).reshape(
-        others, len(back), others, -1
-    )
+    (own, kept), others = back.shape, len(covariance) // back.shape[1]
+    transform: Any = back
+    if kept > _TERMS_FOR_SPARSE:
+        from scipy.sparse import csr_array
+
+        transform = csr_array(back)
+    for _ in range(2):  # Each side in turn.
+        covariance = np.concatenate(
+            [transform @ each for each in covariance.reshape(others, kept, -1)]
+        ).T
+    return covariance.reshape(others, own, others, own)

@@ -19,7 +19,6 @@ class Point(NamedTuple):
     height: float  # With any penalty, as are the next two.
     gradient: np.ndarray  # Class by class, as the coefficients' transpose flattens.
     information: np.ndarray
-    curvature: np.ndarray | None = None  # For a step, where that is not the information.
 
 
 @dataclass(frozen=True)
@@ -67,6 +66,16 @@ class Likelihood:
         moves = np.vstack([np.zeros(len(self.labels)), moves])
         moves -= moves[self.labels, np.arange(len(self.labels))]
         return float(np.abs(moves * (self.log_probabilities(coefficients) > -40)).max())
+
+    def in_span_of_rows(self) -> tuple[Self, np.ndarray | None]:
+        """A ridge fit lies there. With it, the way back to these terms, if they were more."""
+        rows, terms = self.matrix.shape
+        if terms <= rows + 1:
+            return self, None
+        axes, triangle = np.linalg.qr(self.matrix[:, 1:].T)
+        back = np.zeros((terms, 1 + rows))
+        back[0, 0], back[1:, 1:] = 1, axes
+        return replace(self, matrix=np.vstack([self.matrix[:, 0], triangle]).T), back
 
     def thinned(self, stride: int) -> Self:
         offset, weights = (
@@ -154,7 +163,7 @@ class Likelihood:
 
 def shares_of(rows: int, terms: int, classes: int = 2) -> list[list[slice]]:
     """Blocks of rows, in shares for threads. Their number must not follow that of the threads."""
-    size = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // max(terms, 8), 2 * terms)
+    size = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // max(terms, 8))
     if rows <= size:
         return [[slice(rows)]]
     work, shares = rows * (terms**2 + 200) * classes * (classes - 1) // 2, 1

@@ -1,5 +1,6 @@
 """Newton's method on a logistic likelihood: safeguarded, or step for step as R's glm takes it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,6 +30,7 @@ def maximise(
     start: np.ndarray | Point | None = None,
     tolerance: float = 1e-7,
     most_steps: int = 200,
+    direction: Callable[[Point], np.ndarray] | None = None,
 ) -> Maximum:
     """Halves any step that does not climb.
 
@@ -37,7 +39,7 @@ def maximise(
     start = _start(likelihood) if start is None else start
     point = start if isinstance(start, Point) else likelihood.at(start)
     for _ in range(most_steps):
-        step, gain = _step(point)
+        step, gain = _step(point, direction)
         # At a peak the step vanishes. Under separation it keeps moving some log-odds by about 1
         # while the likelihood gains nothing.
         is_near = gain < max(1e-8, len(likelihood.labels) * tolerance**2)
@@ -69,7 +71,7 @@ def as_glm(likelihood: Likelihood, gram: np.ndarray | None = None) -> tuple[Poin
         information = (scaled := matrix.T * np.sqrt(variances)) @ scaled.T
     else:
         information = gram * variances
-    before = point = likelihood.at(_solve(information, pulls @ matrix)[:, None])
+    before = point = likelihood.at(solve(information, pulls @ matrix)[:, None])
     for _ in range(_GLM_ITERATIONS - 1):
         step, gain = _step(before := point)
         least = _GLM_TOLERANCE * (abs(point.height) + 0.05)
@@ -89,14 +91,16 @@ def inverse(information: np.ndarray) -> np.ndarray:
     return root @ root.T
 
 
-def _solve(information: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+def solve(information: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     _, solution, failed = lapack.dposv(information, gradient)
     return inverse(information) @ gradient if failed else solution
 
 
-def _step(point: Point) -> tuple[np.ndarray, float]:
+def _step(
+    point: Point, direction: Callable[[Point], np.ndarray] | None = None
+) -> tuple[np.ndarray, float]:
     """And twice what it promises to gain."""
-    flat = _solve(point.information if point.curvature is None else point.curvature, point.gradient)
+    flat = direction(point) if direction else solve(point.information, point.gradient)
     return flat.reshape(-1, len(point.coefficients)).T, float(flat.dot(point.gradient))
 
 
@@ -104,7 +108,7 @@ def _climb(likelihood: Likelihood, point: Point, step: np.ndarray) -> Point | No
     for halvings in range(40):
         tried = likelihood.at(point.coefficients + step * 0.5**halvings)
         if (rise := tried.height - point.height) >= -1e-13 * abs(point.height):
-            is_rounding = point.curvature is not None and halvings >= 10 and rise < 1e-9
+            is_rounding = halvings >= 10 and rise < 1e-9
             return None if is_rounding else tried
     return None
 

@@ -25,19 +25,16 @@ def fit_ridge_path(request: FitRequest) -> list[FittedModel]:
     least = np.array([1e-300 if term.level is None else 0.3 for term in design.terms])
     centres, spreads = matrix.mean(axis=0), np.maximum(matrix.std(axis=0), least)
     spreads[np.ptp(matrix, axis=0) <= 1e-14 * np.abs(centres)] = np.inf
-    matrix, axes = (matrix - centres) / spreads, None
-    if matrix.shape[1] > len(matrix):  # The solution lies in the span of the rows.
-        left, sizes, axes = np.linalg.svd(matrix, full_matrices=False)
-        matrix = left * sizes
-    matrix = np.vstack([np.ones(len(matrix)), matrix.T]).T
-    plain = Likelihood(
-        np.asfortranarray(matrix), request.train.labels, classes, weights=request.train.weights
+    matrix = np.asfortranarray(
+        np.column_stack([np.ones(len(matrix)), (matrix - centres) / spreads])
     )
-    fits, found = [], np.zeros((matrix.shape[1], classes - 1))
+    plain = Likelihood(matrix, request.train.labels, classes, weights=request.train.weights)
+    plain, back = plain.in_span_of_rows()
+    fits, found = [], np.zeros((plain.matrix.shape[1], classes - 1))
     for precision in _PRECISIONS:
         if not request.sizes_only:
             found = maximise(replace(plain, precision=precision), found, 1e-3).coefficients
-        slopes = (found[1:] if axes is None else axes.T @ found[1:]) / spreads[:, None]
+        slopes = (found if back is None else back @ found)[1:] / spreads[:, None]
         coefficients = np.vstack([found[0] - centres @ slopes, slopes])
         description = f"ridge logistic, prior sd {precision**-0.5:.2g}"
         size = PartSize(description, len(matrix), coefficients.size, None)
