@@ -3,7 +3,7 @@ from itertools import repeat
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from nnclass.engine.network import Evaluator, Network, Rows, TableShape
@@ -64,6 +64,8 @@ def test_gradient_matches_finite_differences(activation, hidden, outputs, table)
             assert gradient[name][place] == pytest.approx((ends[0] - ends[1]) / 2e-7, abs=1e-6)
 
 
+@example([100, 64, 10], 700, "tanh", False)
+@example([31, 65, 24, 3], 33, "silu", True)
 @given(
     st.lists(st.integers(1, 70), min_size=2, max_size=4),
     st.integers(1, 1500),

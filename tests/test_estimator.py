@@ -1,6 +1,8 @@
 import pickle
+import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -48,3 +50,50 @@ def test_category_dtype_makes_codes_into_levels():
     coded = X.assign(age=(X["age"] // 20).astype("category"))
     estimator = NNClassifier("logistic").fit(coded, Y)
     assert estimator.pipeline_.encoder.columns[0].levels == ["1", "2", "3"]
+
+
+def awkward_numbers():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(300, 4)), columns=["plain", "blank", "coded", "wild"])
+    table.loc[::9, "blank"], table.loc[::11, "coded"], table.loc[7, "wild"] = np.nan, -999, 1e7
+    more = {
+        "twin": table["plain"],
+        "row": np.arange(300),
+        "same": 2.0,
+        "count": random.poisson(3, 300),
+    }
+    more |= {
+        "tick": np.where(random.random(300) < 0.3, 1, np.nan),
+        "long": 10**16 + np.arange(300) % 3,
+    }
+    return table.assign(**more), table["plain"] + random.logistic(size=300) > 0
+
+
+@pytest.mark.parametrize("model", ["logistic", "network"])
+def test_a_table_of_numbers_alone_is_read_as_any_other(model):
+    (table, labels), found = awkward_numbers(), []
+    for given in table, table.assign(text="a constant, which is left out"):
+        untouched, fitted = given.copy(), NNClassifier(model).fit(given, labels)
+        with pytest.warns(UserWarning) as told:
+            probabilities = fitted.predict_proba(given.assign(count=given["count"] * 365))
+        pd.testing.assert_frame_equal(given, untouched)
+        notices = [each for each in fitted.notices_ if "'text'" not in each]
+        found.append((probabilities.tolist(), notices, [str(each.message) for each in told]))
+    assert found[0] == found[1]
+    assert re.match(r"'count' is about 3[67]0 times larger", found[0][2][0])
+    assert sum("Left out" in each for each in found[0][1]) == 3
+
+
+def test_an_array_in_any_layout_gives_the_frames_fit_and_stays_as_it_was():
+    table, labels = awkward_numbers()
+    table = table.drop(columns="long")
+    expected = NNClassifier("logistic").fit(table, labels).coefficients_["estimate"]
+    for array in (
+        np.array(table, order="C"),
+        np.array(table, order="F"),
+        np.repeat(table.to_numpy(), 2, 1)[:, ::2],
+    ):
+        array.flags.writeable = False
+        found = NNClassifier("logistic").fit(array, labels).coefficients_["estimate"]
+        np.testing.assert_array_equal(found, expected)
+    assert not hasattr(NNClassifier("network").fit(table, labels), "coefficients_")

@@ -34,6 +34,9 @@ def test_two_first_runs_at_once_from_a_read_only_install(project):
     assert "Compiling" in "".join(process.communicate()[1] for process in both)
     assert [process.returncode for process in both] == [0, 0]
     assert list(Path("home").rglob("*.nbc"))
+    shutil.rmtree("results")
+    for source in Path(engine).glob("*.py"):
+        source.touch()  # As installing it again would.
     assert "Compiling" not in in_new_process(*fit, env=environment).stderr
 
     shutil.rmtree("home")

@@ -207,3 +207,10 @@ def test_a_baseline_holds_no_rows_and_replaces_only_its_own_files(project):
     project.run("baseline")
     assert set(contents("results/baseline")) == {"README", "a/metrics.json", "a/config.yaml"}
     assert "whole results" in project.run("baseline", "--out", "results", status=2).stderr
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_progress_through_variants_ends_at_one(project, jobs):
+    seen, config = [], project.config(vary={"seed": [1, 2, 3]}, split={"folds": 2})
+    nnclass.fit(config, plots=False, jobs=jobs, on_progress=lambda done, _: seen.append(done))
+    assert max(seen) == pytest.approx(1) == seen[-1]

@@ -139,7 +139,7 @@ def _fit(config: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
 @click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster.")
 def batch(paths: list[Path], no_plots: bool, quiet: bool, **options: Any) -> None:
     """Fit config files, or the YAML files directly in a folder."""
-    from nnclass.report import tables, terminal
+    from nnclass.report import comparison_tables, terminal
     from nnclass.report.progress_bar import progress_bar
     from nnclass.results.format import INDEX
     from nnclass.workflows.batch import batch
@@ -147,8 +147,8 @@ def batch(paths: list[Path], no_plots: bool, quiet: bool, **options: Any) -> Non
     with progress_bar("batch", hidden=quiet) as listener:
         records = batch(paths, plots=not no_plots, on_progress=listener, **options)
     if not quiet:
-        terminal.show(tables.batch(records), "", f"Wrote {options['out'] / INDEX}")
-        terminal.show_warnings(tables.batch_warnings(records))
+        terminal.show(comparison_tables.batch(records), "", f"Wrote {options['out'] / INDEX}")
+        terminal.show_warnings(comparison_tables.batch_warnings(records))
     failed = [record for record in records if record["error"]]
     for record in failed:
         _complain(f"{record['name']}: {record['error']}")
@@ -165,7 +165,7 @@ def compare(runs: list[Path], as_json: bool, markdown: bool, **options: Any) -> 
     """Compare runs or variants with the first, or two folders of runs by name."""
     if as_json and markdown:
         raise click.UsageError("Give --json or --markdown, not both.")
-    from nnclass.report import tables, terminal
+    from nnclass.report import comparison_tables, terminal
     from nnclass.report.markdown import comparison_markdown
     from nnclass.results.format import COMPARISON, to_json
     from nnclass.workflows.compare import compare
@@ -177,7 +177,7 @@ def compare(runs: list[Path], as_json: bool, markdown: bool, **options: Any) -> 
         click.echo(comparison_markdown(comparison), nl=False)
     else:
         terminal.show_comparison(comparison)
-    terminal.show_warnings(tables.comparison_warnings(comparison))
+    terminal.show_warnings(comparison_tables.comparison_warnings(comparison))
     if options["out"]:
         terminal.show(f"Wrote {options['out'] / COMPARISON}", notices=True)
     for failure in comparison.failures:

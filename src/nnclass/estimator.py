@@ -19,6 +19,7 @@ from nnclass.config.loading import recipe_from
 from nnclass.config.recipe import Recipe
 from nnclass.data.encoding.base import Roles, UnusualCells
 from nnclass.data.encoding.kinds import decide_types
+from nnclass.data.encoding.remarks import notices_on_cells
 from nnclass.data.layout import Layout
 from nnclass.data.reading.frames import as_frame
 from nnclass.data.reading.matrices import read_named
@@ -120,7 +121,7 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
             check_is_fitted(self, "pipeline_")
         unusual, table = UnusualCells.of_new_rows(), self._read(X, reset=False)
         found = self.pipeline_.log_probabilities(table, unusual, self._workers())
-        warn_of(self.pipeline_.encoder.explain(unusual))
+        warn_of(notices_on_cells(self.pipeline_.encoder, unusual))
         return found.take(self._places, axis=1)
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -27,6 +27,11 @@ class CodeCache(caching.FunctionCache):
 
     _impl_class = _Checksummed
 
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        # The name has a hash of the source, so its date, which each install renews, is no matter.
+        self._cache_file._source_stamp = None
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             # numba would first import all that it can compile, which loaded code has no use for.

@@ -1,10 +1,11 @@
 """How engine functions are compiled and cached."""
 
+import gc
 import hashlib
 import inspect
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -94,7 +95,10 @@ def _load(function: Callable[..., Any], argument_types: tuple[Any, ...]) -> Call
     dispatcher = njit(pipeline_class=EntryPipeline, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No cache folder is writable.
         dispatcher._cache = CodeCache(function)  # As `cache=True` does with numba's own class.
-    with event.install_listener("numba:compile", _Announcer()):
+    with event.install_listener("numba:compile", _Announcer()), ExitStack() as restoring:
+        if gc.isenabled():  # Searching the compiler's many objects would add a third to its time.
+            restoring.callback(gc.enable)
+            gc.disable()
         return dispatcher.compile(argument_types)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from nnclass.data.weights import mean
 from nnclass.evaluation.discrimination import auc_influences
-from nnclass.evaluation.predictions import Predictions
+from nnclass.evaluation.predictions import Predictions, scored_labels
 from nnclass.evaluation.scores import squared_errors
 from nnclass.models.fitted import Records
 from nnclass.models.logistic.likelihood import Likelihood
@@ -18,7 +18,7 @@ _CALIBRATED = np.array([[0.0], [1.0]])
 
 def point_scores(predictions: Predictions) -> Scores:
     classes, weights, areas, slopes = predictions.classes, predictions.weights, Scores(), Scores()
-    for label in [1] if len(classes) == 2 else range(len(classes)):
+    for label in scored_labels(classes):
         logits, positive = predictions.logits(label), predictions.actual == label
         areas["auc", classes[label]] = auc_influences(logits, positive, weights)[0]
         line = np.array([np.ones(len(logits)), logits]).T

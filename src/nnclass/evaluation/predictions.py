@@ -14,6 +14,11 @@ from nnclass.data.weights import Weights
 from nnclass.models.loss import row_losses
 
 
+def scored_labels(classes: list[str]) -> range:
+    """Of two classes, only the second has scores of its own."""
+    return range(len(classes) == 2, len(classes))
+
+
 @dataclass(frozen=True)
 class Predictions:
     """One entry per scored row. Under repeated folds, a row is scored once in each repeat."""

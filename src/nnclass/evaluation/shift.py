@@ -8,6 +8,7 @@ import numpy as np
 from nnclass.data.encoding.base import MISSING
 from nnclass.data.sample import EncodedSample
 from nnclass.data.weights import among, mean
+from nnclass.evaluation.predictions import scored_labels
 from nnclass.evaluation.score_types import FullScores
 from nnclass.models.fitted import Records
 
@@ -73,7 +74,7 @@ def shift_records(then: "pd.DataFrame | None", now: EncodedSample) -> Records:
 
 def change_records(scores: dict[str, FullScores], classes: list[str]) -> Records:
     """One column for each set of scores, with the ends of its interval."""
-    described = classes[1:] if len(classes) == 2 else classes
+    described = [classes[label] for label in scored_labels(classes)]
     lines: list[tuple[str, str]] = [("rows", ""), *(("class_rate", name) for name in classes)]
     lines += [(key, "") for key in _OVERALL] + [
         (key, name) for key in _BY_CLASS for name in described

@@ -13,7 +13,7 @@ from nnclass.evaluation.calibration import calibration
 from nnclass.evaluation.discrimination import auc_and_error
 from nnclass.evaluation.intervals import Z, error_of_mean
 from nnclass.evaluation.pooling import pool
-from nnclass.evaluation.predictions import Predictions
+from nnclass.evaluation.predictions import Predictions, scored_labels
 from nnclass.models.fitted import Records
 
 POOLED = "(pooled)"
@@ -33,7 +33,7 @@ def site_records(test: Predictions) -> Records:
         name: test.take(np.flatnonzero(codes == names.index(name))) for name in sort_labels(names)
     }
     records, pooled = [], []
-    for label in [1] if len(test.classes) == 2 else range(len(test.classes)):
+    for label in scored_labels(test.classes):
         found = {name: _scores(own, label) for name, own in sites.items()}
         for name, own in sites.items():
             ends = {

@@ -1,8 +1,8 @@
 """A fitted model with all that it needs to go from a raw table to probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,6 +43,11 @@ class Pipeline:
         return Reading(
             layout.dialect, self.sources, verbatim, (), borrowed=True, numberings=layout.numberings
         )
+
+    def reading_as(self, dialect: dict[str, Any]) -> Reading:
+        """For a file that is written otherwise than the training table."""
+        own = replace(self.layout.dialect, **dialect)
+        return replace(self.reading, dialect=own, borrowed="sheet" not in dialect)
 
     def log_probabilities(
         self, raw: Table, unusual: UnusualCells | None = None, workers: Workers | None = ALONE

@@ -15,10 +15,10 @@ from nnclass.report.canvas import (
     scatter_by_class,
     short,
 )
+from nnclass.report.comparison_tables import variant_grid
 from nnclass.report.figure_list import FigureEntry
 from nnclass.report.model_figures import curves_by_part, loss_figure, ranking_figure
 from nnclass.report.score_figures import described_classes, overlay_figure
-from nnclass.report.tables import variant_grid
 from nnclass.report.ternary import ternary_figure
 from nnclass.report.text import TextTable
 from nnclass.results.comparison import Comparison, Entry

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from nnclass.evaluation.intervals import Z
 from nnclass.report.canvas import (
     GUIDE,
     colour,
@@ -32,7 +33,7 @@ def contrasts_as_terms(contrasts: pd.DataFrame) -> pd.DataFrame:
     terms = [name(*row) for row in contrasts[["predictor", "from", "to", "given"]].to_numpy()]
     with np.errstate(all="ignore"):
         middle, low, high = np.log(contrasts[_ENDS].to_numpy().T)
-        return contrasts.assign(term=terms, z=middle / (high - low) * 3.92)
+        return contrasts.assign(term=terms, z=middle / (high - low) * 2 * Z)
 
 
 def curves_figure(curves: pd.DataFrame, classes: list[str]) -> Figure:

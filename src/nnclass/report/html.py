@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, Template
 
-from nnclass.report import tables
+from nnclass.report import comparison_tables
 from nnclass.report.text import TextTable
 from nnclass.results.batch_record import SummaryRow
 from nnclass.results.comparison import Comparison
@@ -92,7 +92,10 @@ def comparison_page(
     answer, *details = comparison.answer or [
         " ".join(["Against the baseline,", *told]) if told else "No run has a verdict."
     ]
-    others, grid = tables.other_scores(comparison), tables.variant_grid(comparison)
+    others, grid = (
+        comparison_tables.other_scores(comparison),
+        comparison_tables.variant_grid(comparison),
+    )
     links = {
         entry.name: "./" + quote(Path(relpath(entry.result.folder / REPORT, place)).as_posix())
         for entry in comparison.entries
@@ -101,14 +104,14 @@ def comparison_page(
     sections: dict[str, Sequence[Block]] = {
         "": [
             *details,
-            tables.comparison(comparison),
-            *tables.reasons(comparison),
+            comparison_tables.comparison(comparison),
+            *comparison_tables.reasons(comparison),
             *comparison.failures,
         ],
-        "Warnings": tables.comparison_warnings(comparison),
+        "Warnings": comparison_tables.comparison_warnings(comparison),
         "Grid": [grid] if grid else [],
         "Other scores": [others] if others.rows else [],
-        "What differs": tables.config_changes(comparison),
+        "What differs": comparison_tables.config_changes(comparison),
         "Figures": pictures,
     }
     return page("Comparison" if above is None else place.name, answer, sections, links, above)
@@ -128,11 +131,11 @@ def batch_page(records: list[SummaryRow], root: Path) -> bytes:
     if warned := sum(bool(record["warnings"]) for record in records):
         answer += f" Read the warnings on {warned} of them before you trust the scores."
     sections: dict[str, Sequence[Block]] = {
-        "": [tables.batch(records), note],
+        "": [comparison_tables.batch(records), note],
         "Varied configs": [TextTable("", ["Comparison"], [[name] for name in varied])]
         if varied
         else [],
         "Failures": failures,
-        "Warnings": tables.batch_warnings(records),
+        "Warnings": comparison_tables.batch_warnings(records),
     }
     return page("Batch", answer, sections, links)

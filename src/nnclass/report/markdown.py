@@ -2,7 +2,7 @@
 
 import re
 
-from nnclass.report import tables
+from nnclass.report import comparison_tables
 from nnclass.report.text import TextTable, printable
 from nnclass.results.comparison import Comparison
 
@@ -13,13 +13,15 @@ def comparison_markdown(comparison: Comparison) -> str:
     blocks = [f"### {heading}", *map(_escaped, comparison.answer)]
     if limit is not None and not failures:
         blocks.append(f"No cross-entropy rose by more than {limit:g}.")
-    blocks += _bullets(failures) + _table(tables.comparison(comparison))
-    blocks += _bullets(tables.reasons(comparison))
-    blocks += _bullets([f"Warning: {text}" for text in tables.comparison_warnings(comparison)])
+    blocks += _bullets(failures) + _table(comparison_tables.comparison(comparison))
+    blocks += _bullets(comparison_tables.reasons(comparison))
+    blocks += _bullets(
+        [f"Warning: {text}" for text in comparison_tables.comparison_warnings(comparison)]
+    )
     details = [
-        tables.variant_grid(comparison),
-        tables.other_scores(comparison),
-        *tables.config_changes(comparison),
+        comparison_tables.variant_grid(comparison),
+        comparison_tables.other_scores(comparison),
+        *comparison_tables.config_changes(comparison),
     ]
     if folded := [block for table in details if table and table.rows for block in _table(table)]:
         blocks += [

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from nnclass.evaluation.predictions import scored_labels
 from nnclass.report.canvas import (
     GUIDE,
     INK,
@@ -129,7 +130,7 @@ def importance_figure(importance: pd.DataFrame) -> Figure:
 
 def effects_figure(effects: pd.DataFrame, importance: pd.DataFrame, classes: list[str]) -> Figure:
     ranked = list(importance["column"][importance["column"].isin(effects["column"])])
-    labels = [1] if len(classes) == 2 else list(range(len(classes)))
+    labels = scored_labels(classes)
     ranked, legend = ranked[:_MOST_PANELS], [(short(classes[at]), line_style(at)) for at in labels]
     slanted = effects["level"].str.len().groupby(effects["column"]).sum().max() > 20
     figure, grid = panels(len(ranked), (2.1, 1.6), bottom=0.85 if slanted else 0.4, legend=legend)

@@ -16,11 +16,12 @@ from nnclass.results.format import CONFIG, EQUATION, FIGURES_FOLDER, Metrics, re
 from nnclass.results.result import Result
 
 _MOST_ROWS = 500
+_SHIFT_TABLES: dict[RecordKind, str] = {"shift": "Each predictor's shift"}
 _DATA_TABLES: dict[RecordKind, str] = {
     "rows": "From the file to the analysis",
     "characteristics": "Characteristics",
 }
-_STORED_TABLES: dict[RecordKind, str] = {
+_MODEL_TABLES: dict[RecordKind, str] = {
     "members": "Members and their weights",
     "fit": "Logistic fit",
     "joint_tests": "Each predictor as a whole",
@@ -65,21 +66,10 @@ def run_page(result: Result, above: Mapping[str, str] | None = None) -> bytes:
         "": prose.summary(result),
         "Warnings": warnings,
         "Overall": [_explained(tables.overall(metrics), "overall")],
-        "Validation": [
-            *validation_tables(result),
-            *(
-                [_stored(result, "shift", "Each predictor's shift")]
-                if result.has(records_file("shift"))
-                else []
-            ),
-        ],
+        "Validation": [*validation_tables(result), *_all_stored(result, _SHIFT_TABLES)],
         "Data": [
             f"{tables.describe_data(metrics)}.",
-            *(
-                _stored(result, name, title)
-                for name, title in _DATA_TABLES.items()
-                if result.has(records_file(name))
-            ),
+            *_all_stored(result, _DATA_TABLES),
             replace(
                 tables.columns(result.run["columns"]),
                 title="How each column was read",
@@ -94,11 +84,7 @@ def run_page(result: Result, above: Mapping[str, str] | None = None) -> bytes:
                 if len(model["parts"]) > 1 and not result.has(records_file("members"))
                 else []
             ),
-            *(
-                _stored(result, name, title)
-                for name, title in _STORED_TABLES.items()
-                if result.has(records_file(name))
-            ),
+            *_all_stored(result, _MODEL_TABLES),
             *(
                 [Listing("The equation", result.read(EQUATION).decode())]
                 if result.has(EQUATION)
@@ -153,6 +139,10 @@ def _score_tables(metrics: Metrics) -> list[Block]:
         ]
         blocks.append(TextTable("Folds", ["Repeat.fold", "Rows", "Cross-entropy"], rows))
     return blocks
+
+
+def _all_stored(result: Result, titles: dict[RecordKind, str]) -> list[TextTable]:
+    return [_stored(result, *each) for each in titles.items() if result.has(records_file(each[0]))]
 
 
 def _stored(result: Result, name: RecordKind, title: str) -> TextTable:

@@ -4,7 +4,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from nnclass.notices import Notice, serious
-from nnclass.report import tables
+from nnclass.report import comparison_tables, tables
 from nnclass.report.text import TextTable, number, printable
 from nnclass.report.validation_tables import validation_tables
 from nnclass.results.comparison import Comparison
@@ -79,19 +79,22 @@ def show_run(result: "Result") -> None:
 
 
 def show_comparison(comparison: Comparison, briefly: bool = False) -> None:
-    grid, others = tables.variant_grid(comparison), tables.other_scores(comparison)
-    show(*comparison.answer, tables.comparison(comparison), *([grid] if grid else []))
-    show(*([] if comparison.answer else tables.reasons(comparison)))
+    grid, others = (
+        comparison_tables.variant_grid(comparison),
+        comparison_tables.other_scores(comparison),
+    )
+    show(*comparison.answer, comparison_tables.comparison(comparison), *([grid] if grid else []))
+    show(*([] if comparison.answer else comparison_tables.reasons(comparison)))
     if others.rows and not (briefly or comparison.of_folders):
         show(others)
-    show(*tables.config_changes(comparison))
+    show(*comparison_tables.config_changes(comparison))
 
 
 def show_variants(varied: "VariedResult") -> None:
     by_variant = [result.notice_details for result in varied.values()]
     shared = [each for each in by_variant[0] if all(each in own for own in by_variant)]
     show_notices([each for each in shared if each.severity == "routine"], most_routine=6)
-    show_warnings(tables.comparison_warnings(varied.comparison))
+    show_warnings(comparison_tables.comparison_warnings(varied.comparison))
     show(f"Data   {tables.describe_data(next(iter(varied.values())).metrics)}", "")
     show_comparison(varied.comparison, briefly=True)
     show("", f"Wrote {varied.folder / COMPARISON}")

@@ -38,6 +38,14 @@ def finish_interrupted(destination: Path) -> None:
             stand_in.finish(destination)
 
 
+def folder_named(root: Path, name: str, where: str = "") -> Path:
+    if name in ("", ".", "..") or (root / name).parent != root:
+        raise NNClassError(
+            f"{name!r} cannot name a results folder.", "Use a plain file name.", where
+        )
+    return root / name
+
+
 def check_destination(destination: Path, names: Mapping[str, object] | list[str]) -> set[str]:
     """The files there that nnclass wrote. Refuses a place where one of the user's would be lost."""
     with _writing(destination), _settled(destination.resolve()):

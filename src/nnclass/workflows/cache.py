@@ -66,11 +66,9 @@ def library_versions() -> dict[str, str]:
 def plan_run(
     experiment: Experiment, root: Path, data_hashes: DataHashes, plots: bool, reuse: bool = True
 ) -> RunPlan:
-    destination = root / experiment.name
-    if experiment.name in ("", ".", "..") or destination.parent != root:
-        problem = f"{experiment.name!r} cannot name a results folder."
-        raise NNClassError(problem, "Use a plain file name.", experiment.where())
-    destination /= experiment.variant
+    destination = (
+        folder.folder_named(root, experiment.name, experiment.where()) / experiment.variant
+    )
     folder.check_destination(destination, ALWAYS_WRITTEN)
     settings, decision = hash_settings(experiment.config, data_hashes)
     fit = _hash([code_fingerprint(), library_versions(), settings])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnclass.config.loading import Experiment, Variants
+from nnclass.data.encoding.remarks import describe_columns
 from nnclass.errors import Problems
 from nnclass.models.logistic.sample_size import needed_for
 from nnclass.notices import Kind, Notice, serious_first
@@ -69,7 +70,7 @@ def _check(experiment: Experiment) -> Checked:
         f"Model  {tables.describe_model(model)}",
         f"Size   {needed} There are {len(split.train):,} with {counts[0].min():,}.",
         TextTable("", ["Class", *samples], rows),
-        tables.columns(sized.pipeline.encoder.describe(dataset.roles.predictors)),
+        tables.columns(describe_columns(sized.pipeline.encoder, dataset.roles.predictors)),
     ]
     if len(model["parts"]) > 1:
         blocks.append(tables.parts(model))

@@ -15,10 +15,10 @@ import yaml
 from nnclass.config.loading import decision_from
 from nnclass.data.dataset import label_rows
 from nnclass.data.encoding.base import Roles, UnusualCells
+from nnclass.data.encoding.remarks import notices_on_cells
 from nnclass.data.reading.frames import as_frame
 from nnclass.data.reading.tables import Source, read_table
 from nnclass.data.sample import Sample
-from nnclass.data.splitting.splitters import GroupSplitter
 from nnclass.errors import NNClassError, counted, listed, quoted
 from nnclass.evaluation import scores
 from nnclass.evaluation.characteristics import characteristic_records
@@ -26,7 +26,6 @@ from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.shift import change_records, predictor_records, shift_records
 from nnclass.host import isolated_from_host
 from nnclass.models.fitted import RecordKind, Records
-from nnclass.models.recalibrated import RecalibratedModel, recalibrate
 from nnclass.notices import Kind, Notice
 from nnclass.report.equation import equation_file
 from nnclass.report.html import pages_above
@@ -36,13 +35,13 @@ from nnclass.results.format import Facts, FitRecord
 from nnclass.results.result import Result, is_run
 from nnclass.workflows import scoring
 from nnclass.workflows.cache import hash_file
-from nnclass.workflows.run import Stamp, finished, notice_fields, versions
+from nnclass.workflows.finishing import Stamp, finished, notice_fields, versions
+from nnclass.workflows.recalibration import recalibrated
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _UPDATES = "intercept", "slope"
-_FOLDS = 10
 
 
 def evaluate(
@@ -81,7 +80,7 @@ def evaluate(
         classes, encoded = pipeline.layout.classes, pipeline.encoder.encode(sample, unusual)
         now = Predictions(classes, pipeline.apply(encoded.design, None), sample.rows)
         trained_on, told = _trained_on(stored, sample, content)
-        notices += told + pipeline.encoder.explain(unusual)
+        notices += told + notices_on_cells(pipeline.encoder, unusual)
         known = stored.table("predictors") if stored.has(names.records_file("predictors")) else None
         records: dict[RecordKind, Records] = {
             "shift": shift_records(known, encoded),
@@ -91,7 +90,7 @@ def evaluate(
         if known is not None:
             records["predictors"] = known.to_dict("records")
         if recalibrate:
-            updated, sets, counts = _recalibrated(stored, now, recalibrate == "slope")
+            updated, sets, counts = recalibrated(pipeline.model, now, recalibrate == "slope")
             pipeline = replace(pipeline, model=updated)
             records["predictors"] = predictor_records(encoded)
             records["recalibration"] = [
@@ -130,7 +129,7 @@ def evaluate(
 
 def _read(stored: Result, source: Source, dialect: dict[str, Any]) -> tuple[Sample, list[Notice]]:
     pipeline, config = stored.pipeline, stored.config
-    layout, reading = pipeline.layout, pipeline.reading
+    layout, reading = pipeline.layout, pipeline.reading_as(dialect)
     named = {
         "groups": config["split"].get("group"),
         "subgroups": config.get("subgroup"),
@@ -142,8 +141,6 @@ def _read(stored: Result, source: Source, dialect: dict[str, Any]) -> tuple[Samp
         source,
         replace(
             reading,
-            dialect=replace(layout.dialect, **dialect),
-            borrowed="sheet" not in dialect,
             expected=[*reading.expected, layout.target],
             verbatim=[*reading.verbatim, layout.target, *named.values()],
         ),
@@ -163,9 +160,7 @@ def _read(stored: Result, source: Source, dialect: dict[str, Any]) -> tuple[Samp
 
 
 def _destination(root: Path, name: str) -> Path:
-    destination = root / name
-    if name in ("", ".", "..") or destination.parent != root:
-        raise NNClassError(f"{name!r} cannot name a results folder.", "Use a plain file name.")
+    destination = folder.folder_named(root, name)
     folder.check_destination(destination, names.ALWAYS_WRITTEN)
     holds_a_fit = is_run(destination) and "evaluated" not in Result(destination).metrics
     if holds_a_fit or (destination / names.VARIANTS).exists():
@@ -188,36 +183,6 @@ def _trained_on(stored: Result, sample: Sample, content: str | None) -> tuple[in
         f"{' and more' if len(seen) > 8 else ''}."
     )
     return len(seen), [Notice.of(Kind.TRAINED_ON, text)] * bool(len(seen))
-
-
-def _recalibrated(
-    stored: Result, now: Predictions, with_slope: bool
-) -> tuple[RecalibratedModel, dict[str, Predictions], np.ndarray]:
-    """The model, its predictions, and each fold's training rows by class."""
-    model, rows, classes = stored.pipeline.model, now.rows, now.classes
-    partitions, fold = [], np.zeros(len(now), np.int32)
-    if (sizes := np.bincount(rows.labels, minlength=len(classes))).min() >= 2:
-        partitions = GroupSplitter().within(rows).folds(rows, _FOLDS, np.random.default_rng(0))
-    log_p = np.empty_like(now.log_probabilities)
-    for number, (kept, held) in enumerate(partitions, 1):
-        own = recalibrate(model, now.log_probabilities[kept], rows.take(kept), with_slope)
-        log_p[held], fold[held] = own.updated(now.log_probabilities[held]), number
-    if not fold.all():
-        rarest = quoted(classes[sizes.argmin()])
-        problem = f"the class {rarest} has too few rows or groups to recalibrate on."
-        raise NNClassError(problem, "Use more rows, or leave out --recalibrate.")
-    updated = recalibrate(model, now.log_probabilities, rows, with_slope)
-    sets = {
-        "train": replace(now, log_probabilities=updated.updated(now.log_probabilities)),
-        "test": Predictions(
-            classes, log_p, replace(rows, sites=None, fold=fold, repeat=np.ones_like(fold))
-        ),
-    }
-    return (
-        updated,
-        sets,
-        np.array([rows.take(kept).class_sizes(len(classes)) for kept, _ in partitions]),
-    )
 
 
 def _as_it_is(stored: Result, now: Predictions) -> Any:

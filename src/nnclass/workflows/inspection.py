@@ -14,6 +14,7 @@ from nnclass.data.encoding.encoder import TableEncoder
 from nnclass.data.encoding.kinds import DATES, decide_types, looks_like_id, names_units
 from nnclass.data.encoding.number import NumberEncoder
 from nnclass.data.encoding.refusals import NotANumberError
+from nnclass.data.encoding.remarks import describe_columns
 from nnclass.data.splitting.outer import split_rows
 from nnclass.errors import NNClassError, Problems, listed, quoted
 from nnclass.workflows.preparation import read_dataset
@@ -83,8 +84,8 @@ def inspect(draft: Draft) -> None:
         if _is_each_rows_time(dataset, name):
             draft.times.append(name)
     classes = dataset.layout.classes
-    found = remarks | encoder.describe(
-        [*encoder.left_out, *(each.name for each in encoder.columns)]
+    found = remarks | describe_columns(
+        encoder, [*encoder.left_out, *(each.name for each in encoder.columns)]
     )
     found[dataset.layout.target] = f"the target, with {len(classes)} classes: {listed(classes)}"
     draft.described = {name: found[name] for name in dataset.raw.header if name in found}

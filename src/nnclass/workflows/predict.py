@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from nnclass.data.encoding.base import UnusualCells
 from nnclass.data.encoding.kinds import looks_like_id
+from nnclass.data.encoding.remarks import notices_on_cells
 from nnclass.data.layout import Layout
 from nnclass.data.reading.frames import as_frame
 from nnclass.data.reading.tables import Source, read_parts
@@ -118,9 +119,7 @@ def _predict_parts(
     pipeline, unusual = result.pipeline, UnusualCells.of_new_rows()
     layout = pipeline.layout
     reading = replace(
-        pipeline.reading,
-        dialect=replace(layout.dialect, **dialect),
-        borrowed="sheet" not in dialect,
+        pipeline.reading_as(dialect),
         also_verbatim=looks_like_id if kaggle and not layout.id else None,
     )
     for table in read_parts(source, reading):
@@ -131,7 +130,7 @@ def _predict_parts(
             predicted = pa.array(layout.classes).take(rule.assign(probabilities))
             by_class = csv_files.probability_columns(layout.classes, probabilities)
             yield {"id": layout.ids(table), "predicted": predicted, **by_class}
-    notices += table.notices + pipeline.encoder.explain(unusual)
+    notices += table.notices + notices_on_cells(pipeline.encoder, unusual)
     lasts = (
         each.cell(table.length - 1)
         for each in table.columns.values()

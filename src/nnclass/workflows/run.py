@@ -1,36 +1,33 @@
 """Running one experiment, from its data to the files of its results folder."""
 
-import platform
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import cast
 
 import numpy as np
 
 from nnclass.config.schema import Config
+from nnclass.data.encoding.remarks import describe_columns
 from nnclass.data.sample import EncodedSample
 from nnclass.errors import quoted
 from nnclass.evaluation import explanation
 from nnclass.evaluation.characteristics import characteristic_records
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.shift import predictor_records
-from nnclass.host import import_matplotlib, isolated_from_host
+from nnclass.host import isolated_from_host
 from nnclass.models.chain import ChainModel
-from nnclass.notices import Notice, only_in_folds, serious_first
+from nnclass.notices import Notice, only_in_folds
 from nnclass.parallel import ALONE, Workers
 from nnclass.progress import Progress
 from nnclass.report.equation import equation_file
 from nnclass.report.html import pages_above
 from nnclass.results import csv_files, model_files, prediction_files
 from nnclass.results import format as names
-from nnclass.results.format import Facts, Files, Fingerprints, FitRecord, RunRecord, StoredNotice
+from nnclass.results.format import Facts, Files, FitRecord
 from nnclass.results.model_summary import summarise_model
-from nnclass.results.result import Result, content_hash, is_checked
-from nnclass.version import __version__, code_fingerprint
+from nnclass.results.result import Result
 from nnclass.workflows import cautions, scoring
-from nnclass.workflows.cache import DataHashes, RunPlan, library_versions
+from nnclass.workflows.cache import DataHashes, RunPlan
+from nnclass.workflows.finishing import Stamp, finished, notice_fields, versions
 from nnclass.workflows.preparation import SplitDataset, prepare
 from nnclass.workflows.stability import stability
 from nnclass.workflows.sweep import point_name
@@ -70,68 +67,6 @@ def start_run(plan: RunPlan, workers: Workers, progress: Progress) -> Callable[[
             return finished(files, fit, stamp, plan.destination, plan.plots, trained_on, above)
 
     return finish
-
-
-@dataclass(frozen=True)
-class Stamp:
-    fingerprints: Fingerprints
-    refitted: bool
-    started: float
-    fit_seconds: float
-
-
-def finished(
-    files: Files,
-    fit: FitRecord,
-    stamp: Stamp,
-    destination: Path,
-    plots: bool,
-    trained_on: EncodedSample | None,
-    above: dict[str, str],
-) -> Files:
-    """With the figures, the report and run.json."""
-    if plots:
-        import_matplotlib()
-        from nnclass.report.run_figures import draw_run
-        from nnclass.report.run_page import run_page
-
-        files[names.RUN] = _run_json(stamp, fit, {})
-        files |= draw_run(Result(destination, files), trained_on)
-        files[names.REPORT] = run_page(drawn := Result(destination, files), above)
-        if "png" not in drawn.config.get("figures", ["png"]):
-            files = {name: own for name, own in files.items() if not name.endswith(".png")}
-    files.pop(names.RUN, None)
-    return files | {names.RUN: _run_json(stamp, fit, files)}
-
-
-def versions() -> dict[str, str]:
-    own = {"nnclass": __version__, "code": code_fingerprint(), "python": platform.python_version()}
-    return own | library_versions()
-
-
-def notice_fields(notices: list[Notice]) -> tuple[list[str], list[StoredNotice]]:
-    notices = serious_first(notices)
-    return list(map(str, notices)), [cast(StoredNotice, asdict(notice)) for notice in notices]
-
-
-def _run_json(stamp: Stamp, fit: FitRecord, files: Files) -> bytes:
-    seconds = {
-        "fit": round(stamp.fit_seconds, 3),
-        "total": round(time.perf_counter() - stamp.started, 3),
-    }
-    record: RunRecord = {
-        "format": names.FORMAT,
-        **fit,
-        "fingerprints": stamp.fingerprints,
-        "refitted": stamp.refitted,
-        "finished": time.time(),
-        "seconds": seconds,
-        "files": {name: len(files[name]) for name in sorted(files)},
-        "hashes": {
-            name: content_hash(name, files[name]) for name in sorted(files) if is_checked(name)
-        },
-    }
-    return names.to_json(record)
 
 
 def _fit(
@@ -221,7 +156,7 @@ def _describe_fit(
         "data_hashes": data_hashes,
         "notices": texts,
         "notice_details": details,
-        "columns": final.pipeline.encoder.describe(dataset.roles.predictors),
+        "columns": describe_columns(final.pipeline.encoder, dataset.roles.predictors),
         "stage_order": model.order if isinstance(model, ChainModel) else None,
         "term_roles": final.fitted.term_roles,
         "facts": facts,

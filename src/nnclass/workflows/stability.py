@@ -10,7 +10,7 @@ from nnclass.data.splitting.ids import id_order
 from nnclass.data.splitting.splitters import GroupSplitter, RowSplitter
 from nnclass.errors import FitError, NNClassError
 from nnclass.evaluation.optimism import Scores, optimism_records, point_scores
-from nnclass.evaluation.predictions import Predictions
+from nnclass.evaluation.predictions import Predictions, scored_labels
 from nnclass.models.fitted import RecordKind, Records
 from nnclass.notices import Kind, Notice
 from nnclass.parallel import Workers
@@ -153,6 +153,6 @@ def _instability_records(apparent: Predictions, risks: np.ndarray) -> Records:
                 for at, each in enumerate(risks[:_STORED_REFITS, row, label], 1)
             },
         }
-        for label in ([1] if len(classes) == 2 else range(len(classes)))
+        for label in scored_labels(classes)
         for row, name in enumerate(apparent.ids.to_pylist())
     ]

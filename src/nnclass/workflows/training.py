@@ -7,6 +7,7 @@ import numpy as np
 from nnclass.config.recipe import Recipe
 from nnclass.data.encoding.base import Roles, UnusualCells
 from nnclass.data.encoding.encoder import TableEncoder
+from nnclass.data.encoding.remarks import notices_on_cells, notices_on_columns
 from nnclass.data.layout import Layout
 from nnclass.data.sample import EncodedSample, Sample
 from nnclass.data.splitting.ids import id_order
@@ -100,8 +101,10 @@ class Learner:
             fitted = fit_model(spec, request)
         except NNClassError as error:
             raise error.placed(recipe.where) from None
-        notices = encoder.notices() + serious(encoder.explain(in_training))
-        notices += [replace(n, text=f"In test rows, {n.text}") for n in encoder.explain(unusual)]
+        notices = notices_on_columns(encoder) + serious(notices_on_cells(encoder, in_training))
+        notices += [
+            replace(n, text=f"In test rows, {n.text}") for n in notices_on_cells(encoder, unusual)
+        ]
         notices += fitted.notices
         if choice:
             notices += only_in_folds(choice.notices_by_fold, notices, "sweep folds")

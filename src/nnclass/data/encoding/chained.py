@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from nnclass.data.design import Design, Draws
+from nnclass.data.design import Draws
 from nnclass.data.sample import EncodedSample
 from nnclass.data.splitting.ids import id_order
 from nnclass.parallel import Workers
@@ -31,7 +31,7 @@ class _ImputedTable:
     """Standardised numbers and an indicator of every level, in an order that ids decide."""
 
     def __init__(self, sample: EncodedSample) -> None:
-        design: Design = sample.design
+        design = sample.design
         self._order = order = id_order(sample.rows.ids, sample.labels)
         parts = [
             _standardised(values[order]) if variable.levels is None else _indicators(values[order])

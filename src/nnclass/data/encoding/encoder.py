@@ -11,7 +11,6 @@ from nnclass.data.design import Design, Term, Variable, terms_of
 from nnclass.data.encoding.base import MISSING, ColumnEncoder, LeftOut, Roles, UnusualCells
 from nnclass.data.encoding.category import CategoryEncoder, cell_hashes
 from nnclass.data.encoding.date import DateEncoder
-from nnclass.data.encoding.drift import Tally, has_risen
 from nnclass.data.encoding.imputer import Imputer
 from nnclass.data.encoding.number import NumberEncoder
 from nnclass.data.encoding.number_block import Encoded, NumberBlock
@@ -19,8 +18,8 @@ from nnclass.data.encoding.repeats import Repeats
 from nnclass.data.sample import EncodedSample, Sample
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
-from nnclass.errors import NNClassError, Problems, counted, quoted
-from nnclass.notices import Kind, Notice
+from nnclass.errors import NNClassError, Problems, quoted
+from nnclass.notices import Kind
 from nnclass.parallel import ALONE, Workers
 
 _ENCODERS: dict[str, type[ColumnEncoder]] = {
@@ -30,11 +29,6 @@ _ENCODERS: dict[str, type[ColumnEncoder]] = {
 }
 _UNLEARNED = LeftOut, NNClassError
 _ROWS_FOR_THREADS = 20_000
-_ON_WILD_CELLS = (
-    "Unpenalised logistic regression takes it as it is, as R does; other models draw it in to the "
-    "range of the rest. Correct it, or list it under `missing:`."
-)
-_NEW_CELLS = {Kind.NEW_BLANK: "a blank, as no training row did", Kind.NEW_LEVEL: "an unseen level"}
 
 
 class NoPredictorError(NNClassError):
@@ -137,16 +131,16 @@ class TableEncoder:
         return self.imputer.filled(design) if self.imputer else design
 
     @cached_property
-    def _by_name(self) -> dict[str, ColumnEncoder]:
+    def by_name(self) -> dict[str, ColumnEncoder]:
         return {column.name: column for column in self.columns}
 
     @cached_property
-    def _numbers(self) -> NumberBlock:
+    def numbers(self) -> NumberBlock:
         return NumberBlock([each for each in self.columns if isinstance(each, NumberEncoder)])
 
     def _check_names(self, table: Table) -> Problems:
         problems, claimed = Problems(), dict[str, str]()
-        for name in self._by_name if self._by_name.keys() - table.columns else ():
+        for name in self.by_name if self.by_name.keys() - table.columns else ():
             with problems.gathered():
                 # `Ra` must not stand in for a missing `ra` as well.
                 if (
@@ -158,7 +152,7 @@ class TableEncoder:
 
     def _encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[Encoded]:
         """For each column."""
-        encoded = self._numbers.encode(table, rows, unusual)
+        encoded = self.numbers.encode(table, rows, unusual)
         for at, column in enumerate(self.columns if len(encoded) < len(self.columns) else ()):
             if not isinstance(column, NumberEncoder):
                 try:
@@ -192,67 +186,6 @@ class TableEncoder:
             a > 0 for a, v in zip(design.arrays, self.variables, strict=True) if v.name in dated
         ]
         return ~np.any([np.zeros(len(sample), bool), *design.blanks.values(), *blanks], axis=0)
-
-    def describe(self, names: list[str]) -> dict[str, str]:
-        found = {name: f"left out: {reason}" for name, reason in self.left_out.items()}
-        for column in self.columns:
-            missing = f"; {column.missing_rows:,} missing" if column.missing_rows else ""
-            found[column.name] = column.describe() + missing
-        return {name: found[name] for name in names}
-
-    def notices(self) -> list[Notice]:
-        notices = [
-            Notice.of(Kind.COLUMN_LEFT_OUT, f"Left out {quoted(name)}: {reason}.", name)
-            for name, reason in self.left_out.items()
-        ]
-        if counts := [
-            f"{column.name} {column.missing_rows:,}"
-            for column in self.columns
-            if isinstance(column, NumberEncoder) and column.missing_rows and not column.is_tick
-            if not column.is_imputed
-        ]:
-            text = f"Missing numbers get the training median and an indicator: {', '.join(counts)}."
-            notices.append(Notice.of(Kind.BLANKS_FILLED, text))
-        if imputed := [
-            f"{column.name} {column.missing_rows:,}"
-            for column in self.columns
-            if column.missing_rows and getattr(column, "is_imputed", False)
-        ]:
-            text = (
-                f"Blanks are imputed: {', '.join(imputed)}. Logistic regression is pooled over "
-                "multiple draws; other models train on each blank's predicted value."
-            )
-            notices.append(Notice.of(Kind.BLANKS_FILLED, text, "imputed"))
-        return notices + [notice for column in self.columns for notice in column.notices()]
-
-    def explain(self, unusual: UnusualCells) -> list[Notice]:
-        columns, notices, tallies = self._by_name, [], dict(unusual.tallies or {})
-        if isinstance(counts := unusual.number_counts, np.ndarray):
-            for at in self._numbers.profiles.suspects(counts):
-                *whole, logs = counts[:, at].tolist()
-                blanks = tallies.get(name := self._numbers.names[at], Tally()).blanks
-                tallies[name] = Tally(0, blanks, 0, *map(int, whole), logs)  # type: ignore[call-arg, arg-type]
-        for name in filter(tallies.__contains__, columns):
-            tallies[name].rows = unusual.rows
-            if drift := self._drift(columns[name], tallies[name]):
-                notices.append(Notice.of(Kind.DRIFT, f"{quoted(name)} {drift}", name))
-        for (name, kind), count in unusual.counts.items():
-            if kind == Kind.WILD_CELL:
-                cells = "a wild cell," if count == 1 else f"{count:,} wild cells, such as"
-                text = (
-                    f"{quoted(name)} has {cells} {unusual.examples[name, kind]}. {_ON_WILD_CELLS}"
-                )
-            else:
-                used, rows = columns[name].stand_in(kind), counted(count, "row")
-                text = f"{quoted(name)} has {_NEW_CELLS[kind]}, in {rows}; used {used}."
-            notices.append(Notice.of(kind, text, name))
-        return notices
-
-    def _drift(self, column: ColumnEncoder, tally: Tally) -> str | None:
-        if has_risen(tally.blanks, tally.rows, column.missing_rows, self.training_rows):
-            now, before = tally.blanks / tally.rows, column.missing_rows / self.training_rows
-            return f"is blank in {now:.0%} of rows, against {before:.0%} in training."
-        return column.drift(tally, self.training_rows)
 
     def dump(self) -> Node:
         return {

@@ -1,0 +1,130 @@
+"""The sentences and tables that set runs side by side, in a comparison or a batch."""
+
+from collections.abc import Mapping, Sequence
+
+from nnclass.report.text import TextTable, number, span
+from nnclass.results.batch_record import SummaryRow
+from nnclass.results.comparison import Comparison, Entry
+
+_OTHER_SCORES = {
+    "auc": "AUC",
+    "brier": "Brier score",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+}
+
+
+def _verdict(entry: Entry) -> str:
+    verdict = "baseline" if entry.is_baseline else entry.verdict or "-"
+    return f"{verdict} (undertrained)" if entry.is_undertrained else verdict
+
+
+def comparison(compared: Comparison) -> TextTable:
+    rows = [
+        [
+            entry.name,
+            number(entry.cross_entropy, ".4f"),
+            number(entry.difference, "+.4f"),
+            span(entry.low, entry.high, "+.4f"),
+            _verdict(entry),
+        ]
+        for entry in compared.entries
+    ]
+    headers = ["Run", "Cross-entropy", "Difference", "95% interval", "Verdict"]
+    methods = dict.fromkeys(entry.method for entry in compared.entries if entry.method)
+    note = f"Lower is better. Intervals are {'; '.join(methods)}." if methods else ""
+    return TextTable("", headers, rows, note, (0, 4))
+
+
+def other_scores(compared: Comparison) -> TextTable:
+    rows = []
+    for key, title in _OTHER_SCORES.items():
+        for entry in (each for each in compared.entries if key in each.others):
+            own = entry.others[key]
+            gap = number(own["difference"], "+.4f"), span(own["low"], own["high"], "+.4f")
+            rows.append([title, entry.name, number(own["value"], ".4f"), *gap])
+    for row, above in zip(rows[:0:-1], rows[-2::-1], strict=True):
+        row[0] = "" if row[0] == above[0] else row[0]
+    note = "The ideal slope is 1 and intercept 0. Past two classes, these and AUC are class means."
+    return TextTable(
+        "", ["Score", "Run", "Value", "Difference", "95% interval"], rows, note, (0, 1)
+    )
+
+
+def variant_grid(compared: Comparison) -> TextTable | None:
+    """With two varied keys, the cross-entropy of each combination."""
+    if not (record := compared.variants) or len(record.keys) != 2:
+        return None
+    labels = zip(map(tuple, record.labels.values()), compared.entries, strict=True)
+    losses = {pair: entry.cross_entropy for pair, entry in labels}
+    down, across = (list(dict.fromkeys(side)) for side in zip(*losses, strict=True))
+    rows = [[one, *(number(losses[one, other], ".4f") for other in across)] for one in down]
+    return TextTable("Cross-entropy", [" \\ ".join(record.keys), *across], rows)
+
+
+def config_changes(compared: Comparison) -> list[TextTable]:
+    return [
+        TextTable(
+            "",
+            ["Config key", "Baseline", entry.name],
+            [[key, *values] for key, values in entry.changes.items()],
+            text_columns=(0, 1, 2),
+        )
+        for entry in compared.entries
+        if entry.changes and not compared.variants
+    ]
+
+
+def reasons(compared: Comparison) -> list[str]:
+    reasons = {entry.name: [entry.reason] for entry in compared.entries if entry.reason}
+    overlaps = {
+        entry.name: [f"{entry.shared_rows:,} rows that both held out."]
+        for entry in compared.entries
+        if entry.shared_rows
+    }
+    form = "The held-out rows of {runs} only overlap the baseline's, so it is judged on the {text}"
+    return _once_each(overlaps, form) + _once_each(reasons, "No verdict for {runs}: {text}")
+
+
+def comparison_warnings(compared: Comparison) -> list[str]:
+    stale = [
+        f"{e.name} is stale: {e.stale}" for e in compared.entries if e.stale and not e.is_baseline
+    ]
+    found = _once_each({entry.name: entry.warnings for entry in compared.entries})
+    return [text for text in stale if text not in compared.failures] + found
+
+
+def batch_warnings(records: list[SummaryRow]) -> list[str]:
+    return _once_each({row["name"]: (row["warnings"] or "").splitlines() for row in records})
+
+
+def _once_each(
+    texts_by_run: Mapping[str, Sequence[str]], form: str = "{runs}: {text}"
+) -> list[str]:
+    """Each text once, with the runs that it holds for."""
+    runs: dict[str, list[str]] = {}
+    for name, texts in texts_by_run.items():
+        for text in texts:
+            runs.setdefault(text, []).append(name)
+    return [
+        form.format(
+            text=text, runs=", ".join(own[:6]) + (f" and {len(own) - 6} more" if own[6:] else "")
+        )
+        for text, own in runs.items()
+    ]
+
+
+def batch(records: list[SummaryRow]) -> TextTable:
+    rows = [
+        [
+            record["name"],
+            record["status"],
+            number(record["cross_entropy"], ".4f"),
+            number(record["baseline_cross_entropy"], ".4f"),
+            number(record["misclassification"], ".1%"),
+            str(len((record["warnings"] or "").splitlines()) or "-"),
+        ]
+        for record in records
+    ]
+    headers = ["Run", "Status", "Cross-entropy", "Frequencies'", "Wrong", "Warnings"]
+    return TextTable("", headers, rows, text_columns=(0, 1))
