@@ -29,6 +29,7 @@ PARTS = {
     "suite": "accuracy.suite",
     "shapes": "accuracy.shapes",
     "wide": "hard_tables.wide",
+    "long": "hard_tables.long",
     "noise": "hard_tables.noise",
     "article": "accuracy.article",
     "verdicts": "simulations.verdicts",

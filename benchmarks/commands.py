@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
+
 import nnclass
 from benchmarks.common import (
     KAGGLE,
@@ -80,18 +82,21 @@ def whole_fit():
 
 
 def study():
+    tables = {f"8,000 x 20, {classes} classes": made_up_table(8000, classes) for classes in (2, 3)}
+    if have(KAGGLE):
+        cirrhosis = pd.read_csv(KAGGLE).drop(columns="id").rename(columns={"Status": "target"})
+        tables["Cirrhosis, 7,905 x 18, 3 classes"] = cirrhosis
     header(
-        "Rows",
-        "Classes",
+        "Table",
         "`study`",
         "benchmarks/fair_study.py",
         "Lead",
         "Best loss",
         "The script's",
     )
-    for classes in 2, 3:
+    for name, frame in tables.items():
         with TemporaryDirectory() as folder:
-            made_up_table(8000, classes).to_csv(table := Path(folder, "table.csv"), index=False)
+            frame.to_csv(table := Path(folder, "table.csv"), index=False)
             own = command(NNCLASS, "study", table, "--target", "target", cwd=folder)
             script = command(sys.executable, ROOT / "benchmarks/fair_study.py", table, folder)
             works = {
@@ -103,7 +108,7 @@ def study():
             scripts = json.loads(Path(folder, "scores.json").read_text()).values()
             losses = min(each.cross_entropy for each in entries), min(scripts)
             times = f"{mine:.1f} s", f"{theirs:.1f} s", f"{theirs / mine:.2f}x"
-            row("8,000", classes, *times, *(f"{loss:.4f}" for loss in losses))
+            row(name, *times, *(f"{loss:.4f}" for loss in losses))
 
 
 def first_run():
@@ -163,7 +168,8 @@ def batch():
         )
         for name, options in ("With figures", []), ("`--no-plots`", ["--no-plots"]):
             run = NNCLASS, "batch", configs, "--out", Path(folder, "out"), *options
-            one, two = (seconds(command(*run, "--force", preexec_fn=_pin(n))) for n in (1, 2))
+            works = {n: command(*run, "--force", preexec_fn=_pin(n)) for n in (1, 2)}
+            one, two = side_by_side(works, 5).values() if options else map(seconds, works.values())
             row(
                 name,
                 f"{one:.1f} s",

@@ -115,5 +115,6 @@ def made_up_table(rows, classes=3, seed=0):
 
 def write_config(path, table, **sections):
     dataset = {"kind": "table", "path": str(table), "target": "target"}
+    dataset |= sections.pop("dataset", {})
     path.write_text(yaml.safe_dump({"dataset": dataset, **sections}))
     return path

@@ -7,7 +7,16 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy import loss_and_seconds
-from benchmarks.common import NNCLASS, SUITE, have, header, row, seconds_and_peak, write_config
+from benchmarks.common import (
+    NNCLASS,
+    SUITE,
+    have,
+    header,
+    made_up_table,
+    row,
+    seconds_and_peak,
+    write_config,
+)
 
 
 def _wide():
@@ -36,6 +45,14 @@ def wide():
             seconds, peak = seconds_and_peak(NNCLASS, "fit", config, "--out", folder, "--jobs", 1)
             size = sum(each.stat().st_size for each in Path(folder, "run").rglob("*"))
             row(name, f"{seconds:.1f}", f"{peak * 1000:.0f} MB", f"{size / 1e6:.1f} MB")
+
+
+def long():
+    """Test cross-entropy, with the seconds to fit and predict."""
+    names, table = ("network", "trees", "auto", "lightgbm_bag"), made_up_table(125_000, 2)
+    header("Training rows", *names)
+    table["split"] = np.where(table.index % 5, "train", "test")
+    row("100,000", *("{:.4f} ({:.1f})".format(*loss_and_seconds(name, table)) for name in names))
 
 
 def noise():

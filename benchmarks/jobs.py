@@ -10,10 +10,17 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-import yaml
 
 import nnclass
-from benchmarks.common import NNCLASS, header, made_up_table, row, seconds, seconds_and_peak
+from benchmarks.common import (
+    NNCLASS,
+    header,
+    made_up_table,
+    row,
+    seconds,
+    seconds_and_peak,
+    write_config,
+)
 from nnclass import limits
 
 LOGISTIC = {"kind": "logistic"}
@@ -46,14 +53,11 @@ def _write_tables(rows, columns):
 
 def _fit_job(name, sections):
     """Its results are in a folder named after its first word."""
-    dataset = {"kind": "table", "path": "table.csv", "target": "target"} | sections.get(
-        "dataset", {}
-    )
-    used = {dataset.get("weight"), *sections.get("split", {}).values()}
-    if used & (sides := {"weight", "person", "day"}):
-        dataset |= {"path": "more.csv", "drop": sorted(sides - used)}
+    dataset, sides = sections.get("dataset", {}), {"weight", "person", "day"}
+    if sides & (used := {dataset.get("weight"), *sections.get("split", {}).values()}):
+        dataset = dataset | {"path": "more.csv", "drop": sorted(sides - used)}
     path = Path(re.search("[a-z]+", name)[0] + ".yaml")
-    path.write_text(yaml.safe_dump({"model": LOGISTIC} | sections | {"dataset": dataset}))
+    write_config(path, "table.csv", **{"model": LOGISTIC} | sections | {"dataset": dataset})
     return ["fit", path], partial(nnclass.fit, path), [f"results/{path.stem}"]
 
 

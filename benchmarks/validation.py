@@ -1,4 +1,4 @@
-"""Scoring new rows, leaving sites out and bootstrap refits, each beside a script that does it."""
+"""Stating and validating a logistic regression, each job beside an R script that does it."""
 
 import shutil
 import sys
@@ -40,11 +40,40 @@ found <- sapply(levels(d$site), function(at) {
 print(metafor::rma(found[1, ], sei = found[2, ]))
 """,
     "stability": "print(validate(lrm(target ~ ., d, x = TRUE, y = TRUE), B = 200))",
+    "stated": """
+options(datadist = datadist(d))
+fit <- lrm(target ~ . + rcs(x0, 4) * arm + rcs(x1, 4) - x0 - x1, d)
+print(anova(fit))
+print(summary(fit))
+""",
+    "imputed": """
+tables <- mice::mice(read("blanks.csv"), m = 20, method = "pmm", printFlag = FALSE)
+fits <- lapply(mice::complete(tables, "all"), glm, formula = target ~ ., family = binomial)
+print(summary(mice::pool(fits)))
+""",
+    "weighted": """
+design <- survey::svydesign(~person, weights = ~weight, data = d <- read("survey.csv"))
+formula <- reformulate(names(d)[1:20], "target")
+print(summary(survey::svyglm(formula, design, family = quasibinomial)))
+""",
+}
+_CONFIGS = {
+    "leave_out": {"split": {"leave_out": "site"}},
+    "stability": {"split": {"folds": 2}, "stability": 200},
+    "stated": {"model": LOGISTIC | {"splines": ["x0", "x1"], "interactions": [["x0", "arm"]]}},
+    "imputed": {"dataset": {"path": "blanks.csv", "impute": "multiple"}},
+    "weighted": {
+        "dataset": {"path": "survey.csv", "weight": "weight"},
+        "split": {"group": "person"},
+    },
 }
 
 
 def _table(folder, rows):
-    made_up_table(rows, 2).fillna(0).to_csv(path := Path(folder, "table.csv"), index=False)
+    (table := made_up_table(rows, 2)).to_csv(Path(folder, "blanks.csv"), index=False)
+    (table := table.fillna(0)).to_csv(path := Path(folder, "table.csv"), index=False)
+    survey = table.assign(weight=1 + table.index % 5, person=table.index // 4)
+    survey.to_csv(Path(folder, "survey.csv"), index=False)
     return path
 
 
@@ -54,8 +83,8 @@ def _in_r(folder, script):
 
 def waits():
     if not shutil.which("Rscript"):
-        return print("Skipped: this needs R with rms and metafor.", file=sys.stderr)
-    header("Job", "Rows", "Command", "Python", "R with rms", "Lead of the command")
+        return print("Skipped: this needs R with rms, metafor, mice and survey.", file=sys.stderr)
+    header("Job", "Rows", "Command", "Python", "R", "Lead of the command")
     for rows in 400, 8000:
         with TemporaryDirectory() as folder:
             table, out = _table(folder, rows), Path(folder, "results")
@@ -64,11 +93,10 @@ def waits():
             )
             _in_r(folder, 'saveRDS(lrm(target ~ ., d), "fit.rds")')()
             jobs = {"evaluate": ("evaluate", fitted.folder, table)}
-            for name, sections in {
-                "leave_out": {"split": {"leave_out": "site"}},
-                "stability": {"split": {"folds": 2}, "stability": 200},
-            }.items():
-                path = write_config(Path(folder, f"{name}.yaml"), table, model=LOGISTIC, **sections)
+            for name, sections in _CONFIGS.items():
+                path = write_config(
+                    Path(folder, f"{name}.yaml"), table, **{"model": LOGISTIC} | sections
+                )
                 jobs[name] = "fit", path
             for name, (verb, *paths) in jobs.items():
                 works = {
@@ -80,7 +108,7 @@ def waits():
                     ),
                     "r": _in_r(folder, _R_SCRIPTS[name]),
                 }
-                own, inside, peer = side_by_side(works, 3).values()
+                own, inside, peer = side_by_side(works, 3 if rows < 1000 else 1).values()
                 times = (f"{each:.2f}" for each in (own, inside, peer))
                 row(f"`{name}`", f"{rows:,}", *times, f"{peer / own:.1f}x")
 

@@ -84,3 +84,34 @@ def test_separation_in_rows_that_a_thinned_start_passes_over_is_found():
     slopes = fitted.coefficients_["estimate"].to_numpy().reshape(2, 4)
     logits = np.column_stack([np.zeros(len(y)), sm.add_constant(x) @ slopes.T])
     np.testing.assert_allclose(fitted.predict_proba(x), softmax(logits, axis=1), atol=1e-9)
+
+
+@pytest.mark.parametrize("wild", [1e7, 1e9, 9999999999])
+def test_a_wild_cell_on_the_right_side_leaves_the_other_rows_fit(wild):
+    for seed in range(15):
+        random = np.random.default_rng(seed)
+        x = random.normal(size=(200, 2))
+        y = (x @ [2, 1] + random.logistic(size=200) > 0).astype(int)
+        x[0, 0], y[0] = wild, 1
+        others = sm.Logit(y[1:], sm.add_constant(x[1:])).fit(disp=False)
+        found = NNClassifier("logistic").fit(x, y).coefficients_
+        np.testing.assert_allclose(found["estimate"], others.params, rtol=2e-3, atol=2e-3)
+        np.testing.assert_allclose(found["std_error"], others.bse, rtol=1e-2)
+
+
+def test_a_column_in_tiny_units_is_no_constant():
+    x, y = drawn(200, 2, 2)
+    x -= x.mean(axis=0)
+    plain, tiny = (
+        NNClassifier("logistic").fit(own, y).predict_proba(own) for own in (x, x * [1e-17, 1])
+    )
+    np.testing.assert_allclose(tiny, plain, atol=1e-9)
+
+
+def test_a_multinomial_fit_draws_in_a_cell_that_is_past_its_precision():
+    x, y = drawn(300, 3, 3)
+    clean = NNClassifier("logistic").fit(x, y).predict_proba(x[1:])
+    x[0, 0] = 1e10
+    fitted = NNClassifier("logistic").fit(x, y)
+    assert any("too far out for a multinomial fit" in each for each in fitted.notices_)
+    np.testing.assert_allclose(fitted.predict_proba(x[1:]), clean, atol=0.06)

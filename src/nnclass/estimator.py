@@ -147,6 +147,8 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
             0
         ]  # Counting makes it sort, which is faster.
         codes, names = self.classes_.searchsorted(y), [str(label) for label in self.classes_]
+        if 2 * len(names) > len(y):
+            check_classification_targets(y)  # It warns of a regression.
         sizes: np.ndarray = np.ones(len(names))
         if weights is not None:
             weights = _check_sample_weight(weights, y, dtype=np.float64, ensure_non_negative=True)

@@ -69,11 +69,8 @@ def _is_nines(value: float) -> bool:
     return bool(re.fullmatch(r"-9+(\.9+)?|99+(\.9+)?", f"{value:.15g}"))
 
 
-def is_constant(values: np.ndarray) -> bool:
+def is_constant(values: np.ndarray, are_sorted: bool = False) -> bool:
     """But for rounding error, as 0.3 and 0.1 + 0.2 are."""
-    return are_alike(values.min(), values.max())
-
-
-def are_alike(low: float, high: float) -> bool:
+    low, high = (values.item(0), values.item(-1)) if are_sorted else (values.min(), values.max())
     size = max(abs(low), abs(high))
-    return bool(high - low <= 1e-14 * size or (size < 1e-15 and low <= 0 <= high))
+    return bool(high - low <= 1e-14 * size or (size < 1e-15 and (values == 0).any()))

@@ -95,13 +95,14 @@ class Profiles:
         low, high, counts = self._low[part], self._high[part], np.zeros((5, len(values)))
         counts[0], sizes = values.shape[1], np.abs(values)
         for at in (~((low <= ends[0]) & (ends[1] <= high))).nonzero()[0]:
-            beyond, width = (
-                np.maximum(low[at] - values[at], values[at] - high[at]),
-                high[at] - low[at],
-            )
-            counts[:3, at] = [
-                np.count_nonzero(beyond > edge) for edge in (-np.inf, 1e-6 * width, width)
-            ]
+            with np.errstate(over="ignore"):
+                beyond, width = (
+                    np.maximum(low[at] - values[at], values[at] - high[at]),
+                    high[at] - low[at],
+                )
+                counts[:3, at] = [
+                    np.count_nonzero(beyond > edge) for edge in (-np.inf, 1e-6 * width, width)
+                ]
         counts[3] = np.add.reduce(is_nonzero := sizes > 0, 1)
         counts[4] = np.add.reduce(np.log(np.where(is_nonzero, sizes, 1)), 1)
         return counts

@@ -18,7 +18,7 @@ from nnclass.data.stored import Node
 from nnclass.data.table import Table
 from nnclass.data.transforms import TRANSFORMS
 from nnclass.data.weights import quantiles
-from nnclass.data.wild import Fence, are_alike, find_sentinels, learn_fence
+from nnclass.data.wild import Fence, find_sentinels, is_constant, learn_fence
 from nnclass.errors import ColumnError, quoted
 from nnclass.notices import Kind, Notice
 
@@ -65,7 +65,7 @@ class NumberEncoder:
         low, high, missing_rows = ordered.item(0), ordered.item(-1), len(rows) - len(ordered)
         if math.isinf(low) or math.isinf(high):
             _read(table, table.column(name), rows, mark)
-        if (is_tick := are_alike(low, high)) and not missing_rows:
+        if (is_tick := is_constant(ordered, are_sorted=True)) and not missing_rows:
             return CONSTANT
         if sentinels := [] if name in roles.keep else find_sentinels(ordered):
             given = np.where(np.isin(given, sentinels), np.nan, given)

@@ -27,17 +27,22 @@ class Basis:
     to_own_units: np.ndarray  # Takes coefficients of `matrix` to those of the kept terms.
     first_rows: np.ndarray  # Of all terms, in their own units.
     has_residuals: bool = False
+    centres: np.ndarray | None = None  # Of all terms.
     gram: np.ndarray | None = None  # X'X
 
     @classmethod
-    def standardised(cls, matrix: np.ndarray, weights: Weights, workers: Workers) -> Self:
-        """In place. Constant terms are left out."""
+    def standardised(
+        cls, matrix: np.ndarray, weights: Weights, workers: Workers, about: np.ndarray | None = None
+    ) -> Self:
+        """In place, and `about` the means unless centres are given. Constant terms are left out."""
         (rows, count), first_rows = matrix.shape, matrix[:200].copy()
         centres, spreads = np.zeros(count), np.ones(count)
 
         def standardise(part: slice, _: Workers) -> None:
             terms, centre, spread = matrix.T[part], centres[part], spreads[part]
             centre[:] = (np.add.reduce(terms, 1) if weights is None else terms @ weights) / rows
+            if about is not None:
+                centre[:] = about[part]
             terms -= centre[:, None]
             spread[:] = np.sqrt(
                 np.vecdot(terms if weights is None else terms * weights, terms) / rows
@@ -52,7 +57,11 @@ class Basis:
         to_own_units = np.diag(scales := 1 / spreads[kept])
         to_own_units[0, 1:] = -(centres[kept] * scales)[1:]
         return cls(
-            matrix if len(kept) == count else matrix[:, kept], kept, to_own_units, first_rows
+            matrix if len(kept) == count else matrix[:, kept],
+            kept,
+            to_own_units,
+            first_rows,
+            centres=centres,
         )
 
     def independent(self, as_residuals: bool, workers: Workers) -> "Basis":

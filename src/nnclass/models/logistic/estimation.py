@@ -35,6 +35,7 @@ def estimate(
     separation: str,
     with_errors: bool = True,
     gram: np.ndarray | None = None,
+    has_wild_cells: bool = False,
 ) -> Estimate:
     """The matrix is an intercept, then the standardised terms that `names` lists."""
     tolerance = 1e-7 if with_errors else 1e-5
@@ -49,7 +50,7 @@ def estimate(
         method = f"ridge: normal prior with sd {spread:.3g} on standardised terms"
         return Estimate.at(maximum, method)
     if likelihood.classes == 2 and (with_errors or separation == "keep"):
-        found = _as_r_would(likelihood, gram)
+        found = _as_r_would(likelihood, gram, has_wild_cells or separation == "keep")
     else:
         found = Estimate.at(maximise(likelihood, tolerance=tolerance))
     if found.maximum.finite:
@@ -67,10 +68,12 @@ def estimate(
     return replace(found, notice=Notice.of(Kind.SEPARATION, text))
 
 
-def _as_r_would(likelihood: Likelihood, gram: np.ndarray | None) -> Estimate:
-    before, last = as_glm(likelihood, gram)
+def _as_r_would(likelihood: Likelihood, gram: np.ndarray | None, is_extreme: bool) -> Estimate:
+    """R's floor under each row's odds shows only in a fit that `is_extreme`."""
+    floored = replace(likelihood, least_odds=np.finfo(float).eps) if is_extreme else likelihood
+    before, last = as_glm(floored, gram)
     # Its steps are undamped, and can overshoot a peak that is there.
-    has_climbed = last.height >= -len(likelihood.labels) * np.log(2)
+    has_climbed = not is_extreme and last.height >= -len(likelihood.labels) * np.log(2)
     maximum = maximise(likelihood, last, tolerance=2e-6) if has_climbed else None
     if not (maximum and (maximum.finite or last.height > -1e-3)):  # The last is full separation.
         maximum = maximise(likelihood)

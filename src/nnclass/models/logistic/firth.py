@@ -1,6 +1,8 @@
 """Firth's penalty for two classes: half the log-determinant of the information."""
 
 from collections import deque
+from dataclasses import replace
+from itertools import count
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -8,31 +10,42 @@ from scipy.linalg import blas, lapack
 from nnclass.models.logistic.likelihood import Likelihood, Point
 from nnclass.models.logistic.newton import Maximum, maximise, solve
 
-_REMEMBERED_STEPS = 20
+_CAUTIOUS_STEPS, _MOST_TERMS_FOR_CAUTION, _REMEMBERED_STEPS = 40, 100, 20
 
 
 def maximise_firth(plain: Likelihood) -> Maximum:
+    """There can be several peaks. Cautious steps come first, which keep to the nearest."""
     penalised = _Penalised(
         plain.matrix, plain.labels, 2, weights=plain.weights, workers=plain.workers
     )
-    start = np.zeros((plain.matrix.shape[1], 1))
-    return maximise(penalised, start, most_steps=1000, direction=_LearnedCurvature().direction)
+    terms, steps, learned = plain.matrix.shape[1], count(), _LearnedCurvature()
+
+    def direction(point: Point) -> np.ndarray:
+        if next(steps) >= _CAUTIOUS_STEPS or terms > _MOST_TERMS_FOR_CAUTION:
+            return learned.direction(point)
+        weights = _leverages(plain, point)[0] + (1.0 if plain.weights is None else plain.weights)
+        return solve(
+            replace(plain, weights=weights).at(point.coefficients).information, point.gradient
+        )
+
+    return maximise(penalised, np.zeros((terms, 1)), most_steps=1000, direction=direction)
+
+
+def _leverages(likelihood: Likelihood, point: Point) -> tuple[np.ndarray, np.ndarray, float]:
+    """With the risks, and the penalty."""
+    root, failed = lapack.dpotrf(point.information)
+    whitened = blas.dtrsm(1.0, root, likelihood.matrix, side=1)
+    others, risks = np.exp(likelihood.log_probabilities(point.coefficients))
+    variances = risks * others * (1.0 if likelihood.weights is None else likelihood.weights)
+    penalty = -np.inf if failed else np.log(root.diagonal()).sum()
+    return np.einsum("ij,ij->i", whitened, whitened) * variances, risks, penalty
 
 
 class _Penalised(Likelihood):
     def at(self, coefficients: np.ndarray, nearby: Point | None = None) -> Point:
-        point = super().at(coefficients)
-        root, failed = lapack.dpotrf(point.information)
-        if failed:
-            return point._replace(height=-np.inf)
-        whitened = blas.dtrsm(1.0, root, self.matrix, side=1)
-        others, risks = np.exp(self.log_probabilities(coefficients))
-        leverages = np.einsum("ij,ij->i", whitened, whitened) * risks * others
-        leverages *= 1.0 if self.weights is None else self.weights
-        return point._replace(
-            height=point.height + np.log(root.diagonal()).sum(),
-            gradient=point.gradient + leverages * (0.5 - risks) @ self.matrix,
-        )
+        leverages, risks, penalty = _leverages(self, point := super().at(coefficients))
+        gradient = point.gradient + leverages * (0.5 - risks) @ self.matrix
+        return point._replace(height=point.height + penalty, gradient=gradient)
 
 
 class _LearnedCurvature:

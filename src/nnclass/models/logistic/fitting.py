@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from nnclass.config.models import LogisticSpec
 
 _CELLS_FOR_THREADS = 400_000
+_FARTHEST_CELL = 1e5  # Times as far from the median as any ordinary one.
 
 
 @dataclass
@@ -99,9 +100,9 @@ def _solve(
     names, with_errors = [column.name for column in terms.columns], request.inference != "nothing"
     workers = request.workers if rows * len(names) >= _CELLS_FOR_THREADS else ALONE
 
-    def standardised(own: Design) -> Basis:
+    def standardised(own: Design, about: np.ndarray | None = None) -> Basis:
         return Basis.standardised(
-            model_matrix(own, terms.knots, terms.products, workers), weights, workers
+            model_matrix(own, terms.knots, terms.products, workers), weights, workers, about
         )
 
     basis, precision, notices = standardised(design), spec.l2 * rows, []
@@ -113,8 +114,13 @@ def _solve(
         )
         notices.append(Notice.of(Kind.RIDGE, text))
     as_given = not (separated or precision)
-    if design.originals and as_given:
-        basis = standardised(design.as_given())
+    if as_given and others > 1 and (names_past := _past_precision(design)):
+        text = f"A cell of {names_past} is too far out for a multinomial fit, so it is drawn in."
+        notices.append(Notice.of(Kind.WILD_CELL, text, "multinomial"))
+        as_given = False
+    if has_wild_cells := bool(design.originals) and as_given:
+        # About a mean that one cell has moved, all the others would look like the intercept.
+        basis = standardised(design.as_given(), basis.centres)
     basis = basis if precision else basis.independent(as_given or others == 1, workers)
     if len(kept := basis.kept) < len(names):
         aliased = listed(names[term] for term in np.setdiff1d(np.arange(len(names)), kept))
@@ -133,7 +139,9 @@ def _solve(
         workers=workers,
     )
     predictors = [names[term] for term in kept[1:]]
-    found = estimate(likelihood, predictors, spec.separation, with_errors, basis.gram)
+    found = estimate(
+        likelihood, predictors, spec.separation, with_errors, basis.gram, has_wild_cells
+    )
     if found.notice and spec.separation != "keep":
         # A prior is on the terms themselves.
         if as_given and (design.originals or (basis.has_residuals and others > 1)):
@@ -149,6 +157,16 @@ def _solve(
     solution.inference = _inference(covariance, basis, solution.coefficients)
     solution.statistics = fit_record(found, likelihood, covariance.remark)
     return solution
+
+
+def _past_precision(design: Design) -> str:
+    """The variables with a cell beside whose square all the others are lost to rounding."""
+    return listed(
+        design.variables[at].name
+        for at, values in design.originals.items()
+        if (fence := design.variables[at].fence)
+        if np.abs(values[design.rows] - fence.centre).max() > _FARTHEST_CELL * fence.reach
+    )
 
 
 def _inference(covariance: Covariance, basis: Basis, coefficients: np.ndarray) -> Inference:

@@ -29,6 +29,7 @@ class Likelihood:
     offset: np.ndarray | None = None
     precision: float = 0.0  # Of a normal prior on every term but the first.
     weights: np.ndarray | None = None
+    least_odds: float = 0.0  # Of two classes, either way round. R's glm has such a floor.
     workers: Workers = field(default=ALONE, repr=False)
 
     def at(self, coefficients: np.ndarray, nearby: Point | None = None) -> Point:
@@ -137,6 +138,8 @@ class Likelihood:
         signs = self._signs[rows]
         against = self._logits(coefficients, rows) * signs
         odds = np.exp(np.minimum(against, 700))
+        if self.least_odds:
+            odds = odds.clip(self.least_odds, 1 / self.least_odds)
         right = 1 / (1 + odds)
         return np.maximum(np.log1p(odds), against), odds * right * signs, np.sqrt(odds) * right
 

@@ -86,14 +86,22 @@ def as_glm(likelihood: Likelihood, gram: np.ndarray | None = None) -> tuple[Poin
 def inverse(information: np.ndarray) -> np.ndarray:
     factor, failed = lapack.dpotrf(information)
     if failed:
-        return np.linalg.pinv(np.nan_to_num(information), 1e-15, hermitian=True)
+        return _solve_barely(information, np.eye(len(information)))
     root = lapack.dtrtri(factor)[0]
     return root @ root.T
 
 
 def solve(information: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     _, solution, failed = lapack.dposv(information, gradient)
-    return inverse(information) @ gradient if failed else solution
+    return _solve_barely(information, gradient) if failed else solution
+
+
+def _solve_barely(information: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """Where rounding hides a direction. Dropping it would pass for having reached the peak."""
+    try:
+        return np.linalg.solve(information, sides)
+    except np.linalg.LinAlgError:
+        return np.linalg.lstsq(np.nan_to_num(information), np.nan_to_num(sides))[0]
 
 
 def _step(
@@ -118,6 +126,12 @@ def _start(likelihood: Likelihood) -> np.ndarray:
     rows, terms = likelihood.matrix.shape
     if rows >= max(_ROWS_TO_THIN, _THINNING * _THINNED_ROWS_PER_TERM * terms):
         rough = maximise(likelihood.thinned(_THINNING), tolerance=0.05, most_steps=10)
-        if rough.finite:
+        factor, failed = lapack.dpotrf(information := rough.last_point.information)
+        # A term that these rows leave open could start so far out as to hide a separation.
+        if (
+            rough.finite
+            and not failed
+            and (factor.diagonal() ** 2 > 1e-6 * information.diagonal()).all()
+        ):
             return rough.coefficients
     return np.zeros((terms, likelihood.classes - 1))
