@@ -8,7 +8,7 @@ import click
 
 from benchmarks.common import ROOT, SUITE
 
-SHAPES = "400x20,8000x20,50000x20,500000x20,400x2000,4000x2000"
+SHAPES = "400x20,8000x20,50000x20,500000x20,400x2000"
 PARTS = {
     "engine": "engine.full_batch",
     "minibatch": "engine.minibatch",

@@ -169,7 +169,7 @@ def batch():
         for name, options in ("With figures", []), ("`--no-plots`", ["--no-plots"]):
             run = NNCLASS, "batch", configs, "--out", Path(folder, "out"), *options
             works = {n: command(*run, "--force", preexec_fn=_pin(n)) for n in (1, 2)}
-            one, two = side_by_side(works, 5).values() if options else map(seconds, works.values())
+            one, two = side_by_side(works, 3).values() if options else map(seconds, works.values())
             row(
                 name,
                 f"{one:.1f} s",

@@ -20,7 +20,7 @@ SHAPES = [
     (8_000, 20, 3),
     (40_000, 200, 2),
     (1_000_000, 8, 2),
-    (10_000, 2_000, 2),
+    (10_000, 500, 2),
 ]
 
 
@@ -94,7 +94,7 @@ def logistic():
             works |= {name: partial(fit, x, labels) for name, fit in fits.items()}
             threads = {name: _on_best_threads(works[name]) for name in fits}
             repeats = max(1, 50_000 // x.size * 4)
-            times = side_by_side(works, 3 if x.size > 1e7 else 7, repeats, threads)
+            times = side_by_side(works, 3 if x.size > 4e6 else 5, repeats, threads)
             own, exact = (works[name]()(x[:500]) for name in ("nnclass", "statsmodels"))
         gap = np.abs(own[:, -1] - exact.reshape(500, -1)[:, -1]).max()
         *checked, unchecked = (times[name] / times["nnclass"] for name in fits)

@@ -76,6 +76,11 @@ def test_firths_solver_needs_few_steps_with_nearly_as_many_terms_as_rows(monkeyp
     assert len(visited) < 100
 
 
+def test_separation_on_over_a_thousand_terms_gets_a_prior():
+    fitted = NNClassifier("logistic").fit(*drawn(1100, 1001, 2))
+    assert "Refitted by ridge: normal prior with sd 2.5" in fitted.notices_[0]
+
+
 def test_separation_in_rows_that_a_thinned_start_passes_over_is_found():
     x, y = drawn(40_000, 3, 3)
     x[:, 2] = (np.arange(len(y)) % 8 == 3) & (y == 2)

@@ -12,6 +12,7 @@ from nnclass.models.logistic.newton import Maximum, as_glm, maximise
 from nnclass.notices import Kind, Notice
 
 WEAK_PRIOR_SD = 2.5
+_MOST_TERMS_FOR_FIRTH = 1000  # Past this it takes minutes.
 _PLAIN = "maximum likelihood"
 
 
@@ -60,8 +61,9 @@ def estimate(
         remedy = "Kept the value at which the solver stopped."
     else:
         weak = replace(likelihood, precision=WEAK_PRIOR_SD**-2)
+        suits_firth = likelihood.classes == 2 and len(names) <= _MOST_TERMS_FOR_FIRTH
         found = (
-            _by_firth(likelihood) if likelihood.classes == 2 else estimate(weak, names, separation)
+            _by_firth(likelihood) if suits_firth else estimate(weak, names, separation, with_errors)
         )
         remedy = f"Refitted by {found.method}."
     text = f"Separation on {culprits}: no finite estimate is the most likely. {remedy}"
