@@ -98,7 +98,9 @@ def logistic():
             own, exact = (works[name]()(x[:500]) for name in ("nnclass", "statsmodels"))
         gap = np.abs(own[:, -1] - exact.reshape(500, -1)[:, -1]).max()
         *checked, unchecked = (times[name] / times["nnclass"] for name in fits)
-        cells = (f"{times[name] * 1e3:,.1f}" if name in times else "" for name in works | peers)
+        cells = (
+            f"{times[name] * 1e3:,.1f}" if name in times else "" for name in ("nnclass", *peers)
+        )
         row(
             *(f"{size:,}" for size in shape),
             *cells,

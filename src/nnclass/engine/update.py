@@ -1,5 +1,7 @@
 """One optimiser step, a segment of the parameters at a time while it is in cache."""
 
+from typing import Any
+
 from nnclass.engine.compiler import compiled
 from nnclass.engine.memory import Pointer, floats, network_at, segment_at
 from nnclass.engine.records import ADAM, DESCENT, GRADIENT_ONLY, LANES, Record
@@ -9,74 +11,76 @@ _EPSILON = 1e-8
 _TINY = 1e-20  # Keeps decaying moments out of the slow subnormal range.
 
 
+_AVERAGE_ROWS, _SMOOTH, _MOVE = 1, 2, 4  # The stages of an update.
+
+
 @compiled
-def take_step(
-    plan: Record,
-    part: int,
-    rows: int,
-    step: int,
-    step_size: float,
-) -> None:
+def take_step(plan: Record, part: int, rows: int, step: int, step_size: float) -> None:
     """Apply the chunks' summed gradients over `rows` rows to one part. Steps count from 0."""
     network, done = network_at(plan.network, 0), step + 1.0
-    momentum_bias, variance_bias = 1 - plan.momentum**done, 1 - plan.variance_decay**done
-    newest_weight = (1 - plan.averaging) / (1 - plan.averaging**done)
+    gains = (
+        (1 - plan.momentum) / (1 - plan.momentum**done),
+        (1 - plan.variance_decay) / (1 - plan.variance_decay**done),
+        (1 - plan.averaging) / (1 - plan.averaging**done),
+    )
+    smooth = _SMOOTH * (plan.optimizer != DESCENT)
     for index in range(plan.segment_count):
         segment = segment_at(plan.segments, index)
         if not part * network.size <= segment.start * plan.parts < (part + 1) * network.size:
             continue
-        size = segment.rows * segment.width
-        parameters = floats(network.parameters) + segment.start
-        change = floats(plan.gradients) + segment.start
-
-        per_row, l2 = broadcast(1.0 / rows), broadcast(plan.l2 * segment.penalised)
-        chunks, spacing = plan.chunks, network.size
-        for at in range(0, size, LANES):
-            gradient = load(change + at)
-            for chunk in range(1, chunks):  # A fixed order, whichever thread did each chunk.
-                gradient = gradient + load(change + (chunk * spacing + at))
-            store(change + at, gradient * per_row + load(parameters + at) * l2)
-        if plan.optimizer == GRADIENT_ONLY:
-            continue
-
-        if segment.first_knot >= 0:
+        stages = (
+            _AVERAGE_ROWS if plan.optimizer == GRADIENT_ONLY else _AVERAGE_ROWS + smooth + _MOVE
+        )
+        if segment.first_knot >= 0 and stages & _MOVE:
+            change = floats(plan.gradients) + segment.start
+            _update(plan, segment, _AVERAGE_ROWS, rows, step_size, gains)
             _to_rises(segment, change, floats(plan.knot_shares) + segment.first_knot)
-        if plan.optimizer != DESCENT:
-            _smooth(plan, segment.start, size, momentum_bias, variance_bias)
-        if segment.first_knot >= 0:
+            _update(plan, segment, smooth, rows, step_size, gains)
             _to_heights(segment, change, plan)
-
-        rate = broadcast(step_size * segment.rate)
-        kept = broadcast(1.0 - step_size * plan.weight_decay * segment.penalised)
-        for at in range(0, size, LANES):
-            store(parameters + at, load(parameters + at) * kept - load(change + at) * rate)
-        if plan.average:
-            average, newest = floats(plan.average) + segment.start, broadcast(newest_weight)
-            for at in range(0, size, LANES):
-                before = load(average + at)
-                store(average + at, before + (load(parameters + at) - before) * newest)
+            stages = _MOVE
+        _update(plan, segment, stages, rows, step_size, gains)
 
 
 @compiled
-def _smooth(
-    plan: Record, start: int, size: int, momentum_bias: float, variance_bias: float
+def _update(
+    plan: Record, segment: Record, stages: int, rows: int, step_size: float, gains: Any
 ) -> None:
-    """Replace a gradient by the momentum or Adam direction."""
-    change, velocity = floats(plan.gradients) + start, floats(plan.velocity) + start
-    variance = floats(plan.variance) + start
+    """In one loop, the waits for memory overlap those for roots and quotients."""
+    network, start = network_at(plan.network, 0), segment.start
+    parameters, change = floats(network.parameters) + start, floats(plan.gradients) + start
+    velocity, variance = floats(plan.velocity) + start, floats(plan.variance) + start
+    chunks, spacing, adam, averages = (
+        plan.chunks,
+        network.size,
+        plan.optimizer == ADAM,
+        plan.average,
+    )
+    per_row, l2 = broadcast(1.0 / rows), broadcast(plan.l2 * segment.penalised)
     momentum, decay = broadcast(plan.momentum), broadcast(plan.variance_decay)
-    gain = broadcast((1 - plan.momentum) / momentum_bias)
-    spread_gain = broadcast((1 - plan.variance_decay) / variance_bias)
-    adam = plan.optimizer == ADAM
-    for at in range(0, size, LANES):
-        gradient = load(change + at)
-        direction = load(velocity + at) * momentum + gradient + _TINY - _TINY
-        store(velocity + at, direction)
-        if adam:
-            squares = load(variance + at) * decay + (gradient * gradient + _TINY)
-            store(variance + at, squares)
-            direction = direction * gain / (sqrt(squares * spread_gain) + _EPSILON)
-        store(change + at, direction)
+    rate = broadcast(step_size * segment.rate)
+    kept = broadcast(1.0 - step_size * plan.weight_decay * segment.penalised)
+    for at in range(0, segment.rows * segment.width, LANES):
+        direction, value = load(change + at), load(parameters + at)
+        if stages & _AVERAGE_ROWS:
+            for chunk in range(1, chunks):  # A fixed order, whichever thread did each chunk.
+                direction = direction + load(change + (chunk * spacing + at))
+            direction = direction * per_row + value * l2
+        if stages & _SMOOTH:
+            gradient = direction
+            direction = load(velocity + at) * momentum + gradient + _TINY - _TINY
+            store(velocity + at, direction)
+            if adam:
+                squares = load(variance + at) * decay + (gradient * gradient + _TINY)
+                store(variance + at, squares)
+                direction = direction * gains[0] / (sqrt(squares * gains[1]) + _EPSILON)
+        if stages & _MOVE == 0:
+            store(change + at, direction)
+            continue
+        moved = value * kept - direction * rate
+        store(parameters + at, moved)
+        if averages:
+            average = floats(averages) + (start + at)
+            store(average, load(average) + (moved - load(average)) * gains[2])
 
 
 # A curve is stored as its height at each knot, which is what a lookup needs. It is optimised as the
