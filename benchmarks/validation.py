@@ -42,7 +42,8 @@ print(metafor::rma(found[1, ], sei = found[2, ]))
     "stability": "print(validate(lrm(target ~ ., d, x = TRUE, y = TRUE), B = 200))",
     "stated": """
 options(datadist = datadist(d))
-fit <- lrm(target ~ . + rcs(x0, 4) * arm + rcs(x1, 4) - x0 - x1, d)
+terms <- c("rcs(x0, 4) * arm", "rcs(x1, 4)", setdiff(names(d), c("x0", "x1", "arm", "target")))
+fit <- lrm(reformulate(terms, "target"), d)
 print(anova(fit))
 print(summary(fit))
 """,
