@@ -27,7 +27,6 @@ from benchmarks.common import (
     write_config,
 )
 from nnclass.data.builtin.cirrhosis import BUNDLED
-from nnclass.evaluation import scores
 
 KAGGLE_NETWORK = ROOT / "configs/kaggle/kaggle-network.yaml"
 
@@ -74,11 +73,6 @@ def whole_fit():
         fit = command(NNCLASS, "fit", KAGGLE_NETWORK, "--out", folder)
         fit = afresh(fit, Path(folder, "kaggle-network"))
         _ratios([{"`fit kaggle-network`": fit, "benchmarks/fair_script.py": script}])
-        result = nnclass.load(Path(folder, "kaggle-network"))
-        test, rule = result.test, result.rule
-        given = rule.assign(test.probabilities), rule, test.training_shares(result.training_counts)
-        time = seconds(lambda: scores.full_scores(test, *given, None))
-        print(f"\nIntervals, AUC, calibration and rates take {time:.3f} s of that fit.")
 
 
 def study():
