@@ -13,6 +13,7 @@ from nnclass.models.loss import normalised
 from nnclass.models.stacking import Placed, Stack, Stackable
 
 _LARGEST = 1e30  # Finite in float32.
+_ROUNDING = 1e-15
 
 
 @dataclass
@@ -89,9 +90,13 @@ def tree_inputs(
 ) -> np.ndarray:
     """float32 (rows, inputs). A blank is its input's value in `blanks`, unless that is 0."""
     matrix = np.empty((len(design), len(variables)), np.float32)
+    transformed = [at for at, read in enumerate(variables) if design.variables[read].transform]
     for part, block in design.blocks():
         values = block.matrix.take(variables, axis=0)
         values -= centres[:, None]
+        # LightGBM cuts on both sides of 0, and processors differ in a logarithm's last digit.
+        for at in transformed:
+            values[at, np.abs(values[at]) <= _ROUNDING * abs(centres[at])] = 0
         np.minimum(np.maximum(values, -_LARGEST, out=values), _LARGEST, out=values)
         for at in np.flatnonzero(blanks) if block.blanks else ():
             if variables[at] in block.blanks:
