@@ -1,7 +1,8 @@
-PYTHON ?= python3
+PYTHON ?= python3.15
+PEERS_PYTHON ?= python3.14
 BIN := .venv/bin
 
-.PHONY: demo test lint reference
+.PHONY: demo test lint reference peers
 
 demo: .venv/installed
 	$(BIN)/nnclass fit configs/cirrhosis-study.yaml
@@ -20,6 +21,12 @@ lint: .venv/installed
 reference: .venv/installed
 	$(BIN)/nnclass batch configs --force --no-plots
 	$(BIN)/nnclass baseline --out results/reference
+
+# The benchmarks' peers. Those with no build for Python 3.15 are run as outside programs.
+peers: .venv/installed
+	$(BIN)/python -m pip install --quiet -e ".[peers]"
+	$(PEERS_PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet glum pyarrow "autogluon.tabular[catboost,fastai,lightgbm,xgboost]"
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -23,6 +23,8 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX sig
 ENDLESS = NETWORK | {"iterations": 100_000_000}
 BATCH = [*NNCLASS, "batch", ".", "--no-plots", "--jobs=2"]
 HOST = [sys.executable, "-c", "import nnclass; nnclass.batch('.', jobs=2, plots=False)"]
+# An editable install is one entry of the path. Without it, the package is really not there.
+WITHOUT_NNCLASS = f"sys.path.remove({str(Path(nnclass.__file__).parent.parent)!r})"
 PATIENCE = 90  # Seconds after which something counts as hung.
 needs_two_cores = pytest.mark.skipif(os.cpu_count() < 2, reason="one core gets no workers")
 
@@ -127,7 +129,7 @@ class Cluster:
         self._start, self._folder = start, folder
         file = folder / "scheduler.json"
         options = ["--port=0", "--dashboard-address=127.0.0.1:0", f"--scheduler-file={file}"]
-        self.scheduler = self._launch("scheduler", options, "sys.modules['nnclass'] = None")
+        self.scheduler = self._launch("scheduler", options, WITHOUT_NNCLASS)
         wait_until(file.exists)
         self.client = distributed.Client(scheduler_file=str(file), set_as_default=False)
         self.address = self.client.scheduler.address
@@ -219,7 +221,7 @@ def test_work_on_a_cluster_ends_with_its_client(half_endless, cluster, name):
 @pytest.mark.parametrize("other", ["absent", "edited"])
 def test_a_worker_with_other_code_is_refused(project, cluster, other):
     if other == "absent":
-        cluster.add_worker("sys.modules['nnclass'] = None")
+        cluster.add_worker(WITHOUT_NNCLASS)
     else:
         folder = copy_of_package()
         with (folder / "nnclass" / "limits.py").open("a") as file:
