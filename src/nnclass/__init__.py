@@ -1,33 +1,34 @@
 """Class probabilities on tables. The Python API is in docs/python.md."""
 
-from importlib import import_module
-from typing import Any
-
 from nnclass.errors import FitError, NNClassError, WorkersLost
 from nnclass.version import __version__
 
-# Imported on first use, so that the command line starts quickly.
-_HOMES = {
-    "fit": "workflows.fit",
-    "batch": "workflows.batch",
-    "study": "workflows.study",
-    "evaluate": "workflows.evaluate",
-    "baseline": "workflows.baseline",
-    "compare": "workflows.compare",
-    "load": "workflows.predict",
-    "predict": "workflows.predict",
-    "Result": "results.result",
-    "VariedResult": "results.variants",
-    "NNClassifier": "estimator",
-}
-__all__ = ["FitError", "NNClassError", "WorkersLost", "__version__"]
-__all__ += _HOMES
+# Loaded on first use, so that the command line starts quickly.
+lazy from nnclass.estimator import NNClassifier
+lazy from nnclass.results.result import Result
+lazy from nnclass.results.variants import VariedResult
+lazy from nnclass.workflows.baseline import baseline
+lazy from nnclass.workflows.batch import batch
+lazy from nnclass.workflows.compare import compare
+lazy from nnclass.workflows.evaluate import evaluate
+lazy from nnclass.workflows.fit import fit
+lazy from nnclass.workflows.predict import load, predict
+lazy from nnclass.workflows.study import study
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'nnclass' has no attribute {name!r}")
-    from nnclass.host import muted_warnings
-
-    with muted_warnings():  # Libraries warn, and add filters, as they are imported.
-        return getattr(import_module(f"nnclass.{_HOMES[name]}"), name)
+__all__ = [
+    "FitError",
+    "NNClassError",
+    "NNClassifier",
+    "Result",
+    "VariedResult",
+    "WorkersLost",
+    "__version__",
+    "baseline",
+    "batch",
+    "compare",
+    "evaluate",
+    "fit",
+    "load",
+    "predict",
+    "study",
+]

@@ -1,10 +1,9 @@
 from nnclass.parallel import take_over_process
+lazy from nnclass.cli import main
 
 
 def run() -> None:
     take_over_process()
-    from nnclass.cli import main
-
     main(prog_name="nnclass")
 
 

@@ -1,4 +1,4 @@
-"""The command line: options and exit status. Each command imports only what it needs."""
+"""The command line: options and exit status. Imports are lazy, so that it starts quickly."""
 
 import io
 import sys
@@ -11,9 +11,26 @@ import click
 from nnclass.errors import NNClassError, counted, explain_failure
 from nnclass.parallel import exiting_on_sigterm
 from nnclass.version import __version__
+lazy from nnclass.config.loading import open_config
+lazy from nnclass.report import comparison_tables, tables, terminal
+lazy from nnclass.report.markdown import comparison_markdown
+lazy from nnclass.report.progress_bar import progress_bar
+lazy from nnclass.report.text import printable
+lazy from nnclass.results.format import COMPARISON, INDEX, to_json
+lazy from nnclass.results.variants import VariedResult
+lazy from nnclass.workflows.baseline import baseline
+lazy from nnclass.workflows.batch import batch
+lazy from nnclass.workflows.check import check
+lazy from nnclass.workflows.compare import compare
+lazy from nnclass.workflows.evaluate import evaluate
+lazy from nnclass.workflows.fit import fit
+lazy from nnclass.workflows.init import config_path, write_config, write_examples
+lazy from nnclass.workflows.inspection import Draft
+lazy from nnclass.workflows.predict import write_predictions
+lazy from nnclass.workflows.study import DIALECT_KEYS, study_config
 
 PATH = click.Path(path_type=Path, readable=False)
-Command = Callable[..., None]
+type Command = Callable[..., None]
 
 
 class _Commands(click.Group):
@@ -21,7 +38,7 @@ class _Commands(click.Group):
         try:
             with exiting_on_sigterm():
                 return super().invoke(context)
-        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+        except click.ClickException, click.exceptions.Exit, BrokenPipeError:
             raise
         except Exception as failure:
             error = explain_failure(failure)
@@ -33,8 +50,6 @@ class _Commands(click.Group):
 
 
 def _complain(message: str) -> None:
-    from nnclass.report.text import printable
-
     click.echo(f"error: {printable(message)}", err=True)
 
 
@@ -88,11 +103,8 @@ def main() -> None:
 @click.option("--target", required=True, metavar="COLUMN", help="The column of classes.")
 @_dialect_options
 @_fit_options
-def study(table: Path, target: str, **options: Any) -> None:
+def study_command(table: Path, target: str, **options: Any) -> None:
     """Answer whether a network or trees beat logistic regression on TABLE."""
-    from nnclass.report import terminal
-    from nnclass.workflows.study import DIALECT_KEYS, study_config
-
     dialect = _given({key: options.pop(key) for key in DIALECT_KEYS})
     path, draft = study_config(table, target, dialect)
     terminal.show_warnings(draft.dropped if draft else [])
@@ -107,20 +119,14 @@ def study(table: Path, target: str, **options: Any) -> None:
 @main.command()
 @click.argument("config", type=PATH)
 @_fit_options
-def fit(config: Path, **options: Any) -> None:
+def fit_command(config: Path, **options: Any) -> None:
     """Fit one config into ROOT/<config's name>/."""
     _fit(config, **options)
 
 
 def _fit(config: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
-    from nnclass.report.progress_bar import progress_bar
-    from nnclass.workflows.fit import fit
-
     with progress_bar(config.stem, hidden=quiet) as listener:
         result = fit(config, plots=not no_plots, on_progress=listener, **options)
-    from nnclass.report import terminal
-    from nnclass.results.variants import VariedResult
-
     if isinstance(result, VariedResult):
         if not quiet:
             terminal.show_variants(result)
@@ -137,13 +143,8 @@ def _fit(config: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
 @_fit_options
 @click.option("--force", is_flag=True, help="Refit configs that have not changed too.")
 @click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster.")
-def batch(paths: list[Path], no_plots: bool, quiet: bool, **options: Any) -> None:
+def batch_command(paths: list[Path], no_plots: bool, quiet: bool, **options: Any) -> None:
     """Fit config files, or the YAML files directly in a folder."""
-    from nnclass.report import comparison_tables, terminal
-    from nnclass.report.progress_bar import progress_bar
-    from nnclass.results.format import INDEX
-    from nnclass.workflows.batch import batch
-
     with progress_bar("batch", hidden=quiet) as listener:
         records = batch(paths, plots=not no_plots, on_progress=listener, **options)
     if not quiet:
@@ -161,15 +162,10 @@ def batch(paths: list[Path], no_plots: bool, quiet: bool, **options: Any) -> Non
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 @click.option("--max-increase", type=float, metavar="X", help="Exit 1 if a loss rose by more.")
-def compare(runs: list[Path], as_json: bool, markdown: bool, **options: Any) -> None:
+def compare_command(runs: list[Path], as_json: bool, markdown: bool, **options: Any) -> None:
     """Compare runs or variants with the first, or two folders of runs by name."""
     if as_json and markdown:
         raise click.UsageError("Give --json or --markdown, not both.")
-    from nnclass.report import comparison_tables, terminal
-    from nnclass.report.markdown import comparison_markdown
-    from nnclass.results.format import COMPARISON, to_json
-    from nnclass.workflows.compare import compare
-
     comparison = compare(runs, **options)
     if as_json:
         click.echo(to_json(comparison.as_json()), nl=False)
@@ -191,11 +187,8 @@ def compare(runs: list[Path], as_json: bool, markdown: bool, **options: Any) -> 
 @click.option(
     "--with-rows", is_flag=True, help="Also store each row's id, label and probabilities."
 )
-def baseline(results: Path, out: Path | None, with_rows: bool) -> None:
+def baseline_command(results: Path, out: Path | None, with_rows: bool) -> None:
     """Store the current results as the baseline for the gate."""
-    from nnclass.report import terminal
-    from nnclass.workflows.baseline import baseline
-
     names = baseline(results, out=out, with_rows=with_rows)
     terminal.show(f"Stored {counted(len(names), 'run')} in {out or results / 'baseline'}")
 
@@ -207,16 +200,12 @@ def baseline(results: Path, out: Path | None, with_rows: bool) -> None:
 @click.option("--kaggle", is_flag=True, help="Write a Kaggle submission.")
 @click.option("--decision", metavar="RULE", help='Replace the stored rule: "{threshold: 0.2}".')
 @_dialect_options
-def predict(
+def predict_command(
     run: Path, table: Path, out: Path | None, kaggle: bool, decision: str | None, **dialect: Any
 ) -> None:
     """Write class probabilities for new rows, as CSV."""
-    from nnclass.workflows.predict import write_predictions
-
     notices = write_predictions(run, table, out, decision, kaggle, _given(dialect))
     if notices:
-        from nnclass.report import terminal
-
         terminal.show_notices(notices)
 
 
@@ -231,11 +220,8 @@ def predict(
 @click.option("--no-plots", is_flag=True, help="Skip the figures and the HTML report.")
 @click.option("--quiet", is_flag=True, help="Print errors only.")
 @_dialect_options
-def evaluate(run: Path, table: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
+def evaluate_command(run: Path, table: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
     """Score a stored model on new labelled rows."""
-    from nnclass.report import terminal
-    from nnclass.workflows.evaluate import evaluate
-
     result = evaluate(run, table, plots=not no_plots, **_given(options))
     if not quiet:
         terminal.show_notices(result.notice_details, most_routine=6)
@@ -246,14 +232,10 @@ def evaluate(run: Path, table: Path, no_plots: bool, quiet: bool, **options: Any
 @click.argument("table", type=PATH, required=False)
 @click.option("--target", metavar="COLUMN", help="The column of classes.")
 @_dialect_options
-def init(table: Path | None, target: str | None, **dialect: Any) -> None:
+def init_command(table: Path | None, target: str | None, **dialect: Any) -> None:
     """Write a config for TABLE, or the examples, into configs/."""
     if (table is None) != (target is None):
         raise click.UsageError("Give both TABLE and --target COLUMN, or neither.")
-    from nnclass.report import tables, terminal
-    from nnclass.workflows.init import config_path, write_config, write_examples
-    from nnclass.workflows.inspection import Draft
-
     if table and target:
         draft = Draft({"kind": "table", "path": str(table), "target": target, **_given(dialect)})
         write_config(path := config_path(table), draft)
@@ -269,17 +251,12 @@ def init(table: Path | None, target: str | None, **dialect: Any) -> None:
 @main.command()
 @click.argument("configs", nargs=-1, required=True, type=PATH)
 @_set_option
-def check(configs: list[Path], overrides: list[str]) -> None:
+def check_command(configs: list[Path], overrides: list[str]) -> None:
     """Validate configs and data, and show what would be fitted."""
-    from nnclass.config.loading import open_config
-
     failed = False
     for config in configs:
         try:
             opened = open_config(config, overrides)
-            from nnclass.report import terminal
-            from nnclass.workflows.check import check
-
             checked = check(opened)
             terminal.show(*checked.blocks, "")
             terminal.show_notices(checked.notices)

@@ -9,8 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from contextvars import Context, ContextVar, copy_context
 from functools import cache
+from importlib import import_module
 from threading import Lock
 from typing import Any
+
+lazy import numpy as np
+lazy from threadpoolctl import ThreadpoolController
 
 # Set exactly while warnings are muted.
 _host_context: ContextVar[Context | None] = ContextVar("host_context", default=None)
@@ -41,8 +45,6 @@ def muted_warnings() -> Iterator[None]:
         # Moving the filter lifts it for a moment, so it moves only if another has come before it.
         if not warnings.filters or warnings.filters[0][2] is not _WarningOnMutedThread:
             warnings.simplefilter("ignore", _WarningOnMutedThread)
-        import numpy as np
-
         with np.errstate(all="ignore"):
             yield
 
@@ -70,7 +72,7 @@ def import_matplotlib() -> None:
             return
         backend = os.environ.pop("MPLBACKEND", None)
         try:
-            import matplotlib
+            matplotlib = import_module("matplotlib")
         finally:
             if backend is not None:
                 os.environ["MPLBACKEND"] = backend
@@ -112,9 +114,7 @@ class _WarningOnMutedThread(Warning, metaclass=_MatchesWhileMuted):
 
 @cache
 def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (loads its own BLAS, so that the limit reaches it)
-    from threadpoolctl import ThreadpoolController
-
+    import_module("scipy.linalg")  # Loads its own BLAS, so that the limit reaches it.
     return ThreadpoolController().select(user_api="blas")
 
 

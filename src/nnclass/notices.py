@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal, Self
 
-Severity = Literal["serious", "routine"]
+type Severity = Literal["serious", "routine"]
 
 
 class Kind(StrEnum):

@@ -10,7 +10,7 @@ from threading import Lock
 
 from nnclass.host import call_as_host
 
-Listener = Callable[[float, float | None], None]
+type Listener = Callable[[float, float | None], None]
 _LOGGER = logging.getLogger("nnclass")
 _cancel_conditions: ContextVar[tuple[Callable[[], bool], ...]] = ContextVar("cancel", default=())
 
@@ -62,13 +62,13 @@ class Progress:
     _whole: _Whole
     _share: float = 1.0
     _done: float = 0.0  # Of the whole, by this share and its parts.
-    _within: "Progress | None" = None
+    _within: Progress | None = None
 
     @classmethod
-    def start(cls, listener: Listener | None = None) -> "Progress":
+    def start(cls, listener: Listener | None = None) -> Progress:
         return cls(_Whole(listener))
 
-    def part(self, fraction: float) -> "Progress":
+    def part(self, fraction: float) -> Progress:
         return Progress(self._whole, self._share * fraction, _within=self)
 
     def reach(self, fraction: float, loss: float | None = None) -> None:
@@ -82,5 +82,5 @@ class Progress:
             if self._whole.listener:
                 call_as_host(self._whole.listener, part._done, loss)
 
-    def __reduce__(self) -> tuple[Callable[[], "Progress"], tuple[()]]:
+    def __reduce__(self) -> tuple[Callable[[], Progress], tuple[()]]:
         return Progress.start, ()  # A copy in another process has nobody to tell.

@@ -40,10 +40,10 @@ def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
-FilePath = Annotated[Path, AfterValidator(_from_config_folder)]
-Count = Annotated[int, BeforeValidator(_whole_number), Field(ge=1)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Names = Annotated[list[str], BeforeValidator(as_list)]
-Share = Annotated[float, Field(ge=0, lt=1)]
-Positive = Annotated[float, Field(gt=0)]
-NonNegative = Annotated[float, Field(ge=0)]
+type FilePath = Annotated[Path, AfterValidator(_from_config_folder)]
+type Count = Annotated[int, BeforeValidator(_whole_number), Field(ge=1)]
+type Seed = Annotated[int, Field(ge=0, lt=2**32)]
+type Names = Annotated[list[str], BeforeValidator(as_list)]
+type Share = Annotated[float, Field(ge=0, lt=1)]
+type Positive = Annotated[float, Field(gt=0)]
+type NonNegative = Annotated[float, Field(ge=0)]

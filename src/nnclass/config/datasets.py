@@ -8,7 +8,7 @@ from nnclass import limits
 from nnclass.config.base import Count, FilePath, Names, Section, Seed
 from nnclass.errors import listed
 
-Impute = Literal["median", "complete", "multiple"]
+type Impute = Literal["median", "complete", "multiple"]
 
 
 class SimulatedSpec(Section):
@@ -34,13 +34,13 @@ class CirrhosisSpec(Section):
 
 
 _LIST_OR_MAPPING = Discriminator(lambda value: "mapping" if isinstance(value, dict) else "list")
-Missing = Annotated[
+type Missing = Annotated[
     Annotated[Names, Tag("list")] | Annotated[dict[str, Names], Tag("mapping")],
     _LIST_OR_MAPPING,
 ]
 
 
-Dates = Annotated[
+type Dates = Annotated[
     Annotated[Names, Tag("list")] | Annotated[dict[str, str], Tag("mapping")],
     _LIST_OR_MAPPING,
 ]
@@ -87,7 +87,7 @@ class TableSpec(Section):
         return self
 
 
-DatasetSpec = Annotated[SimulatedSpec | CirrhosisSpec | TableSpec, Field(discriminator="kind")]
+type DatasetSpec = Annotated[SimulatedSpec | CirrhosisSpec | TableSpec, Field(discriminator="kind")]
 
 PATH_KEYS = "dataset.path", "split.train_ids", "split.test_path", "dataset.extra_train"
 DEFAULT_TEST_FRACTION = 0.25

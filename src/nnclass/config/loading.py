@@ -6,7 +6,7 @@ import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import ValidationError
@@ -22,8 +22,7 @@ from nnclass.config.varying import Option, combinations
 from nnclass.config.yaml_tree import Document, parse
 from nnclass.errors import NNClassError
 
-Overrides = Sequence[str] | Mapping[str, Any]
-Valid = TypeVar("Valid", bound=Section)
+type Overrides = Sequence[str] | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Experiment:
         """Its folder within the results."""
         return f"{self.name}/{self.variant}" if self.variant else self.name
 
-    def renamed(self, name: str) -> "Experiment":
+    def renamed(self, name: str) -> Experiment:
         return replace(self, name=name)
 
     def where(self, *location: str | int) -> str:
@@ -66,7 +65,7 @@ class Variants:
     labels: dict[str, list[str]]  # For each variant, of its value of each key.
     experiments: list[Experiment]
 
-    def renamed(self, name: str) -> "Variants":
+    def renamed(self, name: str) -> Variants:
         return replace(
             self, name=name, experiments=[each.renamed(name) for each in self.experiments]
         )
@@ -145,7 +144,7 @@ def _split_pair(pair: str) -> tuple[str, Any]:
     return key.strip(), None if unset else parse(text, f"--set {key}").tree
 
 
-def _validate(schema: type[Valid], document: Document, folder: Path) -> Valid:
+def _validate[Valid: Section](schema: type[Valid], document: Document, folder: Path) -> Valid:
     try:
         return schema.model_validate(document.tree, context={"folder": folder})
     except ValidationError as error:

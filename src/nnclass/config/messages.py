@@ -1,6 +1,6 @@
 """Turns a schema violation into a message with its line and remedy."""
 
-from typing import Any, get_args
+from typing import Any, TypeAliasType, get_args
 
 from pydantic import ValidationError
 
@@ -75,6 +75,8 @@ def _keys(section: type[Section]) -> dict[str | int, Any]:
 
 
 def _sections_in(annotation: Any) -> list[type[Section]]:
+    if isinstance(annotation, TypeAliasType):
+        return _sections_in(annotation.__value__)
     if isinstance(annotation, type) and issubclass(annotation, Section):
         return [annotation]
     return [section for inner in get_args(annotation) for section in _sections_in(inner)]

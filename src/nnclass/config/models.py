@@ -15,11 +15,11 @@ from pydantic import (
 from nnclass import limits
 from nnclass.config.base import Count, NonNegative, Positive, Section, Share, as_list
 
-Scaling = Literal["robust", "standard", "minmax", "none"]
-Knots = Annotated[int, Field(ge=3, le=12)]
-KnotPlaces = Annotated[list[FiniteFloat], Field(max_length=12)]
-Units = Annotated[int, Field(ge=1, le=limits.UNITS)]
-Steps = Annotated[Count, Field(le=limits.ITERATIONS)]
+type Scaling = Literal["robust", "standard", "minmax", "none"]
+type Knots = Annotated[int, Field(ge=3, le=12)]
+type KnotPlaces = Annotated[list[FiniteFloat], Field(max_length=12)]
+type Units = Annotated[int, Field(ge=1, le=limits.UNITS)]
+type Steps = Annotated[Count, Field(le=limits.ITERATIONS)]
 
 DEFAULT_STEP_SIZES = {"gd": 0.1, "momentum": 0.03, "adam": 0.003}
 DEFAULT_ITERATIONS = {"gd": 10_000, "momentum": 3_000, "adam": 1_000, "lbfgs": 500}
@@ -195,7 +195,7 @@ class TreesSpec(Section):
 
 class StageSpec(Section):
     label: str = Field(alias="class")
-    model: "ModelSpec"
+    model: ModelSpec
 
 
 class ChainSpec(Section):
@@ -209,7 +209,7 @@ class ChainSpec(Section):
 
 class EnsembleSpec(Section):
     kind: Literal["ensemble"] = "ensemble"
-    members: list["ModelSpec"] = Field(min_length=1)
+    members: list[ModelSpec] = Field(min_length=1)
     folds: int | None = Field(None, ge=2, le=100)
     seeds: int = Field(1, ge=1, le=1000)
     combine: Literal["average", "blend"] = "average"
@@ -234,7 +234,7 @@ class AutoSpec(Section):
         return 90  # At most nine members, in ten folds.
 
 
-ModelSpec = Annotated[
+type ModelSpec = Annotated[
     LogisticSpec | NetworkSpec | TreesSpec | ChainSpec | EnsembleSpec | AutoSpec,
     Field(discriminator="kind"),
 ]

@@ -22,8 +22,8 @@ _DECIDE_DEFAULTS = (
     "combine",
 )
 
-FigureFormat = Literal["png", "svg", "pdf"]
-FigureFormats = Annotated[list[FigureFormat], BeforeValidator(as_list), Field(min_length=1)]
+type FigureFormat = Literal["png", "svg", "pdf"]
+type FigureFormats = Annotated[list[FigureFormat], BeforeValidator(as_list), Field(min_length=1)]
 
 
 class SweepSpec(Section):

@@ -12,7 +12,7 @@ import yaml
 from nnclass import limits
 from nnclass.errors import NNClassError, quoted
 
-Location = tuple[str | int, ...]
+type Location = tuple[str | int, ...]
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Document:
     places: dict[Location, str] = field(default_factory=dict)
     emptied: list[Location] = field(default_factory=list)  # Keys given with no value.
 
-    def copy(self) -> "Document":
+    def copy(self) -> Document:
         return Document(self.source, copy.deepcopy(self.tree), dict(self.places))
 
     def override(self, key: str, value: Any, where: str) -> None:

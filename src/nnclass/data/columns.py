@@ -97,7 +97,7 @@ class Column:
         values = self.numbers.tobytes() if plain else joined(self.as_written.strings(), "\0")
         return values + repr(self.declared).encode()
 
-    def keeping(self, labels: Iterable[str]) -> "Column":
+    def keeping(self, labels: Iterable[str]) -> Column:
         """This column, with these spellings as values even where they usually mean missing."""
         kept = {label.lower() for label in labels}
         own, usual = (
@@ -107,16 +107,16 @@ class Column:
         return self._with_marks(own, usual)
 
     @property
-    def literal(self) -> "Column":
+    def literal(self) -> Column:
         """With NA and its like as values, unless the config names them."""
         return self._with_marks(self.own_marks, ())
 
     @property
-    def as_written(self) -> "Column":
+    def as_written(self) -> Column:
         """With only empty cells missing."""
         return self._with_marks((), ())
 
-    def take(self, rows: np.ndarray) -> "Column":
+    def take(self, rows: np.ndarray) -> Column:
         return replace(self, cells=self.cells.take(rows))
 
     def cell(self, row: int) -> str:
@@ -169,7 +169,7 @@ class Column:
         own = parse_numbers(spellings, Dialect()) * (100 if mark == PERCENT else 1)
         return pc.index_in(pa.array(own.round(12)), pa.array(values.round(12), mask=~exact))
 
-    def _with_marks(self, own: tuple[str, ...], usual: tuple[str, ...]) -> "Column":
+    def _with_marks(self, own: tuple[str, ...], usual: tuple[str, ...]) -> Column:
         if (own, usual) == (self.own_marks, self.usual_marks):
             return self
         if (own, usual) not in self._cache:

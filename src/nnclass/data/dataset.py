@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+lazy import pandas as pd
 
 from nnclass.config.datasets import CirrhosisSpec, DatasetSpec, SimulatedSpec, SplitSpec
 from nnclass.data import extra_rows
@@ -25,9 +25,6 @@ from nnclass.data.table_spec import open_table
 from nnclass.data.target import read_labels, refuse_tiny_classes
 from nnclass.errors import Problems, counted
 from nnclass.notices import Kind, Notice
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass
@@ -50,7 +47,7 @@ def load_dataset(
     spec: DatasetSpec,
     split: SplitSpec,
     field_columns: Mapping[str, str],
-    frame: "pd.DataFrame | None" = None,
+    frame: pd.DataFrame | None = None,
 ) -> Dataset:
     """`field_columns` names the column of each per-row field. `frame` stands in for a file."""
     keys = {FIELD_SOURCES[field_name].key: name for field_name, name in field_columns.items()}

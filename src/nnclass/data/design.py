@@ -83,10 +83,10 @@ class Design:
             self._terms[:] = terms_of(self.variables)
         return self._terms
 
-    def take(self, rows: np.ndarray | slice) -> "Design":
+    def take(self, rows: np.ndarray | slice) -> Design:
         return replace(self, rows=self.rows[rows])
 
-    def select(self, chosen: Sequence[int]) -> "Design":
+    def select(self, chosen: Sequence[int]) -> Design:
         """Only these variables."""
         originals, blanks, hashes = (
             {new: each[old] for new, old in enumerate(chosen) if old in each}
@@ -104,7 +104,7 @@ class Design:
             [self._origins[at] if self._origins else at for at in chosen],
         )
 
-    def extended(self, variables: list[Variable], arrays: list[np.ndarray]) -> "Design":
+    def extended(self, variables: list[Variable], arrays: list[np.ndarray]) -> Design:
         """With more variables. Not for a design from `select`."""
         return replace(
             self,
@@ -138,7 +138,7 @@ class Design:
         blank = self.draws[variable].blank if variable in self.draws else self.blanks.get(variable)
         return np.ones(len(self), bool) if blank is None else ~blank[self.rows]
 
-    def completions(self) -> Iterator["Design"]:
+    def completions(self) -> Iterator[Design]:
         """One for each imputation, or else itself."""
         if not self.draws:
             yield self
@@ -182,20 +182,20 @@ class Design:
         counts = np.bincount(places, weights, len(values))
         return values[counts > 0], counts[counts > 0]
 
-    def blocks(self, more_cells: int = 0) -> Iterator[tuple[slice, "Design"]]:
+    def blocks(self, more_cells: int = 0) -> Iterator[tuple[slice, Design]]:
         """Runs of rows that are small enough to work on, with so many more cells in each row."""
         rows = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // (len(self.variables) + more_cells))
         for part in (slice(at, at + rows) for at in range(0, max(1, len(self)), rows)):
             yield part, self if len(self) <= rows and self.is_whole else self.detached(part)
 
-    def detached(self, part: slice = slice(None)) -> "Design":
+    def detached(self, part: slice = slice(None)) -> Design:
         """These rows, with arrays that hold no others."""
         chosen = part if self.is_whole else self.rows[part]
         arrays = [array[chosen] for array in self.arrays]
         sides = ({at: array[chosen] for at, array in each.items()} for each in self._sides)
         return self._holding(arrays, np.arange(len(arrays[0])), *sides)
 
-    def with_values_of(self, other: "Design", variables: list[int]) -> "Design":
+    def with_values_of(self, other: Design, variables: list[int]) -> Design:
         """For a whole design, and another of as many rows."""
         arrays, sides = list(self.arrays), [dict(each) for each in self._sides]
         for at in variables:
@@ -205,7 +205,7 @@ class Design:
                 own |= {at: others[at][other.rows]} if at in others else {}
         return self._holding(arrays, self.rows, *sides)
 
-    def as_given(self) -> "Design":
+    def as_given(self) -> Design:
         """With wild cells as the table has them."""
         if not self.originals:
             return self
@@ -216,5 +216,5 @@ class Design:
     def _sides(self) -> tuple[dict[int, np.ndarray], ...]:
         return self.originals, self.blanks, self.hashes
 
-    def _holding(self, arrays: list[np.ndarray], rows: np.ndarray, *sides: Any) -> "Design":
+    def _holding(self, arrays: list[np.ndarray], rows: np.ndarray, *sides: Any) -> Design:
         return Design(self.variables, arrays, rows, self.left_out, *sides, _terms=self._terms)  # type: ignore[misc]

@@ -41,7 +41,7 @@ class RowFields:
     def take(self, chosen: np.ndarray) -> Self:
         return type(self)(**{name: values.take(chosen) for name, values in self.present().items()})
 
-    def followed_by(self, extra: "RowFields") -> Self:
+    def followed_by(self, extra: RowFields) -> Self:
         def joined(own: Any, more: Any) -> Any:
             if isinstance(own, np.ndarray):
                 return np.append(own, more)

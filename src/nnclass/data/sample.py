@@ -33,7 +33,7 @@ class Sample:
     def take(self, chosen: np.ndarray) -> Self:
         return replace(self, positions=self.positions[chosen], rows=self.rows.take(chosen))
 
-    def followed_by(self, extra: "Sample") -> Self:
+    def followed_by(self, extra: Sample) -> Self:
         """Both are of one table."""
         positions = np.append(self.positions, extra.positions)
         return replace(self, positions=positions, rows=self.rows.followed_by(extra.rows))

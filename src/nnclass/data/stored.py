@@ -3,4 +3,4 @@
 from typing import Any
 
 # JSON's types and NumPy arrays, under keys that are nnclass's own and never a user's text.
-Node = dict[str, Any]
+type Node = dict[str, Any]

@@ -21,7 +21,7 @@ def match_name(wanted: str, names: Collection[str]) -> list[str]:
     return [name for name in names if name.casefold() == wanted.casefold()]
 
 
-Rows = np.ndarray | slice
+type Rows = np.ndarray | slice
 
 
 def as_slice(rows: np.ndarray) -> Rows:

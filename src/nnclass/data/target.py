@@ -74,7 +74,7 @@ def refuse_tiny_classes(layout: Layout, raw: Table, labels: np.ndarray) -> None:
     if counts.min() < 2:
         rarest = layout.classes[counts.argmin()]
         raise ColumnError(
-            f"the class {quoted(rarest)} has {counted(counts.min(), 'row')}.",
+            f"the class {quoted(rarest)} has {counted(int(counts.min()), 'row')}.",
             "A class needs at least 2 rows. Merge it with another, or list its label under "
             "`missing:` to leave it out. A row of units or totals should be deleted.",
             where,

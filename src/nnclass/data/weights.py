@@ -2,7 +2,7 @@
 
 import numpy as np
 
-Weights = np.ndarray | None
+type Weights = np.ndarray | None
 
 
 def relative(weights: Weights) -> Weights:

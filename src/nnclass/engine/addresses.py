@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-Lengths = Mapping[str, int]
+type Lengths = Mapping[str, int]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from numba.extending import intrinsic, lower_builtin, type_callable
 
 from nnclass.engine import records
 
-Pointer = Any
+type Pointer = Any
 FLOATS = types.CPointer(types.float32)
 
 

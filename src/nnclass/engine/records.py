@@ -12,7 +12,7 @@ import numpy as np
 
 from nnclass.engine.addresses import Buffer, Layout
 
-Record = Any
+type Record = Any
 
 LANES = 32
 TILE_ROWS = 256

@@ -135,7 +135,7 @@ class Trainer:
         )
         self._team = Team(threads)
 
-    def __enter__(self) -> "Trainer":
+    def __enter__(self) -> Trainer:
         return self
 
     def __exit__(self, *_: object) -> None:

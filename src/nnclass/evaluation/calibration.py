@@ -11,7 +11,7 @@ from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.newton import Maximum, maximise
 
 _CURVE_ROWS = 50_000
-Estimate = tuple[float, Interval]
+type Estimate = tuple[float, Interval]
 
 
 def calibration(

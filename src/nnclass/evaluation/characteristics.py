@@ -17,7 +17,7 @@ from nnclass.models.fitted import Records
 from nnclass.models.pipeline import Pipeline
 
 _QUARTILES = "median (quartiles)"
-Describer = Callable[[np.ndarray, Weights], str]
+type Describer = Callable[[np.ndarray, Weights], str]
 
 
 def characteristic_records(pipeline: Pipeline, samples: list[Sample]) -> Records:

@@ -1,16 +1,13 @@
 """From probabilities to assigned classes. Every rule is a matrix of costs."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nnclass.data.spelling import tidy
 from nnclass.errors import NNClassError, quoted, suggestion
 from nnclass.evaluation.score_types import StoredRule
-
-if TYPE_CHECKING:
-    from nnclass.config.schema import DecisionSpec
+lazy from nnclass.config.schema import DecisionSpec
 
 
 @dataclass(frozen=True)
@@ -50,12 +47,12 @@ class Rule:
         return {"description": self.description, "costs": self.costs.tolist()}
 
     @classmethod
-    def from_json(cls, stored: StoredRule) -> "Rule":
+    def from_json(cls, stored: StoredRule) -> Rule:
         return cls(stored["description"], np.array(stored["costs"], float))
 
 
 def rule_for(
-    spec: "DecisionSpec | None", classes: list[str], training_counts: np.ndarray, where: str = ""
+    spec: DecisionSpec | None, classes: list[str], training_counts: np.ndarray, where: str = ""
 ) -> Rule:
     def place(name: str) -> int:
         if tidy(name) not in classes:

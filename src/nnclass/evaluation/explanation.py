@@ -14,7 +14,7 @@ from nnclass.parallel import Workers
 
 _IMPORTANCE_ROWS, _SHUFFLES = 2000, 5
 _EFFECT_ROWS, _EFFECT_POINTS, _EFFECT_COLUMNS = 300, 15, 100
-LossIncreases = dict[str, tuple[pa.Array, np.ndarray, np.ndarray]]
+type LossIncreases = dict[str, tuple[pa.Array, np.ndarray, np.ndarray]]
 
 
 def loss_increases(
@@ -66,7 +66,8 @@ def effect_curves(
 ) -> Records:
     """Partial dependence: mean probabilities over training rows when all are given one value."""
     background = sample.take(random.permutation(len(sample))[:_EFFECT_ROWS])
-    encoder, weights, records = pipeline.encoder, background.rows.weights, Records()
+    encoder, weights = pipeline.encoder, background.rows.weights
+    records: Records = []
     design, columns = encoder.encode(background).design, _variables_by_column(pipeline)
     for name in filter(set(ranked[:_EFFECT_COLUMNS]).__contains__, columns):
         column, mark = sample.raw.column(name), encoder.marks.get(name, "")

@@ -12,12 +12,14 @@ from nnclass.models.fitted import Records
 from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.newton import maximise
 
-Scores = dict[tuple[str, str], float]  # By score and class. NaN where undefined.
+type Scores = dict[tuple[str, str], float]  # By score and class. NaN where undefined.
 _CALIBRATED = np.array([[0.0], [1.0]])
 
 
 def point_scores(predictions: Predictions) -> Scores:
-    classes, weights, areas, slopes = predictions.classes, predictions.weights, Scores(), Scores()
+    classes, weights = predictions.classes, predictions.weights
+    areas: Scores = {}
+    slopes: Scores = {}
     for label in scored_labels(classes):
         logits, positive = predictions.logits(label), predictions.actual == label
         areas["auc", classes[label]] = auc_influences(logits, positive, weights)[0]

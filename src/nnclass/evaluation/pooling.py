@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.optimize import minimize_scalar
 
 from nnclass.evaluation.intervals import Interval, Z, t_quantile
 
@@ -15,8 +16,6 @@ class Pooled:
 
 
 def pool(estimates: np.ndarray, errors: np.ndarray) -> Pooled:
-    from scipy.optimize import minimize_scalar
-
     def deviance(spread: float) -> float:
         precisions = 1 / (errors**2 + spread**2)
         residuals = estimates - np.average(estimates, weights=precisions)

@@ -30,7 +30,7 @@ class Predictions:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, chosen: np.ndarray) -> "Predictions":
+    def take(self, chosen: np.ndarray) -> Predictions:
         return Predictions(self.classes, self.log_probabilities[chosen], self.rows.take(chosen))
 
     @property

@@ -1,11 +1,9 @@
 """The shape of each group of scores, as metrics.json holds them."""
 
-from typing import Literal, NotRequired
+from typing import Literal, NotRequired, TypedDict
 
-from typing_extensions import TypedDict  # pydantic cannot check typing's before Python 3.12.
-
-Interval = list[float] | None
-Verdict = Literal["better", "worse", "no clear difference"]
+type Interval = list[float] | None
+type Verdict = Literal["better", "worse", "no clear difference"]
 
 
 class BasicScores(TypedDict):

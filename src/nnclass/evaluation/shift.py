@@ -1,9 +1,10 @@
 """New rows beside those that a model was developed on: their predictors, and their scores."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from nnclass.data.encoding.base import MISSING
 from nnclass.data.sample import EncodedSample
@@ -12,16 +13,14 @@ from nnclass.evaluation.predictions import scored_labels
 from nnclass.evaluation.score_types import FullScores
 from nnclass.models.fitted import Records
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _OVERALL = "cross_entropy", "baseline_cross_entropy", "brier", "misclassification"
 _BY_CLASS = "auc", "calibration_intercept", "calibration_slope"
 
 
 def predictor_records(sample: EncodedSample) -> Records:
     """Each number's mean and standard deviation after any transform, and each level's share."""
-    design, records = sample.design, Records()
+    design = sample.design
+    records: Records = []
     for at, variable in enumerate(design.variables):
         values, weights = design.values(at), sample.weights
         if variable.levels is not None:
@@ -43,7 +42,7 @@ def predictor_records(sample: EncodedSample) -> Records:
     return records
 
 
-def shift_records(then: "pd.DataFrame | None", now: EncodedSample) -> Records:
+def shift_records(then: pd.DataFrame | None, now: EncodedSample) -> Records:
     """Largest first. `then` is the run's predictors.csv; without one there are only its medians."""
     before = {} if then is None else {row.term: row for row in then.itertuples()}
     medians = {

@@ -23,7 +23,7 @@ SCORES: dict[str, Callable[[float], float]] = {
     "calibration_slope": float,
     "observed_expected": np.exp,
 }
-OnScale = dict[str, tuple[float, float]]  # An estimate and its standard error.
+type OnScale = dict[str, tuple[float, float]]  # An estimate and its standard error.
 
 
 def site_records(test: Predictions) -> Records:
@@ -51,7 +51,8 @@ def site_records(test: Predictions) -> Records:
 
 
 def _scores(site: Predictions, label: int) -> OnScale:
-    positive, found = site.actual == label, OnScale()
+    positive = site.actual == label
+    found: OnScale = {}
     if positive.all() or not positive.any():
         return found
     logits, units, weights = site.logits(label), site.units, site.weights

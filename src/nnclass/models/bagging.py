@@ -1,7 +1,6 @@
 """Copies of a model that each stop on their own fold, so that every row is trained on."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,7 @@ from nnclass.models.fitted import FittedModel
 from nnclass.models.registry import fit_model
 from nnclass.models.request import FitRequest
 from nnclass.parallel import Workers
-
-if TYPE_CHECKING:
-    from nnclass.config.models import ModelSpec
+lazy from nnclass.config.models import ModelSpec
 
 _ROWS_FOR_WHOLE_COPIES = 40_000
 _MOST_VALIDATION_ROWS = 20_000
@@ -37,7 +34,7 @@ def stopping_partitions(request: FitRequest, folds: int) -> list[Partition]:
     return shared
 
 
-def fit_bagged(spec: "ModelSpec", request: FitRequest, folds: int) -> FittedModel:
+def fit_bagged(spec: ModelSpec, request: FitRequest, folds: int) -> FittedModel:
     partitions = stopping_partitions(request, folds)
     copies = []
     for number, partition in enumerate(partitions[:1] if request.sizes_only else partitions):
@@ -59,6 +56,6 @@ def fit_bagged(spec: "ModelSpec", request: FitRequest, folds: int) -> FittedMode
     return bag
 
 
-def _fit_copy(copy: tuple["ModelSpec", FitRequest], workers: Workers) -> FittedModel:
+def _fit_copy(copy: tuple[ModelSpec, FitRequest], workers: Workers) -> FittedModel:
     spec, request = copy
     return fit_model(spec, replace(request, workers=workers))

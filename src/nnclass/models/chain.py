@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -19,9 +19,7 @@ from nnclass.models.fitted import (
 )
 from nnclass.models.registry import dump_model, fit_model, load_model
 from nnclass.models.request import FitRequest
-
-if TYPE_CHECKING:
-    from nnclass.config.models import ChainSpec, ModelSpec
+lazy from nnclass.config.models import ChainSpec, ModelSpec
 
 
 @dataclass
@@ -47,7 +45,7 @@ class ChainModel:
         return cls(node["order"], [load_model(stage) for stage in node["stages"]])
 
 
-def fit_chain(spec: "ChainSpec", request: FitRequest) -> FittedModel:
+def fit_chain(spec: ChainSpec, request: FitRequest) -> FittedModel:
     order = _class_order(spec, request.classes)
     requests = [_stage_request(request, order, place) for place in range(len(spec.stages))]
     models = [stage.model for stage in spec.stages]
@@ -70,7 +68,7 @@ def fit_chain(spec: "ChainSpec", request: FitRequest) -> FittedModel:
     return chain
 
 
-def _class_order(spec: "ChainSpec", classes: list[str]) -> list[int]:
+def _class_order(spec: ChainSpec, classes: list[str]) -> list[int]:
     names = [tidy(stage.label) for stage in spec.stages]
     if unknown := [name for name in names if name not in classes]:
         problem = f"a stage names {quoted(unknown[0])}, which is not a class."
@@ -102,7 +100,7 @@ def _stage_request(request: FitRequest, order: list[int], place: int) -> FitRequ
 
 
 def _parameter_budgets(
-    models: Sequence["ModelSpec"], requests: list[FitRequest], whole: FitRequest
+    models: Sequence[ModelSpec], requests: list[FitRequest], whole: FitRequest
 ) -> list[float | None]:
     """Parameter budgets that keep each `hidden: guideline` stage, and the total, within it."""
     flexible = [

@@ -9,8 +9,8 @@ from nnclass.data.design import Design
 from nnclass.data.stored import Node
 from nnclass.notices import Notice
 
-Records = list[dict[str, Any]]
-RecordKind = Literal[
+type Records = list[dict[str, Any]]
+type RecordKind = Literal[
     "coefficients",
     "fit",
     "joint_tests",
@@ -31,7 +31,7 @@ RecordKind = Literal[
     "changes",
     "recalibration",
 ]
-TermRole = Literal["intercept", "effect", "spline", "interaction"]
+type TermRole = Literal["intercept", "effect", "spline", "interaction"]
 
 
 class Model(Protocol):
@@ -85,23 +85,23 @@ class FittedModel:
     def single(cls, model: Model, size: PartSize) -> Self:
         return cls(model, size.model, size.parameters, [size])
 
-    def adopt(self, child: "FittedModel", part: str) -> None:
+    def adopt(self, child: FittedModel, part: str) -> None:
         """Report all that a model within this one does."""
         self.adopt_sizes(child, part)
         self.adopt_records(child, part, *child.records)
         self.adopt_notices(child, part)
         self.term_roles += child.term_roles
 
-    def adopt_sizes(self, child: "FittedModel", part: str) -> None:
+    def adopt_sizes(self, child: FittedModel, part: str) -> None:
         self.sizes += [replace(size, part=_nested(part, size.part)) for size in child.sizes]
 
-    def adopt_records(self, child: "FittedModel", part: str, *kinds: RecordKind) -> None:
+    def adopt_records(self, child: FittedModel, part: str, *kinds: RecordKind) -> None:
         for kind in kinds:
             for record in child.records.get(kind, []):
                 placed = record | {"part": _nested(part, record.get("part"))}
                 self.records.setdefault(kind, []).append(placed)
 
-    def adopt_notices(self, child: "FittedModel", part: str) -> None:
+    def adopt_notices(self, child: FittedModel, part: str) -> None:
         told = {notice.topic for notice in self.notices}
         placed = (notice.within(part) for notice in child.notices)
         self.notices += [notice for notice in placed if notice.topic not in told]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from nnclass.data.design import Design
 from nnclass.data.rows import RowFields
@@ -41,8 +42,6 @@ def recalibrate(
     model: Model, log_p: np.ndarray, rows: RowFields, with_slope: bool
 ) -> RecalibratedModel:
     """By maximum likelihood. With two classes, R's `y ~ offset(logit)` and `y ~ logit`."""
-    from scipy.optimize import minimize
-
     truth = np.eye(log_p.shape[1])[rows.labels]
     shares = (np.ones(len(rows)) if rows.weights is None else rows.weights)[:, None] / len(rows)
     log_p = log_p - log_p.mean(axis=1, keepdims=True)

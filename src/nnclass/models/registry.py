@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nnclass.data.stored import Node
 from nnclass.models.fitted import FittedModel, Model
-
-if TYPE_CHECKING:
-    from nnclass.config.models import ModelSpec
-    from nnclass.models.request import FitRequest
+lazy from nnclass.config.models import ModelSpec
+lazy from nnclass.models.request import FitRequest
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ KINDS = {
 }
 
 
-def fit_model(spec: "ModelSpec", request: "FitRequest") -> FittedModel:
+def fit_model(spec: ModelSpec, request: FitRequest) -> FittedModel:
     return _resolve(KINDS[spec.kind].fit)(spec, request)
 
 

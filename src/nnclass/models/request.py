@@ -11,7 +11,7 @@ from nnclass.parallel import Workers
 from nnclass.progress import Progress
 
 # What anyone will see of a logistic regression's errors, tests and odds ratios.
-Inferred = Literal["nothing", "coefficients", "all"]
+type Inferred = Literal["nothing", "coefficients", "all"]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from nnclass.data.design import Design, Variable
 
-Stack = Callable[[Design], np.ndarray]  # Gives log-probabilities as (models, classes, rows).
+type Stack = Callable[[Design], np.ndarray]  # Gives log-probabilities as (models, classes, rows).
 
 
 class Placed(NamedTuple):

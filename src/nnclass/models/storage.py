@@ -7,7 +7,7 @@ import numpy as np
 
 from nnclass.data.stored import Node
 
-Pools = dict[str, np.ndarray]
+type Pools = dict[str, np.ndarray]
 
 
 def pool_arrays(node: Node) -> tuple[Node, Pools]:

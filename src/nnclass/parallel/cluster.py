@@ -25,7 +25,7 @@ _OTHER_CODE = (ImportError, AttributeError)
 
 
 @contextmanager
-def connect(address: str) -> Iterator["Cluster"]:
+def connect(address: str) -> Iterator[Cluster]:
     with ExitStack() as stack:
         try:
             with muted_warnings():
@@ -96,7 +96,7 @@ class Cluster:
             raise self._lost(
                 "each worker that tried this fit died, perhaps for lack of memory."
             ) from None
-        except (CancelledError, OSError):
+        except CancelledError, OSError:
             raise self._lost("the Dask scheduler has gone, or has cancelled the work.") from None
         finally:
             future.release()

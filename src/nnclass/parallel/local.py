@@ -8,6 +8,8 @@ from multiprocessing import Pipe
 from threading import Event
 from typing import Any
 
+lazy from joblib.externals.loky import ProcessPoolExecutor
+
 from nnclass.errors import WorkersLost
 from nnclass.host import isolated_from_host
 from nnclass.parallel.own_process import ONE_BLAS_THREAD, become_worker
@@ -30,7 +32,7 @@ def _threads(count: int) -> Iterator[Callable[[Call], Future[Any]]]:
     pool, abandoned, interrupted = ThreadPoolExecutor(count), Event(), False
     try:
         yield lambda call: pool.submit(copy_context().run, _run, call, abandoned.is_set)
-    except (KeyboardInterrupt, SystemExit, GeneratorExit):
+    except KeyboardInterrupt, SystemExit, GeneratorExit:
         interrupted = True
         raise
     finally:
@@ -46,8 +48,6 @@ def _run(call: Call, is_abandoned: Callable[[], bool]) -> Any:
 def on_processes(calls: Iterator[Call], count: int) -> Iterator[Any]:
     """Results as they finish. This process is one of the `count`, since it has started already."""
     # Unlike the standard pool, loky's does not run the host's script.
-    from joblib.externals.loky import ProcessPoolExecutor
-
     lifeline, parents_end = Pipe(duplex=False)
     pool = ProcessPoolExecutor(
         count - 1, initializer=become_worker, initargs=[lifeline], env=ONE_BLAS_THREAD

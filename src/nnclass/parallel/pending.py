@@ -5,7 +5,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import islice
 from typing import Any
 
-Call = Callable[[], Any]
+type Call = Callable[[], Any]
 _SECONDS_BETWEEN_CHECKS = 1.0
 
 

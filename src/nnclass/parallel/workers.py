@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
+
+lazy from joblib import cpu_count
 
 from nnclass.errors import NNClassError
+lazy from nnclass.parallel.cluster import connect
+lazy from nnclass.parallel.local import on_processes, on_threads
 
 if TYPE_CHECKING:
     from nnclass.parallel.cluster import Cluster
-
-Argument = TypeVar("Argument")
-Returned = TypeVar("Returned")
 
 
 @dataclass(frozen=True)
@@ -20,15 +21,15 @@ class Workers:
     """The cores that a piece of work may use, or a Dask cluster."""
 
     count: int = 1
-    cluster: "Cluster | None" = None
+    cluster: Cluster | None = None
 
     @classmethod
-    def local(cls, jobs: int | None) -> "Workers":
+    def local(cls, jobs: int | None) -> Workers:
         return cls(min(jobs or _cores(), _cores()))
 
-    def map(
+    def map[Argument, Returned](
         self,
-        function: Callable[[Argument, "Workers"], Returned],
+        function: Callable[[Argument, Workers], Returned],
         tasks: Sequence[Argument],
         *,
         whole_runs: bool = False,
@@ -41,8 +42,6 @@ class Workers:
         """
         if len(tasks) <= 1 or (self.count == 1 and not self.cluster):
             return (function(task, self) for task in tasks)
-        from nnclass.parallel.local import on_processes, on_threads
-
         each = Workers(1 if self.cluster else max(1, self.count // len(tasks)))
         calls = (partial(function, task, each) for task in tasks)
         if self.cluster:
@@ -51,8 +50,6 @@ class Workers:
 
     def overlap(self, calls: Iterator[Callable[[], None]]) -> None:
         """Make each call in turn, on another thread while the next is being prepared."""
-        from nnclass.parallel.local import on_threads
-
         for _ in on_threads(calls, 1) if self.count > 1 else (call() for call in calls):
             pass
 
@@ -65,8 +62,6 @@ ALONE = Workers()
 
 @cache
 def _cores() -> int:
-    from joblib import cpu_count
-
     return cpu_count()
 
 
@@ -76,10 +71,10 @@ def workers_for(jobs: int | None, scheduler: str | None) -> Iterator[Workers]:
         yield Workers.local(jobs)
         return
     try:
-        from nnclass.parallel.cluster import connect
+        connection = connect(scheduler)
     except ImportError:
         raise NNClassError(
             "--scheduler needs Dask.", 'Install it with: pip install "dask[distributed]"'
         ) from None
-    with connect(scheduler) as cluster:
+    with connection as cluster:
         yield Workers(Workers.local(jobs).count, cluster)

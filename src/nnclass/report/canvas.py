@@ -179,7 +179,7 @@ def scatter_by_class(
         rows = np.flatnonzero(labels == label)
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), allowance)).astype(int)]
         points = (values[rows] for values in coordinates)
-        axes.plot(*points, **_dots(label), markersize=size, markeredgewidth=0, alpha=alpha)
+        axes.plot(*points, **_dots(int(label)), markersize=size, markeredgewidth=0, alpha=alpha)
     return drawn
 
 

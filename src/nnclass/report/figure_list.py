@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 from nnclass.report.canvas import render
 from nnclass.report.html import Picture
@@ -12,27 +12,27 @@ from nnclass.results.format import figure_file
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Subject = TypeVar("Subject")
-
 
 @dataclass(frozen=True)
-class FigureEntry(Generic[Subject]):
+class FigureEntry[Subject]:
     name: str
     caption: str
     applies: Callable[[Subject], object]
-    draw: Callable[[Subject], "Figure"]
+    draw: Callable[[Subject], Figure]
 
     @property
     def file(self) -> str:
         return figure_file(self.name)
 
 
-def draw(
+def draw[Subject](
     entries: Sequence[FigureEntry[Subject]], subject: Subject, formats: Sequence[str] = ()
 ) -> dict[str, bytes]:
     wanted = [entry for entry in entries if entry.applies(subject)]
     return render({entry.name: partial(entry.draw, subject) for entry in wanted}, formats)
 
 
-def pictures(entries: Sequence[FigureEntry[Subject]], files: Mapping[str, bytes]) -> list[Picture]:
+def pictures[Subject](
+    entries: Sequence[FigureEntry[Subject]], files: Mapping[str, bytes]
+) -> list[Picture]:
     return [Picture(files[entry.file], entry.caption) for entry in entries if entry.file in files]

@@ -47,7 +47,7 @@ class Folded:
     paragraphs: list[str]
 
 
-Block = str | TextTable | Picture | Listing | Folded
+type Block = str | TextTable | Picture | Listing | Folded
 UP_TO_INDEX, UP_TO_VARIANTS = "All runs", "All variants"
 
 

@@ -4,6 +4,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 from nnclass.progress import Listener, announce_on_stderr
 from nnclass.report.text import printable
 
@@ -15,9 +18,6 @@ def progress_bar(title: str, hidden: bool) -> Iterator[Listener | None]:
     if hidden or not sys.stderr.isatty():
         yield None
         return
-    from rich import progress
-    from rich.console import Console
-
     with progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

@@ -19,7 +19,7 @@ _MOST_PANELS = 12
 _THRESHOLDS = np.linspace(0.005, 0.95, 190)
 _NOBODY = GUIDE | {"linestyle": ":"}
 _CALIBRATION_AXES = {"xlabel": "Predicted probability", "ylabel": "Observed share"}
-Runs = list[tuple[str, Predictions]]
+type Runs = list[tuple[str, Predictions]]
 
 
 def described_classes(test: Predictions) -> list[int]:

@@ -1,7 +1,11 @@
 """Printing. Nothing here is read as markup, so users' text stays text."""
 
 import sys
-from typing import TYPE_CHECKING
+
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 from nnclass.notices import Notice, serious
 from nnclass.report import comparison_tables, tables
@@ -9,19 +13,12 @@ from nnclass.report.text import TextTable, number, printable
 from nnclass.report.validation_tables import validation_tables
 from nnclass.results.comparison import Comparison
 from nnclass.results.format import COMPARISON, REPORT, RUN
-
-if TYPE_CHECKING:
-    from nnclass.results.result import Result
-    from nnclass.results.variants import VariedResult
+lazy from nnclass.results.result import Result
+lazy from nnclass.results.variants import VariedResult
 
 
 def show(*blocks: str | TextTable, notices: bool = False) -> None:
     """Results go to standard output, and notices to standard error."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     stream = sys.stderr if notices else sys.stdout
     console = Console(file=stream, width=None if stream.isatty() else 200, highlight=False)
     for block in blocks:
@@ -53,7 +50,7 @@ def show_warnings(warnings: list[str]) -> None:
     show(*(f"warning: {text}" for text in warnings), notices=True)
 
 
-def show_run(result: "Result") -> None:
+def show_run(result: Result) -> None:
     metrics = result.metrics
     lines = [
         f"Data   {tables.describe_data(metrics)}",
@@ -90,7 +87,7 @@ def show_comparison(comparison: Comparison, briefly: bool = False) -> None:
     show(*comparison_tables.config_changes(comparison))
 
 
-def show_variants(varied: "VariedResult") -> None:
+def show_variants(varied: VariedResult) -> None:
     by_variant = [result.notice_details for result in varied.values()]
     shared = [each for each in by_variant[0] if all(each in own for own in by_variant)]
     show_notices([each for each in shared if each.severity == "routine"], most_routine=6)

@@ -2,9 +2,7 @@
 
 import json
 from contextlib import suppress
-from typing import Literal
-
-from typing_extensions import TypedDict
+from typing import Literal, TypedDict
 
 from nnclass.errors import NNClassError
 from nnclass.results.format import BATCH, FORMAT, RUN, to_json
@@ -12,7 +10,7 @@ from nnclass.results.result import Result, is_run
 from nnclass.results.variants import VariantsRecord
 
 MARK = b'"written_by": "nnclass batch"'
-Status = Literal["fitted", "rescored", "unchanged", "failed"]
+type Status = Literal["fitted", "rescored", "unchanged", "failed"]
 
 
 class SummaryRow(TypedDict):
@@ -78,7 +76,7 @@ def why_stale(result: Result) -> str | None:
             return "the last batch did not finish, so this is an earlier result."
         if cause := record["failed"].get(name) or record["failed"].get(name.partition("/")[0]):
             return f"its config failed in the last batch, so this is an earlier result. {cause}"
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise NNClassError("this file is damaged.", "Run the batch again.", path) from None
     if name in record["current"]:
         return "this is not the result that the last batch left here. Run the batch again."

@@ -53,11 +53,11 @@ class Entry:
     is_undertrained: bool = False
     is_baseline: bool = False
     is_new: bool = False  # In the second folder of runs only.
-    scores: "BasicScores | None" = field(default=None, repr=False)
-    result: "Result | None" = field(default=None, repr=False)
+    scores: BasicScores | None = field(default=None, repr=False)
+    result: Result | None = field(default=None, repr=False)
     # In the baseline's order of rows and classes.
-    predictions: "Predictions | None" = field(default=None, repr=False)
-    rule: "Rule | None" = field(default=None, repr=False)
+    predictions: Predictions | None = field(default=None, repr=False)
+    rule: Rule | None = field(default=None, repr=False)
 
 
 @dataclass
@@ -67,7 +67,7 @@ class Comparison:
     failures: list[str] = field(default_factory=list)  # Of the --max-increase gate.
     max_increase: float | None = None
     answer: list[str] = field(default_factory=list)  # To a study's question, in sentences.
-    variants: "VariantsRecord | None" = None
+    variants: VariantsRecord | None = None
 
     def as_json(self) -> dict[str, Any]:
         runs = [{key: getattr(entry, key) for key in _PUBLIC} for entry in self.entries]

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+lazy import fcntl
+lazy import msvcrt
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -58,8 +60,6 @@ def locked(folder: Path) -> Iterator[None]:
     """Wait for other processes to finish here. Leaves no file, and a kill releases it."""
     with ExitStack() as stack:
         if sys.platform == "win32":
-            import msvcrt
-
             with suppress(FileNotFoundError, PermissionError):
                 flags = os.O_CREAT | os.O_RDWR | os.O_TEMPORARY
                 handle = os.open(folder / ".nnclass-lock", flags)
@@ -69,8 +69,6 @@ def locked(folder: Path) -> Iterator[None]:
                         msvcrt.locking(handle, msvcrt.LK_LOCK, 1)
                         break
         else:
-            import fcntl
-
             with suppress(OSError):  # The folder may not exist yet, or its disk have no locks.
                 handle = os.open(folder, os.O_RDONLY)
                 stack.callback(os.close, handle)

@@ -4,16 +4,14 @@ To change it, raise FORMAT and add a step to migrations.py.
 """
 
 import json
-from typing import Any, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from nnclass.evaluation.score_types import BasicScores, FoldScores, HeldOutScores, StoredRule
 from nnclass.models.fitted import RecordKind, TermRole
 from nnclass.notices import Kind, Severity
 
 FORMAT = 2
-Files = dict[str, bytes]
+type Files = dict[str, bytes]
 
 METRICS = "metrics.json"
 RUN = "run.json"

@@ -6,10 +6,13 @@ from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self
 from zipfile import BadZipFile
 
 import numpy as np
+lazy import pandas as pd
+lazy import yaml
+lazy from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from nnclass.data.spelling import tidy
 from nnclass.errors import NNClassError, listed
@@ -24,10 +27,6 @@ from nnclass.results.folder import finish_interrupted
 from nnclass.results.format import FORMAT, Metrics, RunRecord, StoredDecision
 from nnclass.results.run_files import RunFiles
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Parsed = TypeVar("Parsed")
 _TEXT_COLUMNS = (
     *("class", "term", "part", "set", "column", "level", "model", "method", "point", "error"),
     *("id", "actual", "predicted", "group", "site", "score", "reason"),
@@ -120,8 +119,6 @@ class Result:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        import yaml
-
         return self._parse(names.CONFIG, lambda text: dict(yaml.safe_load(text)), yaml.YAMLError)
 
     @cached_property
@@ -150,9 +147,8 @@ class Result:
     def test(self) -> Predictions:
         return self._predictions("test")
 
-    def table(self, name: str) -> "pd.DataFrame":
+    def table(self, name: str) -> pd.DataFrame:
         """A CSV of the folder, such as "coefficients" or "predictions"."""
-        import pandas as pd
 
         def parse(content: bytes) -> pd.DataFrame:
             frame = pd.read_csv(
@@ -190,7 +186,7 @@ class Result:
     def _model_tree(self) -> dict[str, Any]:
         return self._json(names.MODEL, dict)
 
-    def _decision(self, parse: Callable[[StoredDecision], Parsed]) -> Parsed:
+    def _decision[Parsed](self, parse: Callable[[StoredDecision], Parsed]) -> Parsed:
         def checked(stored: Any) -> Parsed:
             self._refuse_another_models(names.DECISION, stored.get(model_files.HASH))
             return parse(stored)
@@ -211,7 +207,7 @@ class Result:
             lambda content: prediction_files.from_npz(content, rows, self.classes),
         )
 
-    def _json(self, name: str, parse: Callable[[dict[str, Any]], Parsed]) -> Parsed:
+    def _json[Parsed](self, name: str, parse: Callable[[dict[str, Any]], Parsed]) -> Parsed:
         def readable(content: bytes) -> Parsed:
             stored = json.loads(content)
             if stored["format"] > FORMAT:
@@ -223,7 +219,7 @@ class Result:
 
         return self._parse(name, readable)
 
-    def _parse(
+    def _parse[Parsed](
         self, name: str, parse: Callable[[bytes], Parsed], *failures: type[Exception]
     ) -> Parsed:
         if not self.has(name):
@@ -239,14 +235,10 @@ class Result:
 
 @cache
 def _checker(shape: Any) -> Any:
-    from pydantic import ConfigDict, TypeAdapter
-
     return TypeAdapter(list[shape], config=ConfigDict(allow_inf_nan=False))
 
 
 def _checked(shape: Any, stored: Any) -> Any:
-    from pydantic import ValidationError
-
     try:
         return _checker(shape).validate_python([stored])[0]
     except ValidationError as failure:

@@ -8,7 +8,7 @@ from pathlib import Path
 from nnclass.errors import NNClassError
 from nnclass.results.format import FIGURES_FOLDER, MODEL, MODEL_FOLDER
 
-Identity = tuple[int, int, int]
+type Identity = tuple[int, int, int]
 
 
 class RunFiles:

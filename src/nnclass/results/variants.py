@@ -27,7 +27,7 @@ class VariantsRecord:
         try:
             stored = json.loads(path.read_bytes())
             return cls(list(stored["keys"]), dict(stored["labels"]), dict(stored["failures"]))
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise NNClassError("this file is damaged.", "Delete it, and fit again.", path) from None
 
     def beside(self, files: Files) -> Files:
@@ -41,7 +41,7 @@ class VariedResult(Mapping[str, Result]):
     folder: Path
     results: dict[str, Result]
     failures: dict[str, str]
-    comparison: "Comparison"
+    comparison: Comparison
 
     def __getitem__(self, name: str) -> Result:
         return self.results[name]

@@ -29,7 +29,8 @@ def baseline(
     place = root / "baseline" if out is None else Path(out)
     if is_run(root) or not (names := runs_in(root)):
         raise NNClassError("this is no folder of runs.", "Run `nnclass batch` first.", root)
-    earlier, problems, files = runs_in(place), Problems(), Files()
+    earlier, problems = runs_in(place), Problems()
+    files: Files = {}
     if is_run(place) or any((place / name / RUN).exists() for name in earlier):
         raise NNClassError("this folder holds whole results.", "Give --out one of its own.", place)
     for name in names:

@@ -22,6 +22,7 @@ from nnclass.results.result import Result
 from nnclass.results.variants import VariantsRecord, runs_in
 from nnclass.workflows.cache import RunPlan, hash_data_files, plan_run
 from nnclass.workflows.many import Statuses, run_plans, set_side_by_side
+lazy from nnclass.workflows.preparation import prepare
 
 _MARKS = {SUMMARY: b"name,status,", INDEX: html.MARK, BATCH: batch_record.MARK}
 
@@ -119,8 +120,6 @@ def _find_configs(paths: list[Path]) -> list[Path]:
 
 
 def _with_data(plan: RunPlan) -> RunPlan:
-    from nnclass.workflows.preparation import prepare
-
     return plan if plan.reusable else replace(plan, data=prepare(plan.experiment))
 
 

@@ -22,7 +22,7 @@ from nnclass.version import code_fingerprint
 if TYPE_CHECKING:
     from nnclass.workflows.preparation import SplitDataset
 
-DataHashes = dict[str, str | None]
+type DataHashes = dict[str, str | None]
 # Those that make the digits.
 _LIBRARIES = ("numpy", "scipy", "pyarrow", "numba", "statsmodels", "lightgbm")
 
@@ -40,7 +40,7 @@ class RunPlan:
     up_to_date: bool = False
     in_batch: bool = False
     reusable: Mapping[str, bytes] = field(default_factory=dict)  # Of a fit with another rule.
-    data: "SplitDataset | None" = None  # Where the worker cannot read it from a file.
+    data: SplitDataset | None = None  # Where the worker cannot read it from a file.
 
 
 def hash_data_files(config: Config) -> DataHashes:

@@ -27,9 +27,10 @@ def _giveaways(rows: EncodedSample) -> list[Notice]:
     for index, variable in enumerate(rows.design.variables):
         values = rows.design.values(index)
         distinct, bins = np.unique(values, return_inverse=True)
-        counts = np.bincount(bins * classes + rows.labels, minlength=len(distinct) * classes)
-        counts = counts.reshape(-1, classes)
-        right = counts.max(axis=1).sum() if len(distinct) <= max(classes, len(rows) / 10) else 0
+        tallies = np.bincount(bins * classes + rows.labels, minlength=len(distinct) * classes)
+        counts = tallies.reshape(-1, classes)
+        has_few_values = len(distinct) <= max(classes, len(rows) / 10)
+        right = int(counts.max(axis=1).sum()) if has_few_values else 0
         if variable.levels is None:
             right = max(right, _right_by_cuts(counts))
         errors[variable.column] = min(len(rows) - right, errors.get(variable.column, len(rows)))
@@ -45,14 +46,14 @@ def _giveaways(rows: EncodedSample) -> list[Notice]:
     ]
 
 
-def _right_by_cuts(counts: np.ndarray) -> float:
+def _right_by_cuts(counts: np.ndarray) -> int:
     """The most rows that cut points can get right, with classes in order of mean rank."""
     ranks = np.arange(len(counts)) @ counts / np.maximum(counts.sum(axis=0), 1)
     best = np.zeros(len(counts) + 1)
     for label in np.argsort(ranks):
         running = np.append(0, counts[:, label].cumsum())
         best = running + np.maximum.accumulate(best - running)
-    return best[-1]
+    return int(best[-1])
 
 
 def _repeated_ids(dataset: Dataset, sample: Sample) -> list[Notice]:

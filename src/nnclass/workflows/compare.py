@@ -14,8 +14,11 @@ from nnclass.results.result import Result, is_run
 from nnclass.results.variants import VariedResult
 from nnclass.workflows.comparing.gate import gate_failures
 from nnclass.workflows.comparing.opening import comparison_of
+lazy from nnclass.report import html
+lazy from nnclass.report.comparison_figures import FIGURES
+lazy from nnclass.report.figure_list import draw, pictures
 
-Comparable = str | PathLike[str] | Result | VariedResult
+type Comparable = str | PathLike[str] | Result | VariedResult
 
 
 @muted_warnings()
@@ -51,14 +54,9 @@ def comparison_files(
     formats: Sequence[str] = ("png",),
 ) -> Files:
     """With no `formats`, there are no figures."""
-    from nnclass.report import html
-
     if not formats:
         return {COMPARISON: html.comparison_page(comparison, place, [], above)}
     import_matplotlib()
-    from nnclass.report.comparison_figures import FIGURES
-    from nnclass.report.figure_list import draw, pictures
-
     figures = draw(FIGURES, comparison, formats)
     page = html.comparison_page(comparison, place, pictures(FIGURES, figures), above)
     return figures | {COMPARISON: page}
@@ -68,8 +66,6 @@ def _write(comparison: Comparison, out: Path) -> None:
     if is_run(out):
         raise NNClassError("this is a results folder.", "Give --out a folder of its own.", out)
     files = comparison_files(comparison, out)
-    from nnclass.report.comparison_figures import FIGURES
-
     for name in files:
         folder.refuse_foreign(out / name, b"nnclass")
     for name, content in files.items():

@@ -6,11 +6,12 @@ import time
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 import yaml
+lazy import pandas as pd
 
 from nnclass.config.loading import decision_from
 from nnclass.data.dataset import label_rows
@@ -38,15 +39,12 @@ from nnclass.workflows.cache import hash_file
 from nnclass.workflows.finishing import Stamp, finished, notice_fields, versions
 from nnclass.workflows.recalibration import recalibrated
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _UPDATES = "intercept", "slope"
 
 
 def evaluate(
     run: str | PathLike[str] | Result,
-    table: "str | PathLike[str] | pd.DataFrame",
+    table: str | PathLike[str] | pd.DataFrame,
     *,
     out: str | PathLike[str] = "results",
     name: str | None = None,

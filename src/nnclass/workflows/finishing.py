@@ -14,6 +14,8 @@ from nnclass.results.format import Files, Fingerprints, FitRecord, RunRecord, St
 from nnclass.results.result import Result, content_hash, is_checked
 from nnclass.version import __version__, code_fingerprint
 from nnclass.workflows.cache import library_versions
+lazy from nnclass.report.run_figures import draw_run
+lazy from nnclass.report.run_page import run_page
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,6 @@ def finished(
     """With the figures, the report and run.json."""
     if plots:
         import_matplotlib()
-        from nnclass.report.run_figures import draw_run
-        from nnclass.report.run_page import run_page
-
         files[names.RUN] = _run_json(stamp, fit, {})
         files |= draw_run(Result(destination, files), trained_on)
         files[names.REPORT] = run_page(drawn := Result(destination, files), above)

@@ -5,19 +5,23 @@ from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from nnclass.config.loading import Experiment, Overrides, Variants, experiments_in, open_config
 from nnclass.errors import NNClassError
 from nnclass.host import muted_warnings
 from nnclass.parallel import Workers
 from nnclass.progress import Listener, Progress
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from nnclass.results.result import Result
-    from nnclass.results.variants import VariedResult
+lazy from nnclass.data.reading.frames import as_frame
+lazy from nnclass.results.folder import publish
+lazy from nnclass.results.result import Result
+lazy from nnclass.results.variants import VariedResult
+lazy from nnclass.workflows.cache import hash_data_files, hash_settings, plan_run
+lazy from nnclass.workflows.many import run_plans, set_side_by_side
+lazy from nnclass.workflows.preparation import prepare
+lazy from nnclass.workflows.run import run
 
 _VARIANTS_FOR_PROCESSES = 8  # Fewer do not repay the start of a process.
 
@@ -25,14 +29,14 @@ _VARIANTS_FOR_PROCESSES = 8  # Fewer do not repay the start of a process.
 def fit(
     config: str | PathLike[str] | Mapping[str, Any],
     *,
-    data: "pd.DataFrame | None" = None,
+    data: pd.DataFrame | None = None,
     out: str | PathLike[str] = "results",
     name: str | None = None,
     overrides: Overrides = (),
     jobs: int | None = None,
     plots: bool = True,
     on_progress: Listener | None = None,
-) -> "Result | VariedResult":
+) -> Result | VariedResult:
     """Fit a YAML file, or the same content as a dict, into `out/name`.
 
     `data` takes the place of `dataset.path`. With a dict or `data` and no `name`, the folder is
@@ -49,20 +53,12 @@ def fit(
 def _fit(
     opened: Experiment | Variants,
     named: bool,
-    data: "pd.DataFrame | None",
+    data: pd.DataFrame | None,
     root: Path,
     plots: bool,
     jobs: int | None,
     progress: Progress,
-) -> "Result | VariedResult":
-    # Imported late, so that a config's errors come at once.
-    from nnclass.data.reading.frames import as_frame
-    from nnclass.results.folder import publish
-    from nnclass.results.result import Result
-    from nnclass.workflows.cache import hash_data_files, hash_settings, plan_run
-    from nnclass.workflows.many import run_plans, set_side_by_side
-    from nnclass.workflows.preparation import prepare
-
+) -> Result | VariedResult:
     frame, inputs, identity = None if data is None else as_frame(data), [], hashlib.sha256()
     for experiment in experiments_in(opened):
         hashes, split_data = hash_data_files(experiment.config), None
@@ -79,8 +75,6 @@ def _fit(
     }
     workers = Workers.local(jobs)
     if isinstance(opened, Experiment):
-        from nnclass.workflows.run import run
-
         plan = plans[opened.name]
         publish(plan.destination, files := run(plan, workers, progress))
         return Result(plan.destination, files)

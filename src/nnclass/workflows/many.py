@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from nnclass.config.loading import Variants
 from nnclass.errors import NNClassError, explain_failure
@@ -15,9 +14,12 @@ from nnclass.results.format import Files
 from nnclass.results.result import Result
 from nnclass.results.variants import VariantsRecord, VariedResult
 from nnclass.workflows.cache import RunPlan
+lazy from nnclass.report.html import pages_above
+lazy from nnclass.workflows.compare import comparison_files
+lazy from nnclass.workflows.comparing.opening import of_variants
+lazy from nnclass.workflows.run import start_run
 
-Returned = TypeVar("Returned")
-Statuses = dict[str, Status | NNClassError]
+type Statuses = dict[str, Status | NNClassError]
 
 
 def run_plans(
@@ -63,13 +65,11 @@ def _attempt(
 def _start(
     plan: RunPlan, workers: Workers, progress: Progress
 ) -> Callable[[], Files | NNClassError]:
-    from nnclass.workflows.run import start_run
-
     finish = _or_failure(lambda: start_run(plan, workers, progress))
     return lambda: finish if isinstance(finish, NNClassError) else _or_failure(finish)
 
 
-def _or_failure(work: Callable[[], Returned]) -> Returned | NNClassError:
+def _or_failure[Returned](work: Callable[[], Returned]) -> Returned | NNClassError:
     try:
         return work()
     except Exception as error:  # Even a fault of ours must not cost the other runs.
@@ -88,10 +88,6 @@ def set_side_by_side(
     variants: Variants, root: Path, statuses: Statuses, plots: bool, in_batch: bool = False
 ) -> VariedResult:
     """Write the record and the comparison page of a config whose variants have been run."""
-    from nnclass.report.html import pages_above
-    from nnclass.workflows.compare import comparison_files
-    from nnclass.workflows.comparing.opening import of_variants
-
     place, results, failures = root / variants.name, {}, {}
     for each in variants.experiments:
         if isinstance(status := statuses[each.full_name], NNClassError):

@@ -6,10 +6,11 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy import pandas as pd
 
 from nnclass.data.encoding.base import UnusualCells
 from nnclass.data.encoding.kinds import looks_like_id
@@ -26,9 +27,8 @@ from nnclass.results.folder import replacing
 from nnclass.results.format import RUN
 from nnclass.results.result import Result
 from nnclass.results.variants import VariantsRecord, VariedResult
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from nnclass.config.loading import decision_from
+lazy from nnclass.workflows.comparing.opening import of_variants
 
 _TOTALS = "total", "totals", "grand total", "sum"
 
@@ -36,8 +36,6 @@ _TOTALS = "total", "totals", "grand total", "sum"
 def load(run: str | PathLike[str]) -> Result | VariedResult:
     """Read a results folder. Refitting it afterwards does not change what is returned."""
     if record := VariantsRecord.read(place := Path(run)):
-        from nnclass.workflows.comparing.opening import of_variants
-
         fitted = (name for name in record.labels if name not in record.failures)
         results = {name: Result(place / name).held_in_memory() for name in fitted}
         return VariedResult(place, results, record.failures, of_variants(place, record, results))
@@ -48,10 +46,10 @@ def load(run: str | PathLike[str]) -> Result | VariedResult:
 
 def predict(
     run: str | PathLike[str] | Result,
-    table: "str | PathLike[str] | pd.DataFrame",
+    table: str | PathLike[str] | pd.DataFrame,
     *,
     decision: dict[str, Any] | None = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """`id, predicted, p_<class>...` for each row of a DataFrame or file, in order.
 
     `decision` replaces the stored rule. Notices, such as of unseen levels, come as warnings.
@@ -101,8 +99,6 @@ def _refuse_to_replace(out: Path, table: Path, result: Result) -> None:
 def _rule(result: Result, decision: str | dict[str, Any] | None) -> Rule:
     if decision is None:
         return result.rule
-    from nnclass.config.loading import decision_from
-
     classes, where = result.pipeline.layout.classes, "--decision"
     return rule_for(decision_from(decision, where), classes, result.training_counts, where)
 

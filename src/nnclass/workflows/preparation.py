@@ -1,9 +1,9 @@
 """Reading and splitting an experiment's data, and refusing what cannot work before any fit."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import pandas as pd
 
 from nnclass import limits
 from nnclass.config.loading import Experiment
@@ -20,9 +20,6 @@ from nnclass.models.fitted import Records
 from nnclass.notices import Kind, Notice
 from nnclass.progress import announce
 from nnclass.workflows.training import Learner
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ def field_columns(config: Config) -> dict[str, str]:
     return {field: column for field, column in named.items() if column}
 
 
-def read_dataset(experiment: Experiment, frame: "pd.DataFrame | None" = None) -> Dataset:
+def read_dataset(experiment: Experiment, frame: pd.DataFrame | None = None) -> Dataset:
     config = experiment.config
     try:
         return load_dataset(config.dataset, config.split, field_columns(config), frame)
@@ -65,7 +62,7 @@ def read_dataset(experiment: Experiment, frame: "pd.DataFrame | None" = None) ->
         raise error.placed(experiment.where("dataset")) from None
 
 
-def prepare(experiment: Experiment, frame: "pd.DataFrame | None" = None) -> SplitDataset:
+def prepare(experiment: Experiment, frame: pd.DataFrame | None = None) -> SplitDataset:
     config, dataset = experiment.config, read_dataset(experiment, frame)
     try:
         split = split_rows(dataset, config.split, experiment.where("split"))

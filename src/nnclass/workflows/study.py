@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nnclass.config.loading import experiments_in, open_config
 from nnclass.data.spelling import tidy
@@ -10,10 +10,8 @@ from nnclass.errors import NNClassError, quoted
 from nnclass.workflows.fit import fit
 from nnclass.workflows.init import config_path, write_config
 from nnclass.workflows.inspection import Draft
-
-if TYPE_CHECKING:
-    from nnclass.results.result import Result
-    from nnclass.results.variants import VariedResult
+lazy from nnclass.results.result import Result
+lazy from nnclass.results.variants import VariedResult
 
 DIALECT_KEYS = "encoding", "decimal", "thousands", "sheet", "header"
 _ROWS_FOR_FIVE_FOLDS = 2_500  # Ten give narrower intervals, for twice the time.
@@ -27,7 +25,7 @@ vary:  # Each is fitted on the same rows, and compared with the first.
     trees: {kind: trees}"""
 
 
-def study(table: str | PathLike[str], target: str, **options: Any) -> "Result | VariedResult":
+def study(table: str | PathLike[str], target: str, **options: Any) -> Result | VariedResult:
     """Write `configs/<table>-study.yaml` unless it exists, and fit it.
 
     The options are those of `fit`, and `encoding`, `decimal`, `thousands`, `sheet` and `header`.

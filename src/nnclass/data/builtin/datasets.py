@@ -17,7 +17,7 @@ def open_simulated(spec: SimulatedSpec) -> tuple[Table, Layout, Roles]:
 
 
 def open_cirrhosis(
-    spec: CirrhosisSpec, source: "Source | None", side_columns: list[str]
+    spec: CirrhosisSpec, source: Source | None, side_columns: list[str]
 ) -> tuple[Table, Layout, Roles]:
     if spec.path and not spec.path.exists():
         raise NNClassError("there is no such file.", cirrhosis.WHERE_TO_GET, spec.path)

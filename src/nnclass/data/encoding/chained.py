@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.linalg import lapack
+lazy from scipy.spatial import KDTree
 
 from nnclass.data.design import Draws
 from nnclass.data.sample import EncodedSample
@@ -90,8 +91,6 @@ def _match(
 
 def _nearest(offered: np.ndarray, wanted: np.ndarray, count: int) -> np.ndarray:
     if offered.shape[1] > 1:
-        from scipy.spatial import KDTree
-
         return KDTree(offered, balanced_tree=False).query(wanted, list(range(1, count + 1)))[1]
     # On a line the nearest are a run, which moves on at each midpoint of values `count` apart.
     ordered = offered[order := offered[:, 0].argsort(), 0]

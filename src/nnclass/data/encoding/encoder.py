@@ -21,6 +21,7 @@ from nnclass.data.table import Table
 from nnclass.errors import NNClassError, Problems, quoted
 from nnclass.notices import Kind
 from nnclass.parallel import ALONE, Workers
+lazy from nnclass.data.encoding.chained import draw_blanks
 
 _ENCODERS: dict[str, type[ColumnEncoder]] = {
     NumberEncoder.kind: NumberEncoder,
@@ -168,8 +169,6 @@ class TableEncoder:
         self, sample: EncodedSample, random: np.random.Generator | None, workers: Workers = ALONE
     ) -> EncodedSample:
         """These training rows, filled as any others will be. With multiple draws if `random`."""
-        from nnclass.data.encoding.chained import draw_blanks
-
         count, remedy = len(sample.design.terms), "Use `impute: median`, or fewer columns."
         limits.enforce(count, limits.IMPUTED_COLUMNS, "encoded columns to impute from", remedy)
         design = replace(

@@ -14,7 +14,7 @@ _CELLS_AT_ONCE = 100_000
 _FINITE = float(np.finfo(float).max)
 
 # An array that is ready as it is, or what the column's own encoder gave or raised.
-Encoded = np.ndarray | list[np.ndarray] | NNClassError
+type Encoded = np.ndarray | list[np.ndarray] | NNClassError
 
 
 class NumberBlock:

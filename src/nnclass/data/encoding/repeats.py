@@ -10,7 +10,7 @@ from nnclass.data.encoding.number import NumberEncoder
 from nnclass.errors import quoted
 
 _GLIMPSE = 32
-Arrays = np.ndarray | list[np.ndarray]
+type Arrays = np.ndarray | list[np.ndarray]
 
 
 class Repeats:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+lazy from pyarrow.feather import read_table
+lazy from pyarrow.parquet import ParquetFile
 
 from nnclass.data.columns import Declared
 from nnclass.data.reading.stream import BLOCK_ROWS, Block, Finishers, Reading, Stream
@@ -12,8 +14,6 @@ from nnclass.data.reading.typed import from_arrow
 
 
 def open_parquet(path: Path, reading: Reading) -> Stream:
-    from pyarrow.parquet import ParquetFile
-
     file = ParquetFile(path)
     return _stream(
         file.schema_arrow,
@@ -23,8 +23,6 @@ def open_parquet(path: Path, reading: Reading) -> Stream:
 
 
 def open_feather(path: Path, reading: Reading) -> Stream:
-    from pyarrow.feather import read_table
-
     table = read_table(path)
     return _stream(
         table.schema, len(table), lambda names: table.select(names).to_batches(BLOCK_ROWS)

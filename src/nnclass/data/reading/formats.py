@@ -16,11 +16,10 @@ from nnclass.data.reading.columnar import open_feather, open_parquet
 from nnclass.data.reading.delimited import open_delimited
 from nnclass.data.reading.stream import Block, Finishers, Reading, Stream
 from nnclass.errors import NNClassError
+lazy from nnclass.data.reading.workbooks import open_workbook
 
 
 def _open_workbook(path: Path, reading: Reading) -> Stream:
-    from nnclass.data.reading.workbooks import open_workbook
-
     return open_workbook(path, reading)
 
 
@@ -60,7 +59,7 @@ def open_file(path: Path, reading: Reading) -> Stream:
 def _explained(path: Path, reading: Reading) -> Iterator[None]:
     try:
         yield
-    except (NNClassError, MemoryError):
+    except NNClassError, MemoryError:
         raise
     except UnicodeError:
         remedy = "Save it as UTF-8, or name its `encoding`, such as cp1252 or utf-16."

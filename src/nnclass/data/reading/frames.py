@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
+lazy import pandas as pd
 
 from nnclass.data.columns import Declared
 from nnclass.data.reading.headers import numbered
@@ -13,26 +14,21 @@ from nnclass.data.reading.typed import from_arrow, from_objects
 from nnclass.data.table import match_name
 from nnclass.errors import NNClassError
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 LABEL = "the DataFrame"
 
 
-def as_frame(table: Any) -> "pd.DataFrame":
+def as_frame(table: Any) -> pd.DataFrame:
     """From pandas, Polars or Arrow, or whatever pandas can make a DataFrame of."""
-    import pandas as pd
-
     try:
         if isinstance(table, pa.Table):  # Or long ids with a blank among them become floats.
             return table.to_pandas(integer_object_nulls=True)
         return table.to_pandas() if hasattr(table, "to_pandas") else pd.DataFrame(table)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         problem = f"a {type(table).__name__} is not a table."
         raise NNClassError(problem, "Give a DataFrame.") from None
 
 
-def open_frame(frame: "pd.DataFrame", reading: Reading) -> Stream:
+def open_frame(frame: pd.DataFrame, reading: Reading) -> Stream:
     header, series = [str(name) for name in frame.columns], [each for _, each in frame.items()]
     if not reading.dialect.header and list(frame.columns) == list(range(len(header))):
         header = numbered(len(header), reading, LABEL)
@@ -52,7 +48,7 @@ def open_frame(frame: "pd.DataFrame", reading: Reading) -> Stream:
     return Stream(header, blocks, by_place)
 
 
-def from_series(series: "pd.Series", decimal: str) -> tuple[pa.Array, Declared]:
+def from_series(series: pd.Series, decimal: str) -> tuple[pa.Array, Declared]:
     if series.dtype.name == "category":
         levels = from_series(series.cat.categories.to_series(), decimal)[0]
         codes = series.cat.codes.to_numpy()

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+lazy import pandas as pd
 
 from nnclass.data.columns import Column
 from nnclass.data.reading.frames import LABEL, as_frame
@@ -13,10 +13,7 @@ from nnclass.data.reading.tables import read_table
 from nnclass.data.spelling import tidy
 from nnclass.data.table import Rows, Table
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Cells: TypeAlias = "pd.DataFrame | np.ndarray"
+type Cells = pd.DataFrame | np.ndarray
 _CELLS_TURNED_AT_ONCE = 30_000  # They stay in cache.
 
 

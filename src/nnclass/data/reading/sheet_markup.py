@@ -10,7 +10,7 @@ from zipfile import ZipFile, is_zipfile
 
 from nnclass.errors import NNClassError
 
-Range = tuple[tuple[int, int], tuple[int, int]]  # Its first and last (row, column), from 0.
+type Range = tuple[tuple[int, int], tuple[int, int]]  # Its first and last (row, column), from 0.
 _BUILT_IN_PERCENTAGES = {"9", "10"}
 _MOST_EMPTY_CELLS = 50_000_000
 _CELL = rb'<(?:\w+:)?c (?=[^>]*\br="([A-Z]+)(\d+)")'

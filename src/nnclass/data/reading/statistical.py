@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+lazy import pyreadstat
 
 from nnclass.data.columns import Column, Declared
 from nnclass.data.notation import DURATION
@@ -36,8 +37,6 @@ def catalog_of(path: Path) -> Path | None:
 
 
 def open_statistical(path: Path, reading: Reading) -> Stream:
-    import pyreadstat
-
     path.open("rb").close()  # For the system's own words on a file that cannot be read.
     encoding = None if reading.dialect.encoding == "utf-8" else reading.dialect.encoding
 

@@ -35,7 +35,7 @@ class Block:
 
 
 # For each place that is to be read, what to do to its cells, on whichever thread has them.
-Finishers = dict[int, Callable[[pa.Array], pa.Array]]
+type Finishers = dict[int, Callable[[pa.Array], pa.Array]]
 
 
 @dataclass

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import Self
 
 import pyarrow as pa
+lazy import pandas as pd
 
 from nnclass import limits
 from nnclass.data.columns import Column, Declared
@@ -20,10 +21,7 @@ from nnclass.data.spelling import tidy
 from nnclass.data.table import Table, match_name
 from nnclass.errors import NNClassError, listed, quoted
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Source: TypeAlias = "Path | pd.DataFrame"
+type Source = Path | pd.DataFrame
 
 
 def read_table(source: Source, reading: Reading) -> Table:
@@ -103,7 +101,8 @@ class _Opened:
         return marks
 
     def blocks(self) -> Iterator[Block]:
-        dialect, finishers = self.reading.dialect, Finishers()
+        dialect = self.reading.dialect
+        finishers: Finishers = {}
         for place, name in self.chosen.items():
             if name in self.verbatim or dialect.decimal != "." or dialect.thousands:
                 finishers[place] = lambda cells: cells

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,12 +9,10 @@ from nnclass.data.rows import RowFields
 from nnclass.data.spelling import sort_labels
 from nnclass.data.splitting.splitters import GroupSplitter, Partition, RowSplitter, Splitter
 from nnclass.errors import NNClassError
-
-if TYPE_CHECKING:
-    from nnclass.config.datasets import SplitSpec
+lazy from nnclass.config.datasets import SplitSpec
 
 
-def splitter_for(spec: "SplitSpec", by_id: bool) -> Splitter:
+def splitter_for(spec: SplitSpec, by_id: bool) -> Splitter:
     if spec.time:
         return TimeSplitter()
     if spec.leave_out or spec.fold_column:

@@ -14,7 +14,7 @@ from nnclass.data.rows import RowFields
 from nnclass.data.splitting.ids import id_keys
 from nnclass.errors import NNClassError
 
-Partition = tuple[np.ndarray, np.ndarray]  # The positions kept, and those held out.
+type Partition = tuple[np.ndarray, np.ndarray]  # The positions kept, and those held out.
 _GROUPS_IN_A_RUN = 5
 
 
@@ -25,7 +25,7 @@ class Splitter(Protocol):
     def hold_out(self, rows: RowFields, count: int, random: np.random.Generator) -> Partition:
         """About `count` rows."""
 
-    def within(self, rows: RowFields) -> "Splitter":
+    def within(self, rows: RowFields) -> Splitter:
         """The scheme for a model's own validation rows, among these training rows."""
 
 

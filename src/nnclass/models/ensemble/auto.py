@@ -25,7 +25,8 @@ from nnclass.parallel import Workers
 _ROWS_FOR_TEN_FOLDS = 1500
 _ROWS_TO_TRUST_WEIGHTS = 2000
 _LEAST_WEIGHT = 0.02  # A member with less is not worth storing and running.
-Candidates = list[tuple[FittedModel, np.ndarray]]  # Each with its out-of-fold log-probabilities.
+# Each with its out-of-fold log-probabilities.
+type Candidates = list[tuple[FittedModel, np.ndarray]]
 
 
 def fit_auto(spec: AutoSpec, request: FitRequest) -> FittedModel:

@@ -1,6 +1,7 @@
 """The weights with which members' log-probabilities best predict held-out labels."""
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from nnclass.data.rows import RowFields
 from nnclass.data.weights import Weights
@@ -36,8 +37,6 @@ def blend_weights(
     row_weights: Weights = None,
 ) -> np.ndarray:
     """Non-negative weights for (members, rows, classes). Their sum is free, which calibrates."""
-    from scipy.optimize import minimize
-
     (members, rows, _), to_equal = log_p.shape, caution * _PULL_TO_EQUAL
     expected = np.full(members, 1 / members) if shares is None else shares
     by_class = np.ascontiguousarray(log_p.transpose(0, 2, 1))

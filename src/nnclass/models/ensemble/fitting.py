@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,14 +18,12 @@ from nnclass.models.loss import cross_entropy
 from nnclass.models.registry import fit_model
 from nnclass.models.request import FitRequest
 from nnclass.parallel import Workers
-
-if TYPE_CHECKING:
-    from nnclass.config.models import EnsembleSpec
+lazy from nnclass.config.models import EnsembleSpec
 
 _DOUBTING_ROWS = 2
 
 
-def fit_ensemble(spec: "EnsembleSpec", request: FitRequest) -> FittedModel:
+def fit_ensemble(spec: EnsembleSpec, request: FitRequest) -> FittedModel:
     members = {f"member {number}": member for number, member in enumerate(spec.members, 1)}
     partitions = (
         _repeated_folds(request, spec.folds, spec.seeds) if spec.folds else [None] * spec.seeds

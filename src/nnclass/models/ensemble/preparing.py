@@ -19,7 +19,7 @@ from nnclass.progress import Progress
 
 # `statistics` stand in for wide columns of levels. `codes` adds those of numbers that act as codes,
 # and the wide columns themselves. `levels` has no statistics, and `encoded` is not screened either.
-Sight = Literal["statistics", "levels", "codes", "encoded"]
+type Sight = Literal["statistics", "levels", "codes", "encoded"]
 _CROSS_FITS = 10
 _USELESS_VARIABLES_TO_SCREEN = 30
 _FEWEST_KEPT, _MOST_KEPT, _MOST_SCOUTED = 2, 300, 1000

@@ -28,8 +28,8 @@ def p_values(sample: EncodedSample) -> np.ndarray:
                 bins[place], ranks[place] = design.values(at), 0
         width = bins.max() + 1
         cells = (np.arange(len(block))[:, None] * width + bins) * len(present) + labels
-        tables = np.bincount(cells.ravel(), minlength=len(block) * width * len(present))
-        tables = tables.reshape(len(block), width, -1)
+        tallies = np.bincount(cells.ravel(), minlength=len(block) * width * len(present))
+        tables = tallies.reshape(len(block), width, -1)
         filled = tables.any(axis=2).sum(axis=1)
         by_bins = chdtrc(np.maximum(filled - 1, 1) * degrees, _deviance(tables).clip(0))
         ranks -= ranks.mean(axis=1, keepdims=True)
@@ -52,8 +52,8 @@ def acts_as_codes(sample: EncodedSample, variable: int) -> bool:
     if not _FEWEST_CODES < len(values) < len(sample) / 4:
         return False
     classes = sample.labels.max() + 1
-    counts = np.bincount(places * classes + sample.labels, minlength=len(values) * classes)
-    counts = counts.reshape(-1, classes)
+    tallies = np.bincount(places * classes + sample.labels, minlength=len(values) * classes)
+    counts = tallies.reshape(-1, classes)
     counts = counts[counts.any(axis=1)]
     even = np.linspace(0, len(counts), 12, endpoint=False).astype(int)
     starts = np.union1d(even, np.array(list(best_cuts(counts, 4)), int))

@@ -64,7 +64,7 @@ class Basis:
             centres=centres,
         )
 
-    def independent(self, as_residuals: bool, workers: Workers) -> "Basis":
+    def independent(self, as_residuals: bool, workers: Workers) -> Basis:
         """Like R, keeps the earlier of aliased terms.
 
         A nearly aliased one can become its residual, which leaves any unpenalised fit as it is.

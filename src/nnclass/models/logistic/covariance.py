@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from statsmodels.stats.sandwich_covariance import S_crosssection
 
 from nnclass.models.logistic.estimation import Estimate
 from nnclass.models.logistic.likelihood import Likelihood
@@ -47,8 +48,6 @@ def covariance_of_sum(rows: np.ndarray, groups: np.ndarray | None) -> tuple[np.n
     """Of the sum of (rows, estimates), where groups are independent; and the number of those."""
     products, units, total = rows.T @ rows, len(rows), rows.sum(axis=0)
     if groups is not None:
-        from statsmodels.stats.sandwich_covariance import S_crosssection
-
         distinct, codes = np.unique(groups, return_inverse=True)
         products, units = S_crosssection(rows, codes), len(distinct)
     centred = products - np.outer(total, total) / units

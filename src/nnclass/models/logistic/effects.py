@@ -52,7 +52,8 @@ class Effects:
 
     def records(self, classes: list[str]) -> tuple[Records, Records]:
         """Those of contrasts.csv, and of curves.csv."""
-        contrasts, curves = Records(), Records()
+        contrasts: Records = []
+        curves: Records = []
         for variable in sorted(self._terms.curved)[:_MOST_PREDICTORS]:
             steps = self._steps(variable)
             is_continuous = self._is_continuous(variable)

@@ -1,7 +1,6 @@
 """From a logistic regression's spec to its coefficients and their tables."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,9 +21,7 @@ from nnclass.models.logistic.terms import Terms, state_terms
 from nnclass.models.request import FitRequest
 from nnclass.notices import Kind, Notice
 from nnclass.parallel import ALONE
-
-if TYPE_CHECKING:
-    from nnclass.config.models import LogisticSpec
+lazy from nnclass.config.models import LogisticSpec
 
 _CELLS_FOR_THREADS = 400_000
 _FARTHEST_CELL = 1e5  # Times as far from the median as any ordinary one.
@@ -43,7 +40,7 @@ class _Solution:
     statistics: dict[str, str | float] = field(default_factory=dict)
 
 
-def fit_logistic(spec: "LogisticSpec", request: FitRequest) -> FittedModel:
+def fit_logistic(spec: LogisticSpec, request: FitRequest) -> FittedModel:
     design, others = request.train.design, len(request.classes) - 1
     terms = state_terms(spec, design, request.train.weights)
     size, remedy = len(terms.columns) * others, "`drop` some columns, or use a network."
@@ -93,7 +90,7 @@ def _size(terms: Terms, solution: _Solution, request: FitRequest) -> PartSize:
 
 
 def _solve(
-    spec: "LogisticSpec", terms: Terms, design: Design, request: FitRequest, separated: bool = False
+    spec: LogisticSpec, terms: Terms, design: Design, request: FitRequest, separated: bool = False
 ) -> _Solution:
     """Maximum likelihood takes wild cells as they are, as R does. A penalised fit never does."""
     rows, others, weights = len(design), len(request.classes) - 1, request.train.weights

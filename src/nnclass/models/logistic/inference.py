@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+lazy from scipy.sparse import csr_array
+lazy from scipy.special import chdtrc, fdtrc, stdtrit
 
 _TERMS_FOR_SPARSE = 500
 
@@ -37,8 +39,6 @@ class Inference:
 
     def contrast(self, rows: np.ndarray, place: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's sum of one class's coefficients, and the ends of its 95% interval."""
-        from scipy.special import stdtrit
-
         used = np.flatnonzero(rows.any(axis=0))
         rows, covariance = rows[:, used], self.covariance[place, :, place][np.ix_(used, used)]
         sums = rows @ self.coefficients[used, place]
@@ -48,8 +48,6 @@ class Inference:
 
     def wald_test(self, columns: list[int]) -> tuple[float, int, float]:
         """That these coefficients are 0 for every class: chi-square, its degrees, and p."""
-        from scipy.special import chdtrc, fdtrc
-
         values = self.coefficients[columns].T.ravel()
         covariance = self.covariance[:, columns][..., columns].reshape(len(values), -1)
         scales = np.sqrt(np.abs(np.diag(covariance)))
@@ -73,8 +71,6 @@ def in_own_units(covariance: np.ndarray, back: np.ndarray) -> np.ndarray:
     (own, kept), others = back.shape, len(covariance) // back.shape[1]
     transform: Any = back
     if kept > _TERMS_FOR_SPARSE:
-        from scipy.sparse import csr_array
-
         transform = csr_array(back)
     for _ in range(2):  # Each side in turn.
         covariance = np.concatenate(

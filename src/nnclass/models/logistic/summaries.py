@@ -4,6 +4,7 @@ from itertools import compress, product
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import stdtr, stdtrit
 
 from nnclass.models.fitted import Records
 from nnclass.models.logistic.estimation import Estimate
@@ -15,8 +16,6 @@ _COLUMNS += ["odds_ratio", "odds_ratio_low", "odds_ratio_high"]
 
 
 def coefficient_records(inference: Inference, names: list[str], classes: list[str]) -> Records:
-    from scipy.special import stdtr, stdtrit
-
     kept = inference.is_kept
     estimates, errors, degrees = (
         each[kept].T.ravel()

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +12,7 @@ from nnclass.errors import NNClassError, listed, quoted, suggestion
 from nnclass.models.fitted import TermRole
 from nnclass.models.logistic import splines
 from nnclass.notices import Kind, Notice
-
-if TYPE_CHECKING:
-    from nnclass.config.models import LogisticSpec
+lazy from nnclass.config.models import LogisticSpec
 
 _FEWEST_VALUES = 10  # For a spline that was not asked for by name.
 
@@ -59,7 +56,7 @@ def main_columns(design_terms: list[Term], knots: list[list[float]]) -> list[Mat
     ]
 
 
-def state_terms(spec: "LogisticSpec", design: Design, weights: Weights) -> Terms:
+def state_terms(spec: LogisticSpec, design: Design, weights: Weights) -> Terms:
     knots, notices = _place_knots(spec, design, weights)
     terms = Terms(knots, main_columns(design.terms, knots), notices=notices)
     for pair in spec.interactions:
@@ -90,7 +87,7 @@ def _columns_of(name: str, design: Design, columns: list[MatrixColumn]) -> list[
 
 
 def _place_knots(
-    spec: "LogisticSpec", design: Design, weights: Weights
+    spec: LogisticSpec, design: Design, weights: Weights
 ) -> tuple[list[list[float]], list[Notice]]:
     if spec.splines is False:
         return [[] for _ in design.terms], []
@@ -122,7 +119,7 @@ def _place_knots(
     return knots, notices
 
 
-def _wanted_splines(spec: "LogisticSpec", design: Design) -> dict[str, int | list[float]]:
+def _wanted_splines(spec: LogisticSpec, design: Design) -> dict[str, int | list[float]]:
     numbers, wanted = [term.name for term in design.terms if term.level is None], spec.splines
     if isinstance(wanted, int):
         return dict.fromkeys(numbers, splines.DEFAULT_KNOTS if wanted is True else wanted)

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from nnclass.config.models import NetworkSpec
 from nnclass.engine.network import Evaluator, Network, Rows
@@ -126,8 +127,6 @@ class Descent:
                 break
 
     def _minimise(self, trainer: Trainer) -> None:
-        from scipy.optimize import minimize
-
         spec, network, total = self._spec, self.network, self._spec.iterations or 1
         penalised = np.ones(len(network.parameters))
         penalised[network.bias_start : network.table_start] = 0

@@ -6,7 +6,7 @@ The table holds each number column's knots, then each text column's levels, then
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -18,9 +18,7 @@ from nnclass.engine.records import CURVE, EXACT, LEVEL
 from nnclass.engine.trainer import TablePlan
 from nnclass.models.network.cuts import best_cuts
 from nnclass.models.network.scaling import quantile_places
-
-if TYPE_CHECKING:
-    from nnclass.config.models import EmbeddingSpec
+lazy from nnclass.config.models import EmbeddingSpec
 
 _STORED = (
     "curve_variables",
@@ -51,11 +49,11 @@ class Embedding:
 
     def features(self) -> list[Feature]:
         return [
-            *map(partial(Feature, CURVE), self.curve_variables, self.knots),
+            *map(partial(Feature, CURVE), self.curve_variables, self.knots, strict=True),
             *map(
                 partial(Feature, LEVEL), self.level_variables, repeat(NO_KNOTS), self.level_counts
             ),
-            *map(partial(Feature, EXACT), self.exact_variables, self.exact_values),
+            *map(partial(Feature, EXACT), self.exact_variables, self.exact_values, strict=True),
         ]
 
     def dump(self) -> Node:
@@ -74,7 +72,7 @@ def _positions(values: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def learn_embedding(
-    spec: "EmbeddingSpec", rows: EncodedSample, variables: list[int], classes: int
+    spec: EmbeddingSpec, rows: EncodedSample, variables: list[int], classes: int
 ) -> tuple[Embedding, TablePlan]:
     embedding, rows_past, strengths = Embedding([], [], [], [], [], []), [np.zeros(0)], []
     exact_groups = []

@@ -1,6 +1,7 @@
 """The centre and spread that each scaling takes from training rows."""
 
 import numpy as np
+lazy from scipy.special import ndtri
 
 from nnclass.data.weights import Weights, mean, quantiles
 
@@ -40,8 +41,6 @@ def squashing(values: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
 
 def normal_scores(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """(2, up to 65): values, and the centred normal quantiles of their mid-ranks."""
-    from scipy.special import ndtri
-
     scores = ndtri((counts.cumsum() - counts / 2) / counts.sum())
     scores -= scores @ counts / counts.sum()
     kept = np.unique(np.searchsorted(scores, np.linspace(scores[0], scores[-1], 65)))

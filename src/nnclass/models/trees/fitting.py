@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+lazy import lightgbm
 
 from nnclass.config.models import TreesSpec
 from nnclass.data.design import Design
@@ -29,7 +30,9 @@ def fit_trees(spec: TreesSpec, request: FitRequest) -> FittedModel:
     variables = np.array(design.by_name())
     level_counts = np.array([len(design.variables[at].levels or ()) for at in variables])
     centres = np.array([_origin(design, at) for at in variables])
-    outputs, curve, text = 1 if classes == 2 else classes, Records(), ""
+    outputs = 1 if classes == 2 else classes
+    curve: Records = []
+    text = ""
 
     if not request.sizes_only:
         blanks = np.where([design.variables[at].has_blanks for at in variables], np.nan, 0)
@@ -76,14 +79,13 @@ def _origin(design: Design, variable: int) -> float:
 
 def _lightgbm() -> Any:
     try:
-        import lightgbm
+        return lightgbm
     except OSError as error:
         raise FitError(
             f"LightGBM, which grows the trees, cannot be loaded ({str(error)[:200]}).",
             "It needs OpenMP: `brew install libomp` on macOS, `apt install libgomp1` on Debian. "
             "`auto` runs without it under `trees: false`.",
         ) from None
-    return lightgbm
 
 
 def _settings(spec: TreesSpec, request: FitRequest, outputs: int) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from nnclass.results.comparison import Entry
 from nnclass.results.format import CONFIG, RUN
 from nnclass.results.migrations import LATER_KEYS
+lazy from nnclass.config.yaml_tree import flow_text
 
 
 def data_hashes(entry: Entry) -> dict[str, str | None]:
@@ -25,8 +26,6 @@ def config_changes(baseline: Entry, other: Entry) -> dict[str, tuple[str, str]]:
 
 
 def _differences(first: Any, second: Any, key: str) -> dict[str, tuple[str, str]]:
-    from nnclass.config.yaml_tree import flow_text
-
     if (
         isinstance(first, list)
         and isinstance(second, list)

@@ -19,7 +19,7 @@ from nnclass.results.variants import VariantsRecord, runs_in
 from nnclass.workflows.comparing.answer import study_answer
 from nnclass.workflows.comparing.pairing import compare_with_baseline
 
-Run = Path | Result
+type Run = Path | Result
 
 
 def comparison_of(runs: Sequence[Run]) -> Comparison:

@@ -16,7 +16,7 @@ from nnclass.workflows.comparing.overlap import shared_rows
 _OTHER_ROWS = "scored on different rows from the baseline; use the same table and split."
 _NO_ROWS = " To judge on the rows that they share, store the baseline with --with-rows."
 _OTHER_FOLDS = "cross-validated on different folds from the baseline; use the same split."
-Pair = tuple[Predictions, Predictions]
+type Pair = tuple[Predictions, Predictions]
 
 
 def compare_with_baseline(baseline: Entry, others: list[Entry]) -> None:
