@@ -18,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import nnclass
 from benchmarks.common import CORES, KAGGLE, ROOT, have, header, made_up_table, row
+from benchmarks.outside import PEERS, run_outside
 from nnclass.models.ensemble.portfolio import portfolio
 
 _BEST_OF = "logistic", "xgboost_bag", "lightgbm_bag", "catboost", "autogluon"
@@ -67,16 +68,6 @@ def _bagged(fold, train, labels):
     return np.mean(Parallel(CORES, "threading")(delayed(fold)(*each) for each in folds), axis=0)
 
 
-def autogluon(train, labels, test):
-    from autogluon.tabular import TabularPredictor
-
-    with tempfile.TemporaryDirectory() as folder:
-        model = TabularPredictor("(label)", eval_metric="log_loss", path=folder, verbosity=0)
-        table = train.assign(**{"(label)": labels})
-        model.fit(table, presets="medium_quality", time_limit=240, num_cpus=CORES)
-        return model.predict_proba(test).to_numpy()
-
-
 def _one_hot(train, test):
     train = pd.get_dummies(train, dummy_na=True)
     test = pd.get_dummies(test, dummy_na=True).reindex(columns=train.columns, fill_value=0)
@@ -119,29 +110,15 @@ def xgboost_bag(train, labels, test):
     return _bagged(fold, train, labels)
 
 
-def catboost(train, labels, test):
-    from catboost import CatBoostClassifier
-
-    text = list(train.select_dtypes(exclude="number"))
-    train, test = (
-        part.fillna(dict.fromkeys(text, "")).astype(dict.fromkeys(text, str))
-        for part in (train, test)
-    )
-    model = CatBoostClassifier(verbose=False, allow_writing_files=False, thread_count=CORES)
-    return model.fit(train, labels, cat_features=text).predict_proba(test)
-
-
 LEARNERS = {
     "auto": partial(_own, "auto"),
     "auto_without_trees": partial(_own, {"kind": "auto", "trees": False}),
     "network": partial(_own, "network"),
     "trees": partial(_own, "trees"),
     "lightgbm_bag": lightgbm_bag,
-    "autogluon": autogluon,
     "logistic": partial(_scikit_learn, LogisticRegression),
     "sklearn_mlp": partial(_scikit_learn, partial(MLPClassifier, random_state=0)),
     "xgboost_bag": xgboost_bag,
-    "catboost": catboost,
 }
 
 
@@ -151,10 +128,14 @@ def loss_and_seconds(name, table):
         table.drop(columns=["target", "split"]),
         (table["split"] == "test").to_numpy(),
     )
-    started = time.perf_counter()
-    with warnings.catch_warnings(action="ignore"):
-        probabilities = LEARNERS[name](predictors[~test], labels[~test], predictors[test])
-    elapsed = time.perf_counter() - started
+    parts = predictors[~test], labels[~test], predictors[test]
+    if name in PEERS:
+        probabilities, elapsed = run_outside(name, *parts)
+    else:
+        started = time.perf_counter()
+        with warnings.catch_warnings(action="ignore"):
+            probabilities = LEARNERS[name](*parts)
+        elapsed = time.perf_counter() - started
     return -np.log(probabilities[np.arange(test.sum()), labels[test]]).mean(), elapsed
 
 
@@ -162,7 +143,7 @@ def suite(folders, names):
     """Published losses stand beside the learners that are run, where a table has them."""
     if not all(map(have, folders)):
         return
-    for name in names:  # Imports and compiling stay out of the times.
+    for name in set(names) - set(PEERS):  # Imports and compiling stay out of the times.
         loss_and_seconds(name, made_up_table(200, classes=2).assign(split=["train", "test"] * 100))
     published = pd.read_csv(ROOT / "tests/published/peer-losses.csv")
     published = published.pivot(index="table", columns="peer", values="cross_entropy")

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.accuracy import lightgbm_settings
 from benchmarks.common import CORES, header, made_up_table, row, seconds, side_by_side
+from benchmarks.outside import run_outside
 from nnclass import NNClassifier
 
 # Rows, columns and classes.
@@ -45,7 +46,7 @@ def _own(x, labels):
 def _scikit_learn(x, labels):
     from sklearn.linear_model import LogisticRegression
 
-    return LogisticRegression(C=np.inf, solver="newton-cholesky").fit(x, labels).predict_proba
+    return LogisticRegression(alpha=0, solver="newton-cholesky").fit(x, labels).predict_proba
 
 
 def _statsmodels(x, labels):
@@ -66,12 +67,6 @@ def _bare_statsmodels(x, labels):
     family(labels, matrix, check_rank=False, hasconst=True).fit(disp=False)
 
 
-def _glum(x, labels):
-    from glum import GeneralizedLinearRegressor
-
-    return GeneralizedLinearRegressor(family="binomial", alpha=0).fit(x, labels).predict
-
-
 def _on_best_threads(work):
     """Each peer gets whichever number of threads suits it, set outside the time."""
     times = {}
@@ -82,25 +77,26 @@ def _on_best_threads(work):
 
 
 def logistic():
-    peers = {"scikit-learn": _scikit_learn, "statsmodels": _statsmodels, "glum": _glum}
+    peers = {"scikit-learn": _scikit_learn, "statsmodels": _statsmodels}
     peers["statsmodels, unchecked"] = _bare_statsmodels
     print("Milliseconds to fit a DataFrame. The gap is to statsmodels' probabilities.\n")
-    header("Rows", "Columns", "Classes", "nnclass", *peers, "Lead", "Over the unchecked", "Gap")
+    columns = "nnclass", "scikit-learn", "statsmodels", "glum", "statsmodels, unchecked"
+    header("Rows", "Columns", "Classes", *columns, "Lead", "Over the unchecked", "Gap")
     for shape in SHAPES:
         x, labels = _problem(*shape)
-        fits = {name: fit for name, fit in peers.items() if name != "glum" or shape[2] == 2}
         works = {"nnclass": partial(_own, x, labels)}
         with warnings.catch_warnings(action="ignore"):
-            works |= {name: partial(fit, x, labels) for name, fit in fits.items()}
-            threads = {name: _on_best_threads(works[name]) for name in fits}
+            works |= {name: partial(fit, x, labels) for name, fit in peers.items()}
+            threads = {name: _on_best_threads(works[name]) for name in peers}
             repeats = max(1, 50_000 // x.size * 4)
             times = side_by_side(works, 3 if x.size > 4e6 else 5, repeats, threads)
             own, exact = (works[name]()(x[:500]) for name in ("nnclass", "statsmodels"))
         gap = np.abs(own[:, -1] - exact.reshape(500, -1)[:, -1]).max()
-        *checked, unchecked = (times[name] / times["nnclass"] for name in fits)
-        cells = (
-            f"{times[name] * 1e3:,.1f}" if name in times else "" for name in ("nnclass", *peers)
-        )
+        *checked, unchecked = (times[name] / times["nnclass"] for name in peers)
+        if shape[2] == 2:
+            times["glum"] = run_outside("glum", x, labels, x[:1], max(5, repeats))[1]
+            checked.append(times["glum"] / times["nnclass"])
+        cells = (f"{times[name] * 1e3:,.1f}" if name in times else "" for name in columns)
         row(
             *(f"{size:,}" for size in shape),
             *cells,

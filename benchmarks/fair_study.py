@@ -46,7 +46,7 @@ def fit(name, x, y):
     """A list of models to average. Networks and trees are bagged and stopped early."""
     warnings.simplefilter("ignore")
     if name in ("logistic", "splines"):
-        model = LogisticRegression(C=1e4, solver="newton-cholesky")
+        model = LogisticRegression(alpha=1e-4, solver="newton-cholesky")
         return [make_pipeline(encoder(x, name == "splines"), model).fit(x, y)]
     if name == "network":
         settings = {"batch_size": 128, "learning_rate_init": 0.01, "n_iter_no_change": 15}

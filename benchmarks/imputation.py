@@ -39,4 +39,7 @@ def coverage(trials=1000):
         biases = np.mean([fit["estimate"] - TRUTH for fit in fits], axis=0)
         ratios = np.exp(TRUTH)
         held = [ratios.between(fit["odds_ratio_low"], fit["odds_ratio_high"]) for fit in fits]
-        row(f"`{impute}`", *map("{:+.2f}, {:.1%}".format, biases, np.mean(held, axis=0)))
+        row(
+            f"`{impute}`",
+            *map("{:+.2f}, {:.1%}".format, biases, np.mean(held, axis=0), strict=True),
+        )
