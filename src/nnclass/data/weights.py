@@ -1,20 +1,40 @@
 """Sampling weights. Only their ratios matter, and None means that all are equal."""
 
+from fractions import Fraction
+
 import numpy as np
 
 type Weights = np.ndarray | None
+_LARGEST_LEAST_WEIGHT = 1000  # Of whole numbers that are still recognised as such.
+_MOST_REPEATS = 2.0**100  # So that sums stay finite.
 
 
 def relative(weights: Weights) -> Weights:
     """With a mean of 1, rounded so that their original scale leaves no trace."""
     if weights is None:
         return None
-    return _rounded(weights / weights.mean())
+    shares = weights / weights.max()  # Their sum could overflow.
+    return _rounded(shares / shares.mean())
 
 
 def as_repeats(weights: np.ndarray) -> np.ndarray:
-    """In units of the smallest, so that a weight of 2 among ones is a repeated row."""
-    return _rounded(weights / weights.min())
+    """The smallest whole numbers in these ratios, so that a weight of 2 is a repeated row.
+
+    Weights that are in no such ratios are given in units of the smallest.
+    """
+    ratios = weights / weights.max() * _MOST_REPEATS
+    ratios = ratios / max(ratios.min(), 1)
+    unit = 1
+    while unit <= _LARGEST_LEAST_WEIGHT:
+        repeats = ratios * unit
+        is_broken = np.abs(repeats - repeats.round()) > 1e-9 * repeats
+        if not is_broken.any():
+            return repeats.round()
+        fraction = Fraction(repeats[is_broken.argmax()]).limit_denominator(_LARGEST_LEAST_WEIGHT)
+        if fraction.denominator == 1:
+            break
+        unit *= fraction.denominator
+    return _rounded(ratios)
 
 
 def among(weights: Weights, chosen: np.ndarray) -> Weights:

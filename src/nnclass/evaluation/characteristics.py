@@ -12,7 +12,7 @@ from nnclass.data.encoding.category import CategoryEncoder
 from nnclass.data.encoding.date import DateEncoder
 from nnclass.data.encoding.number import NumberEncoder
 from nnclass.data.sample import Sample
-from nnclass.data.weights import Weights, among, mean, quantiles
+from nnclass.data.weights import Weights, among, mean, quantiles, relative
 from nnclass.models.fitted import Records
 from nnclass.models.pipeline import Pipeline
 
@@ -25,7 +25,7 @@ def characteristic_records(pipeline: Pipeline, samples: list[Sample]) -> Records
     labels, layout = np.concatenate([each.labels for each in samples]), pipeline.layout
     by_sample = [each.rows.sampling_weights for each in samples]
     given = [own for own in by_sample if own is not None]
-    weights = np.concatenate(given) if given else None
+    weights = relative(np.concatenate(given)) if given else None
     members = {"all": np.arange(len(labels))} | {
         f"{layout.target}={name}": np.flatnonzero(labels == at)
         for at, name in enumerate(layout.classes)

@@ -11,13 +11,10 @@ _TIED = 0.05  # An end value with this share of the rows gets a knot next to it.
 def place_knots(values: np.ndarray, count: int, weights: Weights) -> list[float]:
     """Where Hmisc's `rcspline.eval` puts them. None for a column too coarse to bend."""
     distinct, places = np.unique(values, return_inverse=True)
-    if len(values) < 6:
+    rows = np.bincount(places, None if weights is None else as_repeats(weights))
+    if rows.sum() < 6:
         return []
-    if len(distinct) - 2 <= count:
-        knots = distinct[1:-1]
-    else:
-        rows = np.bincount(places, None if weights is None else as_repeats(weights))
-        knots = _spread(distinct, rows, count)
+    knots = distinct[1:-1] if len(distinct) - 2 <= count else _spread(distinct, rows, count)
     return knots.tolist() if len(knots := np.unique(knots)) >= 3 else []
 
 
