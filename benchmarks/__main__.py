@@ -34,10 +34,10 @@ PARTS = {
     "article": "accuracy.article",
     "verdicts": "simulations.verdicts",
     "schemes": "simulations.schemes",
-    "weighted": "simulations.weighted",
     "imputation": "imputation.coverage",
     "study": "simulations.study",
-    "coverage": "simulations.coverage",
+    "error-rates": "error_rates.every_number",
+    "pure-noise": "pure_noise.mean_aucs",
 }
 
 

@@ -1,6 +1,5 @@
 """Whether verdicts and intervals keep their promised error rates."""
 
-from collections import defaultdict
 from contextlib import chdir
 from dataclasses import replace
 from tempfile import TemporaryDirectory
@@ -9,20 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from joblib import Parallel, delayed
-from scipy.special import expit
 
 import nnclass
 from benchmarks.common import CORES, header, row
 from nnclass.data.rows import RowFields
 from nnclass.data.splitting.schemes import PartSplitter, TimeSplitter
 from nnclass.data.splitting.splitters import RowSplitter
-from nnclass.data.weights import relative
-from nnclass.evaluation import paired, scores
-from nnclass.evaluation.decisions import rule_for
-from nnclass.evaluation.intervals import Z
+from nnclass.evaluation import paired
 from nnclass.evaluation.predictions import Predictions
-from nnclass.models.logistic.covariance import covariance_of
-from nnclass.models.logistic.estimation import estimate
 from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.newton import maximise
 from nnclass.models.loss import from_logits, row_losses
@@ -130,66 +123,6 @@ def schemes(trials=2000):
             for rows in (400, 2000)
         )
         row(name, *(f"{rate:.1%}" for rate in rates))
-
-
-def _sampled(random, rows):
-    """Events, and rows high on one predictor, are more likely to be in the sample."""
-    x, labels = _draw(random, 4 * rows)
-    chances = (0.1 + 0.2 * labels) * (1 + (x[:, 0] > 0))
-    kept = np.flatnonzero(random.random(len(x)) < chances)[:rows]
-    return x[kept], labels[kept], 1 / chances[kept]
-
-
-def _coefficients(x, labels, weights):
-    matrix = np.column_stack([np.ones(len(x)), x[:, :3]])
-    likelihood = Likelihood(matrix, labels, 2, weights=relative(weights))
-    found = estimate(likelihood, list("abc"), "firth")
-    covariance = covariance_of(found, likelihood, None).of_errors
-    return found.coefficients[:, 0], np.sqrt(np.diag(covariance))
-
-
-def weighted(trials=2000):
-    random = np.random.default_rng(0)
-    truth, _ = _coefficients(*_draw(random, 2_000_000), None)
-    fits = np.array([_coefficients(*_sampled(random, 1000)) for _ in range(trials)])
-    rates = (np.abs(fits[:, 0] - truth) < Z * fits[:, 1]).mean(axis=0)
-    header("Coverage on 1,000 weighted rows", "")
-    row("Coefficients", ", ".join(f"{rate:.1%}" for rate in rates))
-    for name, rate in coverage_rates(trials, 1000, is_weighted=True).items():
-        row(f"`{name}`", f"{rate:.1%}")
-
-
-def _scores(random, rows, group_size, is_weighted=False):
-    """Of one fixed, somewhat miscalibrated model."""
-    drawn = _sampled(random, rows) if is_weighted else (*_draw(random, rows, group_size), None)
-    x, labels, weights = drawn
-    log_p = from_logits(0.6 * x[:, :5].sum(axis=1, keepdims=True) - 0.3)
-    units = np.arange(rows) // group_size if group_size > 1 else None
-    test, rule = (
-        Predictions(CLASSES, log_p, RowFields(labels, pa.nulls(len(x)), sampling_weights=weights)),
-        rule_for(None, CLASSES, np.ones(2)),
-    )
-    assigned = (expit(test.logits(1)) > 0.5).astype(int)
-    found = scores.full_scores(test, assigned, rule, np.ones_like(log_p), units)
-    return found | found["per_class"]["yes"]
-
-
-def coverage_rates(trials, rows, group_size=1, population=2_000_000, is_weighted=False):
-    random, covered = np.random.default_rng(0), defaultdict(float)
-    truth = _scores(random, population, 1)
-    for _ in range(trials):
-        for key, interval in _scores(random, rows, group_size, is_weighted).items():
-            if (name := key.removesuffix("_interval")) != key:
-                covered[name] += (interval[0] <= truth[name] <= interval[1]) / trials
-    return covered
-
-
-def coverage(trials=2000):
-    print(f"How often a 95% interval holds the value on two million rows, in {trials:,} trials.\n")
-    header("Score", "100 rows", "1,000 rows", "1,000 in groups of 4")
-    columns = [coverage_rates(trials, *design) for design in ((100, 1), (1000, 1), (1000, 4))]
-    for name in columns[0]:
-        row(f"`{name}`", *(f"{column[name]:.1%}" for column in columns))
 
 
 def _study_wins(rows, interaction, seed):

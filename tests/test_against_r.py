@@ -10,6 +10,7 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 import nnclass
 from nnclass.data.builtin.cirrhosis import BUNDLED
 from nnclass.evaluation.discrimination import auc
+from nnclass.evaluation.intervals import Sampling
 from tests.helpers import LOGISTIC, ROOT, shares
 
 R = json.loads((ROOT / "tests/r/expected.json").read_text())
@@ -89,10 +90,10 @@ def test_delong_and_calibration(project):
 
 def test_delong_with_ties():
     test = TRIAL[TRIAL["split"] == "test"]
-    area, (low, high) = auc(
-        test["Bilirubin"].round().to_numpy(), test["died"].to_numpy() == 1, None
-    )
-    assert [low, area, high] == pytest.approx(R["tied_auc"], abs=1e-9)
+    died = test["died"].to_numpy() == 1
+    ranking = auc(test["Bilirubin"].round().to_numpy(), died, Sampling())
+    low, high = ranking.interval(died, Sampling())
+    assert [low, ranking.area, high] == pytest.approx(R["tied_auc"], abs=1e-9)
 
 
 @pytest.mark.parametrize("target", ["died", "Status"])

@@ -152,13 +152,6 @@ def test_equally_good_models_rarely_get_a_winner(design):
     assert simulations.winner_rate(300, 400, **design) <= 0.08
 
 
-@pytest.mark.parametrize("group_size", [1, 4])
-def test_intervals_cover_the_truth(group_size):
-    rates = simulations.coverage_rates(400, 600, group_size, population=400_000)
-    assert len(rates) == 12
-    assert all(0.91 <= rate <= 0.985 for rate in rates.values()), rates
-
-
 def test_rows_that_only_look_alike_are_not_paired(project):
     for seed in 1, 2:
         patients(60, seed=seed).assign(outcome=["no", "yes"] * 30).to_csv(

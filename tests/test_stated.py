@@ -117,7 +117,7 @@ def test_imputation_works_with_chains_sweeps_weights_and_any_order_of_rows(proje
     pd.testing.assert_frame_equal(first.table("coefficients"), second.table("coefficients"))
 
 
-def test_imputation_removes_the_bias_of_the_median():
-    multiple, median = (imputation.coefficients(how, 20_000, 0) for how in ("multiple", "median"))
-    np.testing.assert_allclose(multiple["estimate"], imputation.TRUTH, atol=0.08)
-    assert np.abs(median["estimate"] - imputation.TRUTH).max() > 0.15
+@pytest.mark.parametrize("impute", ["median", "multiple"])
+def test_blanks_do_not_bias_odds_ratios(impute):
+    found = imputation.coefficients(impute, 20_000, 0)
+    np.testing.assert_allclose(found["estimate"], imputation.TRUTH, atol=0.08)

@@ -19,8 +19,19 @@ DATASET = {"target": "died", "predictors": ["Drug", "Age", "Sex", "Bilirubin", "
 @pytest.mark.parametrize("design, split", [("weighted", {}), ("clustered", {"group": "family"})])
 def test_svyglm(project, design, split):
     result = project.fit(TABLE, dataset=DATASET | {"weight": "w"}, split=split | {"folds": 2})
-    for column, expected in R[design].items():
-        np.testing.assert_allclose(result.table("coefficients")[column], expected, rtol=1e-6)
+    found = result.table("coefficients")
+    for column in "estimate", "std_error":
+        np.testing.assert_allclose(found[column], R[design][column], rtol=1e-6)
+    as_in_r, p_values = found["note"].isna(), np.array(R[design]["p_value"])
+    assert as_in_r.sum() >= 4
+    np.testing.assert_allclose(found["p_value"][as_in_r], p_values[as_in_r], rtol=1e-6)
+    assert (found["p_value"] > p_values)[~as_in_r].all()
+
+
+def test_within_sites(project):
+    result = project.fit(TABLE, dataset=DATASET, split={"leave_out": "site"})
+    for score, expected in R["within_sites"].items():
+        assert result.metrics["test"]["per_class"]["1"][score] == pytest.approx(expected, abs=1e-6)
 
 
 def test_rma(project):

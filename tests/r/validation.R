@@ -12,7 +12,8 @@ exact <- glm.control(epsilon = 1e-14)
 
 surveyed <- function(...) {
   fit <- survey::svyglm(formula, survey::svydesign(..., data = patients), family = quasibinomial)
-  list(estimate = unname(coef(fit)), std_error = unname(survey::SE(fit)))
+  list(estimate = unname(coef(fit)), std_error = unname(survey::SE(fit)),
+    p_value = unname(coef(summary(fit))[, 4]))
 }
 
 by_site <- t(sapply(unique(patients$site), function(site) {
@@ -28,10 +29,22 @@ by_site <- t(sapply(unique(patients$site), function(site) {
   )
 }))
 pooled <- function(at, back) {
-  fit <- metafor::rma(by_site[, at], sei = by_site[, at + 1], control = list(threshold = 1e-12))
+  fit <- metafor::rma(by_site[, at], sei = by_site[, at + 1], test = "adhoc",
+    control = list(threshold = 1e-12))
   new_site <- predict(fit, pi.type = "riley")
   back(c(fit$b, fit$ci.lb, fit$ci.ub, new_site$pi.lb, new_site$pi.ub))
 }
+
+patients$logit <- NA
+for (site in unique(patients$site)) {
+  held <- patients$site == site
+  patients$logit[held] <- predict(glm(formula, binomial, patients[!held, ]), patients[held, ])
+}
+events <- tapply(patients$died, patients$site, sum)
+within_sites <- list(
+  auc = weighted.mean(plogis(by_site[, 1]), events * (52 - events)),
+  calibration_slope = unname(coef(glm(died ~ logit + factor(site), binomial, patients, control = exact))[2])
+)
 
 set.seed(1)
 validated <- rms::validate(rms::lrm(formula, patients, x = TRUE, y = TRUE), B = 10000)
@@ -40,6 +53,7 @@ columns <- c("index.orig", "optimism")
 jsonlite::write_json(list(
   weighted = surveyed(ids = ~1, weights = ~w),
   clustered = surveyed(ids = ~family, weights = ~w),
+  within_sites = within_sites,
   pooled = list(
     auc = pooled(1, plogis), calibration_slope = pooled(3, identity), observed_expected = pooled(5, exp)
   ),

@@ -1,113 +1,199 @@
 """Whether events happen as often as their probabilities say."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import expit
 
 from nnclass.data.weights import Weights, among, mean, quantiles
-from nnclass.evaluation.intervals import Interval, Z, proportion_interval
+from nnclass.evaluation.intervals import UNKNOWN_ERROR, Sampling, StandardError, error_of_sum
+from nnclass.evaluation.within_folds import Slopes, fit_slopes
 from nnclass.models.logistic import splines
-from nnclass.models.logistic.covariance import covariance_of_sum
 from nnclass.models.logistic.likelihood import Likelihood
-from nnclass.models.logistic.newton import Maximum, maximise
+from nnclass.models.logistic.newton import maximise
+from nnclass.models.logistic.small_samples import bias_and_degrees, unit_shares
 
 _CURVE_ROWS = 50_000
-type Estimate = tuple[float, Interval]
+# A slope's bias from small folds may be this share of its standard error.
+_TOLERABLE_BIAS = 0.4
+# glm's error assumes that the risks are right. It is kept until the residuals exceed it by this.
+_TOLERABLE_EXCESS = 1.1
+
+NO_SLOPE = "the predictions are constant, or separate this class perfectly"
+SMALL_FOLDS = "the folds are too small to estimate a slope within them"
 
 
-def calibration(
-    logits: np.ndarray, positive: np.ndarray, units: np.ndarray | None, weights: Weights = None
-) -> dict[str, Estimate | None]:
-    """Logistic regressions of the outcome on the predicted log-odds. None where none is finite.
+@dataclass(frozen=True)
+class Coefficient:
+    estimate: float
+    error: StandardError
+    influences: np.ndarray  # Each row's contribution to the error.
 
-    The intercept is `y ~ offset(logit)`, ideally 0. The slope and the line's own intercept are
-    `y ~ logit`, ideally 1 and 0.
+
+def calibration_intercept(
+    logits: np.ndarray, positive: np.ndarray, sampling: Sampling
+) -> Coefficient | None:
+    """Of `y ~ offset(logit)`, ideally 0. None where it is not finite."""
+    intercept = _fit_intercept(logits, positive, sampling.weights)
+    if intercept is None:
+        return None
+    robust = error_of_sum(intercept.influences, sampling)
+    error = _model_based(intercept.variance, sampling)
+    if not sampling.is_simple or robust.value > _TOLERABLE_EXCESS * error.value:
+        error = robust
+    return Coefficient(intercept.estimate, error, intercept.influences)
+
+
+def calibration_line(
+    logits: np.ndarray, positive: np.ndarray, sampling: Sampling
+) -> tuple[Coefficient, Coefficient] | str:
+    """The intercept and slope of `y ~ logit`, ideally 0 and 1; or why there are none.
+
+    The slope is that within folds, and the intercept the one that suits it over all of them.
     """
-    ones = np.ones((len(logits), 1))
-    (intercept,) = _regress(ones, logits, positive, units, weights)
     overlap = logits[positive].min() < logits[~positive].max()
     overlap &= logits[~positive].min() < logits[positive].max()
-    line: list[Estimate | None] = [None, None]
-    if overlap:
-        line = _regress(np.column_stack([ones, logits]), None, positive, units, weights)
-    return {
-        "calibration_intercept": intercept,
-        "calibration_slope": line[1],
-        "calibration_line_intercept": line[0],
-    }
-
-
-def regression_influences(
-    matrix: np.ndarray, offset: np.ndarray | None, positive: np.ndarray, weights: Weights
-) -> tuple[Maximum, np.ndarray]:
-    """The fit, and each row's contribution to the error of each coefficient."""
-    likelihood = Likelihood(
-        np.asfortranarray(matrix), positive.astype(int), 2, offset=offset, weights=weights
-    )
-    maximum = maximise(likelihood)
-    residuals = likelihood.residuals(maximum.coefficients)
-    return maximum, (matrix * residuals) @ maximum.covariance
-
-
-def _regress(
-    matrix: np.ndarray,
-    offset: np.ndarray | None,
-    positive: np.ndarray,
-    units: np.ndarray | None,
-    weights: Weights = None,
-) -> list[Estimate | None]:
-    maximum, influences = regression_influences(matrix, offset, positive, weights)
-    if not maximum.finite:
-        return [None] * matrix.shape[1]
-    estimates, errors = maximum.coefficients[:, 0], np.sqrt(np.diag(maximum.covariance))
-    if units is not None or weights is not None:
-        errors = np.sqrt(covariance_of_sum(influences, units)[0].diagonal().clip(0))
-    return [
-        (float(value), [value - Z * error, value + Z * error] if np.isfinite(error) else None)
-        for value, error in zip(estimates, errors, strict=True)
-    ]
-
-
-def reliability(
-    probabilities: np.ndarray,
-    positive: np.ndarray,
-    units: np.ndarray | None,
-    weights: Weights = None,
-) -> np.ndarray:
-    """For up to ten equal bins of rows: mean probability, observed share, and its low and high."""
-    rows = len(positive) if units is None else len(np.unique(units))
-    edges = np.linspace(0, 1, int(np.clip(rows // 25, 3, 10)) + 1)[1:-1]
-    bins = np.searchsorted(quantiles(probabilities, edges, weights), probabilities)
-    points = []
-    for inside in (bins == each for each in np.unique(bins)):
-        own = among(weights, inside)
-        interval = proportion_interval(positive[inside], among(units, inside), own)
-        points.append(
-            [mean(probabilities[inside], own), mean(positive[inside], own), *(interval or [])]
-        )
-    return np.array(points)
+    curve = _fit_curve(logits[:, None], positive, sampling) if overlap else None
+    if curve is None:
+        return NO_SLOPE
+    slopes = curve.slopes
+    own_error = _model_based(slopes.covariance.item(), sampling)
+    if slopes.bias > _TOLERABLE_BIAS * own_error.value:
+        return SMALL_FOLDS
+    error = own_error if sampling.is_simple else _error_of_slope(slopes, sampling)
+    slope = Coefficient(slopes.estimates.item(), error, slopes.influences[:, 0])
+    return curve.at(np.zeros(1)), slope
 
 
 def smooth_calibration(
-    logits: np.ndarray, positive: np.ndarray, units: np.ndarray | None, weights: Weights = None
-) -> np.ndarray | None:
-    """Rows of predicted, observed, low and high, from a spline in the log-odds, or else a line."""
+    logits: np.ndarray, positive: np.ndarray, sampling: Sampling
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """From a spline in the log-odds, or else a line, with what differs between folds taken out.
+
+    Returns rows of predicted, observed, low and high; and rows of the predicted and observed
+    shares in up to ten equal bins.
+    """
     rows = np.random.default_rng(0).permutation(len(logits))[:_CURVE_ROWS]
-    logits, positive = logits[rows].clip(-12, 12), positive[rows]
-    units, weights = among(units, rows), among(weights, rows)
-    low, high = quantiles(logits, [0.005, 0.995], weights)
+    logits, positive, sampling = logits[rows].clip(-12, 12), positive[rows], sampling.among(rows)
+    if positive.all() or not positive.any():
+        return None
+    low, high = quantiles(logits, [0.005, 0.995], sampling.weights)
     grid = np.linspace(low, high, 100)
     events = min(positive.sum(), (~positive).sum())
-    for count in [4] * int(events >= 60) + [3] * int(events >= 20) + [0] * int(np.ptp(grid) > 0):
-        knots = splines.place_knots(logits, count, weights) if count else []
-        matrix, points = (
-            np.column_stack([np.ones(len(x)), x, *splines.bends(x, knots)]) for x in (logits, grid)
-        )
-        maximum, influences = regression_influences(matrix, None, positive, weights)
-        if maximum.finite:
-            covariance = maximum.covariance
-            if units is not None or weights is not None:
-                covariance = covariance_of_sum(influences, units)[0]
-            fitted = points @ maximum.coefficients[:, 0]
-            half = Z * np.sqrt((points @ covariance * points).sum(axis=1).clip(0))
-            return expit(np.array([grid, fitted, fitted - half, fitted + half]))
+    knot_counts = [count for count, least in ((4, 60), (3, 20), (0, 0)) if events >= least]
+    for count in knot_counts:
+        knots = splines.place_knots(logits, count, sampling.weights) if count else []
+        terms, points = (np.column_stack([x, *splines.bends(x, knots)]) for x in (logits, grid))
+        if curve := _fit_curve(terms, positive, sampling):
+            fitted = [curve.at(point) for point in points]
+            heights = np.array([each.estimate for each in fitted])
+            half = np.array([each.error.half_width() for each in fitted])
+            band = expit(np.array([grid, heights, heights - half, heights + half]))
+            observed = positive + curve.common_risks - curve.fold_risks
+            return band, reliability(expit(logits), observed, sampling)
     return None
+
+
+def reliability(risks: np.ndarray, observed: np.ndarray, sampling: Sampling) -> np.ndarray:
+    """Rows of the mean risk and the observed share, in up to ten equal bins."""
+    weights = sampling.weights
+    rows = len(risks) if sampling.units is None else len(np.unique(sampling.units))
+    edges = np.linspace(0, 1, int(np.clip(rows // 25, 3, 10)) + 1)[1:-1]
+    bins = np.searchsorted(quantiles(risks, edges, weights), risks)
+    insides = [bins == each for each in np.unique(bins)]
+    means = [
+        [mean(values[inside], among(weights, inside)) for inside in insides]
+        for values in (risks, observed)
+    ]
+    return np.clip(means, 0, 1)
+
+
+@dataclass(frozen=True)
+class _Intercept:
+    estimate: float
+    variance: float  # The model's own.
+    risks: np.ndarray
+    influences: np.ndarray
+
+
+def _fit_intercept(offset: np.ndarray, positive: np.ndarray, weights: Weights) -> _Intercept | None:
+    ones = np.ones((len(offset), 1))
+    maximum = maximise(Likelihood(ones, positive.astype(int), 2, offset=offset, weights=weights))
+    if not maximum.finite:
+        return None
+    estimate, variance = maximum.coefficients.item(), maximum.covariance.item()
+    risks = expit(offset + estimate)
+    residuals = (positive - risks) * (1.0 if weights is None else weights)
+    return _Intercept(estimate, variance, risks, residuals * variance)
+
+
+@dataclass(frozen=True)
+class _Curve:
+    """Log-odds as slopes within folds, on one intercept for all of them."""
+
+    slopes: Slopes
+    intercept: _Intercept
+    centre: np.ndarray  # The terms at which the height does not depend on the slopes.
+    sampling: Sampling
+    slope_errors: list[StandardError]
+
+    @property
+    def common_risks(self) -> np.ndarray:
+        return self.intercept.risks
+
+    @property
+    def fold_risks(self) -> np.ndarray:
+        return self.slopes.risks
+
+    def at(self, terms: np.ndarray) -> Coefficient:
+        slopes, intercept, distance = self.slopes, self.intercept, terms - self.centre
+        estimate = intercept.estimate + float(terms @ slopes.estimates)
+        influences = intercept.influences + slopes.influences @ distance
+        from_slopes = float(distance @ slopes.covariance @ distance)
+        error = _model_based(intercept.variance + from_slopes, self.sampling)
+        if not self.sampling.is_simple:
+            robust = error_of_sum(influences, self.sampling)
+            degrees = min(each.degrees for each in (robust, *self.slope_errors))
+            error = robust._replace(degrees=degrees)
+        return Coefficient(estimate, error, influences)
+
+
+def _fit_curve(terms: np.ndarray, positive: np.ndarray, sampling: Sampling) -> _Curve | None:
+    slopes = fit_slopes(terms, positive, sampling)
+    if slopes is None:
+        return None
+    intercept = _fit_intercept(terms @ slopes.estimates, positive, sampling.weights)
+    if intercept is None:
+        return None
+    centre = _variances(intercept.risks, sampling) @ terms * intercept.variance
+    errors = [] if sampling.is_simple else [_error_of_slope(slopes, sampling)]
+    return _Curve(slopes, intercept, centre, sampling, errors)
+
+
+def _variances(risks: np.ndarray, sampling: Sampling) -> np.ndarray:
+    return risks * (1 - risks) * (1.0 if sampling.weights is None else sampling.weights)
+
+
+def _model_based(variance: float, sampling: Sampling) -> StandardError:
+    return StandardError(math.sqrt(max(0, variance) * sampling.inflation), math.inf)
+
+
+def _error_of_slope(slopes: Slopes, sampling: Sampling) -> StandardError:
+    """The first slope's sandwich error, corrected for how few units bear on it."""
+    roots = np.sqrt(_variances(slopes.risks, sampling))
+    scaled = slopes.centred * roots[:, None]
+    # A unit lies in one fold, so one column can stand for all the folds' intercepts.
+    folds = np.zeros(len(roots), int) if sampling.folds is None else sampling.folds
+    intercepts = roots / np.sqrt(np.bincount(folds, np.square(roots)) + 1e-300)[folds]
+    orthonormal = np.column_stack([intercepts, np.linalg.qr(scaled)[0]])
+    pulls = scaled @ slopes.covariance[:, :1]
+    shares = unit_shares(pulls, orthonormal, roots, sampling.weights, sampling.units)
+    bias, degrees = (each.item() for each in bias_and_degrees([shares]))
+    influences = slopes.influences[:, 0]
+    sums = influences if sampling.units is None else np.bincount(sampling.units, influences)
+    count = len(shares.true)
+    if count < 2 or not bias > 0:
+        return UNKNOWN_ERROR
+    variance = sampling.inflation * np.square(sums).sum() * count / (count - 1) / bias
+    return StandardError(math.sqrt(variance), degrees)

@@ -6,7 +6,8 @@ import pyarrow as pa
 from nnclass.data.columns import Column
 from nnclass.data.notation import TRUTH
 from nnclass.data.sample import Sample
-from nnclass.evaluation.intervals import error_of_mean, t_quantile
+from nnclass.data.weights import relative
+from nnclass.evaluation.intervals import Sampling, error_of_mean
 from nnclass.models.fitted import Records
 from nnclass.models.loss import row_losses
 from nnclass.models.pipeline import Pipeline
@@ -53,8 +54,11 @@ def importance(by_fold: list[LossIncreases]) -> Records:
             np.concatenate(increases),
             pa.concat_arrays(units).dictionary_encode().indices,
         )
-        error, degrees = error_of_mean(values, codes.to_numpy(), weights := np.concatenate(by_row))
-        mean, half = float(np.average(values, weights=weights)), error * t_quantile(degrees)
+        weights = relative(np.concatenate(by_row))
+        # A useless column's rise is all luck of training, which folds that share rows count twice.
+        sampling = Sampling(codes.to_numpy(), weights, inflation=min(2, len(by_fold)))
+        mean = float(np.average(values, weights=weights))
+        half = error_of_mean(values, sampling).half_width()
         records.append(
             {"column": column, "increase": mean, "low": mean - half, "high": mean + half}
         )

@@ -1,55 +1,63 @@
-"""Harrell's bootstrap correction: how much better a model scores on its own rows."""
+"""The rows of optimism.csv: how much better a model scores on its own rows than on new ones."""
 
 import math
 
 import numpy as np
 
 from nnclass.data.weights import mean
-from nnclass.evaluation.discrimination import auc_influences
+from nnclass.evaluation.discrimination import auc
+from nnclass.evaluation.intervals import Sampling
 from nnclass.evaluation.predictions import Predictions, scored_labels
 from nnclass.evaluation.scores import squared_errors
+from nnclass.evaluation.within_folds import fit_slopes
 from nnclass.models.fitted import Records
-from nnclass.models.logistic.likelihood import Likelihood
-from nnclass.models.logistic.newton import maximise
 
 type Scores = dict[tuple[str, str], float]  # By score and class. NaN where undefined.
-_CALIBRATED = np.array([[0.0], [1.0]])
+# The bootstrap scores each refit on rows that it has mostly seen, so it misses some of the
+# optimism: little while this share of the slope remains, and up to half of it on pure noise.
+_LEAST_SHRINKAGE = 0.8
 
 
 def point_scores(predictions: Predictions) -> Scores:
     classes, weights = predictions.classes, predictions.weights
+    sampling = Sampling(weights=weights, folds=predictions.fold_codes)
     areas: Scores = {}
     slopes: Scores = {}
     for label in scored_labels(classes):
         logits, positive = predictions.logits(label), predictions.actual == label
-        areas["auc", classes[label]] = auc_influences(logits, positive, weights)[0]
-        line = np.array([np.ones(len(logits)), logits]).T
-        fit = maximise(
-            Likelihood(line, positive.astype(int), 2, weights=weights), _CALIBRATED, 1e-4
-        )
-        slopes["calibration_slope", classes[label]] = (
-            fit.coefficients[1, 0] if fit.finite else math.nan
-        )
+        ranking = auc(logits, positive, sampling)
+        areas["auc", classes[label]] = ranking.area if ranking else math.nan
+        line = fit_slopes(logits[:, None], positive, sampling)
+        slope = line.estimates.item() * (1 - line.bias) if line else math.nan
+        slopes["calibration_slope", classes[label]] = slope
     whole = classes[1] if len(classes) == 2 else ""
-    return (
-        areas
-        | slopes
-        | {
-            ("cross_entropy", whole): mean(predictions.losses, weights),
-            ("brier", whole): mean(squared_errors(predictions), weights),
-        }
-    )
+    losses = {
+        ("cross_entropy", whole): mean(predictions.losses, weights),
+        ("brier", whole): mean(squared_errors(predictions), weights),
+    }
+    return areas | slopes | losses
 
 
-def optimism_records(apparent: Scores, optimisms: list[Scores]) -> Records:
-    records = []
-    for (score, name), value in apparent.items():
-        defined = [each[score, name] for each in optimisms if not math.isnan(each[score, name])]
-        optimism = float(np.mean(defined)) if defined else math.nan
-        ends = {
-            "apparent": float(value),
-            "optimism": optimism,
-            "corrected": float(value) - optimism,
+def corrected_by_bootstrap(apparent: Scores, optimisms: list[Scores]) -> Scores | None:
+    """Harrell's correction, for a logistic regression. None where it overfits too much for that."""
+    corrected = {}
+    for key, value in apparent.items():
+        defined = [each[key] for each in optimisms if not math.isnan(each[key])]
+        corrected[key] = value - float(np.mean(defined)) if defined else math.nan
+    slopes = [key for key in apparent if key[0] == "calibration_slope"]
+    holds = all(corrected[key] >= _LEAST_SHRINKAGE * apparent[key] > 0 for key in slopes)
+    return corrected if holds else None
+
+
+def optimism_records(apparent: Scores, corrected: Scores, method: str) -> Records:
+    return [
+        {
+            "score": score,
+            "class": name,
+            "apparent": value,
+            "optimism": value - corrected[score, name],
+            "corrected": corrected[score, name],
+            "method": method,
         }
-        records.append({"score": score, "class": name, **ends})
-    return records
+        for (score, name), value in apparent.items()
+    ]

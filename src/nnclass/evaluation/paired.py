@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnclass.data.weights import Weights, mean
-from nnclass.evaluation.intervals import error_of_mean, t_quantile
+from nnclass.evaluation.intervals import Sampling, StandardError, error_of_mean
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.score_types import Verdict
 
@@ -39,8 +39,9 @@ def over_units(
     comparisons: int,
     inflation: float = 1.0,
 ) -> Difference | None:
-    error, degrees = error_of_mean(differences, units, weights)
-    return _around(mean(differences, weights), error * inflation, degrees, comparisons, name)
+    """`inflation` multiplies the variance."""
+    error = error_of_mean(differences, Sampling(units, weights, inflation=inflation))
+    return _around(mean(differences, weights), error, comparisons, name)
 
 
 def over_folds(
@@ -54,7 +55,8 @@ def over_folds(
     count = len(differences)
     error = math.sqrt(differences.var(ddof=1) * (1 / count + 1 / (folds - 1)))
     estimate = float(np.average(differences, weights=rows))
-    return _around(estimate, error, count - 1, comparisons, "Nadeau-Bengio corrected over folds")
+    method = "Nadeau-Bengio corrected over folds"
+    return _around(estimate, StandardError(error, count - 1), comparisons, method)
 
 
 def between(
@@ -75,10 +77,8 @@ def between(
     for field, name in _UNEQUAL_FOLDS.items():
         if getattr(rows, field) is not None:
             # Nadeau and Bengio's factor, on an error that allows for folds of unequal size.
-            method, factor = (
-                f"paired over {name}, Nadeau-Bengio corrected",
-                math.sqrt(1 + folds / (folds - 1)),
-            )
+            method = f"paired over {name}, Nadeau-Bengio corrected"
+            factor = 1 + folds / (folds - 1)
             return over_units(differences, codes, weights, method, comparisons, factor)
     sizes = np.bincount(codes, weights)
     means = np.bincount(codes, differences if weights is None else differences * weights) / sizes
@@ -86,10 +86,10 @@ def between(
 
 
 def _around(
-    estimate: float, error: float, degrees: int, comparisons: int, method: str
+    estimate: float, error: StandardError, comparisons: int, method: str
 ) -> Difference | None:
-    if not degrees:
+    half = error.half_width(comparisons)
+    if math.isnan(half):
         return None
-    half = t_quantile(degrees, comparisons) * error
     method += f", widened for {comparisons} comparisons" if comparisons > 1 else ""
     return Difference(estimate, estimate - half, estimate + half, method)

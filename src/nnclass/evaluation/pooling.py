@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 lazy from scipy.optimize import minimize_scalar
 
-from nnclass.evaluation.intervals import Interval, Z, t_quantile
+from nnclass.evaluation.intervals import t_quantile
+from nnclass.evaluation.score_types import Interval
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,10 @@ def pool(estimates: np.ndarray, errors: np.ndarray) -> Pooled:
     between = minimize_scalar(deviance, bounds=bounds, options={"xatol": 1e-10}).x ** 2
     precisions = 1 / (errors**2 + between)
     estimate, variance = float(np.average(estimates, weights=precisions)), 1 / precisions.sum()
-    half = Z * float(np.sqrt(variance))
+    # The spread between a few sites is itself unsure (Knapp and Hartung, 2003).
+    degrees = len(estimates) - 1
+    variance *= max(1, precisions @ (estimates - estimate) ** 2 / degrees)
+    half = t_quantile(degrees) * float(np.sqrt(variance))
     if len(estimates) < 3:
         return Pooled(estimate, [estimate - half, estimate + half], None)
     reach = t_quantile(len(estimates) - 2) * float(np.sqrt(variance + between))

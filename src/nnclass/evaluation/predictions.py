@@ -1,6 +1,6 @@
 """Log-probabilities beside the truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from nnclass.data.rows import RowFields
 from nnclass.data.spelling import joined
 from nnclass.data.weights import Weights
+from nnclass.evaluation.intervals import Sampling
 from nnclass.models.loss import row_losses
 
 
@@ -26,12 +27,14 @@ class Predictions:
     classes: list[str]
     log_probabilities: np.ndarray
     rows: RowFields
+    noise_share: float = 0.0  # Of the spread of out-of-fold risks, what the luck of training adds.
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, chosen: np.ndarray) -> Predictions:
-        return Predictions(self.classes, self.log_probabilities[chosen], self.rows.take(chosen))
+        log_probabilities = self.log_probabilities[chosen]
+        return replace(self, log_probabilities=log_probabilities, rows=self.rows.take(chosen))
 
     @property
     def ids(self) -> pa.Array:
@@ -76,6 +79,26 @@ class Predictions:
         return np.unique(repeat * (fold.max() + 1) + fold, return_inverse=True)[1]
 
     @cached_property
+    def sampling(self) -> Sampling:
+        return Sampling(self.units, self.weights, self.fold_codes, 1 + self.noise_share)
+
+    def beside(self, final: Predictions) -> Predictions:
+        """Out-of-fold predictions with their `noise_share`, given the model of all rows' own.
+
+        Each pair of rows in two folds meets twice, as either trains the model that scores the
+        other. So whatever part of a score comes from the luck of training has twice the variance
+        that independent rows would give it. Leaving out one of k folds shows 1 / k of that luck.
+        """
+        folds, repeat = self.fold_codes, self.rows.repeat
+        if folds is None or repeat is None or self.rows.times is not None:
+            return self  # Forward in time, the later row never trains the earlier one's model.
+        repeats = int(repeat.max())
+        changes = self.probabilities - np.tile(final.probabilities, (repeats, 1))
+        luck, spread = (_variance_within(each, folds) for each in (changes, self.probabilities))
+        count = (folds.max() + 1) / repeats
+        return replace(self, noise_share=min(1.0, count * luck / spread) if spread else 0.0)
+
+    @cached_property
     def id_order(self) -> np.ndarray:
         """An order that two runs on the same rows share."""
         keys = {"id": self.ids, "actual": pa.array(self.classes).take(self.actual)}
@@ -97,3 +120,9 @@ class Predictions:
         if self.fold_codes is None:
             return None
         return sha256(self.fold_codes[self.id_order].astype("<i8").tobytes()).hexdigest()[:16]
+
+
+def _variance_within(values: np.ndarray, folds: np.ndarray) -> float:
+    """The squared distances of (rows, classes) from their folds' means, summed."""
+    means = np.array([np.bincount(folds, column) for column in values.T]) / np.bincount(folds)
+    return float(np.square(values - means.T[folds]).sum())

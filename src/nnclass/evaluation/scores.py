@@ -6,19 +6,34 @@ import numpy as np
 
 from nnclass.data.encoding.base import MISSING
 from nnclass.data.weights import among, mean
-from nnclass.evaluation.calibration import Estimate, calibration
+from nnclass.evaluation.calibration import (
+    NO_SLOPE,
+    Coefficient,
+    calibration_intercept,
+    calibration_line,
+)
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.discrimination import auc
-from nnclass.evaluation.intervals import loss_interval, proportion_interval
+from nnclass.evaluation.intervals import Sampling, loss_interval, proportion_interval
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.score_types import (
+    TOO_FEW_UNITS,
     BasicScores,
     ClassScores,
     FoldScores,
     FullScores,
+    Interval,
     StageScores,
 )
 from nnclass.models.loss import cross_entropy, row_losses
+
+type _Score = tuple[float, Interval] | str  # Or why it is undefined.
+_OF_RISKS = "auc", "calibration_intercept", "calibration_slope", "calibration_line_intercept"
+_PERFECT_RANKING = "no pair of rows is out of order, so they cannot show how often one would be"
+_NO_MIXED_FOLD = (
+    "no fold holds rows both in and out of this class, and two folds' risks cannot be ranked "
+    "together; use fewer, larger folds"
+)
 
 
 def basic_scores(
@@ -44,18 +59,18 @@ def full_scores(
     assigned: np.ndarray,
     rule: Rule,
     baseline: np.ndarray,
-    units: np.ndarray | None,
+    sampling: Sampling,
 ) -> FullScores:
     """With intervals and scores per class, which mean something only on rows not trained on."""
-    actual, weights = predictions.actual, predictions.weights
+    actual = predictions.actual
     return {
         **basic_scores(predictions, assigned, rule, baseline),
-        "cross_entropy_interval": loss_interval(predictions.losses, units, weights),
-        "misclassification_interval": proportion_interval(assigned != actual, units, weights),
-        "brier_interval": loss_interval(squared_errors(predictions), units, weights),
-        "expected_cost_interval": loss_interval(rule.costs[actual, assigned], units, weights),
+        "cross_entropy_interval": loss_interval(predictions.losses, sampling),
+        "misclassification_interval": proportion_interval(assigned != actual, sampling),
+        "brier_interval": loss_interval(squared_errors(predictions), sampling),
+        "expected_cost_interval": loss_interval(rule.costs[actual, assigned], sampling),
         "per_class": {
-            name: _class_scores(predictions, assigned, label, units)
+            name: _class_scores(predictions, assigned, label, sampling)
             for label, name in enumerate(predictions.classes)
         },
     }
@@ -69,44 +84,51 @@ def squared_errors(predictions: Predictions) -> np.ndarray:
 
 
 def _class_scores(
-    predictions: Predictions, assigned: np.ndarray, label: int, units: np.ndarray | None
+    predictions: Predictions, assigned: np.ndarray, label: int, sampling: Sampling
 ) -> ClassScores:
     positive, called = predictions.actual == label, assigned == label
-    scores: dict[str, Any] = {"rows": int(positive.sum())}
-    undefined = {}
-
-    def record(name: str, estimate: Estimate | None, reason: str) -> None:
-        scores[name], scores[f"{name}_interval"] = estimate or (None, None)
-        if estimate is None:
-            undefined[name] = reason
-
     one_sided = f"{'every' if positive.all() else 'no'} row is in this class"
+    found: dict[str, _Score] = dict.fromkeys(_OF_RISKS, one_sided)
     if positive.any() and not positive.all():
-        logits = predictions.logits(label)
-        record("auc", auc(logits, positive, units, predictions.weights), "")
-        for name, estimate in calibration(logits, positive, units, predictions.weights).items():
-            record(name, estimate, "the predictions are constant, or separate this class perfectly")
-    else:
-        for name in (
-            "auc",
-            "calibration_intercept",
-            "calibration_slope",
-            "calibration_line_intercept",
-        ):
-            record(name, None, one_sided)
+        found = _scores_of_risks(predictions.logits(label), positive, sampling)
     for name, chosen, reason in (
         ("sensitivity", positive, one_sided),
         ("specificity", ~positive, one_sided),
         ("ppv", called, "no row is assigned to this class"),
         ("npv", ~called, "every row is assigned to this class"),
     ):
-        hits = (positive == called)[chosen]
-        within, weights = among(units, chosen), among(predictions.weights, chosen)
-        estimate = (
-            (mean(hits, weights), proportion_interval(hits, within, weights)) if len(hits) else None
-        )
-        record(name, estimate, reason)
+        hits, among_chosen = (positive == called)[chosen], sampling.among(chosen)
+        found[name] = reason
+        if len(hits):
+            found[name] = mean(hits, among_chosen.weights), proportion_interval(hits, among_chosen)
+
+    scores: dict[str, Any] = {"rows": int(positive.sum())}
+    undefined = {}
+    for name, score in found.items():
+        scores[name], scores[f"{name}_interval"] = (None, None) if isinstance(score, str) else score
+        if isinstance(score, str):
+            undefined[name] = score
+        elif score[1] is None:
+            is_perfect = name == "auc" and score[0] in (0, 1)
+            undefined[f"{name}_interval"] = _PERFECT_RANKING if is_perfect else TOO_FEW_UNITS
     return cast(ClassScores, scores | {"undefined": undefined})
+
+
+def _scores_of_risks(
+    logits: np.ndarray, positive: np.ndarray, sampling: Sampling
+) -> dict[str, _Score]:
+    def with_interval(coefficient: Coefficient) -> _Score:
+        return coefficient.estimate, coefficient.error.around(coefficient.estimate)
+
+    found: dict[str, _Score] = dict.fromkeys(_OF_RISKS, _NO_MIXED_FOLD)
+    intercept = calibration_intercept(logits, positive, sampling)
+    found["calibration_intercept"] = with_interval(intercept) if intercept else NO_SLOPE
+    if ranking := auc(logits, positive, sampling):
+        found["auc"] = ranking.area, ranking.interval(positive, sampling)
+        line = calibration_line(logits, positive, sampling)
+        ends = (line, line) if isinstance(line, str) else map(with_interval, line)
+        found["calibration_line_intercept"], found["calibration_slope"] = ends
+    return found
 
 
 def stage_scores(predictions: Predictions, order: list[int]) -> list[StageScores]:
@@ -117,14 +139,12 @@ def stage_scores(predictions: Predictions, order: list[int]) -> list[StageScores
         own, later = log_p[:, label], np.logaddexp.reduce(log_p[:, order[place + 1 :]], axis=1)
         stage_log_p = np.column_stack([later, own]) - np.logaddexp(own, later)[:, None]
         losses = row_losses(stage_log_p, (predictions.actual == label).astype(int))[reached]
-        units, weights = among(predictions.units, reached), among(predictions.weights, reached)
+        sampling = predictions.sampling.among(reached)
         stage: StageScores = {
             "class": predictions.classes[label],
             "rows": len(losses),
-            "cross_entropy": mean(losses, weights) if len(losses) else None,
-            "cross_entropy_interval": loss_interval(losses, units, weights)
-            if len(losses)
-            else None,
+            "cross_entropy": mean(losses, sampling.weights) if len(losses) else None,
+            "cross_entropy_interval": loss_interval(losses, sampling) if len(losses) else None,
         }
         if not len(losses):
             stage["undefined"] = {"cross_entropy": "no row reaches this stage"}
@@ -140,9 +160,9 @@ def subgroup_scores(
     scores = {}
     for code, name in sorted(enumerate(encoded.dictionary.to_pylist()), key=lambda pair: pair[1]):
         rows = np.flatnonzero(encoded.indices.to_numpy() == code)
-        units = None if predictions.units is None else predictions.units[rows]
+        sampling = predictions.sampling.among(rows)
         scores[name or MISSING] = full_scores(
-            predictions.take(rows), assigned[rows], rule, baseline[rows], units
+            predictions.take(rows), assigned[rows], rule, baseline[rows], sampling
         )
     return scores
 

@@ -9,9 +9,9 @@ from scipy.special import expit, logit
 
 from nnclass.data.spelling import sort_labels
 from nnclass.data.weights import mean
-from nnclass.evaluation.calibration import calibration
-from nnclass.evaluation.discrimination import auc_and_error
-from nnclass.evaluation.intervals import Z, error_of_mean
+from nnclass.evaluation.calibration import calibration_line
+from nnclass.evaluation.discrimination import auc
+from nnclass.evaluation.intervals import Sampling, StandardError, error_of_mean
 from nnclass.evaluation.pooling import pool
 from nnclass.evaluation.predictions import Predictions, scored_labels
 from nnclass.models.fitted import Records
@@ -23,7 +23,7 @@ SCORES: dict[str, Callable[[float], float]] = {
     "calibration_slope": float,
     "observed_expected": np.exp,
 }
-type OnScale = dict[str, tuple[float, float]]  # An estimate and its standard error.
+type OnScale = dict[str, tuple[float, StandardError]]
 
 
 def site_records(test: Predictions) -> Records:
@@ -37,14 +37,15 @@ def site_records(test: Predictions) -> Records:
         found = {name: _scores(own, label) for name, own in sites.items()}
         for name, own in sites.items():
             ends = {
-                key: [value, value - Z * error, value + Z * error]
+                key: [value, *(error.around(value) or [])]
                 for key, (value, error) in found[name].items()
             }
             records.append(_record(name, own, label, ends, _why_undefined(own, label)))
         ends = {}
         for key in SCORES:
-            if len(usable := np.array([own[key] for own in found.values() if key in own])) > 1:
-                joint = pool(*usable.T)
+            usable = [scores[key] for scores in found.values() if key in scores]
+            if len(usable) > 1:
+                joint = pool(*np.array([(value, error.value) for value, error in usable]).T)
                 ends[key] = [joint.estimate, *joint.interval, *(joint.new_site or [])]
         pooled.append(_record(POOLED, test, label, ends, "fewer than two sites have this score"))
     return records + pooled
@@ -53,26 +54,29 @@ def site_records(test: Predictions) -> Records:
 def _scores(site: Predictions, label: int) -> OnScale:
     positive = site.actual == label
     found: OnScale = {}
-    if positive.all() or not positive.any():
+    logits, sampling = site.logits(label), Sampling(site.units, site.weights)
+    ranking = auc(logits, positive, sampling)
+    if ranking is None:
         return found
-    logits, units, weights = site.logits(label), site.units, site.weights
-    area, error = auc_and_error(logits, positive, units, weights)
-    if 0 < area < 1:
-        found["auc"] = logit(area), error / (area * (1 - area))
-    slope = calibration(logits, positive, units, weights)["calibration_slope"]
-    if slope and slope[1]:
-        found["calibration_slope"] = slope[0], (slope[1][1] - slope[0]) / Z
-    observed, expected = mean(positive, weights), mean(site.probabilities[:, label], weights)
-    error = error_of_mean(positive.astype(float), units, weights)[0]
-    found["observed_expected"] = math.log(observed / max(expected, 1e-300)), error / observed
-    return {key: pair for key, pair in found.items() if pair[1] > 0}
+    if 0 < (area := ranking.area) < 1:
+        error = ranking.error(positive, sampling)
+        found["auc"] = logit(area), error._replace(value=error.value / (area * (1 - area)))
+    line = calibration_line(logits, positive, sampling)
+    if not isinstance(line, str):
+        found["calibration_slope"] = line[1].estimate, line[1].error
+    observed = mean(positive, site.weights)
+    expected = mean(site.probabilities[:, label], site.weights)
+    error = error_of_mean(positive.astype(float), sampling)
+    ratio = math.log(observed / max(expected, 1e-300))
+    found["observed_expected"] = ratio, error._replace(value=error.value / observed)
+    return {key: pair for key, pair in found.items() if pair[1].half_width() > 0}
 
 
 def _why_undefined(site: Predictions, label: int) -> str:
     events = int((site.actual == label).sum())
     if events in (0, len(site)):
         return "every row is an event" if events else "no events"
-    return "too few events, or the predictions separate them perfectly"
+    return "too few events or groups, or the predictions separate them perfectly"
 
 
 def _record(

@@ -89,6 +89,11 @@ def _stage_request(request: FitRequest, order: list[int], place: int) -> FitRequ
         labels = (sample.labels == order[place]).astype(np.int32)
         return replace(sample, rows=replace(sample.rows, labels=labels)) if len(labels) else None
 
+    def imputed() -> EncodedSample:
+        sample = reaching(request.imputed() if request.imputed else None)
+        assert sample is not None
+        return sample
+
     return request.child(
         (place,),
         1 / (len(order) - 1),
@@ -96,6 +101,7 @@ def _stage_request(request: FitRequest, order: list[int], place: int) -> FitRequ
         train=reaching(request.train),
         validation=reaching(request.validation),
         watched=reaching(request.watched),
+        imputed=imputed if request.imputed else None,
     )
 
 

@@ -12,6 +12,7 @@ from nnclass.notices import Notice
 type Records = list[dict[str, Any]]
 type RecordKind = Literal[
     "coefficients",
+    "equation",
     "fit",
     "joint_tests",
     "contrasts",

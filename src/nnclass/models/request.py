@@ -1,5 +1,6 @@
 """What every kind of model is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -27,6 +28,9 @@ class FitRequest:
     watched: EncodedSample | None = None  # Test rows, for the loss curve and nothing else.
     parameter_budget: float | None = None  # What the size guideline allows a chain's stage.
     inference: Inferred = "all"
+    # Gives `train` with its blanks multiply imputed, where they were filled with medians. Those
+    # serve for predicting, but would bias odds ratios.
+    imputed: Callable[[], EncodedSample] | None = None
     sizes_only: bool = False  # Skip the training, to show what would be fitted.
 
     def random(self, *position: int) -> np.random.Generator:
@@ -35,4 +39,5 @@ class FitRequest:
 
     def child(self, position: tuple[int, ...], work_fraction: float, **changes: Any) -> Self:
         progress = self.progress.part(work_fraction)
+        changes = {"imputed": None} | changes  # A model within another has its own rows.
         return replace(self, seed=self.seed + position, progress=progress, **changes)

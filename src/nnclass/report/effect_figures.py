@@ -48,7 +48,7 @@ def curves_figure(curves: pd.DataFrame, classes: list[str]) -> Figure:
             axes.plot(x, ratio, label=f" {short(given, 30)}", **line_style(at))
         if len(settings) > 1:
             axes.legend(fontsize=7, loc="upper center", borderaxespad=0)
-        ratios = table[_ENDS].clip(*_ODDS_RANGE)
+        ratios = table[_ENDS].ffill(axis=1).clip(*_ODDS_RANGE)
         low = max(ratios["odds_ratio_low"].min(), ratios["odds_ratio"].min() / 4)
         high = min(ratios["odds_ratio_high"].max(), ratios["odds_ratio"].max() * 4)
         low, high = min(low, 0.5), max(high, 2)
@@ -62,7 +62,9 @@ def curves_figure(curves: pd.DataFrame, classes: list[str]) -> Figure:
 
 
 def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
-    strength = coefficients["z"].abs().groupby(coefficients["term"], sort=False).max()
+    # Without a standard error, as under a penalty, the largest ratios stand for the strongest.
+    evidence = coefficients["z"].fillna(np.log(coefficients["odds_ratio"]) / 1e6).fillna(0)
+    strength = evidence.abs().groupby(coefficients["term"], sort=False).max()
     terms = list(strength.index[strength.index.isin(strength.nlargest(_MOST_ROWS).index)])
     names, groups = (
         [short(term, 44) for term in terms],
@@ -85,9 +87,10 @@ def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
             cut = np.flatnonzero(ends == edge)
             axes.plot([edge] * len(cut), cut, marker, color=shade, markersize=4)
         axes.set_xscale("log")
-        limits = min(0.5, low.min() / 1.3), max(2, high.max() * 1.3)
+        limits = min(0.5, low.fillna(ratio).min() / 1.3), max(2, high.fillna(ratio).max() * 1.3)
         plain_log_ticks(axes.xaxis, *limits)
         note = f"\n{len(terms)} strongest of {len(strength)} terms"
         note = note if len(terms) < len(strength) else ""
-        axes.set(xlim=limits, xlabel=f"Odds ratio, 95% interval{note}", title=short(label))
+        what = "Odds ratio, 95% interval" if low.notna().any() else "Odds ratio, with no interval"
+        axes.set(xlim=limits, xlabel=what + note, title=short(label))
     return figure

@@ -26,14 +26,20 @@ _CODED = "# The columns are in the cirrhosis coding, which the manual's Methods 
 _IMPUTED = (
     "# This is for rows with no blanks. `nnclass predict` fills those from the other columns."
 )
+_NOT_ODDS_RATIOS = [
+    "# This equation predicts, and makes use of which cells are blank. That biases its terms",
+    "# as odds ratios, so those in coefficients.csv are from another fit, with the blanks imputed.",
+]
 _DATE = "# A year has its fraction, as in 2020.5 for the start of July."
 
 
-def equation_file(pipeline: Pipeline) -> Files:
+def equation_file(pipeline: Pipeline, has_other_odds_ratios: bool = False) -> Files:
     """None unless the model is made of logistic regressions alone."""
     if not _is_logistic(pipeline.model):
         return {}
     lines = _HEADING + [_CODED] * bool(pipeline.layout.coding)
+    if has_other_odds_ratios:
+        lines += _NOT_ODDS_RATIOS
     lines += [_IMPUTED] * bool(pipeline.encoder.imputer) + [""]
     inputs = (line for column in pipeline.encoder.columns for line in _inputs(column))
     number = 0

@@ -3,7 +3,9 @@
 from typing import Any
 
 from nnclass.errors import counted, listed, quoted
+from nnclass.evaluation.score_types import CROSS_VALIDATION
 from nnclass.notices import Kind, serious
+from nnclass.report.tables import ranked_within
 from nnclass.report.text import with_interval
 from nnclass.results.format import records_file
 from nnclass.results.result import Result
@@ -90,8 +92,15 @@ def _how_well(result: Result) -> str:
         faults += [below] * (ends[1] < ideal) + [above] * (ends[0] > ideal)
     risks = " and ".join(faults) or "not clearly off, though a small study cannot show much"
     risks = risks if faults or test["rows"] < 1000 else "not clearly off"
+    if not faults and own["calibration_slope_interval"] is None:
+        risks = "not fully checked, as the calibration slope has no interval"
+    where = (
+        " at one site"
+        if ranked_within(result.metrics) and result.has(records_file("sites"))
+        else ""
+    )
     return (
-        f"Of one row from each class, it gives the {quoted(classes[1])} row the higher risk "
+        f"Of one row from each class{where}, it gives the {quoted(classes[1])} row the higher risk "
         f"{with_interval(own, 'auc', '.0%')} of the time; 50% is chance. Its risks are {risks}. "
         f"{errors} Ranges are 95% intervals."
     )
@@ -138,14 +147,26 @@ def methods(result: Result) -> str:
         parts.append(f"{how} were weighted by {quoted(dataset['weight'])}.")
     parts.append(_how_checked(result))
     parts.append(
-        "We report cross-entropy, the Brier score, the area under the ROC curve (DeLong's "
-        "interval), and the calibration intercept and slope, with 95% intervals."
+        "We report cross-entropy, the Brier score, the area under the ROC curve (AUC), and the "
+        "calibration intercept and slope, with 95% intervals."
     )
+    if within := ranked_within(metrics):
+        parts.append(within.replace(" are ", " were "))
     if result.has(records_file("sites")):
-        parts.append("Sites' scores were pooled by random-effects meta-analysis (REML).")
+        parts.append("Sites' scores were also pooled by random-effects meta-analysis (REML).")
     if result.has(records_file("optimism")):
-        parts.append(f"Optimism was estimated from {config['stability']} bootstrap samples.")
+        parts.append(_on_optimism(result))
     return " ".join([*parts, f"The software was nnclass {result.run['versions']['nnclass']}."])
+
+
+def _on_optimism(result: Result) -> str:
+    samples = f"{result.config['stability']} bootstrap samples"
+    if CROSS_VALIDATION in list(result.table("optimism").get("method", ())):
+        return (
+            "Optimism was estimated by cross-validation within the training rows, and the "
+            f"stability of the risks from {samples}."
+        )
+    return f"Optimism was estimated from {samples}."
 
 
 def _on_blanks(result: Result, impute: str) -> list[str]:
@@ -160,8 +181,8 @@ def _on_blanks(result: Result, impute: str) -> list[str]:
         return ["No training row had a missing predictor."]
     if impute == "median":
         return [
-            "A missing number was marked as such, and outside trees given the training median. A "
-            "missing category was a level of its own."
+            "For prediction, a missing number was marked as such, and outside trees given the "
+            "training median. A missing category was a level of its own."
         ]
     return [
         "Missing predictors in the training rows were multiply imputed by chained equations, with "
@@ -177,6 +198,13 @@ def _on_model(result: Result) -> list[str]:
     if result.has(records_file("fit")):
         ways = " and by ".join(dict.fromkeys(result.table("fit")["method"]))
         parts.append(f"Logistic coefficients were estimated by {ways}.")
+        if "odds_ratios_by" in (fits := result.table("fit")):
+            ways = " and by ".join(fits["odds_ratios_by"].dropna().unique())
+            parts.append(
+                "Odds ratios and tests came from a second fit, in which missing predictors were "
+                "multiply imputed by chained equations with predictive mean matching, assuming "
+                f"that they were missing at random. That fit was by {ways}."
+            )
     if knots := getattr(result.pipeline.model, "knots", None):
         terms = zip(result.pipeline.encoder.terms, knots, strict=True)
         bent = [

@@ -75,17 +75,20 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
         "calibration",
         "Observed against predicted in held-out rows: a smooth curve with a 95% band, and equal "
         "bins as dots. A calibrated model follows the diagonal. The bars below count the rows at "
-        "each risk: up for those in the class, down for the rest.",
+        "each risk: up for those in the class, down for the rest. Under folds, the curve and the "
+        "dots leave out differences between the folds' rates.",
         lambda run: run.has_class_scores,
         lambda run: score_figures.calibration_figure(
-            run.result.test, run.result.metrics["test"]["per_class"]
+            run.result.test.beside(run.result.train), run.result.metrics["test"]["per_class"]
         ),
     ),
     FigureEntry(
         "roc",
         "Each point is one threshold, on held-out rows. Nearer the top left is better, and the "
-        "diagonal is chance.",
-        lambda run: run.has_class_scores,
+        "diagonal is chance. Under folds, it is the mean of the folds' curves.",
+        lambda run: score_figures.ranked_classes(
+            run.result.test, run.result.metrics["test"]["per_class"]
+        ),
         lambda run: score_figures.roc_figure(
             run.result.test, run.result.metrics["test"]["per_class"]
         ),
@@ -141,7 +144,7 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
     FigureEntry(
         "curves",
         "The odds at each value of a splined or interacting predictor, over those at its median, "
-        "with a 95% band. A flat line is no effect. curves.csv has any that are not shown.",
+        "with any 95% band. A flat line is no effect. curves.csv has any that are not shown.",
         lambda run: run.has("curves"),
         lambda run: effect_figures.curves_figure(run.result.table("curves"), run.result.classes),
     ),

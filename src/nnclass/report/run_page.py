@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from string import ascii_lowercase
 from typing import Any
+
+import pandas as pd
 
 from nnclass.models.fitted import RecordKind
 from nnclass.notices import serious
 from nnclass.report import prose, tables
-from nnclass.report.figure_list import pictures
+from nnclass.report.figure_list import FigureEntry, pictures
 from nnclass.report.html import Block, Folded, Listing, page
-from nnclass.report.run_figures import FIGURES
+from nnclass.report.run_figures import FIGURES, DrawnRun
 from nnclass.report.text import TextTable, number, with_interval
 from nnclass.report.validation_tables import validation_tables
 from nnclass.results.format import CONFIG, EQUATION, FIGURES_FOLDER, Metrics, records_file
@@ -47,7 +50,8 @@ _HOW_TO_READ: dict[str, str] = {
     "lower quartile to their upper one.",
     "coefficients": "On the log-odds scale, against the first class. Those of a spline or an "
     "interaction cannot be read one by one.",
-    "fit": "Of fits to the same rows, a lower AIC or BIC is better.",
+    "fit": "This is the fit that predicts. Of fits to the same rows, a lower AIC or BIC is better. "
+    "Under a ridge penalty, they count effective parameters.",
     "members": "A member with more weight has more say.",
     "importance": "The rise in cross-entropy when a column is shuffled.",
 }
@@ -93,11 +97,24 @@ def run_page(result: Result, above: Mapping[str, str] | None = None) -> bytes:
             Listing("Config, with every default", result.read(CONFIG).decode()),
         ],
         f"{tables.held_out_name(metrics)} scores, with 95% intervals": _score_tables(metrics),
-        "Figures": pictures(FIGURES, figures),
+        "Figures": pictures(_with_sources(result), figures),
         "Methods, to edit into a paper": [prose.methods(result)],
         "Notices": [Folded(f"Routine notices ({len(routine)})", routine)] if routine else [],
     }
     return page(result.name, tables.answer(metrics), sections, above=above)
+
+
+def _with_sources(result: Result) -> list[FigureEntry[DrawnRun]]:
+    """The figures, where those of odds ratios say if they are not the equation's."""
+    if not result.has(records_file("equation")):
+        return FIGURES
+    source = "They are from multiple imputation of the blanks, not from the equation that predicts."
+    return [
+        replace(figure, caption=f"{figure.caption} {source}")
+        if figure.name in ("odds_ratios", "curves")
+        else figure
+        for figure in FIGURES
+    ]
 
 
 def _explained(table: TextTable, topic: str = "") -> TextTable:
@@ -111,8 +128,10 @@ def _score_tables(metrics: Metrics) -> list[Block]:
         "Calibration slope": "calibration_slope",
     }
     rates = {"Sensitivity": "sensitivity", "Specificity": "specificity", "PPV": "ppv", "NPV": "npv"}
+    probabilities = tables.per_class(metrics, "Probabilities", ranking, ".3f")
+    note = f"{tables.ranked_within(metrics)} {probabilities.note}".strip()
     blocks: list[Block] = [
-        _explained(tables.per_class(metrics, "Probabilities", ranking, ".3f")),
+        _explained(replace(probabilities, note=note)),
         _explained(tables.per_class(metrics, "Assigned classes", rates, ".2f")),
     ]
     test = metrics["test"]
@@ -145,14 +164,29 @@ def _all_stored(result: Result, titles: dict[RecordKind, str]) -> list[TextTable
     return [_stored(result, *each) for each in titles.items() if result.has(records_file(each[0]))]
 
 
+def _with_footnotes(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """A `note` on every row is said once. Others get a letter, and are said below the table."""
+    if "note" not in frame:
+        return frame, []
+    notes = frame["note"].fillna("")
+    if notes.nunique() == 1:
+        return frame.drop(columns="note"), [notes.iloc[0]]
+    letters = dict(zip(notes[notes != ""].unique(), ascii_lowercase, strict=False))
+    footnotes = [f"({letter}) {note}" for note, letter in letters.items()]
+    return frame.assign(note=notes.map(letters).fillna("")), footnotes
+
+
 def _stored(result: Result, name: RecordKind, title: str) -> TextTable:
     frame = result.table(name).dropna(axis=1, how="all")
+    frame, notes = _with_footnotes(frame)
     frame = frame.loc[:, (frame != "").any()]
     if name in ("coefficients", "contrasts"):
         unneeded = ["part", "z", *["class"] * (len(result.classes) == 2)]
         frame = frame.drop(columns=unneeded, errors="ignore")
     if name == "joint_tests" and "part" in frame:
         frame.insert(0, "part", frame.pop("part"))
+    if name == "fit":
+        frame = frame.drop(columns="odds_ratios_by", errors="ignore")
     if name == "sweep":
         frame = frame.filter(["rank", "point", "cross_entropy", "std_error", "error"])
     texts = [at for at, kind in enumerate(frame.dtypes) if kind.kind not in "if"]
@@ -167,11 +201,13 @@ def _stored(result: Result, name: RecordKind, title: str) -> TextTable:
             else str(value)
         )
 
+    if len(frame) > _MOST_ROWS:
+        notes.append(f"The rest is in {records_file(name)}.")
     table = TextTable(
         title,
         headers,
         [[cell(value) for value in row] for row in frame[:_MOST_ROWS].itertuples(index=False)],
-        f"The rest is in {records_file(name)}." if len(frame) > _MOST_ROWS else "",
+        " ".join(notes),
         tuple(texts),
         len(frame) > 40 if name == "characteristics" else None,
     )

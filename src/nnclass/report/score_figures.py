@@ -29,6 +29,12 @@ def described_classes(test: Predictions) -> list[int]:
     return sorted(int(label) for label in labels if 0 < counts[label] < len(test))
 
 
+def ranked_classes(test: Predictions, scores: dict[str, ClassScores]) -> list[int]:
+    """Those of them that have an AUC."""
+    labels = described_classes(test)
+    return [label for label in labels if scores[test.classes[label]]["auc"] is not None]
+
+
 def confusion_figure(metrics: Metrics) -> Figure:
     names = [short(name, 18) for name in metrics["classes"]]
     side, room = float(np.clip(0.45 * len(names), 2.3, 7)), room_for(names)
@@ -59,7 +65,7 @@ def confusion_figure(metrics: Metrics) -> Figure:
 
 
 def roc_figure(test: Predictions, scores: dict[str, ClassScores]) -> Figure:
-    labels = described_classes(test)
+    labels = ranked_classes(test, scores)
     styles = {at: line_style(at) if len(labels) > 1 else {"color": colour(at)} for at in labels}
     legend = [
         (f"{short(name, 20)}: AUC {scores[name]['auc']:.3f}", styles[label])
@@ -69,7 +75,7 @@ def roc_figure(test: Predictions, scores: dict[str, ClassScores]) -> Figure:
     axes.plot([0, 1], [0, 1], **GUIDE)
     for label in labels:
         axes.plot(
-            *roc_curve(test.logits(label), test.actual == label, test.weights), **styles[label]
+            *roc_curve(test.logits(label), test.actual == label, test.sampling), **styles[label]
         )
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.01, 1), ylim=(0, 1.01))
     axes.set_title("Each class against the rest")
@@ -85,13 +91,13 @@ def calibration_figure(test: Predictions, scores: dict[str, ClassScores]) -> Fig
             test.probabilities[:, label],
             test.actual == label,
         )
-        points = reliability(risks, positive, test.units, test.weights)
-        top = min(1.0, 1.1 * max(points[:, :2].max(), np.quantile(risks, 0.995)))
+        curve, points = _smooth(test, label) or (None, reliability(risks, positive, test.sampling))
+        top = min(1.0, 1.1 * max(points.max(), np.quantile(risks, 0.995)))
         axes.plot([0, top], [0, top], **GUIDE)
-        if (curve := _smooth(test, label)) is not None:
+        if curve is not None:
             axes.fill_between(curve[0], *curve[2:], color=colour(label), alpha=0.2, linewidth=0)
             axes.plot(*curve[:2], color=colour(label))
-        axes.plot(*points.T[:2], "o", color=INK, markersize=3, clip_on=False)
+        axes.plot(*points, "o", color=INK, markersize=3, clip_on=False)
         edges, base = np.linspace(0, top, 41), -0.1 * top
         for rows, side, shade in (positive, 1, colour(label)), (~positive, -1, GUIDE["color"]):
             counts = np.histogram(
@@ -108,8 +114,8 @@ def calibration_figure(test: Predictions, scores: dict[str, ClassScores]) -> Fig
     return figure
 
 
-def _smooth(test: Predictions, label: int) -> np.ndarray | None:
-    return smooth_calibration(test.logits(label), test.actual == label, test.units, test.weights)
+def _smooth(test: Predictions, label: int) -> tuple[np.ndarray, np.ndarray] | None:
+    return smooth_calibration(test.logits(label), test.actual == label, test.sampling)
 
 
 def decision_curve_figure(test: Predictions) -> Figure:
@@ -156,8 +162,10 @@ def overlay_figure(runs: Runs) -> Figure:
             axes.locator_params(nbins=4)
         for at, (_, test) in enumerate(runs):
             style = line_style(at) | {"linewidth": 1.1}
-            roc.plot(*roc_curve(test.logits(label), test.actual == label, test.weights), **style)
+            false, true = roc_curve(test.logits(label), test.actual == label, test.sampling)
+            if true.any():
+                roc.plot(false, true, **style)
             decided.plot(_THRESHOLDS, _benefit(test, label), **style)
-            if (curve := _smooth(test, label)) is not None:
-                calibrated.plot(*curve[:2], **style)
+            if smooth := _smooth(test, label):
+                calibrated.plot(*smooth[0][:2], **style)
     return figure

@@ -2,12 +2,23 @@
 
 from nnclass.errors import counted
 from nnclass.evaluation.decisions import Rule
+from nnclass.evaluation.score_types import TOO_FEW_UNITS
 from nnclass.report.text import TextTable, number, with_interval
 from nnclass.results.format import Metrics, ModelSummary
+
+_FIRST_FORMAT_WITHIN_FOLDS = 3
 
 
 def held_out_name(metrics: Metrics) -> str:
     return "Out-of-fold" if metrics.get("folds") else "Test"
+
+
+def ranked_within(metrics: Metrics) -> str:
+    """What the AUC and the slope are of, where several models scored the rows."""
+    if not metrics.get("folds") or metrics["format"] < _FIRST_FORMAT_WITHIN_FOLDS:
+        return ""
+    part = "site" if metrics.get("scheme", "").startswith("leaving out") else "fold"
+    return f"AUC and calibration slope are measured within each {part}."
 
 
 def describe_data(metrics: Metrics) -> str:
@@ -37,8 +48,14 @@ def describe_model(model: ModelSummary) -> str:
 def answer(metrics: Metrics) -> str:
     test = metrics["test"]
     loss, baseline = test["cross_entropy"], test["baseline_cross_entropy"]
+    if test["against_baseline"]["verdict"] is None:
+        return (
+            f"{held_out_name(metrics)} cross-entropy is {number(loss)}, against the "
+            f"{number(baseline)} of predicting the class frequencies. There is no verdict: "
+            f"{TOO_FEW_UNITS}."
+        )
     verdict = {"better": "clearly better than", "worse": "clearly worse than"}.get(
-        test["against_baseline"]["verdict"] or "", "not clearly different from"
+        test["against_baseline"]["verdict"], "not clearly different from"
     )
     return (
         f"{held_out_name(metrics)} cross-entropy is {number(loss)}, {verdict} the "
@@ -62,7 +79,10 @@ def overall(metrics: Metrics) -> TextTable:
         ]
         for label, key, style in lines
     ]
-    return TextTable("", ["", "Training", f"{held_out_name(metrics)} (95% interval)"], rows)
+    headers = ["", "Training", f"{held_out_name(metrics)} (95% interval)"]
+    has_intervals = metrics["test"]["misclassification_interval"] is not None
+    note = "" if has_intervals else f"No interval can be given: {TOO_FEW_UNITS}."
+    return TextTable("", headers, rows, note)
 
 
 def confusion_with_rates(metrics: Metrics, most: int) -> TextTable:
@@ -80,6 +100,7 @@ def confusion_with_rates(metrics: Metrics, most: int) -> TextTable:
     ]
     corner = "True \\ assigned" if counted_columns else "Class"
     note = f"and {len(classes) - most} more in metrics.json" if len(classes) > most else ""
+    note = f"{note}\n{ranked_within(metrics)}".strip()
     return TextTable("", [corner, *(counted_columns or ["Rows"]), "Sensitivity", "AUC"], rows, note)
 
 
@@ -93,9 +114,9 @@ def per_class(metrics: Metrics, title: str, columns: dict[str, str], style: str)
         f"{name}: {reason}."
         for name, own in scores.items()
         for key, reason in own["undefined"].items()
-        if key in columns.values()
+        if key.removesuffix("_interval") in columns.values()
     )
-    note = " ".join(["A dash is undefined.", *reasons]) if reasons else ""
+    note = " ".join(["Some scores or intervals cannot be given.", *reasons]) if reasons else ""
     return TextTable(title, ["Class", "Rows", *columns], rows, note)
 
 

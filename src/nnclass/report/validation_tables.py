@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from nnclass.evaluation.score_types import BOOTSTRAP, CROSS_VALIDATION
 from nnclass.report.text import TextTable, number, span
 from nnclass.results.format import records_file
 from nnclass.results.result import Result
@@ -19,6 +20,11 @@ _TITLES = {
     "observed_expected": "Observed / expected",
 }
 SITE_SCORES = {key: _TITLES[key] for key in ("auc", "calibration_slope", "observed_expected")}
+_ON_OPTIMISM = {
+    BOOTSTRAP: "The corrected score is what the bootstrap expects on new rows from this source.",
+    CROSS_VALIDATION: "The corrected score is from cross-validation within the training rows. The "
+    "bootstrap would flatter a model that follows its own rows as closely as this one can.",
+}
 _SETS = {"then": "Development, held out", "now": "New rows", "updated": "Updated, cross-validated"}
 
 
@@ -91,5 +97,5 @@ def _sites(records: list[dict[str, Any]]) -> TextTable:
 def _optimism(records: list[dict[str, Any]]) -> TextTable:
     columns = "apparent", "optimism", "corrected"
     rows = [[_named(record), *(number(record[key]) for key in columns)] for record in records]
-    note = "The corrected score is what the bootstrap expects on new rows from the same source."
+    note = _ON_OPTIMISM[records[0].get("method", BOOTSTRAP)]
     return TextTable("Optimism", ["", *map(str.capitalize, columns)], rows, note)

@@ -4,20 +4,24 @@ import numpy as np
 
 from nnclass.data.dataset import Dataset
 from nnclass.data.encoding.kinds import looks_like_id, names_units
+from nnclass.data.rows import RowFields
 from nnclass.data.sample import EncodedSample, Sample
 from nnclass.data.splitting.outer import Split
 from nnclass.errors import counted, quoted
 from nnclass.models.fitted import PartSize
+from nnclass.models.logistic.sample_size import describe_rows, independent_share
 from nnclass.notices import Kind, Notice
 from nnclass.workflows.training import TrainedPipeline
 
 _GIVEAWAY = 0.1  # The fraction of the commonest class's errors that one column may leave.
 _SAMPLE_ROWS = 20_000
+_FEW_GROUPS = 10
 
 
 def about_rows(dataset: Dataset, split: Split, final: TrainedPipeline) -> list[Notice]:
     found = _giveaways(final.train) + _repeated_ids(dataset, split.train)
-    return found + _shared_rows(split, final) + _too_large(final.fitted.sizes)
+    found += _shared_rows(split, final) + few_groups((split.test or split.train).rows)
+    return found + _too_large(final.fitted.sizes, split.train.rows)
 
 
 def _giveaways(rows: EncodedSample) -> list[Notice]:
@@ -112,11 +116,24 @@ def _row_prints(sample: EncodedSample) -> np.ndarray:
     return np.array([prints, prints + sample.labels.astype(np.uint64)])
 
 
-def _too_large(sizes: list[PartSize]) -> list[Notice]:
-    found = []
+def _too_large(sizes: list[PartSize], rows: RowFields) -> list[Notice]:
+    found, share = [], independent_share(rows)
     for size in sizes:
-        if size.guideline and size.rows < size.guideline.rows:
-            text = f"{size.model} has only {size.rows:,} rows. {size.guideline.advice}"
+        if size.guideline and size.rows * share < size.guideline.rows:
+            text = (
+                f"{size.model} has only {describe_rows(size.rows, rows)}. {size.guideline.advice}"
+            )
             kind = Kind.SAMPLE_SIZE if size.guideline.is_rileys else Kind.FEW_ROWS
             found.append(Notice.of(kind, text).within(size.part))
     return found
+
+
+def few_groups(held_out: RowFields) -> list[Notice]:
+    """Of the rows that are scored."""
+    if held_out.groups is None or (count := len(held_out.groups.unique())) >= _FEW_GROUPS:
+        return []
+    text = (
+        f"The scores rest on only {counted(count, 'group')}. With so few clusters, tests and "
+        "intervals use t with few degrees of freedom, so they are wide, and some cannot be given."
+    )
+    return [Notice.of(Kind.FEW_GROUPS, text)]

@@ -7,7 +7,7 @@ import numpy as np
 from nnclass.config.loading import Experiment, Variants
 from nnclass.data.encoding.remarks import describe_columns
 from nnclass.errors import Problems
-from nnclass.models.logistic.sample_size import needed_for
+from nnclass.models.logistic.sample_size import describe_rows, independent_share, needed_for
 from nnclass.notices import Kind, Notice, serious_first
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
@@ -61,6 +61,10 @@ def _check(experiment: Experiment) -> Checked:
     if experiment.config.model.kind == "logistic" and sized.fitted.parameters:
         terms = sized.fitted.parameters // (len(classes) - 1) - 1
     needed = needed_for(terms, counts[0])
+    available = f"{len(split.train):,} with {counts[0].min():,}"
+    if split.train.rows.groups is not None or split.train.rows.weights is not None:
+        events = round(counts[0].min() * independent_share(split.train.rows))
+        available = f"{describe_rows(len(split.train), split.train.rows)} with {events:,}"
     blocks: list[str | TextTable] = [f"{experiment.where()} is valid.", f"Data   {dataset.source}"]
     if split.folds:
         blocks.append(f"Split  {len(split.folds) // spec.repeats} folds x {spec.repeats}")
@@ -68,7 +72,7 @@ def _check(experiment: Experiment) -> Checked:
         blocks.append(f"Sweep  {len(experiment.points)} points; the first is shown")
     blocks += [
         f"Model  {tables.describe_model(model)}",
-        f"Size   {needed} There are {len(split.train):,} with {counts[0].min():,}.",
+        f"Size   {needed} There are {available}.",
         TextTable("", ["Class", *samples], rows),
         tables.columns(describe_columns(sized.pipeline.encoder, dataset.roles.predictors)),
     ]

@@ -186,7 +186,7 @@ def _trained_on(stored: Result, sample: Sample, content: str | None) -> tuple[in
 def _as_it_is(stored: Result, now: Predictions) -> Any:
     counts, rule = stored.training_counts, stored.rule
     baseline = np.broadcast_to(np.log(counts / counts.sum()), now.probabilities.shape)
-    return scores.full_scores(now, rule.assign(now.probabilities), rule, baseline, now.units)
+    return scores.full_scores(now, rule.assign(now.probabilities), rule, baseline, now.sampling)
 
 
 def _describe(

@@ -20,7 +20,7 @@ from nnclass.results.result import content_hash
 def score(files: Files, fit: FitRecord, spec: DecisionSpec | None, where: str) -> Files:
     classes, stored = fit["facts"]["classes"], files[names.PREDICTIONS_NPZ]
     sets = {name: prediction_files.from_npz(stored, name, classes) for name in ("train", "test")}
-    train, test = sets.values()
+    train, test = sets["train"], sets["test"].beside(sets["train"])
     counts = train.rows.class_sizes(len(classes))
     rule = rule_for(spec, classes, counts, where)
 
@@ -69,7 +69,7 @@ def _held_out_scores(
     stages: list[int] | None,
 ) -> HeldOutScores:
     found: HeldOutScores = {
-        **scores.full_scores(test, assigned, rule, baseline, test.units),
+        **scores.full_scores(test, assigned, rule, baseline, test.sampling),
         "against_baseline": {"verdict": None},
     }
     if gap := paired.between(test, test.losses - row_losses(baseline, test.actual)):

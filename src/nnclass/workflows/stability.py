@@ -1,5 +1,6 @@
 """Refitting the whole procedure on bootstrap samples: its optimism, and how far risks move."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,10 +8,16 @@ import pyarrow as pa
 
 from nnclass.data.sample import Sample
 from nnclass.data.splitting.ids import id_order
-from nnclass.data.splitting.splitters import GroupSplitter, RowSplitter
+from nnclass.data.splitting.splitters import GroupSplitter, Partition, RowSplitter
 from nnclass.errors import FitError, NNClassError
-from nnclass.evaluation.optimism import Scores, optimism_records, point_scores
+from nnclass.evaluation.optimism import (
+    Scores,
+    corrected_by_bootstrap,
+    optimism_records,
+    point_scores,
+)
 from nnclass.evaluation.predictions import Predictions, scored_labels
+from nnclass.evaluation.score_types import BOOTSTRAP, CROSS_VALIDATION
 from nnclass.models.fitted import RecordKind, Records
 from nnclass.notices import Kind, Notice
 from nnclass.parallel import Workers
@@ -19,6 +26,8 @@ from nnclass.workflows.training import Learner
 
 _FIRST_NUMBER = 1_000_000  # Past any fold's, so that seeds differ.
 _REFITS_IN_A_TASK = 5
+_FOLDS, _FEWEST_ROWS_IN_A_FOLD = 10, 10
+_REFITS_FOR_A_REPEAT, _MOST_REPEATS = 50, 5
 _FOLLOWED_ROWS, _FOLLOWED_REFITS, _STORED_REFITS = 400, 200, 25
 
 
@@ -28,6 +37,15 @@ class _Refits:
     sample: Sample
     numbers: range
     followed: np.ndarray
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class _Fold:
+    learner: Learner
+    sample: Sample
+    partition: Partition
+    number: int
     progress: Progress
 
 
@@ -49,6 +67,7 @@ def stability(
     if learner.layout.id:
         order = id_order(sample.rows.ids, sample.labels)
         sample, apparent = sample.take(order), apparent.take(order)
+    cross_validator = learner
     if isinstance(learner.splitter, RowSplitter):  # The copies of a row must stay on one side.
         learner = replace(learner, splitter=GroupSplitter())
     followed = np.sort(
@@ -77,11 +96,53 @@ def stability(
     )
     if 2 * len(failures) > refits:
         raise FitError(told, "Use a smaller model, or remove `stability`.")
+    scores = point_scores(apparent)
+    corrected = corrected_by_bootstrap(scores, optimisms) if learner.is_logistic else None
+    method = BOOTSTRAP if corrected else CROSS_VALIDATION
+    notices = [Notice.of(Kind.OTHER, told)] if failures else []
+    try:
+        corrected = corrected or _cross_validated(
+            cross_validator, sample, refits, workers, progress
+        )
+    except NNClassError as error:
+        corrected = dict.fromkeys(scores, math.nan)
+        text = f"No score is corrected for optimism, as cross-validation failed: {error.problem}"
+        notices.append(Notice.of(Kind.WITHHELD, text))
     records: dict[RecordKind, Records] = {
-        "optimism": optimism_records(point_scores(apparent), optimisms),
+        "optimism": optimism_records(scores, corrected, method),
         "instability": _instability_records(apparent.take(followed), np.array(risks)),
     }
-    return records, [Notice.of(Kind.OTHER, told)] * bool(failures)
+    return records, notices
+
+
+def _cross_validated(
+    learner: Learner, sample: Sample, refits: int, workers: Workers, progress: Progress
+) -> Scores:
+    """The scores in random folds of the training rows or groups, which hold for any model."""
+    count = int(np.clip(len(sample) // _FEWEST_ROWS_IN_A_FOLD, 2, _FOLDS))
+    repeats = min(math.ceil(refits / _REFITS_FOR_A_REPEAT), _MOST_REPEATS)
+    splitter = RowSplitter() if sample.rows.groups is None else GroupSplitter()
+    random = np.random.default_rng([learner.recipe.seed, _FIRST_NUMBER])
+    partitions = [
+        each for _ in range(repeats) for each in splitter.folds(sample.rows, count, random)
+    ]
+
+    tasks = [
+        _Fold(learner, sample, partition, 2 * _FIRST_NUMBER + number, progress.part(0))
+        for number, partition in enumerate(partitions)
+    ]
+    log_probabilities = np.vstack(list(workers.map(_predict_fold, tasks)))
+    held = [rows for _, rows in partitions]
+    folds = np.repeat(np.arange(1, len(held) + 1), [len(rows) for rows in held])
+    rows = replace(sample.rows.take(np.concatenate(held)), fold=folds, repeat=np.ones_like(folds))
+    return point_scores(Predictions(learner.layout.classes, log_probabilities, rows))
+
+
+def _predict_fold(task: _Fold, workers: Workers) -> np.ndarray:
+    train, test = map(task.sample.take, task.partition)
+    trained = task.learner.train(train, test, workers, task.progress, fold=task.number)
+    assert trained.test is not None
+    return trained.pipeline.apply(trained.test.design)
 
 
 def _refit(task: _Refits, workers: Workers) -> list[_Outcome | NNClassError]:
@@ -118,8 +179,10 @@ def _refit(task: _Refits, workers: Workers) -> list[_Outcome | NNClassError]:
             continue
         assert trained.test is not None
         on_all = replace(whole, log_probabilities=trained.pipeline.apply(trained.test.design))
-        own_scores, all_scores = point_scores(on_all.take(drawn)), point_scores(on_all)
-        optimism = {key: own_scores[key] - all_scores[key] for key in own_scores}
+        optimism: Scores = {}
+        if learner.is_logistic:
+            own_scores, all_scores = point_scores(on_all.take(drawn)), point_scores(on_all)
+            optimism = {key: own_scores[key] - all_scores[key] for key in own_scores}
         outcomes.append(_Outcome(optimism, on_all.probabilities[task.followed].astype(np.float32)))
         task.progress.reach(done / len(task.numbers))
     return outcomes

@@ -1,9 +1,11 @@
 """From labelled rows to a pipeline. Nothing here is shown a test row, except to draw its curve."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
+from nnclass.config.models import ModelSpec
 from nnclass.config.recipe import Recipe
 from nnclass.data.encoding.base import Roles, UnusualCells
 from nnclass.data.encoding.encoder import TableEncoder
@@ -47,11 +49,27 @@ class Learner:
     splitter: Splitter
     extra: Sample | None = None  # Rows that join any others.
 
+    @property
+    def is_logistic(self) -> bool:
+        """A logistic regression or a chain of them, whichever sweep point wins."""
+        return all(part.kind == "logistic" for part in self._parts)
+
+    @property
+    def _has_interactions(self) -> bool:
+        return any(part.kind == "logistic" and part.interactions for part in self._parts)
+
+    @property
+    def _parts(self) -> list[ModelSpec]:
+        """The model or its chain's stages, under each sweep point."""
+        points = self.recipe.sweep.points if self.recipe.sweep else []
+        parts: list[ModelSpec] = []
+        for model in self.recipe.model, *(point.model for point in points):
+            parts += [stage.model for stage in model.stages] if model.kind == "chain" else [model]
+        return parts
+
     def is_light(self, rows: int) -> bool:
         """Its fits are spent in Python, where threads only get in each other's way."""
-        stages = [stage.model for stage in getattr(self.recipe.model, "stages", ())]
-        are_logistic = all(each.kind == "logistic" for each in stages or [self.recipe.model])
-        return are_logistic and rows * len(self.roles.predictors) ** 2 < _LIGHT_WORK
+        return self.is_logistic and rows * len(self.roles.predictors) ** 2 < _LIGHT_WORK
 
     def train(
         self,
@@ -73,7 +91,7 @@ class Learner:
         unusual = UnusualCells() if fold else UnusualCells.of_new_rows()
         if self.roles.imputes:
             random = None if sizes_only else np.random.default_rng([recipe.seed, fold])
-            encoded = encoder.learn_imputer(encoded, random, workers)
+            encoded = encoder.learn_imputer(encoded, random, workers, self._has_interactions)
         encoded_test = None if test is None else encoder.encode(test, unusual)
         ordered = encoded
         if self.layout.id:  # So that sorting the file changes no minibatch and no inner fold.
@@ -91,6 +109,8 @@ class Learner:
             inference="nothing" if fold else inference,
             sizes_only=sizes_only,
         )
+        if encoder.fills_blanks and not fold:
+            request = replace(request, imputed=cache(partial(self._imputed, sample, workers)))
         spec, choice = recipe.model, None
         try:
             if recipe.sweep:
@@ -117,3 +137,10 @@ class Learner:
             )
             encoded = replace(encoded, rows=replace(encoded.rows, is_extra=None))
         return TrainedPipeline(pipeline, fitted, encoded, encoded_test, choice, notices, extra)
+
+    def _imputed(self, sample: Sample, workers: Workers) -> EncodedSample:
+        """These rows as `impute: multiple` would train on them."""
+        roles = replace(self.roles, imputes=True)
+        encoder, encoded = TableEncoder.learn(sample, roles, workers=workers)
+        random = np.random.default_rng([self.recipe.seed, 0])
+        return encoder.learn_imputer(encoded, random, workers, self._has_interactions)

@@ -84,6 +84,10 @@ class ColumnEncoder(Protocol):
     @property
     def variables(self) -> list[Variable]: ...
 
+    @property
+    def fills_blanks(self) -> bool:
+        """Some training cells had no value that could be imputed, and were marked instead."""
+
     def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
         """One array for each variable, with NaN or a negative code where it is to be filled."""
 

@@ -90,6 +90,10 @@ class CategoryEncoder:
         return [Variable(self.name, self.name, self._all_levels)]
 
     @property
+    def fills_blanks(self) -> bool:
+        return self.missing_rows > 0 and len(self.levels) > 1 and not self.is_imputed
+
+    @property
     def is_wide(self) -> bool:
         return len(self.levels) + self.pooled > WIDE_LEVELS
 

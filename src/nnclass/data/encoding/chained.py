@@ -14,13 +14,17 @@ _CYCLES, _DONORS, _MOST_DONORS = 5, 5, 20_000
 
 
 def draw_blanks(
-    sample: EncodedSample, random: np.random.Generator, workers: Workers
+    sample: EncodedSample, random: np.random.Generator, workers: Workers, by_class: bool
 ) -> dict[int, Draws]:
-    """Each draw is a value that another row has. The outcome and any weights help to choose it."""
+    """Each draw is a value that another row has. The outcome and any weights help to choose it.
+
+    `by_class`, each class has slopes of its own. An interaction of two predictors shows in just
+    that way, and shared slopes would weaken it.
+    """
     design = sample.design
     if not design.blanks:
         return {}
-    chains, table = random.spawn(IMPUTATIONS), _ImputedTable(sample)
+    chains, table = random.spawn(IMPUTATIONS), _ImputedTable(sample, by_class)
     donors = list(workers.map(table.draw, chains))
     return {
         at: Draws(blank, design.arrays[at][np.array([each[at] for each in donors])])
@@ -31,9 +35,10 @@ def draw_blanks(
 class _ImputedTable:
     """Standardised numbers and an indicator of every level, in an order that ids decide."""
 
-    def __init__(self, sample: EncodedSample) -> None:
+    def __init__(self, sample: EncodedSample, by_class: bool) -> None:
         design = sample.design
         self._order = order = id_order(sample.rows.ids, sample.labels)
+        self._labels = sample.labels[order] if by_class else None
         parts = [
             _standardised(values[order]) if variable.levels is None else _indicators(values[order])
             for variable, values in zip(design.variables, design.arrays, strict=True)
@@ -56,7 +61,7 @@ class _ImputedTable:
         matrix, donors = self._matrix.copy(), {}
         for _cycle in range(_CYCLES if len(self._incomplete) > 1 else 1):
             for at, (columns, blank, known) in self._incomplete.items():
-                donors[at] = _match(matrix, columns, blank, known, random)
+                donors[at] = _match(matrix, columns, blank, known, self._labels, random)
                 matrix[blank, columns] = matrix[donors[at], columns]
         return {
             at: self._order[donors[at]][np.argsort(self._order[blank])]
@@ -69,6 +74,7 @@ def _match(
     columns: slice,
     blank: np.ndarray,
     known: np.ndarray,
+    labels: np.ndarray | None,
     random: np.random.Generator,
 ) -> np.ndarray:
     """For each blank row, one of the nearest donors by predicted value.
@@ -76,17 +82,31 @@ def _match(
     The donors are a bootstrap sample, so that draws differ as much as the data leave open.
     """
     donors = known[random.integers(len(known), size=min(len(known), _MOST_DONORS))]
-    gram = (rows := matrix.take(donors, axis=0)).T @ rows
-    targets = gram[:, columns].copy()
-    gram[columns], gram[:, columns], targets[columns] = 0, 0, 0  # It cannot predict itself.
-    slopes = lapack.dposv(gram + 1e-5 * len(rows) * np.eye(len(gram)), targets)[1]
-    slopes = (
-        slopes[:, 1:] if slopes.shape[1] == 2 else slopes
-    )  # Two levels' indicators say one thing.
-    places = [each @ slopes for each in (rows, matrix.take(blank, axis=0))]
+    rows, blank_rows = matrix.take(donors, axis=0), matrix.take(blank, axis=0)
+    shared = _slopes(rows, columns, 1e-5 * len(rows), 0.0)
+    places = [rows @ shared, blank_rows @ shared]
+    if labels is not None:
+        for label in np.unique(labels[blank]):
+            is_donor, is_blank = labels[donors] == label, labels[blank] == label
+            # A small class keeps near the shared slopes, which count as a row for each term.
+            slopes = _slopes(rows[is_donor], columns, len(shared), shared)
+            places[0][is_donor] = rows[is_donor] @ slopes
+            places[1][is_blank] = blank_rows[is_blank] @ slopes
+    if shared.shape[1] == 2:  # Two levels' indicators say one thing.
+        places = [each[:, 1:] for each in places]
     offered, wanted = (each + 1e-6 * random.random(each.shape) for each in places)  # Against ties.
     nearest = _nearest(offered, wanted, count := min(_DONORS, len(donors)))
     return donors[nearest[np.arange(len(blank)), random.integers(count, size=len(blank))]]
+
+
+def _slopes(
+    rows: np.ndarray, columns: slice, pull: float, towards: np.ndarray | float
+) -> np.ndarray:
+    """A ridge regression of these columns on all the others."""
+    gram = rows.T @ rows
+    targets = gram[:, columns].copy()
+    gram[columns], gram[:, columns], targets[columns] = 0, 0, 0  # It cannot predict itself.
+    return lapack.dposv(gram + pull * np.eye(len(gram)), targets + pull * towards)[1]
 
 
 def _nearest(offered: np.ndarray, wanted: np.ndarray, count: int) -> np.ndarray:

@@ -1,13 +1,14 @@
 """A column of dates, as its calendar parts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
+from nnclass.data.columns import BLANK
 from nnclass.data.date_columns import read_dates
 from nnclass.data.design import Variable
-from nnclass.data.encoding.base import MISSING, LeftOut, Roles, UnusualCells
+from nnclass.data.encoding.base import IMPUTED, MISSING, LeftOut, Roles, UnusualCells
 from nnclass.data.encoding.drift import Tally
 from nnclass.data.encoding.kinds import CONSTANT, EMPTY
 from nnclass.data.sample import Sample
@@ -30,6 +31,7 @@ class DateEncoder:
     parts: list[str]  # Those that vary in the training rows.
     median: int  # Seconds since 1970.
     missing_rows: int
+    is_imputed: bool  # Its blanks then have no indicator.
 
     @classmethod
     def learn(cls, sample: Sample, name: str, roles: Roles) -> Self | LeftOut:
@@ -40,15 +42,30 @@ class DateEncoder:
             return EMPTY
         parts = [name for name, values in _parts_of(dates).items() if np.ptp(values)]
         median = int(np.median(dates.astype(np.int64)))
-        found = cls(name, layout, parts, median, len(rows) - len(dates))
+        found = cls(
+            name, layout, parts, median, len(rows) - len(dates), roles.imputes and bool(parts)
+        )
         return found if found.variables else CONSTANT
 
     @property
     def variables(self) -> list[Variable]:
-        parts = [
-            Variable(f"{self.name}:{part}", self.name, _LEVELS.get(part)) for part in self.parts
-        ]
-        return parts + [Variable(f"{self.name}={MISSING}", self.name)] * bool(self.missing_rows)
+        medians = _parts_of(np.array([self.median], "datetime64[s]"))
+        variables = []
+        for part in self.parts:
+            variable = Variable(f"{self.name}:{part}", self.name, _LEVELS.get(part))
+            fill = medians[part].item() if self.is_imputed else variable.fill
+            variables.append(replace(variable, fill=fill))
+        if self._has_indicator:
+            variables.append(Variable(f"{self.name}={MISSING}", self.name))
+        return variables
+
+    @property
+    def fills_blanks(self) -> bool:
+        return self._has_indicator and bool(self.parts)
+
+    @property
+    def _has_indicator(self) -> bool:
+        return self.missing_rows > 0 and not self.is_imputed
 
     def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
         dates = read_dates(table, table.column(self.name), rows, self.layout)
@@ -58,12 +75,14 @@ class DateEncoder:
         if unusual.tallies is not None:
             unusual.tallies[self.name].blanks += int(blank.sum())
         parts = _parts_of(dates)
-        return [parts[name] for name in self.parts] + [blank.astype(float)] * bool(
-            self.missing_rows
-        )
+        arrays = [parts[name] for name in self.parts]
+        if self.is_imputed:
+            for name, array in zip(self.parts, arrays, strict=True):
+                array[blank] = BLANK if name in _LEVELS else np.nan
+        return [*arrays, blank.astype(float)] if self._has_indicator else arrays
 
     def stand_in(self, kind: Kind) -> str:
-        return "the training median"
+        return IMPUTED if self.is_imputed else "the training median"
 
     def drift(self, tally: Tally, training_rows: int) -> str | None:
         return None  # New rows are expected to be later.
@@ -80,7 +99,12 @@ class DateEncoder:
     @classmethod
     def load(cls, node: Node) -> Self:
         return cls(
-            node["name"], node["layout"], node["parts"], node["median"], node["missing_rows"]
+            node["name"],
+            node["layout"],
+            node["parts"],
+            node["median"],
+            node["missing_rows"],
+            node.get("is_imputed", False),
         )
 
 

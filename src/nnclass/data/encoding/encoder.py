@@ -8,7 +8,7 @@ import numpy as np
 
 from nnclass import limits
 from nnclass.data.design import Design, Term, Variable, terms_of
-from nnclass.data.encoding.base import MISSING, ColumnEncoder, LeftOut, Roles, UnusualCells
+from nnclass.data.encoding.base import ColumnEncoder, LeftOut, Roles, UnusualCells
 from nnclass.data.encoding.category import CategoryEncoder, cell_hashes
 from nnclass.data.encoding.date import DateEncoder
 from nnclass.data.encoding.imputer import Imputer
@@ -99,6 +99,11 @@ class TableEncoder:
         return [column.name for column in self.columns if not isinstance(column, NumberEncoder)]
 
     @property
+    def fills_blanks(self) -> bool:
+        """Some training cells had no value, and were given a median or a level of their own."""
+        return any(column.fills_blanks for column in self.columns)
+
+    @property
     def marks(self) -> dict[str, str]:
         return {each.name: each.mark for each in self.columns if isinstance(each, NumberEncoder)}
 
@@ -166,13 +171,17 @@ class TableEncoder:
         return EncodedSample(self.design(sample.predictors, sample.positions, unusual), sample.rows)
 
     def learn_imputer(
-        self, sample: EncodedSample, random: np.random.Generator | None, workers: Workers = ALONE
+        self,
+        sample: EncodedSample,
+        random: np.random.Generator | None,
+        workers: Workers = ALONE,
+        by_class: bool = False,
     ) -> EncodedSample:
         """These training rows, filled as any others will be. With multiple draws if `random`."""
         count, remedy = len(sample.design.terms), "Use `impute: median`, or fewer columns."
         limits.enforce(count, limits.IMPUTED_COLUMNS, "encoded columns to impute from", remedy)
         design = replace(
-            sample.design, draws=draw_blanks(sample, random, workers) if random else {}
+            sample.design, draws=draw_blanks(sample, random, workers, by_class) if random else {}
         )
         self.imputer = Imputer.learn(design, sample.weights)
         return replace(sample, design=self.imputer.filled(design))
@@ -180,11 +189,7 @@ class TableEncoder:
     def are_complete(self, sample: Sample) -> np.ndarray:
         """Of each row. The encoder must have been learned with `imputes`."""
         design = self.encode(sample).design
-        dated = {f"{each.name}={MISSING}" for each in self.columns if isinstance(each, DateEncoder)}
-        blanks = [
-            a > 0 for a, v in zip(design.arrays, self.variables, strict=True) if v.name in dated
-        ]
-        return ~np.any([np.zeros(len(sample), bool), *design.blanks.values(), *blanks], axis=0)
+        return ~np.any([np.zeros(len(sample), bool), *design.blanks.values()], axis=0)
 
     def dump(self) -> Node:
         return {

@@ -115,6 +115,10 @@ class NumberEncoder:
         )
 
     @property
+    def fills_blanks(self) -> bool:
+        return bool(self.missing_rows or self.sentinels) and not (self.is_tick or self.is_imputed)
+
+    @property
     def takes_cells_as_they_are(self) -> bool:
         """Unless they are blank or wild."""
         return not (self.mark or self.transform or self.sentinels or self.indicator or self.is_tick)

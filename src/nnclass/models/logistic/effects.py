@@ -28,8 +28,7 @@ def joint_tests(inference: Inference, terms: Terms, design: Design) -> Records:
             for members, is_member in zip(tested[name].values(), belongs, strict=True):
                 members += [at] * is_member
     return [
-        {"predictor": name, "test": test}
-        | dict(zip(("chi_square", "df", "p_value"), inference.wald_test(columns), strict=True))
+        {"predictor": name, "test": test} | inference.wald_test(columns)
         for name, own in tested.items()
         for test, columns in own.items()
         if columns
@@ -113,8 +112,9 @@ class Effects:
         given = ", ".join(f"{variables[at].name}={self._shown(at, setting[at])}" for at in setting)
         records = []
         for place, label in enumerate(classes):
+            log_ratios, note = self._inference.contrast(matrix[1:] - matrix[0], place)
             with np.errstate(over="ignore"):
-                ratios = np.exp(self._inference.contrast(matrix[1:] - matrix[0], place))
+                ratios = np.exp(log_ratios)
             records += [
                 {
                     "class": label,
@@ -125,6 +125,7 @@ class Effects:
                     **dict(
                         zip(("odds_ratio", "odds_ratio_low", "odds_ratio_high"), own, strict=True)
                     ),
+                    "note": note,
                 }
                 for end, own in zip(ends, ratios.T.tolist(), strict=True)
             ]

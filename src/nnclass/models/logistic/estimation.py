@@ -24,6 +24,11 @@ class Estimate:
     method: str
     notice: Notice | None = None
     step_before: Point | None = None  # R's glm takes its standard errors from there.
+    shrinkage: float = 0  # The degrees of freedom that a ridge penalty takes away.
+
+    @property
+    def effective_size(self) -> float:
+        return self.coefficients.size - self.shrinkage
 
     @classmethod
     def at(cls, maximum: Maximum, method: str = _PLAIN) -> Self:
@@ -43,13 +48,13 @@ def estimate(
     if likelihood.precision:
         (narrow, back), spread = likelihood.in_span_of_rows(), likelihood.precision**-0.5
         maximum = maximise(narrow, tolerance=tolerance)
+        shrinkage = narrow.share_of_prior(maximum.covariance) if with_errors else 0
         if back is not None:
-            maximum = replace(maximum, coefficients=(coefficients := back @ maximum.coefficients))
-            maximum = (
-                replace(maximum, last_point=likelihood.at(coefficients)) if with_errors else maximum
-            )
+            # Outside the span of the rows, the prior alone decides.
+            shrinkage += (len(back) - back.shape[1]) * (likelihood.classes - 1)
+            maximum = replace(maximum, coefficients=back @ maximum.coefficients)
         method = f"ridge: normal prior with sd {spread:.3g} on standardised terms"
-        return Estimate.at(maximum, method)
+        return replace(Estimate.at(maximum, method), shrinkage=shrinkage)
     if likelihood.classes == 2 and (with_errors or separation == "keep"):
         found = _as_r_would(likelihood, gram, has_wild_cells or separation == "keep")
     else:

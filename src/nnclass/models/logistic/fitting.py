@@ -1,12 +1,13 @@
 """From a logistic regression's spec to its coefficients and their tables."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from nnclass import limits
 from nnclass.data.design import Design
-from nnclass.errors import listed
+from nnclass.errors import NNClassError, listed
 from nnclass.models.fitted import FittedModel, PartSize, SizeGuideline
 from nnclass.models.logistic.basis import Basis
 from nnclass.models.logistic.covariance import Covariance, covariance_of
@@ -16,7 +17,12 @@ from nnclass.models.logistic.inference import Inference, diagonal, in_own_units
 from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.model import LogisticModel, model_matrix
 from nnclass.models.logistic.sample_size import needed_for
-from nnclass.models.logistic.summaries import coefficient_records, fit_record, pooled_fit_record
+from nnclass.models.logistic.summaries import (
+    coefficient_records,
+    estimate_records,
+    fit_record,
+    pooled_fit_record,
+)
 from nnclass.models.logistic.terms import Terms, state_terms
 from nnclass.models.request import FitRequest
 from nnclass.notices import Kind, Notice
@@ -25,6 +31,16 @@ lazy from nnclass.config.models import LogisticSpec
 
 _CELLS_FOR_THREADS = 400_000
 _FARTHEST_CELL = 1e5  # Times as far from the median as any ordinary one.
+_PENALISED = "A ridge penalty pulls estimates towards 0, so no test or interval would hold."
+_IMPUTED = (
+    "From multiple imputation of the blanks, and so not from the equation that predicts, which "
+    "equation.csv gives."
+)
+_TWO_FITS = "The odds ratios come from a second fit, with the blanks multiply imputed."
+_NOT_IMPUTED = (
+    "Filling blanks with medians biases odds ratios, so no test or interval would hold, and they "
+    "could not be imputed: {}"
+)
 
 
 @dataclass
@@ -41,11 +57,7 @@ class _Solution:
 
 
 def fit_logistic(spec: LogisticSpec, request: FitRequest) -> FittedModel:
-    design, others = request.train.design, len(request.classes) - 1
-    terms = state_terms(spec, design, request.train.weights)
-    size, remedy = len(terms.columns) * others, "`drop` some columns, or use a network."
-    limits.enforce(size, limits.LOGISTIC_PARAMETERS, "logistic parameters", remedy)
-    solutions = [_solve(spec, terms, each, request) for each in design.completions()]
+    terms, solutions = _solve_each_imputation(spec, request)
     request.progress.reach(1.0)
     model = LogisticModel(
         terms.knots,
@@ -54,27 +66,78 @@ def fit_logistic(spec: LogisticSpec, request: FitRequest) -> FittedModel:
         terms.products,
     )
     fit = FittedModel.single(model, _size(terms, solutions[0], request))
-    told = {notice.topic: notice for each in solutions for notice in each.notices}
-    fit.notices = [*terms.notices, *told.values()]
-    if inferences := [each.inference for each in solutions if each.inference]:
-        inference, statistics = inferences[0], solutions[0].statistics
-        if len(solutions) > 1:
-            inference = Inference.pooled(inferences, max(1, float(statistics["df_residual"])))
-            statistics = pooled_fit_record([each.statistics for each in solutions])
-        names, classes = [column.name for column in terms.columns], request.classes[1:]
-        fit.records["coefficients"] = coefficient_records(inference, names, classes)
-        if request.inference == "all":
-            fit.records["fit"] = [statistics]
-            _add_effects(fit, inference, terms, request)
+    fit.notices = [*terms.notices, *_notices(solutions)]
+    if solutions[0].inference is None:
+        return fit
+
+    inference, statistics = _pooled(solutions)
+    if request.imputed is not None and not solutions[0].is_ridge:
+        try:
+            request = replace(request, train=request.imputed())
+            imputed_terms, imputations = _solve_each_imputation(spec, request)
+        except NNClassError as error:
+            reason = _NOT_IMPUTED.format(error.problem)
+            inference = Inference.withheld(inference.coefficients, inference.is_kept, reason)
+            fit.notices.append(Notice.of(Kind.WITHHELD, reason))
+        else:
+            names = [column.name for column in terms.columns]
+            fit.records["equation"] = estimate_records(inference, names, request.classes[1:])
+            terms = imputed_terms
+            inference, imputed_statistics = _pooled(imputations)
+            inference = replace(inference, note=f"{_IMPUTED} {inference.note}".strip())
+            statistics |= {"odds_ratios_by": imputed_statistics["method"]}
+            told = {notice.text for notice in fit.notices}
+            news = (notice for notice in _notices(imputations) if notice.text not in told)
+            fit.notices += [notice.within("For the odds ratios") for notice in news]
+            fit.notices.append(Notice.of(Kind.BLANKS_FILLED, _TWO_FITS, "odds ratios"))
+    _add_tables(fit, inference, statistics, terms, request)
     return fit
 
 
-def _add_effects(fit: FittedModel, inference: Inference, terms: Terms, request: FitRequest) -> None:
-    design, classes, roles = request.train.design, request.classes[1:], terms.roles
+def _solve_each_imputation(
+    spec: LogisticSpec, request: FitRequest
+) -> tuple[Terms, list[_Solution]]:
+    """One solution, unless the training rows were multiply imputed."""
+    design = request.train.design
+    terms = state_terms(spec, design, request.train.weights)
+    size = len(terms.columns) * (len(request.classes) - 1)
+    remedy = "`drop` some columns, or use a network."
+    limits.enforce(size, limits.LOGISTIC_PARAMETERS, "logistic parameters", remedy)
+    return terms, [_solve(spec, terms, each, request) for each in design.completions()]
+
+
+def _notices(solutions: list[_Solution]) -> list[Notice]:
+    return list({notice.topic: notice for each in solutions for notice in each.notices}.values())
+
+
+def _pooled(solutions: list[_Solution]) -> tuple[Inference, dict[str, Any]]:
+    """The coefficients with their errors, and the row of fit.csv."""
+    inferences = [each.inference for each in solutions if each.inference]
+    statistics = [each.statistics for each in solutions]
+    if len(solutions) == 1:
+        return inferences[0], statistics[0]
+    residual_degrees = max(1, float(statistics[0]["df_residual"]))
+    return Inference.pooled(inferences, residual_degrees), pooled_fit_record(statistics)
+
+
+def _add_tables(
+    fit: FittedModel,
+    inference: Inference,
+    statistics: dict[str, Any],
+    terms: Terms,
+    request: FitRequest,
+) -> None:
+    design, classes = request.train.design, request.classes[1:]
+    names = [column.name for column in terms.columns]
+    fit.records["coefficients"] = coefficient_records(inference, names, classes)
+    if request.inference != "all":
+        return
     contrasts, curves = Effects(inference, terms, design, request.train.weights).records(classes)
+    fit.records["fit"] = [statistics]
     fit.records["joint_tests"] = joint_tests(inference, terms, design)
     fit.records |= {"contrasts": contrasts, "curves": curves}
-    fit.records = {kind: own for kind, own in fit.records.items() if own}
+    fit.records = {kind: records for kind, records in fit.records.items() if records}
+    roles = terms.roles
     fit.term_roles = [roles[at] for at in np.flatnonzero(inference.is_kept)] * len(classes)
 
 
@@ -148,8 +211,13 @@ def _solve(
     solution.coefficients[kept] = basis.to_own_units @ found.coefficients
     if not with_errors:
         return solution
+    if precision:
+        is_kept = np.isin(np.arange(len(names)), kept)
+        solution.inference = Inference.withheld(solution.coefficients, is_kept, _PENALISED)
+        solution.statistics = fit_record(found, likelihood, "")
+        return solution
     covariance = covariance_of(
-        found, likelihood, request.train.rows.group_codes, request.inference == "all"
+        found, likelihood, request.train.rows, basis.to_own_units, request.inference == "all"
     )
     solution.inference = _inference(covariance, basis, solution.coefficients)
     solution.statistics = fit_record(found, likelihood, covariance.remark)
@@ -176,5 +244,5 @@ def _inference(covariance: Covariance, basis: Basis, coefficients: np.ndarray) -
     if covariance.of_tests is not covariance.of_errors:
         of_tests = in_own_units(covariance.of_tests, back)
     errors = np.sqrt(diagonal(of_errors))
-    degrees = np.full(errors.shape, covariance.degrees or np.inf, float)
-    return Inference(coefficients, of_tests, errors, degrees, is_kept)
+    quality = covariance.quality[is_kept.cumsum() - 1]  # That of a term left out is never read.
+    return Inference(coefficients, of_tests, errors, quality, is_kept)

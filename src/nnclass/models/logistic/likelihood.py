@@ -48,6 +48,10 @@ class Likelihood:
             square[:, terms, :, terms] += self._prior[0][:, None, None] * self._prior[1]
         return Point(coefficients, value, height, gradient.ravel(), information)
 
+    def linear_predictor(self, coefficients: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+        """(classes - 1, rows), without any offset."""
+        return coefficients.T @ self.matrix[rows].T
+
     def log_probabilities(self, coefficients: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         """(classes, rows)"""
         logits = self._logits(coefficients, rows)
@@ -61,12 +65,18 @@ class Likelihood:
 
     def reach(self, coefficients: np.ndarray, step: np.ndarray, tolerance: float) -> float:
         """The step's largest change to a log-odds, apart from those of outliers far past caring."""
-        moves = step.T @ self.matrix.T
+        moves = self.linear_predictor(step)
         if (most := min(2, self.classes - 1) * np.maximum.reduce(np.abs(moves), None)) < tolerance:
             return float(most)
         moves = np.vstack([np.zeros(len(self.labels)), moves])
         moves -= moves[self.labels, np.arange(len(self.labels))]
         return float(np.abs(moves * (self.log_probabilities(coefficients) > -40)).max())
+
+    def share_of_prior(self, covariance: np.ndarray) -> float:
+        """How many of the coefficients are the prior's rather than the rows': trace(V P)."""
+        by_term, between_classes = self._prior
+        square = covariance.reshape((self.classes - 1, len(by_term)) * 2)
+        return float(np.einsum("kili,i,kl->", square, by_term, between_classes))
 
     def in_span_of_rows(self) -> tuple[Self, np.ndarray | None]:
         """A ridge fit lies there. With it, the way back to these terms, if they were more."""
@@ -107,7 +117,7 @@ class Likelihood:
         return self.precision * (np.arange(self.matrix.shape[1]) > 0), between_classes
 
     def _logits(self, coefficients: np.ndarray, rows: slice) -> np.ndarray:
-        logits = coefficients.T @ self.matrix[rows].T
+        logits = self.linear_predictor(coefficients, rows)
         return logits if self.offset is None else logits + self.offset[rows]
 
     def _sums(

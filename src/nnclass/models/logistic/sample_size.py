@@ -6,6 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
+from nnclass.data.rows import RowFields
+
 _SHRINKAGE, _OPTIMISM, _MARGIN = 0.9, 0.05, 0.05
 _EXPLAINED = 0.15  # The share of the largest possible R-squared that they advise assuming.
 
@@ -22,6 +24,35 @@ class Needed:
             f"rows with {self.events:,} events, if the model explains {_EXPLAINED:.0%} of the "
             "variation."
         )
+
+
+def independent_share(rows: RowFields) -> float:
+    """What each row is worth, as a share of an independent one of equal weight.
+
+    This is one over the design effect of a class's rate, for the class where that is largest.
+    """
+    weights, groups = rows.weights, rows.group_codes
+    if groups is None:
+        return 1.0 if weights is None else 1 / float(np.square(weights).mean())
+    weights = np.ones(len(rows)) if weights is None else weights
+    count, effects = len(np.unique(groups)), [1.0]
+    for label, rate in enumerate(rows.class_sizes() / len(rows)):
+        if 0 < rate < 1 < count:
+            totals = np.bincount(groups, weights * ((rows.labels == label) - rate))
+            variance = np.square(totals).sum() * count / (count - 1)
+            effects.append(variance / (len(rows) * rate * (1 - rate)))
+    return max(1 / max(effects), min(1.0, count / len(rows)) / float(np.square(weights).mean()))
+
+
+def describe_rows(count: int, rows: RowFields) -> str:
+    """So many of these rows, with their worth where that is less."""
+    worth = round(count * independent_share(rows))
+    if rows.groups is None and rows.weights is None:
+        return f"{count:,} rows"
+    kind = "weighted rows" if rows.groups is None else "rows"
+    if rows.groups is not None:
+        kind += f" in {len(rows.groups.unique()):,} groups" if count == len(rows) else " in groups"
+    return f"{count:,} {kind}, worth about {worth:,} independent ones"
 
 
 def criteria(parameters: int, prevalence: float, r_squared: float | None = None) -> list[int]:

@@ -12,26 +12,39 @@ from nnclass.models.logistic.inference import Inference
 from nnclass.models.logistic.likelihood import Likelihood
 
 _COLUMNS = ["class", "term", "estimate", "std_error", "z", "p_value"]
-_COLUMNS += ["odds_ratio", "odds_ratio_low", "odds_ratio_high"]
+_COLUMNS += ["odds_ratio", "odds_ratio_low", "odds_ratio_high", "note"]
 
 
 def coefficient_records(inference: Inference, names: list[str], classes: list[str]) -> Records:
     kept = inference.is_kept
-    estimates, errors, degrees = (
+    estimates, errors, factors, degrees = (
         each[kept].T.ravel()
-        for each in (inference.coefficients, inference.errors, inference.degrees)
+        for each in (inference.coefficients, inference.errors, *inference.quality.reference())
     )
-    z, half = estimates / errors, stdtrit(degrees, 0.975) * errors
+    errors[np.isnan(factors)] = np.nan
+    widened = errors / np.sqrt(factors)
+    p_values = 2 * stdtr(degrees, -np.abs(estimates / widened))
+    half = stdtrit(degrees, 0.975) * widened
     ratios = np.exp([estimates, estimates - half, estimates + half])
-    numbers = np.array([estimates, errors, z, 2 * stdtr(degrees, -np.abs(z)), *ratios]).T.tolist()
-    rows = zip(product(classes, compress(names, kept.tolist())), numbers, strict=True)
-    return [dict(zip(_COLUMNS, (*named, *own), strict=True)) for named, own in rows]
+    numbers = np.array([estimates, errors, estimates / errors, p_values, *ratios]).T.tolist()
+    notes = map(inference.note_for, factors.tolist())
+    rows = zip(product(classes, compress(names, kept.tolist())), numbers, notes, strict=True)
+    return [dict(zip(_COLUMNS, (*named, *own, note), strict=True)) for named, own, note in rows]
+
+
+def estimate_records(inference: Inference, names: list[str], classes: list[str]) -> Records:
+    """The coefficients alone, for predicting."""
+    return [
+        {"class": label, "term": names[at], "estimate": inference.coefficients[at, place].item()}
+        for place, label in enumerate(classes)
+        for at in np.flatnonzero(inference.is_kept)
+    ]
 
 
 def fit_record(found: Estimate, likelihood: Likelihood, remark: str) -> dict[str, Any]:
-    counts, size = np.bincount(likelihood.labels, likelihood.weights), found.coefficients.size
+    counts = np.bincount(likelihood.labels, likelihood.weights)
     rows, others = len(likelihood.labels), likelihood.classes - 1
-    deviance = -2 * found.log_likelihood
+    deviance, size = -2 * found.log_likelihood, found.effective_size
     return {
         "part": "",
         "method": found.method + remark,

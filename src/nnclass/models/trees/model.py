@@ -95,8 +95,8 @@ def tree_inputs(
         values = block.matrix.take(variables, axis=0)
         values -= centres[:, None]
         # LightGBM cuts on both sides of 0, and processors differ in a logarithm's last digit.
-        for at in transformed:
-            values[at, np.abs(values[at]) <= _ROUNDING * abs(centres[at])] = 0
+        for place in transformed:
+            values[place, np.abs(values[place]) <= _ROUNDING * abs(centres[place])] = 0
         np.minimum(np.maximum(values, -_LARGEST, out=values), _LARGEST, out=values)
         for at in np.flatnonzero(blanks) if block.blanks else ():
             if variables[at] in block.blanks:

@@ -1,0 +1,93 @@
+"""Scores that several models' held-out rows share, and scores corrected for optimism."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import nnclass
+from benchmarks.error_rates import CONDITIONS, trial_outcomes
+from benchmarks.pure_noise import MODELS, SCHEMES, noise_auc, noise_table
+from nnclass.evaluation.calibration import smooth_calibration
+from nnclass.evaluation.discrimination import roc_curve
+from tests.helpers import ROOT, patients
+
+SITES = pd.read_csv(ROOT / "tests/cases/leave-out-pooled/t.csv")
+
+
+@pytest.mark.parametrize("key", ["leave_out", "fold_column"])
+def test_sites_of_unlike_rates_are_ranked_apart(project, key):
+    """Each site's own AUC is 0.56 to 0.66. All their risks ranked together give 0.39."""
+    result = project.fit(SITES, dataset={"target": "y"}, split={key: "site"})
+    scores = result.metrics["test"]["per_class"]["1"]
+    assert scores["auc"] == pytest.approx(0.607, abs=0.001)
+    assert scores["calibration_slope"] == pytest.approx(1.1, abs=0.1)
+    assert "measured within each" in project.last.stdout
+    others = nnclass.compare([result, result]).entries[0].others
+    for name in "auc", "calibration_slope":
+        assert others[name]["value"] == pytest.approx(scores[name])
+
+
+def test_the_curves_agree_with_the_scores(project):
+    result = project.fit(SITES, dataset={"target": "y"}, split={"leave_out": "site"})
+    test = result.test
+    rows = test.logits(1), test.actual == 1, test.sampling
+    false_rates, true_rates = roc_curve(*rows)
+    area = result.metrics["test"]["per_class"]["1"]["auc"]
+    assert np.trapezoid(true_rates, false_rates) == pytest.approx(area, abs=0.001)
+    band, dots = smooth_calibration(*rows)
+    assert np.polyfit(*band[:2], 1)[0] > 0.5 and np.polyfit(*dots, 1)[0] > 0.5
+
+
+def test_a_subgroup_is_ranked_within_sites_too(project):
+    table = SITES.assign(half=np.arange(600) % 2)
+    result = project.fit(
+        table,
+        dataset={"target": "y", "drop": ["half"]},
+        split={"leave_out": "site"},
+        subgroup="half",
+    )
+    rows = result.table("predictions").query("set == 'test'")[::2]
+    areas = [roc_auc_score(site["actual"], site["p_1"]) for _, site in rows.groupby("site")]
+    assert (
+        min(areas) < result.metrics["test"]["subgroups"]["0"]["per_class"]["1"]["auc"] < max(areas)
+    )
+
+
+def test_folds_of_one_row_give_no_auc(project):
+    result = project.fit(patients(30), split={"folds": 30}, plots=True)
+    scores = result.metrics["test"]["per_class"]["yes"]
+    assert scores["auc"] is None and scores["calibration_slope"] is None
+    assert b"use fewer, larger folds" in result.read("report.html")
+
+
+def test_one_held_out_group_gives_no_interval_and_no_verdict(project):
+    table = patients().assign(clinic=np.arange(240) % 4)
+    result = project.fit(table, split={"group": "clinic"}, plots=True)
+    test = result.metrics["test"]
+    assert test["misclassification_interval"] is None
+    assert test["per_class"]["yes"]["sensitivity_interval"] is None
+    assert "There is no verdict: too few independent" in project.last.stdout
+
+
+@pytest.mark.parametrize("model", ["trees", "logistic", "ridge"])
+def test_the_corrected_auc_of_noise_is_a_half(model):
+    scheme = SCHEMES["Corrected"] | {"stability": 4}
+    tables = 4 if model == "trees" else 20
+    areas = [noise_auc(MODELS[model], scheme, seed, rows=100) for seed in range(tables)]
+    assert np.mean(areas) == pytest.approx(0.5, abs=2.5 * 0.08 / tables**0.5)
+
+
+def test_the_report_names_the_correction(project):
+    table = noise_table(200, 0).drop(columns=["site", "day", "family"])
+    result = project.fit(table, dataset={"target": "y"}, stability=5, plots=True)
+    assert set(result.table("optimism")["method"]) == {"cross-validation"}
+    assert b"Optimism was estimated by cross-validation" in result.read("report.html")
+
+
+@pytest.mark.parametrize("name", CONDITIONS)
+def test_printed_numbers_hold_their_level_on_the_whole(name):
+    """A few tables of the benchmark, which runs a thousand for each number."""
+    outcomes = trial_outcomes(CONDITIONS[name], range(4))
+    misses = [values for number, values in outcomes.items() if not number.startswith("Corrected")]
+    assert len(misses) > 50 and np.nanmean(np.concatenate(misses)) < 0.12
