@@ -1,0 +1,86 @@
+"""Where two features meet, a config is refused with its reason or every command agrees on it."""
+
+import json
+from itertools import combinations, product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from click.testing import CliRunner
+
+import nnclass
+from nnclass.cli import main
+from tests.helpers import shares
+from tests.pairwise import FEATURES, REFUSED, covering_cases, refused_cases, write_case
+
+CASES = covering_cases()
+SCORES = "cross_entropy", "brier", "misclassification"
+
+
+def fit(case):
+    config, rows = write_case(case)
+    Path("run.yaml").write_text(yaml.safe_dump(config))
+    return CliRunner().invoke(main, ["fit", "run.yaml", "--no-plots", "--jobs=1"]), rows
+
+
+def test_every_pair_meets():
+    values = [value for feature in FEATURES.values() for value in feature]
+    assert len(values) == len(set(values))
+    met = {pair for case in CASES for pair in combinations(case, 2)}
+    pairs = {pair for two in combinations(FEATURES.values(), 2) for pair in product(*two)}
+    assert pairs - met == set(REFUSED)
+
+
+@pytest.mark.parametrize("case, reason", refused_cases().items())
+def test_a_pair_that_cannot_work_is_refused(project, case, reason):
+    outcome, _ = fit(case)
+    assert outcome.exit_code == 2 and reason in outcome.stderr
+
+
+@pytest.mark.parametrize("case", CASES, ids="-".join)
+def test_the_commands_agree(project, case):
+    outcome, rows = fit(case)
+    if "tiny" in case and outcome.exit_code == 2:
+        assert "too few" in outcome.stderr or "no training row" in outcome.stderr
+        assert not Path("results/run").exists()
+        return
+    assert outcome.exit_code == 0, outcome.output
+    result = nnclass.load("results/run")
+    stored = result.table("predictions")
+
+    # Under folds, the stored model is that of the training rows, and not the folds' own.
+    scored = "train" if "folds" in result.metrics else "test"
+    expected = stored.query("set == @scored")
+    rows.loc[expected["id"]].to_csv("new.csv", index=False)
+    project.run("predict", "results/run", "new.csv", "--out", "predicted.csv")
+    predicted = pd.read_csv("predicted.csv")
+    np.testing.assert_allclose(shares(predicted), shares(expected), atol=1e-6)
+    assert list(predicted["predicted"]) == list(expected["predicted"])
+
+    project.run("evaluate", "results/run", "new.csv", "--name", "again", "--no-plots")
+    again = nnclass.load("results/again").metrics
+    assert again["evaluated"]["rows_trained_on"] == (len(expected) if scored == "train" else 0)
+    for score in SCORES:
+        assert again["test"][score] == pytest.approx(result.metrics[scored][score], abs=1e-6)
+    if scored == "test":
+        for score in SCORES:
+            key = f"{score}_interval"
+            assert again["test"][key] == pytest.approx(result.metrics["test"][key], abs=1e-5)
+
+    csv = "results/run/predictions.csv"
+    (folder, by_folder), (file, by_file) = (
+        json.loads(project.run("compare", run, run, "--json").stdout)["runs"]
+        for run in ("results/run", csv)
+    )
+    assert file["cross_entropy"] == pytest.approx(result.metrics["test"]["cross_entropy"])
+    assert (by_file["method"], by_file["verdict"]) == (by_folder["method"], by_folder["verdict"])
+    assert file["others"].keys() == folder["others"].keys()
+    for score, found in file["others"].items():
+        assert found["value"] == pytest.approx(folder["others"][score]["value"], abs=1e-4)
+    if "two" in case and "auc" in folder["others"]:
+        area = result.metrics["test"]["per_class"]["b"]["auc"]
+        assert folder["others"]["auc"]["value"] == pytest.approx(area)
+    across = json.loads(project.run("compare", "results/run", csv, "--json").stdout)["runs"][1]
+    assert across["difference"] == pytest.approx(0, abs=1e-9)
