@@ -21,7 +21,10 @@ class Kind(StrEnum):
     SEPARATION = "separation"
     RIDGE = "ridge"
     UNDERTRAINED = "undertrained"
+    OVERFITTED = "overfitted"
     NOT_AS_STATED = "not_as_stated"
+    FEW_GROUPS = "few_groups"
+    LABEL_AS_MISSING = "label_as_missing"
     # What was done with the table as a matter of course.
     ROWS_LEFT_OUT = "rows_left_out"
     READ_AS = "read_as"
@@ -33,6 +36,7 @@ class Kind(StrEnum):
     NEW_LEVEL = "new_level"
     SAMPLE_SIZE = "sample_size"
     FEW_ROWS = "few_rows"
+    WITHHELD = "withheld"
     OTHER = "other"
 
 
@@ -47,7 +51,10 @@ _SERIOUS = {
     Kind.SEPARATION,
     Kind.RIDGE,
     Kind.UNDERTRAINED,
+    Kind.OVERFITTED,
     Kind.NOT_AS_STATED,
+    Kind.FEW_GROUPS,
+    Kind.LABEL_AS_MISSING,
 }
 
 
