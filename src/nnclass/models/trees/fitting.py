@@ -21,6 +21,7 @@ from nnclass.notices import Kind, Notice
 _DESCRIPTION = "boosted trees"
 _CURVE_POINTS = 100
 _RARE = 0.05
+_FEWEST_DRAWN_ROWS = 20  # Rows are drawn one by one, so a smaller sample can come out empty.
 
 
 def fit_trees(spec: TreesSpec, request: FitRequest) -> FittedModel:
@@ -33,6 +34,8 @@ def fit_trees(spec: TreesSpec, request: FitRequest) -> FittedModel:
     outputs = 1 if classes == 2 else classes
     curve: Records = []
     text = ""
+    settings = _settings(spec, request, outputs, int(level_counts.max()))
+    _refuse_too_few_rows(spec, len(request.train), settings["min_data_in_leaf"])
 
     if not request.sizes_only:
         blanks = np.where([design.variables[at].has_blanks for at in variables], np.nan, 0)
@@ -43,13 +46,12 @@ def fit_trees(spec: TreesSpec, request: FitRequest) -> FittedModel:
                 inputs, sample.labels, weight=sample.weights, params=settings, **options
             )
 
-        settings = _settings(spec, request, outputs)
         train = dataset(
             request.train, categorical_feature=np.flatnonzero(level_counts > 2).tolist()
         )
         booster = _lightgbm().Booster(settings, train)
         booster.add_valid(dataset(request.validation, reference=train), "validation")
-        rounds, curve = _boost(booster, spec, request)
+        rounds, curve, was_falling = _boost(booster, spec, request)
         text = booster.model_to_string(rounds)
 
     model = convert(text, variables, centres, level_counts, outputs)
@@ -58,9 +60,10 @@ def fit_trees(spec: TreesSpec, request: FitRequest) -> FittedModel:
         fit.records["loss"] = curve
         fit.gains = np.zeros(len(design.variables))
         fit.gains[variables] = booster.feature_importance("gain", rounds)
-        if rounds == spec.iterations:
+        if was_falling:
             told = (
-                f"The trees stopped at {rounds:,} `iterations` while their loss was still falling."
+                f"The trees stopped at {spec.iterations:,} `iterations` while their loss was "
+                "still falling."
             )
             fit.notices.append(Notice.of(Kind.UNDERTRAINED, told))
     return fit
@@ -70,7 +73,10 @@ def _origin(design: Design, variable: int) -> float:
     """The least value, since LightGBM is faster when zero is in the first bin.
 
     But the median where single precision would then blur the values near it.
+    Levels keep their codes, so that one which these rows lack is still a level.
     """
+    if design.variables[variable].levels is not None:
+        return 0.0
     values, median = design.arrays[variable], design.variables[variable].fill
     distances = np.sort(np.abs(values[:: 1 + len(values) // 500] - median))
     least = float(values.min())
@@ -88,15 +94,25 @@ def _lightgbm() -> Any:
         ) from None
 
 
-def _settings(spec: TreesSpec, request: FitRequest, outputs: int) -> dict[str, Any]:
+def _settings(
+    spec: TreesSpec, request: FitRequest, outputs: int, most_levels: int
+) -> dict[str, Any]:
+    """LightGBM's parameters. Its defaults that count rows are scaled down for small tables."""
     rows = len(request.train)
+    drawn_rows = int(rows * spec.row_fraction)
+    leaf_rows = spec.leaf_rows or int(np.clip(min(rows // 20, drawn_rows // 4), 2, 15))
     has_rare_class = bool(request.train.rows.class_sizes().min() < _RARE * rows)
     return {
         "objective": "binary" if outputs == 1 else "multiclass",
         "num_class": outputs,
         "learning_rate": spec.step_size,
         "num_leaves": spec.leaves or int(np.clip(math.sqrt(rows) / 6, 16, 128)),
-        "min_data_in_leaf": spec.leaf_rows or int(np.clip(rows // 20, 2, 15)),
+        "min_data_in_leaf": leaf_rows,
+        "min_data_in_bin": min(3, leaf_rows),
+        # The fewest rows on each side of a split on levels.
+        "min_data_per_group": int(np.clip(drawn_rows // 16, 2, 100)),
+        # A level with fewer rows than this takes no part in a split.
+        "cat_smooth": float(np.clip(drawn_rows / max(most_levels, 1) / 4, 1, 10)),
         "bagging_fraction": spec.row_fraction,
         "bagging_freq": 1,
         "feature_fraction_bynode": spec.column_fraction,
@@ -114,23 +130,45 @@ def _settings(spec: TreesSpec, request: FitRequest, outputs: int) -> dict[str, A
     }
 
 
-def _boost(booster: Any, spec: TreesSpec, request: FitRequest) -> tuple[int, Records]:
-    """The best number of rounds, and the loss curve."""
+def _refuse_too_few_rows(spec: TreesSpec, rows: int, leaf_rows: int) -> None:
+    """Raise if the config's own settings leave a tree nothing to split."""
+    needed = 2 * leaf_rows
+    if spec.row_fraction <= 0.5:
+        needed = max(needed, _FEWEST_DRAWN_ROWS)
+    drawn_rows = int(rows * spec.row_fraction)
+    is_stated = spec.leaf_rows is not None or spec.row_fraction < TreesSpec().row_fraction
+    if drawn_rows >= needed or not is_stated:
+        return
+    problem = (
+        f"with `row_fraction` {spec.row_fraction:g}, a tree sees {drawn_rows:,} of {rows:,} rows, "
+        f"and it needs {needed:,} to make a split."
+    )
+    if spec.leaf_rows and drawn_rows < 2 * spec.leaf_rows:
+        raise FitError(problem, "Lower `leaf_rows`, or raise `row_fraction`.")
+    raise FitError(problem, "Raise `row_fraction`.")
+
+
+def _boost(booster: Any, spec: TreesSpec, request: FitRequest) -> tuple[int, Records, bool]:
+    """The rounds of trees to keep, the loss curve, and whether the last round was the best."""
     assert request.validation is not None
     rates = request.train.rows.class_sizes() / len(request.train)
-    best, lowest, losses = (
-        1,
-        math.inf,
-        [mean(-np.log(rates[request.validation.labels]), request.validation.weights)],
-    )
+    losses = [mean(-np.log(rates[request.validation.labels]), request.validation.weights)]
+    lowest = math.inf
+    best_round = 1
+    best_size = 1
     for done in range(1, spec.iterations + 1):
-        is_finished = booster.update()
-        losses.append(loss := booster.eval_valid()[0][2])
+        # A round whose rows and columns allow no split adds no tree. The next draws others.
+        booster.update()
+        loss = booster.eval_valid()[0][2]
+        losses.append(loss)
         if loss < lowest:
-            best, lowest = done, loss
-        if is_finished or done - best >= spec.patience:
+            lowest = loss
+            best_round = done
+            best_size = booster.current_iteration()
+        if done - best_round >= spec.patience:
             break
         request.progress.reach(done / (done + 4 * spec.patience), loss)
     request.progress.reach(1.0)
     shown = range(0, len(losses), 1 + len(losses) // _CURVE_POINTS)
-    return best, [{"part": "", "iteration": at, "validation": losses[at]} for at in shown]
+    curve = [{"part": "", "iteration": at, "validation": losses[at]} for at in shown]
+    return best_size, curve, best_round == spec.iterations

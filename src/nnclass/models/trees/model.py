@@ -1,7 +1,7 @@
 """Fitted trees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -82,7 +82,24 @@ class TreesModel(Stackable):
 
     @classmethod
     def load(cls, node: Node) -> Self:
-        return cls(**{field.name: node[field.name] for field in fields(cls)})
+        model = cls(**{field.name: node[field.name] for field in fields(cls)})
+        return model._with_plain_level_codes()
+
+    def _with_plain_level_codes(self) -> Self:
+        """Release 0.2.0 counted levels from the first one in training, so earlier ones had no code.
+
+        They now go the way of every other level that the trees never saw.
+        """
+        offsets = np.where(self.level_counts > 0, self.centres, 0).astype(int)
+        if not offsets.any():
+            return self
+        sides = np.unpackbits(self.side_bits)
+        start = 0
+        for column in self.columns[self.on_levels]:
+            end = start + int(self.level_counts[column])
+            sides[start:end] = np.roll(sides[start:end], offsets[column])
+            start = end
+        return replace(self, centres=self.centres - offsets, side_bits=np.packbits(sides))
 
 
 def tree_inputs(
