@@ -26,7 +26,7 @@ from nnclass.data.reading.matrices import read_named
 from nnclass.data.reading.stream import Reading
 from nnclass.data.rows import RowFields
 from nnclass.data.sample import Sample
-from nnclass.data.spelling import sort_labels
+from nnclass.data.spelling import sort_labels, tidy
 from nnclass.data.splitting.splitters import GroupSplitter, RowSplitter
 from nnclass.data.table import Table
 from nnclass.errors import NNClassError
@@ -45,8 +45,9 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
     model : str or dict, default="auto"
         A kind of model, or a config's whole `model` section.
     scaling : {"robust", "standard", "minmax", "none"}, default="robust"
-    categorical : list of str, optional
-        Number columns that hold codes. Columns of `category` dtype count without being listed.
+    categorical : array-like of str, int or bool, optional
+        Number columns that hold codes: names, positions or a mask. Columns of `category` dtype
+        count without being listed.
     random_state : int, RandomState or None, default=1
         The config's `seed`.
     n_jobs : int, optional
@@ -66,7 +67,7 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         model: str | dict[str, Any] = "auto",
         *,
         scaling: str = "robust",
-        categorical: list[str] | None = None,
+        categorical: Any = None,
         random_state: Any = 1,
         n_jobs: int | None = None,
     ) -> None:
@@ -94,9 +95,7 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         sample = Sample(table, table, np.arange(table.length), rows)
         if rows.sampling_weights is not None:
             sample = sample.take(np.flatnonzero(rows.sampling_weights))
-        listed = (f"x{at}" if isinstance(at, int) else at for at in self.categorical or [])
-        coded = [table.name_of(name, "`categorical` names") for name in listed]
-        roles = decide_types(sample, Roles(list(table.columns), coded))
+        roles = decide_types(sample, Roles(list(table.columns), self._categorical_names(table)))
         splitter = RowSplitter() if groups is None else GroupSplitter()
         learner = Learner(self._recipe(), Layout("y", classes), roles, splitter)
         with isolated_from_host():
@@ -131,6 +130,30 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         likeliest = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
+    def _categorical_names(self, table: Table) -> list[str]:
+        if self.categorical is None:
+            return []
+        columns = list(table.columns)
+        is_single = isinstance(self.categorical, str | int | np.integer)
+        given = [self.categorical] if is_single else list(self.categorical)
+        if given and all(isinstance(each, bool | np.bool_) for each in given):
+            if len(given) != len(columns):
+                problem = (
+                    f"`categorical` is a mask of {len(given)} columns, and X has {len(columns)}."
+                )
+                raise NNClassError(problem, "Give one True or False for each column.")
+            return [name for name, is_coded in zip(columns, given, strict=True) if is_coded]
+        names = []
+        for each in given:
+            if not isinstance(each, int | np.integer):
+                names.append(table.name_of(str(each), "`categorical` names"))
+            elif -len(columns) <= each < len(columns):
+                names.append(columns[each])
+            else:
+                problem = f"`categorical` names column {each}, and X has {len(columns)} columns."
+                raise NNClassError(problem, "Count them from 0.")
+        return names
+
     def _workers(self) -> Workers:
         return Workers.local(self.n_jobs if (self.n_jobs or 0) > 0 else None)
 
@@ -146,7 +169,10 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = np.unique(y, return_counts=True)[
             0
         ]  # Counting makes it sort, which is faster.
-        codes, names = self.classes_.searchsorted(y), [str(label) for label in self.classes_]
+        codes = self.classes_.searchsorted(y)
+        names = [tidy(str(label)) for label in self.classes_]  # As a chain's stages spell them.
+        if len(set(names)) < len(names):
+            names = [str(label) for label in self.classes_]
         if 2 * len(names) > len(y):
             check_classification_targets(y)  # It warns of a regression.
         sizes: np.ndarray = np.ones(len(names))

@@ -22,6 +22,7 @@ class Kind(StrEnum):
     RIDGE = "ridge"
     UNDERTRAINED = "undertrained"
     OVERFITTED = "overfitted"
+    OSCILLATING = "oscillating"
     NOT_AS_STATED = "not_as_stated"
     FEW_GROUPS = "few_groups"
     LABEL_AS_MISSING = "label_as_missing"
@@ -36,6 +37,7 @@ class Kind(StrEnum):
     NEW_LEVEL = "new_level"
     SAMPLE_SIZE = "sample_size"
     FEW_ROWS = "few_rows"
+    UNUSED_SETTING = "unused_setting"
     WITHHELD = "withheld"
     OTHER = "other"
 
@@ -52,6 +54,7 @@ _SERIOUS = {
     Kind.RIDGE,
     Kind.UNDERTRAINED,
     Kind.OVERFITTED,
+    Kind.OSCILLATING,
     Kind.NOT_AS_STATED,
     Kind.FEW_GROUPS,
     Kind.LABEL_AS_MISSING,

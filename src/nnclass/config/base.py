@@ -22,6 +22,11 @@ class Section(BaseModel):
         if getattr(self, name) is None:
             self.__dict__[name] = default
 
+    def changed(self, *names: str) -> list[str]:
+        """Those of these keys that are not at their defaults."""
+        fields = type(self).model_fields
+        return [name for name in names if getattr(self, name) != fields[name].default]
+
 
 def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
     folder = (info.context or {}).get("folder", Path.cwd())
@@ -40,10 +45,16 @@ def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def _truth_as_text(value: Any) -> Any:
+    """In Python, a class can be True or False."""
+    return str(value) if isinstance(value, bool) else value
+
+
+type Name = Annotated[str, BeforeValidator(_truth_as_text)]
 type FilePath = Annotated[Path, AfterValidator(_from_config_folder)]
-type Count = Annotated[int, BeforeValidator(_whole_number), Field(ge=1)]
+type Count = Annotated[int, BeforeValidator(_whole_number), Field(ge=1, lt=2**31)]
 type Seed = Annotated[int, Field(ge=0, lt=2**32)]
-type Names = Annotated[list[str], BeforeValidator(as_list)]
+type Names = Annotated[list[Name], BeforeValidator(as_list)]
 type Share = Annotated[float, Field(ge=0, lt=1)]
 type Positive = Annotated[float, Field(gt=0)]
 type NonNegative = Annotated[float, Field(ge=0)]

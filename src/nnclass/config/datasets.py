@@ -6,7 +6,6 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from nnclass import limits
 from nnclass.config.base import Count, FilePath, Names, Section, Seed
-from nnclass.errors import listed
 
 type Impute = Literal["median", "complete", "multiple"]
 
@@ -73,17 +72,11 @@ class TableSpec(Section):
     def _distinct_marks(self) -> Self:
         if self.decimal == self.thousands:
             raise ValueError("`decimal` and `thousands` must be different marks.")
-        if both := set(self.dates) & {*self.categorical, *self.levels, *self.transform, *self.keep}:
-            raise ValueError(f"{listed(sorted(both))} cannot be both `dates` and something else.")
         if self.target in self.levels:
             raise ValueError("`levels` is for predictors. Order the target's with `classes`.")
-        if both := set(self.levels) & set(self.keep):
-            raise ValueError(f"`levels` and `keep` both name {listed(sorted(both))}.")
         for name, levels in self.levels.items():
             if not len(levels) == len(set(levels)) > 1:
                 raise ValueError(f"the `levels` of {name!r} must be two or more, each given once.")
-        if both := set(self.predictors or []) & set(self.drop):
-            raise ValueError(f"`predictors` and `drop` both name {listed(sorted(both))}.")
         return self
 
 
@@ -101,6 +94,7 @@ SPLIT_METHODS = (
     "leave_out",
     "fold_column",
 )
+TIMED_METHODS = "test_fraction", "train_size", "folds"  # Those that `time` can order.
 
 
 class SplitSpec(Section):
@@ -125,7 +119,7 @@ class SplitSpec(Section):
     def _one_method(self) -> Self:
         if len(self.methods) > 1:
             raise ValueError(f"{' and '.join(self.methods)} each make a split. Keep one of them.")
-        if self.time and (other := set(self.methods) - {"test_fraction", "train_size", "folds"}):
+        if self.time and (other := set(self.methods) - set(TIMED_METHODS)):
             raise ValueError(f"`time` and `{other.pop()}` each choose the test rows. Keep one.")
         if self.time and self.repeats > 1:
             raise ValueError("folds in time are always the same. Remove `repeats`.")

@@ -5,8 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from nnclass import limits
-from nnclass.config.datasets import PATH_KEYS, SPLIT_METHODS
-from nnclass.config.yaml_tree import Document, Location, parse
+from nnclass.config.clashes import refuse_inherited_grids, refuse_unknown_removal
+from nnclass.config.datasets import PATH_KEYS, SPLIT_METHODS, TIMED_METHODS
+from nnclass.config.keys import (
+    GRIDS,
+    SWEEP_OPTIONS,
+    Location,
+    drop_if_spent,
+    holds,
+    holds_names,
+    locate,
+)
+from nnclass.config.yaml_tree import Document, empty_keys, parse, without_empty
 from nnclass.errors import NNClassError
 
 
@@ -31,9 +41,32 @@ def read_config(path: Path, where: str = "") -> Document:
 
 
 def extended(document: Document, folder: Path, trail: tuple[Path, ...]) -> Document:
-    """`trail` holds the files that have led here."""
-    if (name := document.tree.pop("extends", None)) is None:
-        return document
+    """The document on top of its parents. `trail` holds the files that have led here."""
+    base = _parent(document, folder, trail)
+    emptied = empty_keys(document.tree)
+    for location in emptied:
+        _check_removal(location, base, document.where(location))
+    refuse_inherited_grids(base, document)
+    tree = _merged(base.tree, document.tree, ())
+    for location in emptied:
+        if holds(base.tree, location):
+            drop_if_spent(tree, str(location[0]))
+    return Document(document.source, tree, base.places | document.places)
+
+
+def _check_removal(location: Location, base: Document, where: str) -> None:
+    refuse_unknown_removal(location, where)
+    is_grid_key = len(location) == 2 and location[0] in GRIDS and location[1] not in SWEEP_OPTIONS
+    if is_grid_key and not holds(base.tree, location):
+        problem = f"`{location[1]}` has no values to {location[0]} over."
+        raise NNClassError(problem, "Give a list such as [0.1, 1], or delete the key.", where)
+
+
+def _parent(document: Document, folder: Path, trail: tuple[Path, ...]) -> Document:
+    """What the document extends, which may be nothing. Its `extends` key is used up."""
+    name = document.tree.pop("extends", None)
+    if name is None:
+        return Document(document.source, {})
     where = document.where(("extends",))
     if not isinstance(name, str | os.PathLike):
         raise NNClassError("`extends` names one file.", "That file can extend another.", where)
@@ -44,8 +77,7 @@ def extended(document: Document, folder: Path, trail: tuple[Path, ...]) -> Docum
     limits.enforce(len(trail), limits.EXTENDED_FILES, "extended files", "Shorten the chain.", where)
     shown = Path(os.path.relpath(path)) if path.is_relative_to(Path.cwd()) else path
     base = extended(read_config(shown, where), path.parent, (*trail, path))
-    tree = _merged(_anchored(base.tree, "", path.parent), document.tree, (), document.emptied)
-    return Document(document.source, tree, base.places | document.places)
+    return Document(base.source, _anchored(base.tree, "", path.parent), base.places)
 
 
 def _anchored(value: Any, key: str, folder: Path) -> Any:
@@ -70,23 +102,50 @@ def _each(options: Any, key: str, folder: Path) -> Any:
     )
 
 
-def _merged(base: Any, own: Any, location: Location, emptied: list[Location]) -> Any:
+def _merged(base: Any, own: Any, location: Location) -> Any:
+    """`own` on top of `base`, which are both at this place in their configs."""
     if not (isinstance(base, dict) and isinstance(own, dict)):
-        return own
-    # Keys that belong to one choice go when another is made.
-    if own.get("kind", base.get("kind")) != base.get("kind") or (
-        location == ("decision",) and not set(own) & set(base)
-    ):
-        return own
-    if location == ("split",) and (chosen := set(own) & set(SPLIT_METHODS)):
-        others = {*SPLIT_METHODS, *([] if "folds" in chosen else ["repeats"])}
-        others |= set() if chosen & {"folds", "test_fraction", "train_size"} else {"time"}
-        base = {key: value for key, value in base.items() if key not in others}
-    merged = base | {
-        key: _merged(base.get(key), value, (*location, key), emptied) for key, value in own.items()
-    }
-    return {
-        key: value
-        for key, value in merged.items()
-        if value is not None and (*location, key) not in emptied
-    }
+        return without_empty(own, location)
+    merged = _inherited(base, own, location)
+    for key, value in own.items():
+        if value is not None:
+            merged[key] = _merged(merged.get(key), value, (*location, key))
+        elif _names_variants(location) and key not in merged:
+            merged[key] = None
+        else:
+            merged.pop(key, None)
+    return merged
+
+
+def _names_variants(location: Location) -> bool:
+    return len(location) == 2 and location[0] == "vary"
+
+
+def _inherited(base: dict[str, Any], own: dict[str, Any], location: Location) -> dict[str, Any]:
+    """The keys of `base`, less those that belong to a choice which `own` makes otherwise."""
+    if len(location) > 2 and location[0] == "vary":  # A variant's value is the section it sets.
+        location = (*locate({}, str(location[1])), *location[3:])
+    if holds_names(location) or _names_variants(location):
+        return dict(base)
+    given = {key for key, value in own.items() if value is not None}
+    if "kind" in given and own["kind"] != base.get("kind", own["kind"]):
+        return {}
+    if location == ("decision",) and given and not given & set(base):
+        return {}
+    replaced = _replaced_in_split(given) if location == ("split",) else set()
+    return {key: value for key, value in base.items() if key not in replaced}
+
+
+def _replaced_in_split(given: set[str]) -> set[str]:
+    """The keys of a parent's `split` that cannot stand beside these."""
+    replaced = set()
+    methods = given & set(SPLIT_METHODS)
+    if methods:
+        replaced |= set(SPLIT_METHODS)
+    if methods - {"folds"}:
+        replaced.add("repeats")
+    if methods - set(TIMED_METHODS):
+        replaced.add("time")
+    if "time" in given:
+        replaced |= {*SPLIT_METHODS, "repeats"} - set(TIMED_METHODS)
+    return replaced

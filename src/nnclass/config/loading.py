@@ -1,6 +1,5 @@
 """From a YAML file, overrides and sweep points to validated configs."""
 
-import copy
 import os
 import random
 from collections.abc import Mapping, Sequence
@@ -12,14 +11,17 @@ import yaml
 from pydantic import ValidationError
 
 from nnclass import limits
+from nnclass.config import clashes
 from nnclass.config.base import Section
 from nnclass.config.datasets import DatasetSpec
 from nnclass.config.extending import extended, read_config
+from nnclass.config.keys import locate
 from nnclass.config.messages import explain
 from nnclass.config.recipe import Recipe, SweepPlan, SweepPoint
 from nnclass.config.schema import Config, DecisionOnly, DecisionSpec, TrainingOnly
+from nnclass.config.unused import uses_momentum, uses_scaling
 from nnclass.config.varying import Option, combinations
-from nnclass.config.yaml_tree import Document, parse
+from nnclass.config.yaml_tree import Document, as_plain_data, parse, without_empty
 from nnclass.errors import NNClassError
 
 type Overrides = Sequence[str] | Mapping[str, Any]
@@ -83,32 +85,21 @@ def open_config(
 ) -> Experiment | Variants:
     """A mapping's paths are relative to the working folder. A frame stands in for `path`."""
     if isinstance(config, Mapping):
-        own = Document(name or "config", copy.deepcopy(dict(config)))
+        own = Document(name or "config", as_plain_data(config))
         name, folder, trail = name or "run", Path.cwd(), []
     else:
         own, trail = read_config(Path(config)), [Path(config).resolve()]
         name, folder = name or Path(config).stem, trail[0].parent
     document = extended(own, folder, tuple(trail))
-    pairs = list(
-        overrides.items() if isinstance(overrides, Mapping) else map(_split_pair, overrides)
-    )
-    settings = [(key, value) for key, value in pairs if key.partition(".")[0] != "vary"]
-    for key, value in pairs:
+    settings = []
+    for key, value in _pairs(overrides):
         if key.partition(".")[0] == "vary":
-            document.override(key, value, f"--set {key}")
+            _set(document, key, value)
+        else:
+            settings.append((key, value))
 
     def experiment(variant: str, options: Sequence[Option]) -> Experiment:
-        own = document.copy()
-        own.tree.pop("vary", None)
-        for option in options:
-            own.override(option.key, option.value, document.where(("vary", option.key)))
-        for key, value in settings:
-            if varied := next((o.key for o in options if f"{o.key}.".startswith(f"{key}.")), None):
-                remedy = f"Set `vary.{varied}` to a list instead."
-                raise NNClassError(
-                    f"`{varied}` is varied, so it cannot be set.", remedy, f"--set {key}"
-                )
-            own.override(key, value, f"--set {key}")
+        own = _variant(document, options, settings)
         if has_frame and isinstance(dataset := own.tree.get("dataset"), dict):
             dataset.setdefault("kind", "table")
             dataset.pop("path", None)
@@ -127,6 +118,41 @@ def open_config(
     return Variants(name, list(map(str, document.tree["vary"])), labels, experiments)
 
 
+def _variant(
+    document: Document, options: Sequence[Option], settings: list[tuple[str, Any]]
+) -> Document:
+    """A copy of the document with one variant's values, and then those of `--set`."""
+    variant = document.copy()
+    variant.tree.pop("vary", None)
+    given = []
+    for option in options:
+        where = document.where(("vary", option.key))
+        _override(variant, option.key, option.value, where)
+        given.append((option.key, option.value, where))
+    for key, value in settings:
+        clashes.refuse_setting_varied(document, key, value)
+        _set(variant, key, value)
+        given.append((key, value, f"--set {key}"))
+    for key, value, where in given:
+        clashes.refuse_setting_swept(variant.tree, key, value, where)
+    return variant
+
+
+def _set(document: Document, key: str, value: Any) -> None:
+    where = f"--set {key}"
+    if key == "extends":
+        raise NNClassError("`extends` cannot be set.", "Write a config that extends it.", where)
+    if value is None:
+        clashes.refuse_absent_name(document.tree, locate(document.tree, key), where)
+    _override(document, key, value, where)
+
+
+def _override(document: Document, key: str, value: Any, where: str) -> None:
+    if value is None:
+        clashes.refuse_unknown_removal(locate(document.tree, key), where)
+    document.override(key, value, where)
+
+
 def _check_source(dataset: DatasetSpec, has_frame: bool, where: str) -> None:
     if has_frame and dataset.kind == "simulated":
         problem = "a simulated dataset makes its own rows, so it has no use for `data=`."
@@ -136,12 +162,26 @@ def _check_source(dataset: DatasetSpec, has_frame: bool, where: str) -> None:
         raise NNClassError("dataset needs the key `path`.", remedy, where)
 
 
+def _pairs(overrides: Overrides) -> list[tuple[str, Any]]:
+    if isinstance(overrides, Mapping):
+        return list(as_plain_data(overrides).items())
+    return [
+        _split_pair(pair) for pair in ([overrides] if isinstance(overrides, str) else overrides)
+    ]
+
+
 def _split_pair(pair: str) -> tuple[str, Any]:
     key, equals, text = pair.partition("=")
     if not equals:
         raise NNClassError("expected KEY=VALUE.", "For example: model.l2=0.001", f"--set {pair}")
-    unset = text.strip() in ("", "null", "~")
-    return key.strip(), None if unset else parse(text, f"--set {key}").tree
+    key = key.strip()
+    if text.strip() in ("", "null", "~"):
+        return key, None
+    value = parse(text, f"--set {key}", locate({}, key)).tree
+    if value is None:
+        problem = f"YAML reads {text} as a comment, so there is no value."
+        raise NNClassError(problem, f"Put it in quotes: '\"{text}\"'.", f"--set {key}")
+    return key, value
 
 
 def _validate[Valid: Section](schema: type[Valid], document: Document, folder: Path) -> Valid:
@@ -154,6 +194,7 @@ def _validate[Valid: Section](schema: type[Valid], document: Document, folder: P
 def _sweep_points(config: Config, document: Document, folder: Path) -> list[SweepPoint]:
     if not (sweep := config.sweep):
         return []
+    clashes.refuse_replaced_keys(document, "sweep")
     chosen: set[int] = set()
     draw = random.Random(config.seed)
     while len(chosen) < sweep.size:
@@ -167,10 +208,24 @@ def _sweep_points(config: Config, document: Document, folder: Path) -> list[Swee
         variant = document.copy()
         del variant.tree["sweep"]
         for key, value in settings.items():
-            variant.override(key, value, document.where(("sweep", key)))
+            _override(variant, key, value, document.where(("sweep", key)))
         point = _validate(Config, variant, folder)
         points.append(SweepPoint(settings, point.model, point.scaling))
+    for key in sweep.grid:
+        _refuse_idle_sweep(key, points, document.where(("sweep", key)))
     return points
+
+
+def _refuse_idle_sweep(key: str, points: list[SweepPoint], where: str) -> None:
+    """The ranking would name a winner among equal fits."""
+    models = [point.model for point in points]
+    if key == "scaling" and not any(map(uses_scaling, models)):
+        problem = "`scaling` is for networks with `inputs: scaled`, and this sweep has none."
+        raise NNClassError(problem, "Remove it from the sweep.", where)
+    is_momentum = key.endswith(".momentum") and ".splines." not in key
+    if is_momentum and not any(map(uses_momentum, models)):
+        problem = "`momentum` is for the optimizers momentum and adam, and this sweep has neither."
+        raise NNClassError(problem, "Set `optimizer`, or remove it from the sweep.", where)
 
 
 def as_yaml(config: Config, folder: Path) -> str:
@@ -184,11 +239,13 @@ def as_yaml(config: Config, folder: Path) -> str:
 
 def decision_from(rule: str | Mapping[str, Any], where: str) -> DecisionSpec | None:
     """A `decision` section alone, as YAML text or as data."""
-    section = parse(rule, where).tree if isinstance(rule, str) else rule
+    section = (
+        without_empty(parse(rule, where).tree) if isinstance(rule, str) else as_plain_data(rule)
+    )
     return _validate(DecisionOnly, Document(where, {"decision": section}), Path()).decision
 
 
 def recipe_from(tree: dict[str, Any], where: str) -> Recipe:
     """From a config's `seed`, `scaling` and `model` alone."""
-    valid = _validate(TrainingOnly, Document(where, tree), Path())
+    valid = _validate(TrainingOnly, Document(where, as_plain_data(tree)), Path())
     return Recipe(valid.model, valid.scaling, valid.seed, None, where)

@@ -5,9 +5,18 @@ from typing import Any, TypeAliasType, get_args
 from pydantic import ValidationError
 
 from nnclass.config.base import Section
+from nnclass.config.keys import Location, dotted, holds_names
 from nnclass.config.schema import Config
-from nnclass.config.yaml_tree import Document, Location
+from nnclass.config.yaml_tree import Document, flow_text
 from nnclass.errors import NNClassError, quoted, suggestion
+
+_WANTED = {
+    "bool_parsing": "true or false",
+    "bool_type": "true or false",
+    "string_type": "a single name",
+    "path_type": "the path of one file",
+    "list_type": "a list, in square brackets",
+}
 
 
 def explain(failure: ValidationError, document: Document) -> NNClassError:
@@ -17,7 +26,7 @@ def explain(failure: ValidationError, document: Document) -> NNClassError:
     )
     location = _follow(document.tree, error["loc"])
     where, kind, context = document.where(location), error["type"], error.get("ctx", {})
-    key = ".".join(map(str, location)) or "the config"
+    key = dotted(location) or "the config"
     if kind == "extra_forbidden":
         # These two are used up before the schema sees a config.
         keys = _valid_keys(error["loc"]) + (["extends", "vary"] if len(location) == 1 else [])
@@ -38,10 +47,40 @@ def explain(failure: ValidationError, document: Document) -> NNClassError:
         return NNClassError(f"unknown kind {quoted(context['tag'])} in {key}.", remedy, where)
     if kind == "value_error":
         return NNClassError(f"in {key}, {context['error']}", "", where)
-    remedy = error["msg"].replace("Input should", "It must").split(", unable")[0] + "."
+    given = quoted(flow_text(error["input"]))
+    return NNClassError(f"{key} cannot be {given}.", _what_is_wanted(error, location), where)
+
+
+def _what_is_wanted(error: Any, location: Location) -> str:
+    """In a config's words, where pydantic's are Python's."""
+    kind = error["type"]
+    context = error.get("ctx", {})
+    if "count" in error["loc"][-1:] and "splines" in location:
+        return "A spline has from 3 to 12 knots."
     if kind in ("model_type", "model_attributes_type", "dict_type"):
-        remedy = "It must hold `key: value` pairs, such as {kind: ...}."
-    return NNClassError(f"{key} cannot be {quoted(error['input'])}.", remedy, where)
+        if holds_names(location):
+            name = "LABEL" if location[0] == "decision" else "COLUMN"
+            return f"It must be a mapping: {{{name}: ...}}."
+        example = ", such as {kind: ...}" if kind == "model_attributes_type" else ""
+        return f"It must hold `key: value` pairs{example}."
+    if kind == "too_short":
+        return f"It must list at least {context['min_length']}."
+    if kind == "too_long":
+        return f"It must list at most {context['max_length']:,}."
+    if kind in _WANTED:
+        return f"It must be {_WANTED[kind]}."
+    return str(error["msg"]).replace("Input should", "It must").split(", unable")[0] + "."
+
+
+def every_key() -> list[str]:
+    """The keys of all sections."""
+    keys: dict[str, None] = {}
+    sections: list[type[Section]] = [Config]
+    for section in sections:  # It grows as sections are found.
+        for key, annotation in _keys(section).items():
+            keys[str(key)] = None
+            sections += [each for each in _sections_in(annotation) if each not in sections]
+    return list(keys)
 
 
 def _follow(tree: Any, path: Location) -> Location:

@@ -1,19 +1,22 @@
 """The `model` section."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
+    Discriminator,
     Field,
     FiniteFloat,
+    Tag,
     field_validator,
     model_serializer,
     model_validator,
 )
 
 from nnclass import limits
-from nnclass.config.base import Count, NonNegative, Positive, Section, Share, as_list
+from nnclass.config.base import Count, Name, Names, NonNegative, Positive, Section, Share, as_list
 
 type Scaling = Literal["robust", "standard", "minmax", "none"]
 type Knots = Annotated[int, Field(ge=3, le=12)]
@@ -24,26 +27,59 @@ type Steps = Annotated[Count, Field(le=limits.ITERATIONS)]
 DEFAULT_STEP_SIZES = {"gd": 0.1, "momentum": 0.03, "adam": 0.003}
 DEFAULT_ITERATIONS = {"gd": 10_000, "momentum": 3_000, "adam": 1_000, "lbfgs": 500}
 DEFAULT_EPOCHS = 50
+DEFAULT_MOMENTUM = 0.9
 DEFAULT_BLEND_FOLDS = 5
 _SWITCHES = "early_stopping", "embedding"
 _FIRST_ORDER_ONLY = ("step_size", "batch_size", "epochs", "dropout", "weight_decay", "averaging")
 
 
+_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
 def _switch(value: Any) -> Any:
     """Lets `true` turn on a section with its defaults, and `false` turn it off."""
-    if isinstance(value, dict | Section):
+    if value is None or isinstance(value, dict | Section):
         return value
-    return {"true": {}, "yes": {}, "false": None, "no": None}.get(str(value).lower(), value)
+    if str(value).lower() not in _TRUTHS:
+        raise ValueError("give `true`, `false` or `key: value` pairs.")
+    return {} if _TRUTHS[str(value).lower()] else None
 
 
 def _layers(value: Any) -> Any:
-    return value if value == "guideline" else as_list(value)
+    if value == "guideline":
+        return value
+    if isinstance(value, dict) or (isinstance(value, str) and not value.isdecimal()):
+        raise ValueError("give a list of units such as [8, 4], [] for none, or `guideline`.")
+    return as_list(value)
+
+
+def _form_of_splines(value: Any) -> str:
+    """Choosing the form first keeps an error to the one that was meant."""
+    if isinstance(value, dict):
+        return "by column"
+    text = str(value).lower()
+    if text in _TRUTHS or text == "0":
+        return "switch"
+    return "count" if re.match(r"[-+]?[\d.]+(e\d+)?$", text) else "columns"
+
+
+type KnotsOrPlaces = Annotated[
+    Annotated[Knots, Tag("count")] | Annotated[KnotPlaces, Tag("places")],
+    Discriminator(lambda value: "places" if isinstance(value, list) else "count"),
+]
+type Splines = Annotated[
+    Annotated[bool, Tag("switch")]
+    | Annotated[Knots, Tag("count")]
+    | Annotated[Names, Tag("columns")]
+    | Annotated[dict[str, KnotsOrPlaces], Tag("by column")],
+    Discriminator(_form_of_splines),
+]
 
 
 class LogisticSpec(Section):
     kind: Literal["logistic"] = "logistic"
     separation: Literal["firth", "keep"] = "firth"
-    splines: bool | Knots | list[str] | dict[str, Knots | KnotPlaces] = False
+    splines: Splines = False
     interactions: list[list[str]] = Field(default_factory=list)
     l2: NonNegative = 0.0
 
@@ -86,7 +122,7 @@ class EarlyStoppingSpec(Section):
 class EmbeddingSpec(Section):
     bins: int = Field(16, ge=0, le=1024)
     splits: int = Field(0, ge=0, le=256)
-    exact: int = Field(0, ge=0)
+    exact: int = Field(0, ge=0, lt=2**31)
     exact_dropout: Share = 0.0
     curve_rate: Positive = 1.0
     level_rate: Positive = 1.0
@@ -106,7 +142,7 @@ class NetworkSpec(Section):
     epochs: Steps | None = None
     batch_size: Count | None = None
     schedule: Literal["constant", "linear", "cosine", "one_cycle"] = "constant"
-    momentum: Share = 0.9
+    momentum: Share = DEFAULT_MOMENTUM
     l2: NonNegative = 0.0
     weight_decay: NonNegative = 0.0
     dropout: float = Field(0.0, ge=0, le=0.95)
@@ -123,6 +159,10 @@ class NetworkSpec(Section):
     def fits(self) -> int:
         folds = self.early_stopping.folds if self.early_stopping else None
         return self.restarts * (folds or (DEFAULT_BLEND_FOLDS if self.optimizer == "auto" else 1))
+
+    @property
+    def has_momentum(self) -> bool:
+        return self.optimizer not in ("gd", "lbfgs")
 
     @property
     def stated(self) -> dict[str, Any]:
@@ -160,6 +200,11 @@ class NetworkSpec(Section):
         if self.embedding and self.hidden == "guideline":
             raise ValueError("the size guideline is for networks with no `embedding`. Give sizes.")
         if "optimizer" not in self.model_fields_set and (self.step_size or self.iterations):
+            if self.stated.get("momentum"):
+                raise ValueError(
+                    "`step_size` or `iterations` with no `optimizer` means plain descent, which "
+                    "has no `momentum`. Add `optimizer: momentum`, or remove `momentum`."
+                )
             self.__dict__["optimizer"] = "gd"
         if self.optimizer == "auto":
             return self
@@ -194,7 +239,7 @@ class TreesSpec(Section):
 
 
 class StageSpec(Section):
-    label: str = Field(alias="class")
+    label: Name = Field(alias="class")
     model: ModelSpec
 
 

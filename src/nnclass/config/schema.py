@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from nnclass import limits
 from nnclass.config.base import Count, NonNegative, Positive, Section, Seed, as_list
@@ -64,6 +64,13 @@ class DecisionSpec(Section):
     threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
     weights: dict[str, Positive] | Literal["balanced"] | None = None
     costs: dict[str, dict[str, NonNegative]] | None = None
+
+    @field_validator("weights", mode="before")
+    @classmethod
+    def _known_form(cls, weights: Any) -> Any:
+        if weights not in (None, "balanced") and not isinstance(weights, dict):
+            raise ValueError("give `balanced`, or a weight for each class: {LABEL: 2}.")
+        return weights
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:

@@ -9,7 +9,9 @@ from pathlib import PurePath
 from typing import Any
 
 from nnclass import limits
+from nnclass.config.clashes import refuse_replaced_keys
 from nnclass.config.datasets import PATH_KEYS
+from nnclass.config.keys import locate
 from nnclass.config.yaml_tree import Document, flow_text
 from nnclass.errors import NNClassError, quoted
 
@@ -31,7 +33,7 @@ def combinations(document: Document) -> dict[str, tuple[Option, ...]]:
     if not isinstance(grid, dict) or not grid:
         remedy = "For example: vary: {model.step_size: [0.1, 1]}"
         raise NNClassError("`vary` needs a key and its values.", remedy, where)
-    tails = [str(key).rpartition(".")[2] for key in grid]
+    tails = [_last_step(document, key) for key in grid]
     options = [
         _options(str(key), values, tail if tails.count(tail) == 1 else key, document)
         for (key, values), tail in zip(grid.items(), tails, strict=True)
@@ -39,9 +41,7 @@ def combinations(document: Document) -> dict[str, tuple[Option, ...]]:
     limits.enforce(
         math.prod(map(len, options)), limits.VARIANTS, "variants", "Shorten the lists.", where
     )
-    for place, key in enumerate(keys := list(map(str, grid))):
-        if inner := next((each for each in keys[:place] if each.startswith(f"{key}.")), None):
-            raise NNClassError(f"`{key}` would replace `{inner}`.", f"Put `{key}` first.", where)
+    refuse_replaced_keys(document, "vary")
     found: dict[str, tuple[Option, ...]] = {}
     taken = set()
     for chosen in product(*options):
@@ -53,6 +53,11 @@ def combinations(document: Document) -> dict[str, tuple[Option, ...]]:
         taken.add(name.casefold())
         found[name] = chosen
     return found
+
+
+def _last_step(document: Document, key: str) -> str:
+    """Such as `l2`, or a column's whole name."""
+    return str(locate(document.tree, key.removeprefix("sweep."))[-1])
 
 
 def _options(key: str, values: Any, short_key: str, document: Document) -> list[Option]:

@@ -4,15 +4,15 @@ YAML's own typing makes `yes` a boolean, `010` eight and `1e-3` a string, so the
 """
 
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
 
 from nnclass import limits
+from nnclass.config.keys import GRIDS, Location, assign, is_within, locate, remove
 from nnclass.errors import NNClassError, quoted
-
-type Location = tuple[str | int, ...]
 
 
 @dataclass
@@ -20,23 +20,21 @@ class Document:
     source: str
     tree: Any = None
     places: dict[Location, str] = field(default_factory=dict)
-    emptied: list[Location] = field(default_factory=list)  # Keys given with no value.
 
     def copy(self) -> Document:
         return Document(self.source, copy.deepcopy(self.tree), dict(self.places))
 
     def override(self, key: str, value: Any, where: str) -> None:
-        location: Location
-        section, _, inner = key.partition(".")
-        if section in ("sweep", "vary") and inner:  # Their own keys hold dots.
-            location = (section, inner)
-            self.tree.setdefault(section, {})[inner] = value
-            if value is None:
-                del self.tree[section][inner]
-        else:
-            location = assign(self.tree, key, copy.deepcopy(value))
-        kept = self.places.items()
-        self.places = {at: line for at, line in kept if at[: len(location)] != location}
+        """Set a dotted key, or with None remove it. `where` is blamed for its errors."""
+        location = locate(self.tree, key, value)
+        if value is None:
+            remove(self.tree, location)
+            return
+        try:
+            assign(self.tree, location, without_empty(value, location))
+        except NNClassError as error:
+            raise error.placed(where) from None
+        self.places = {at: line for at, line in self.places.items() if not is_within(at, location)}
         self.places[location] = where
 
     def where(self, location: Location) -> str:
@@ -45,7 +43,8 @@ class Document:
         return self.places.get(location, self.source)
 
 
-def parse(text: str, source: str) -> Document:
+def parse(text: str, source: str, location: Location = ()) -> Document:
+    """A key with no value holds None. `location` is where in a config the text belongs."""
     document = Document(source)
     try:
         _check_nesting(text, source)
@@ -58,7 +57,7 @@ def parse(text: str, source: str) -> Document:
             f"{source}:{mark.line + 1}" if mark else source,
         ) from None
     if node is not None:
-        document.tree = _Builder(document).build(node, ())
+        document.tree = _Builder(document).build(node, location)
     return document
 
 
@@ -82,7 +81,9 @@ class _Builder:
         limits.enforce(depth, limits.CONFIG_DEPTH, "levels of nesting", remedy, where)
         self._document.places.setdefault(location, where)
         if isinstance(node, yaml.ScalarNode):
-            return node.value
+            # In other lists, such as `classes`, null is a label.
+            is_empty = node.tag.endswith(":null") and _is_grid_value(location)
+            return None if is_empty else node.value
         if isinstance(node, yaml.SequenceNode):
             items = enumerate(node.value)
             return [self.build(item, (*location, index), depth + 1) for index, item in items]
@@ -102,34 +103,55 @@ class _Builder:
                 continue
             self._document.places[(*location, key.value)] = where
             unset = value.tag.endswith(":null")
-            self._document.emptied += [(*location, key.value)] * unset
             own[key.value] = None if unset else self.build(value, (*location, key.value), depth)
-        return {key: value for key, value in (merged | own).items() if value is not None}
+        return merged | own
 
     def _line_of(self, node: yaml.Node) -> str:
         return f"{self._document.source}:{node.start_mark.line + 1}"
 
 
-def assign(tree: Any, dotted_key: str, value: Any) -> Location:
-    """Set, or with None remove, a key such as `model.stages.0.model.l2`."""
-    steps: list[str | int] = []
-    *parents, last = dotted_key.split(".")
-    for name in *parents, last:
-        if isinstance(tree, list) and name.isdecimal() and int(name) < len(tree):
-            steps.append(int(name))
-        elif isinstance(tree, dict):
-            steps.append(name)
-        else:
-            raise NNClassError(
-                f"{quoted(dotted_key)} leads nowhere: there is no {quoted(name)} to set.",
-                "Join keys with dots and count list items from 0, as in model.stages.0.model.l2.",
-            )
-        if len(steps) <= len(parents):
-            tree = tree.setdefault(name, {}) if isinstance(tree, dict) else tree[steps[-1]]
-    tree[steps[-1]] = value
-    if value is None:
-        del tree[steps[-1]]
-    return tuple(steps)
+def _is_grid_value(location: Location) -> bool:
+    """Whether this is one of the values that `vary` or `sweep` gives to a key."""
+    if location[:1] == ("vary",) and len(location) > 3:  # A sweep can itself be varied.
+        section, _, key = str(location[1]).partition(".")
+        return section == "sweep" and len(location) == (4 if key else 5)
+    return len(location) == 3 and location[0] in GRIDS
+
+
+def empty_keys(tree: Any, location: Location = ()) -> list[Location]:
+    """The places of the keys that have no value."""
+    if isinstance(tree, list):
+        return [
+            at for index, item in enumerate(tree) for at in empty_keys(item, (*location, index))
+        ]
+    if not isinstance(tree, dict):
+        return []
+    places = [(*location, key) for key, value in tree.items() if value is None]
+    return places + [at for key in tree for at in empty_keys(tree[key], (*location, key))]
+
+
+def without_empty(tree: Any, location: Location = ()) -> Any:
+    """A copy without the keys that have no value. A named variant needs none, so it stays."""
+    if isinstance(tree, list):
+        return [without_empty(item, (*location, index)) for index, item in enumerate(tree)]
+    if not isinstance(tree, dict):
+        return tree
+    return {
+        key: without_empty(value, (*location, key))
+        for key, value in tree.items()
+        if value is not None or _is_grid_value((*location, key))
+    }
+
+
+def as_plain_data(value: Any) -> Any:
+    """A copy of a config given in Python, with lists for tuples and arrays, and text for keys."""
+    if isinstance(value, Mapping):
+        return {str(key): as_plain_data(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [as_plain_data(item) for item in value]
+    return value
 
 
 def flow_text(value: Any) -> str:
@@ -138,4 +160,4 @@ def flow_text(value: Any) -> str:
         return "{" + ", ".join(f"{key}: {flow_text(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(flow_text, value)) + "]"
-    return str(value)
+    return "null" if value is None else str(value)

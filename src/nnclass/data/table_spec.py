@@ -1,9 +1,10 @@
 """A table as a config's `dataset` describes it: which columns are read, and the role of each."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from nnclass.config.datasets import TableSpec
+from nnclass.data import column_settings
 from nnclass.data.dates import as_layout
 from nnclass.data.encoding.base import Roles
 from nnclass.data.layout import Layout
@@ -13,7 +14,9 @@ from nnclass.data.reading.tables import Source, read_table
 from nnclass.data.spelling import tidy
 from nnclass.data.table import Table
 from nnclass.data.target import classes_in
-from nnclass.errors import NNClassError, Problems, listed, quoted
+from nnclass.errors import NNClassError, Problems, listed
+
+_COLUMN_KEYS = "predictors", "drop", "keep", "categorical", "levels", "dates", "transform"
 
 
 def open_table(
@@ -35,61 +38,55 @@ def open_table(
     )
     raw = read_table(source, reading)
 
-    def named(key: str, *names: str) -> dict[str, str]:
-        found = {}
+    def spelled(key: str, names: Iterable[str]) -> dict[str, str]:
+        """Each name as the header spells it."""
+        columns = {}
         for name in names:
             with problems.gathered():
-                found[name] = raw.name_of(name, f"`{key}` names")
-        return found
+                columns[name] = raw.name_of(name, f"`{key}` names")
+        return columns
 
+    special = {
+        key: column for key, name in special.items() for column in spelled(key, [name]).values()
+    }
+    spellings = {key: spelled(key, getattr(spec, key) or []) for key in _COLUMN_KEYS}
+    spellings["missing"] = spelled("missing", dialect.missing_by_column)
+    named = {key: list(columns.values()) for key, columns in spellings.items()}
     taken = {
-        column: key
-        for key, name in special.items()
-        for column in named(key, name).values()
-        if key not in may_predict and not (key == "split.time" and name in spec.dates)
+        key: column
+        for key, column in special.items()
+        if key not in may_predict and not (key == "split.time" and column in named["dates"])
     }
-    offered = list(
-        named("predictors", *spec.predictors).values() if spec.predictors else raw.columns
-    )
-    for name in set(taken).intersection(offered if spec.predictors else ()):
-        problem = f"{quoted(name)} cannot be both the `{taken[name]}` and among the `predictors`."
-        problems.errors.append(NNClassError(problem, "Remove it from `predictors`."))
-    for name in named("missing", *dialect.missing_by_column).values():
-        if taken.get(name) == "id":
-            problem = f"`missing` names the id, {quoted(name)}, which is always copied as it is."
-            problems.errors.append(NNClassError(problem, "Remove it from `missing`."))
-    unused = {*taken, *named("drop", *spec.drop).values()}
+    unused = {*taken.values(), *named["drop"]}
+    offered = dict.fromkeys(named["predictors"] if spec.predictors else raw.columns)
+    predictors = [name for name in offered if name not in unused and name in raw.columns]
+    column_settings.refuse_conflicts(named, taken, problems)
+    column_settings.refuse_unlisted_dates(named, set(special.values()), problems)
+    raw.notices.extend(column_settings.notices_on_unused(named, predictors, special))
+
     layouts = spec.dates if isinstance(spec.dates, dict) else dict.fromkeys(spec.dates, "")
-    ordered = {
-        found: list(map(tidy, spec.levels[name]))
-        for name, found in named("levels", *spec.levels).items()
-    }
-    for name in set(ordered).intersection(taken):
-        problem = f"`levels` names {quoted(name)}, which is the `{taken[name]}` and no predictor."
-        problems.errors.append(NNClassError(problem, "Remove it from `levels`."))
     roles = Roles(
-        [name for name in dict.fromkeys(offered) if name not in unused and name in raw.columns],
-        [*named("categorical", *spec.categorical).values(), *ordered],
-        list(named("keep", *spec.keep).values()),
-        {
-            found: spec.transform[name]
-            for name, found in named("transform", *spec.transform).items()
+        predictors,
+        named["categorical"] + named["levels"],
+        named["keep"],
+        {column: spec.transform[name] for name, column in spellings["transform"].items()},
+        {column: as_layout(layouts[name]) for name, column in spellings["dates"].items()},
+        levels={
+            column: list(map(tidy, spec.levels[name]))
+            for name, column in spellings["levels"].items()
         },
-        {found: as_layout(layouts[name]) for name, found in named("dates", *layouts).items()},
-        levels=ordered,
     )
     classes: list[str] = []
     with problems.gathered():
         classes = _classes(spec, raw)
     by_column = dict(dialect.missing_by_column)
     for name, column in raw.columns.items():
-        if column.declared.missing and taken.get(name) != "id":
+        if column.declared.missing and name != taken.get("id"):
             by_column[name] = [*by_column.get(name, []), *column.declared.missing]
     dialect = replace(dialect, missing_by_column=by_column)
-    name_for = {key: name for name, key in taken.items()}
     width = None if spec.header else sum(name.isdigit() for name in raw.header)
     layout = Layout(
-        name_for.get("target", spec.target), classes, name_for.get("id"), dialect, width=width
+        taken.get("target", spec.target), classes, taken.get("id"), dialect, width=width
     )
     return raw, layout, roles
 
