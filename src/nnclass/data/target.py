@@ -13,6 +13,10 @@ from nnclass.data.table import Table
 from nnclass.errors import ColumnError, counted, listed, quoted
 from nnclass.notices import Kind, Notice
 
+_YES = "yes", "true"
+_YES_INITIALS = {"n", "y"}, {"f", "t"}
+_ONE_FOR_YES = {"0", "1"}, {"-1", "1"}  # Beside 2, it is as often no as yes.
+
 
 def classes_in(table: Table, target: Column) -> list[str]:
     # A file's own categories, such as the region NA, are what they say.
@@ -31,6 +35,8 @@ def classes_in(table: Table, target: Column) -> list[str]:
     remedy = "Is this the right `target`? A continuous one must be cut into bands."
     limits.enforce(len(counts), limits.CLASSES, "classes", remedy, where)
     classes = target.in_order(spellings.to_pylist())
+    if not classes:
+        raise _too_few_classes("no label", table, target, classes)
     if len(classes) > 2 and set(truths := loosely(spellings).to_pylist()) == {"0", "1"}:
         # True and 1 are one class, under its commonest spelling.
         names = {truths[place]: spellings[place].as_py() for place in np.argsort(counts)}
@@ -54,13 +60,35 @@ def read_labels(
             "Correct it, add it to the training rows and `classes:`, or list it under `missing:`.",
             raw.where(target.name, strange[0]),
         )
-    if not len(blank := np.flatnonzero(labels < 0)):
-        return labels, []
+    unlabelled = np.flatnonzero(labels < 0)
     file = Path(raw.source).name
-    text = f"Left out {counted(len(blank), 'row')} of {file} with no {quoted(target.name)}"
-    if len(marks := target.as_written.counts(blank)[0]):
-        text += f": {listed(marks)} counts as missing, unless `classes:` lists it"
-    return labels, [Notice.of(Kind.ROWS_LEFT_OUT, f"{text}.", file)]
+    notices = []
+    # The cirrhosis coding has no `classes` to list a label under.
+    marks, counts = target.literal.counts(unlabelled[:0] if layout.coding else unlabelled)
+    if len(marks):
+        text = (
+            f"Left out {counted(int(counts.sum()), 'row')} of {file} whose {quoted(target.name)} "
+            f"is {listed(marks)}, which counts as missing. If it is a class, list it with the "
+            "others under `classes:`. If not, list it under `missing:`."
+        )
+        notices.append(Notice.of(Kind.LABEL_AS_MISSING, text, file))
+    blanks = len(unlabelled) - int(counts.sum())
+    if blanks:
+        text = f"Left out {counted(blanks, 'row')} of {file} with no {quoted(target.name)}."
+        notices.append(Notice.of(Kind.ROWS_LEFT_OUT, text, file))
+    return labels, notices
+
+
+def _too_few_classes(found: str, table: Table, target: Column, classes: list[str]) -> ColumnError:
+    """The error names any label that was read as missing, since that is the likely cause."""
+    labels = target.literal.counts(np.arange(table.length))[0].to_pylist()
+    values = target.keeping(classes).counts(np.arange(table.length))[0].to_pylist()
+    marks = [label for label in labels if label not in values]
+    remedy = "A model needs two or more classes."
+    if marks:
+        found += f", since {listed(marks)} counts as missing"
+        remedy = "If it is a class, list it with the others under `classes:`."
+    return ColumnError(f"the target has {found}.", remedy, table.where(target.name))
 
 
 def refuse_tiny_classes(layout: Layout, raw: Table, labels: np.ndarray) -> None:
@@ -70,7 +98,7 @@ def refuse_tiny_classes(layout: Layout, raw: Table, labels: np.ndarray) -> None:
         found = (
             f"only one class, {quoted(layout.classes[labels[0]])}" if len(labels) else "no label"
         )
-        raise ColumnError(f"the target has {found}.", "A model needs two or more classes.", where)
+        raise _too_few_classes(found, raw, raw.column(layout.target), layout.classes)
     if counts.min() < 2:
         rarest = layout.classes[counts.argmin()]
         raise ColumnError(
@@ -79,3 +107,25 @@ def refuse_tiny_classes(layout: Layout, raw: Table, labels: np.ndarray) -> None:
             "`missing:` to leave it out. A row of units or totals should be deleted.",
             where,
         )
+
+
+def event_last(classes: list[str], sizes: np.ndarray, target: Column) -> tuple[list[str], str]:
+    """Two classes with the likely event second, and why that one was chosen.
+
+    `sizes` are their numbers of rows.
+    """
+    words = [label.casefold() for label in classes]
+    code_of = {label: code for code, label in target.declared.labels.items()}
+    codes = [code_of.get(label, label) for label in classes]
+    says_yes = [word in _YES for word in words]
+    if says_yes.count(True) == 1:
+        event, reason = says_yes.index(True), "it means yes"
+    elif set(words) in _YES_INITIALS:
+        event, reason = words.index(max(words)), "it means yes"
+    elif set(codes) in _ONE_FOR_YES:
+        event, reason = codes.index("1"), "it is coded 1"
+    elif sizes[0] != sizes[1]:
+        event, reason = int(sizes.argmin()), "it is the rarer class"
+    else:
+        event, reason = 1, "the classes are equally common and it comes last"
+    return [classes[1 - event], classes[event]], reason

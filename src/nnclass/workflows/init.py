@@ -15,6 +15,7 @@ from nnclass.workflows.inspection import Draft, inspect
 
 CONFIGS = Path("configs")
 _AUTO = "model:\n  kind: auto  # or logistic, network or trees"
+_COMMENTS = {"classes": "  # the event is last: coefficients and thresholds describe it"}
 
 
 def write_examples() -> dict[Path, bool]:
@@ -62,7 +63,7 @@ def _config_text(path: Path, spec: dict[str, Any], draft: Draft, model: str) -> 
             "default_flow_style": True,
         }
         return [
-            f"  {yaml.safe_dump({key: value}, **options).strip()[1:-1]}"
+            f"  {yaml.safe_dump({key: value}, **options).strip()[1:-1]}{_COMMENTS.get(key, '')}"
             for key, value in section.items()
         ]
 

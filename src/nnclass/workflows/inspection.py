@@ -16,7 +16,9 @@ from nnclass.data.encoding.number import NumberEncoder
 from nnclass.data.encoding.refusals import NotANumberError
 from nnclass.data.encoding.remarks import describe_columns
 from nnclass.data.splitting.outer import split_rows
+from nnclass.data.target import event_last
 from nnclass.errors import NNClassError, Problems, listed, quoted
+from nnclass.notices import Kind
 from nnclass.workflows.preparation import read_dataset
 
 _TIME_NAME = r"(?i)^(date|day|time)|stamp|visit|admi|enrol|recruit|index|order|creat|record|entry"
@@ -37,13 +39,14 @@ class Draft:
     dropped: list[str] = field(default_factory=list)  # Why, for each.
     dates: list[str] = field(default_factory=list)  # Columns that are left out as such.
     times: list[str] = field(default_factory=list)  # Those that seem to say when a row arose.
+    on_classes: list[str] = field(default_factory=list)  # What was made of the target's labels.
     rows_for_five_folds: int = 0
     rows_for_a_holdout: int = 5000
     tried: set[str] = field(default_factory=set)  # Errors that have had their remedy.
 
     @property
     def advice(self) -> list[str]:
-        return [
+        return self.on_classes + [
             f"{quoted(name)} seems to say when each row arose, so it is more likely the time of "
             "the split than a predictor. `split.time` tests on later rows than it trains on."
             if name in self.times
@@ -62,6 +65,7 @@ def inspect(draft: Draft) -> None:
     dataset = _load(draft, remarks)
     if dataset.raw.sheet:
         draft.dataset["sheet"] = dataset.raw.sheet
+    dataset = _choose_event(draft, dataset, remarks)
     _choose_split(draft, dataset, remarks)
     while True:
         try:
@@ -111,6 +115,22 @@ def _rehearse(draft: Draft, dataset: Dataset, remarks: dict[str, str]) -> TableE
     if split.test is not None:
         encoder.encode(split.test)
     return encoder
+
+
+def _choose_event(draft: Draft, dataset: Dataset, remarks: dict[str, str]) -> Dataset:
+    """Write two classes into the draft with the event last. The dataset returned has that order."""
+    draft.on_classes = [each.text for each in dataset.notices if each.kind == Kind.LABEL_AS_MISSING]
+    classes = dataset.layout.classes
+    if len(classes) != 2:
+        return dataset
+    target = dataset.raw.column(dataset.layout.target)
+    ordered, reason = event_last(classes, dataset.sample.rows.class_sizes(2), target)
+    draft.dataset["classes"] = ordered
+    draft.on_classes.append(
+        f"The event is {quoted(ordered[1])}, since {reason}. Coefficients and thresholds "
+        f"describe it. To describe {quoted(ordered[0])} instead, put that last in `classes`."
+    )
+    return dataset if ordered == classes else _load(draft, remarks)
 
 
 def _choose_split(draft: Draft, dataset: Dataset, remarks: dict[str, str]) -> None:
