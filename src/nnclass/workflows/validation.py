@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nnclass.config.unused import unused_settings
 from nnclass.data.sample import Sample
 from nnclass.data.splitting.outer import Fold, Split
 from nnclass.evaluation import explanation
 from nnclass.evaluation.predictions import Predictions
-from nnclass.notices import Notice
+from nnclass.notices import Kind, Notice
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
+from nnclass.workflows import overfitting
 from nnclass.workflows.sweep import point_name
 from nnclass.workflows.training import Learner, TrainedPipeline
 
@@ -24,6 +26,7 @@ class HeldOutScore:
     loss_increases: explanation.LossIncreases
     sweep_winner: str | None
     notices: list[Notice]
+    curves: list[overfitting.HeldOutCurve]
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,24 @@ def validate(
     ]
     models, scores = zip(*workers.map(_fit_and_score, requests), strict=True)
     scored = [score for score in scores if score is not None]
-    return Validation(models[0], scored, _held_out(learner.layout.classes, split, scored))
+    final = models[0]
+    overfitted = _overfitted(final, scored, len({fold.repeat for fold in split.folds}) or 1)
+    chosen = final.sweep.winner if final.sweep else learner.recipe
+    notices = overfitting.without_undertraining(final.notices, overfitted)
+    notices += overfitted + unused_settings(chosen.model, chosen.scaling)
+    scored = [
+        replace(score, notices=overfitting.without_undertraining(score.notices, overfitted))
+        for score in scored
+    ]
+    predictions = _held_out(learner.layout.classes, split, scored)
+    return Validation(replace(final, notices=notices), scored, predictions)
+
+
+def _overfitted(final: TrainedPipeline, scores: list[HeldOutScore], repeats: int) -> list[Notice]:
+    """Where a network oscillates, its last loss is luck and says nothing of overfitting."""
+    oscillating = {notice.part for notice in final.notices if notice.kind == Kind.OSCILLATING}
+    notices = overfitting.overfitting_notices([score.curves for score in scores], repeats)
+    return [notice for notice in notices if notice.part not in oscillating]
 
 
 def _fit_and_score(
@@ -78,6 +98,7 @@ def _fit_and_score(
         else {},
         point_name(trained.sweep.winner) if trained.sweep else None,
         trained.notices,
+        overfitting.held_out_curves(trained.fitted, len(trained.train), len(test)),
     )
     return None if fold else trained, score
 

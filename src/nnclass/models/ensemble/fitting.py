@@ -49,7 +49,7 @@ def _fit_members(
         for copy, split in enumerate(splits):
             child = request.child((number, copy), 1 / len(members) / copies, parameter_budget=None)
             if split:
-                child = replace(child, train=split[0], validation=split[1], watched=None)
+                child = replace(child, train=split[0], validation=split[1])
             copy_requests.append((spec, child, scored))
     fitted_copies = list(request.workers.map(_fit_copy, copy_requests))
     fits = np.array([fit for fit, _ in fitted_copies], object).reshape(len(members), -1)

@@ -1,6 +1,7 @@
 """One run of an optimiser, with its schedule, loss curve, early stopping and divergence check."""
 
 import math
+from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from nnclass.engine.network import Evaluator, Network, Rows
 from nnclass.engine.trainer import Settings, TablePlan, Trainer
 from nnclass.errors import FitError
 from nnclass.models.fitted import Records
+from nnclass.models.network import settling
 from nnclass.models.network.selection import InputShrinker
 from nnclass.progress import Progress
 
@@ -18,6 +20,7 @@ _CURVE_POINTS = 100
 _MOST_STEPS_UNCHECKED = 400
 _STEPS_BETWEEN_SHRINKS = 12
 _SETTLED = 0.001
+_MEASURED_STEPS, _MEASURED_ROWS = 32, 1_000_000  # At most, when it takes a pass for each step.
 _WORK_PER_CALL = 4e8  # Multiply-adds: some hundredths of a second, so that Ctrl-C is prompt.
 
 
@@ -48,6 +51,8 @@ class Descent:
         self._too_high = 1.5 * self._start + 0.25
         self._first_too_high = 0
         self._converged = False
+        self._step_losses: deque[float] = deque(maxlen=settling.MOST_STEPS)  # On all training rows.
+        self._is_noisy = bool(spec.dropout or (spec.embedding and spec.embedding.exact_dropout))
 
     def run(self, random: np.random.Generator, lookup: TablePlan, threads: int) -> None:
         spec = self._spec
@@ -67,10 +72,25 @@ class Descent:
                 self._minimise(trainer)
             else:
                 self._descend(trainer, lookup)
-        if self.curve[-1]["train"] > self._too_high:
+        if self.curve[-1]["train"] > self._too_high or settling.keeps_passing(
+            self._last_losses, self._too_high
+        ):
             raise self._diverged(self._first_too_high or self.curve[-1]["iteration"])
         self.network.parameters[:] = self._chosen
         self._progress.reach(1.0)
+
+    @property
+    def _last_losses(self) -> np.ndarray:
+        steps = settling.last_steps(self.curve[-1]["iteration"], self._spec.schedule != "constant")
+        return np.array(self._step_losses or [self.curve[-1]["train"]])[-steps:]
+
+    @property
+    def oscillation(self) -> tuple[float, float] | None:
+        """The lowest and highest training loss of the last steps, if it kept going up and down."""
+        losses = self._last_losses
+        if not settling.oscillates(losses, self._is_noisy):
+            return None
+        return float(losses.min()), float(losses.max())
 
     @property
     def last_fall(self) -> float:
@@ -83,6 +103,11 @@ class Descent:
             point[key] for point in self.curve if point["iteration"] <= 0.75 * last["iteration"]
         ]
         fall = earlier[-1] - last[key]
+        if not stopping and not self._is_noisy and not self._spec.averaging and self._step_losses:
+            # A slight oscillation must not count as a fall on one step and not on the next.
+            steps = last["iteration"] - self.curve[len(earlier) - 1]["iteration"]
+            if 0 < steps < len(self._step_losses):
+                fall = settling.fall_over(np.array(self._step_losses), steps)
         # Minibatches' losses are noisy, and one near 0 can fall by any share without mattering.
         least = _SETTLED * (5 if self._spec.batch_size else 1)
         return (
@@ -109,12 +134,21 @@ class Descent:
             shrinker = InputShrinker(network, lookup, spec.selection, trainer.batches)
             per_call = min(per_call, _STEPS_BETWEEN_SHRINKS)
         weights = network.parameters if trainer.average is None else trainer.average
+        # Only a full batch's own loss is that of the model, and averaged weights are not its.
+        is_measured = trainer.batches == 1 and trainer.average is None
+        self._is_noisy |= trainer.batches > 1
+        measured_steps = 0
+        if not is_measured and not spec.early_stopping:
+            measured_steps = min(_MEASURED_STEPS, _MEASURED_ROWS // len(self._rows.train))
         for start in range(0, total, interval):
             end, summed = min(start + interval, total), 0.0
             for first in range(start, end, per_call):
                 steps = np.arange(first, min(first + per_call, end))
                 sizes = (spec.step_size or 0) * schedule(spec.schedule, steps, total)
-                losses = trainer.advance(sizes)
+                measured = int((steps >= total - measured_steps).sum())
+                losses = self._advance(trainer, sizes, measured, weights)
+                if is_measured:
+                    self._step_losses.extend(losses.tolist())
                 if shrinker:
                     shrinker.shrink(sizes.sum())
                 self._watch_for_divergence(first, losses)
@@ -125,6 +159,19 @@ class Descent:
             loss = self._evaluators["train"].loss(weights) if exact else summed / (end - start)
             if self._check(end, loss, weights):
                 break
+        if is_measured:  # Each step gave the loss from before it.
+            self._step_losses.append(self.curve[-1]["train"])
+
+    def _advance(
+        self, trainer: Trainer, sizes: np.ndarray, measured: int, weights: np.ndarray
+    ) -> np.ndarray:
+        """Take the steps and give their batches' losses. The last `measured` are each scored."""
+        unmeasured = len(sizes) - measured
+        losses = [trainer.advance(sizes[:unmeasured]).copy()] if unmeasured else []
+        for step in range(unmeasured, len(sizes)):
+            losses.append(trainer.advance(sizes[step : step + 1]).copy())
+            self._step_losses.append(self._evaluators["train"].loss(weights))
+        return np.concatenate(losses)
 
     def _minimise(self, trainer: Trainer) -> None:
         spec, network, total = self._spec, self.network, self._spec.iterations or 1
@@ -169,7 +216,8 @@ class Descent:
 
     def _watch_for_divergence(self, first: int, losses: np.ndarray) -> None:
         """`losses` come from before each step. A high one may pass, but a huge one does not."""
-        if (worst := losses.max()) <= self._too_high:
+        worst = losses.max()
+        if worst <= self._too_high:
             self._first_too_high = 0
             return
         if not self._first_too_high:

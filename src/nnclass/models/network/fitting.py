@@ -62,8 +62,10 @@ def fit_network(spec: NetworkSpec, request: FitRequest) -> FittedModel:
             return None
         return model.rows(part.take(np.arange(0, len(part), step)))
 
-    # The test curve is for the eye, so a large test set is sampled.
-    watched = encoded(request.watched, step=1 + len(request.watched or ()) // _MOST_WATCHED_ROWS)
+    # A fold's test curve is only to show overfitting, which early stopping prevents.
+    test = None if spec.early_stopping and request.inference == "nothing" else request.watched
+    # Nothing is chosen by the test curve, so a large test set is sampled.
+    watched = encoded(test, step=1 + len(test or ()) // _MOST_WATCHED_ROWS)
     rows = RowSets(model.rows(train), encoded(validation), watched)
     best = None
     for restart in range(spec.restarts):
@@ -75,14 +77,28 @@ def fit_network(spec: NetworkSpec, request: FitRequest) -> FittedModel:
     assert best is not None
     model.weights = {name: view.copy() for name, view in best.network.arrays().items()}
     fit.records["loss"] = best.curve
-    if fall := best.last_fall:
-        text = (
-            f"The network stopped at iteration {best.curve[-1]['iteration']:,} while its loss was "
-            f"still falling, by {fall:.1%} over the last quarter. Longer training may "
-            "change the answer."
-        )
-        fit.notices.append(Notice.of(Kind.UNDERTRAINED, text))
+    fit.notices += _notices_on_ending(spec, best)
     return fit
+
+
+def _notices_on_ending(spec: NetworkSpec, descent: Descent) -> list[Notice]:
+    """One if the loss had not settled when training ended."""
+    if descent.oscillation:
+        lowest, highest = descent.oscillation
+        text = (
+            "The network did not settle: in its last steps, its training loss went up and down "
+            f"between {lowest:.4f} and {highest:.4f}. "
+            f"Lower `step_size`, which is {spec.step_size:g}."
+        )
+        return [Notice.of(Kind.OSCILLATING, text)]
+    if descent.last_fall:
+        text = (
+            f"The network stopped at iteration {descent.curve[-1]['iteration']:,} while its loss "
+            f"was still falling, by {descent.last_fall:.1%} over the last quarter. Longer training "
+            "may change the answer."
+        )
+        return [Notice.of(Kind.UNDERTRAINED, text)]
+    return []
 
 
 def _split_for_stopping(
