@@ -20,6 +20,8 @@ SWEEP_POINTS = 1_000
 GIVEN_FOLDS = 1_000
 VARIANTS = 1_000
 FITS = 100_000
+PENALTY = 10**15
+KNOT = 10**20
 
 
 def enforce(count: int, limit: int, what: str, remedy: str, where: object = "") -> None:

@@ -28,9 +28,14 @@ class Section(BaseModel):
         return [name for name in names if getattr(self, name) != fields[name].default]
 
 
+def path_from(folder: Path, name: str | os.PathLike[str]) -> Path:
+    """`~` is the home folder. `Path.expanduser` would raise for a name such as `~draft.csv`."""
+    return folder / os.path.expanduser(name)  # noqa: PTH111
+
+
 def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
     folder = (info.context or {}).get("folder", Path.cwd())
-    return Path(os.path.normpath(folder / path.expanduser()))
+    return Path(os.path.normpath(path_from(folder, path)))
 
 
 def _whole_number(value: Any) -> Any:

@@ -101,11 +101,11 @@ class SplitSpec(Section):
     test_fraction: float | None = Field(None, gt=0, lt=1)
     train_size: Count | None = None
     train_ids: FilePath | None = None
-    column: str | None = None
+    column: str | None = Field(None, min_length=1)
     test_path: FilePath | None = None
     folds: int | None = Field(None, ge=2, le=1000)
-    leave_out: str | None = None
-    fold_column: str | None = None
+    leave_out: str | None = Field(None, min_length=1)
+    fold_column: str | None = Field(None, min_length=1)
     time: str | None = None
     repeats: int = Field(1, ge=1, le=100)
     group: str | None = None

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nnclass import limits
+from nnclass.config.base import path_from
 from nnclass.config.clashes import refuse_inherited_grids, refuse_unknown_removal
 from nnclass.config.datasets import PATH_KEYS, SPLIT_METHODS, TIMED_METHODS
 from nnclass.config.keys import (
@@ -70,7 +71,7 @@ def _parent(document: Document, folder: Path, trail: tuple[Path, ...]) -> Docume
     where = document.where(("extends",))
     if not isinstance(name, str | os.PathLike):
         raise NNClassError("`extends` names one file.", "That file can extend another.", where)
-    path = (folder / Path(name).expanduser()).resolve()
+    path = path_from(folder, name).resolve()
     if path in trail:
         cycle = " extends ".join(each.name for each in (*trail[trail.index(path) :], path))
         raise NNClassError(f"these configs form a cycle: {cycle}.", "Remove one `extends`.", where)
@@ -83,7 +84,7 @@ def _parent(document: Document, folder: Path, trail: tuple[Path, ...]) -> Docume
 def _anchored(value: Any, key: str, folder: Path) -> Any:
     """With each path made independent of the file that takes it over."""
     if key in PATH_KEYS and isinstance(value, str):
-        return str(folder / Path(value).expanduser())
+        return str(path_from(folder, value))
     if key == "vary" and isinstance(value, dict):
         return {inner: _each(options, inner, folder) for inner, options in value.items()}
     if isinstance(value, dict):

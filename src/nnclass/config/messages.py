@@ -14,6 +14,7 @@ _WANTED = {
     "bool_parsing": "true or false",
     "bool_type": "true or false",
     "string_type": "a single name",
+    "string_too_short": "a column's name",
     "path_type": "the path of one file",
     "list_type": "a list, in square brackets",
 }
@@ -63,6 +64,8 @@ def _what_is_wanted(error: Any, location: Location) -> str:
             return f"It must be a mapping: {{{name}: ...}}."
         example = ", such as {kind: ...}" if kind == "model_attributes_type" else ""
         return f"It must hold `key: value` pairs{example}."
+    if kind == "less_than_equal":
+        return f"It must be at most {context['le']:,.10g}."
     if kind == "too_short":
         return f"It must list at least {context['min_length']}."
     if kind == "too_long":

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Discriminator,
     Field,
-    FiniteFloat,
     Tag,
     field_validator,
     model_serializer,
@@ -20,7 +20,9 @@ from nnclass.config.base import Count, Name, Names, NonNegative, Positive, Secti
 
 type Scaling = Literal["robust", "standard", "minmax", "none"]
 type Knots = Annotated[int, Field(ge=3, le=12)]
-type KnotPlaces = Annotated[list[FiniteFloat], Field(max_length=12)]
+type KnotPlace = Annotated[float, AfterValidator(_within_reach)]
+type Penalty = Annotated[float, Field(ge=0, le=limits.PENALTY)]
+type KnotPlaces = Annotated[list[KnotPlace], Field(max_length=12)]
 type Units = Annotated[int, Field(ge=1, le=limits.UNITS)]
 type Steps = Annotated[Count, Field(le=limits.ITERATIONS)]
 
@@ -53,6 +55,13 @@ def _layers(value: Any) -> Any:
     return as_list(value)
 
 
+def _within_reach(knot: float) -> float:
+    """A spline cubes its distance from each knot."""
+    if abs(knot) > limits.KNOT:
+        raise ValueError(f"a knot must lie within ±{limits.KNOT:g}.")
+    return knot
+
+
 def _form_of_splines(value: Any) -> str:
     """Choosing the form first keeps an error to the one that was meant."""
     if isinstance(value, dict):
@@ -81,7 +90,7 @@ class LogisticSpec(Section):
     separation: Literal["firth", "keep"] = "firth"
     splines: Splines = False
     interactions: list[list[str]] = Field(default_factory=list)
-    l2: NonNegative = 0.0
+    l2: Penalty = 0.0
 
     @field_validator("interactions", mode="before")
     @classmethod
@@ -123,7 +132,7 @@ class EmbeddingSpec(Section):
     bins: int = Field(16, ge=0, le=1024)
     splits: int = Field(0, ge=0, le=256)
     exact: int = Field(0, ge=0, lt=2**31)
-    exact_dropout: Share = 0.0
+    exact_dropout: float = Field(0.0, ge=0, le=0.9999)
     curve_rate: Positive = 1.0
     level_rate: Positive = 1.0
     exact_rate: Positive = 1.0
@@ -143,7 +152,7 @@ class NetworkSpec(Section):
     batch_size: Count | None = None
     schedule: Literal["constant", "linear", "cosine", "one_cycle"] = "constant"
     momentum: Share = DEFAULT_MOMENTUM
-    l2: NonNegative = 0.0
+    l2: Penalty = 0.0
     weight_decay: NonNegative = 0.0
     dropout: float = Field(0.0, ge=0, le=0.95)
     selection: NonNegative = 0.0
@@ -229,7 +238,7 @@ class TreesSpec(Section):
     leaf_rows: Count | None = None
     row_fraction: float = Field(0.8, gt=0, le=1)
     column_fraction: float = Field(0.3, gt=0, le=1)
-    l2: NonNegative = 0.01
+    l2: Penalty = 0.01
     random_cuts: bool = False
     folds: int = Field(5, ge=2, le=100)
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from itertools import combinations
 
+from nnclass.data.encoding.base import ColumnType, Roles
 from nnclass.errors import NNClassError, Problems, listed, quoted
 from nnclass.notices import Kind, Notice
 
@@ -79,3 +80,16 @@ def notices_on_unused(
             text = f"`{key}` has no effect on {quoted(column)}, which {reason}."
             notices.append(Notice.of(kind, text, f"{key}: {column}"))
     return notices
+
+
+def notices_on_keep(roles: Roles) -> list[Notice]:
+    """For each column under `keep` that was read as levels all the same."""
+    return [
+        Notice.of(
+            Kind.NOT_AS_STATED,
+            f"`keep` has no effect on {quoted(column)}, which holds text and was read as levels.",
+            f"keep: {column}",
+        )
+        for column, found in roles.types.items()
+        if column in roles.keep and isinstance(found, ColumnType) and found.kind == "category"
+    ]

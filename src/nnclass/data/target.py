@@ -110,7 +110,7 @@ def refuse_tiny_classes(layout: Layout, raw: Table, labels: np.ndarray) -> None:
 
 
 def event_last(classes: list[str], sizes: np.ndarray, target: Column) -> tuple[list[str], str]:
-    """Two classes with the likely event second, and why that one was chosen.
+    """Two classes with the likely event second, and why, unless its label says so.
 
     `sizes` are their numbers of rows.
     """
@@ -118,14 +118,18 @@ def event_last(classes: list[str], sizes: np.ndarray, target: Column) -> tuple[l
     code_of = {label: code for code, label in target.declared.labels.items()}
     codes = [code_of.get(label, label) for label in classes]
     says_yes = [word in _YES for word in words]
+    reason = ""
     if says_yes.count(True) == 1:
-        event, reason = says_yes.index(True), "it means yes"
+        event = says_yes.index(True)
     elif set(words) in _YES_INITIALS:
-        event, reason = words.index(max(words)), "it means yes"
+        event = words.index(max(words))
     elif set(codes) in _ONE_FOR_YES:
-        event, reason = codes.index("1"), "it is coded 1"
+        event = codes.index("1")
+        reason = "" if classes[event] == "1" else "it is coded 1"
     elif sizes[0] != sizes[1]:
-        event, reason = int(sizes.argmin()), "it is the rarer class"
+        event = int(sizes.argmin())
+        reason = "it is the rarer class"
     else:
-        event, reason = 1, "the classes are equally common and it comes last"
+        event = 1
+        reason = "the classes are equally common and it comes last"
     return [classes[1 - event], classes[event]], reason

@@ -126,8 +126,9 @@ def _choose_event(draft: Draft, dataset: Dataset, remarks: dict[str, str]) -> Da
     target = dataset.raw.column(dataset.layout.target)
     ordered, reason = event_last(classes, dataset.sample.rows.class_sizes(2), target)
     draft.dataset["classes"] = ordered
+    because = f", since {reason}" if reason else ""
     draft.on_classes.append(
-        f"The event is {quoted(ordered[1])}, since {reason}. Coefficients and thresholds "
+        f"The event is {quoted(ordered[1])}{because}. Coefficients and thresholds "
         f"describe it. To describe {quoted(ordered[0])} instead, put that last in `classes`."
     )
     return dataset if ordered == classes else _load(draft, remarks)

@@ -11,8 +11,8 @@ import numpy as np
 from nnclass.models.fitted import FittedModel, Records
 from nnclass.notices import Kind, Notice
 
-_LEAST_RISE = 0.05  # As a share of the lowest loss.
-_LEAST_EVIDENCE = 4.0  # The rise summed over the rows, since a few rows' loss wanders by chance.
+_LEAST_RISE = 0.02  # As a share of the lowest loss.
+_LEAST_EVIDENCE = 3.0  # The rise summed over the rows, since a few rows' loss wanders by chance.
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def held_out_curves(fitted: FittedModel, training_rows: int, test_rows: int) -> 
         if point["iteration"] == 0:
             copies.append([])
         copies[-1].append(point)
-    shares = {size.part: size.rows / training_rows for size in fitted.sizes}
+    shares = {size.part: min(1, size.rows / training_rows) for size in fitted.sizes}
     return [
         HeldOutCurve(
             part=points[0]["part"],
@@ -78,10 +78,10 @@ def _describe_rise(curves: list[HeldOutCurve], rows: float, in_folds: bool) -> s
         return ""
     held_out = "the held-out folds" if in_folds else "the test rows"
     return (
-        f"The network is overfitted. Of the iterations checked, its loss on {held_out} was lowest "
-        f"at {iterations[best]:,} ({test[best]:.4f}), and had risen to {test[-1]:.4f} by "
-        f"{iterations[-1]:,}. Set `early_stopping` or `l2`. A length chosen from these rows "
-        "would flatter the scores."
+        f"The network is overfitted: its loss on {held_out} was lowest near iteration "
+        f"{iterations[best]:,} ({test[best]:.4f}), and had risen to {test[-1]:.4f} by iteration "
+        f"{iterations[-1]:,}. Set `early_stopping`, or raise `l2`. Choosing the length from "
+        "these rows would flatter the scores."
     )
 
 

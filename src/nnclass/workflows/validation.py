@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnclass.config.unused import unused_settings
+from nnclass.data.column_settings import notices_on_keep
 from nnclass.data.sample import Sample
 from nnclass.data.splitting.outer import Fold, Split
 from nnclass.evaluation import explanation
@@ -64,6 +65,7 @@ def validate(
     chosen = final.sweep.winner if final.sweep else learner.recipe
     notices = overfitting.without_undertraining(final.notices, overfitted)
     notices += overfitted + unused_settings(chosen.model, chosen.scaling)
+    notices += notices_on_keep(learner.roles)
     scored = [
         replace(score, notices=overfitting.without_undertraining(score.notices, overfitted))
         for score in scored

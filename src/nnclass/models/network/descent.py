@@ -102,12 +102,7 @@ class Descent:
         earlier = [
             point[key] for point in self.curve if point["iteration"] <= 0.75 * last["iteration"]
         ]
-        fall = earlier[-1] - last[key]
-        if not stopping and not self._is_noisy and not self._spec.averaging and self._step_losses:
-            # A slight oscillation must not count as a fall on one step and not on the next.
-            steps = last["iteration"] - self.curve[len(earlier) - 1]["iteration"]
-            if 0 < steps < len(self._step_losses):
-                fall = settling.fall_over(np.array(self._step_losses), steps)
+        fall = earlier[-1] - last[key] if stopping else self._training_fall(len(earlier) - 1)
         # Minibatches' losses are noisy, and one near 0 can fall by any share without mattering.
         least = _SETTLED * (5 if self._spec.batch_size else 1)
         return (
@@ -115,6 +110,17 @@ class Descent:
             if fall > max(least * earlier[-1], 1e-4) and not self._converged
             else 0.0
         )
+
+    def _training_fall(self, point: int) -> float:
+        """Since this point of the curve. A slight oscillation must not decide it."""
+        earlier, last = self.curve[point], self.curve[-1]
+        steps = last["iteration"] - earlier["iteration"]
+        is_exact = not self._is_noisy and not self._spec.averaging
+        if is_exact and 0 < steps < len(self._step_losses):
+            return settling.fall_over(np.array(self._step_losses), steps)
+        if self._spec.batch_size and settling.oscillates(self._last_losses, is_noisy=False):
+            return float(earlier["train"] - self._last_losses.mean())
+        return float(earlier["train"] - last["train"])
 
     def _descend(self, trainer: Trainer, lookup: TablePlan) -> None:
         spec, network = self._spec, self.network
@@ -226,8 +232,15 @@ class Descent:
             raise self._diverged(self._first_too_high)
 
     def _diverged(self, iteration: int) -> FitError:
-        remedy = f"It is {self._spec.step_size or 0:g} now; try a tenth of that."
-        remedy += " Inputs on large scales also need a `scaling` other than none."
+        spec = self._spec
+        step_size = spec.step_size or 0
+        remedy = f"It is {step_size:g} now; try a tenth of that."
+        if step_size * max(spec.l2, spec.weight_decay) > 1:
+            remedy += " Its product with `l2` or `weight_decay` should be well below 1."
+        elif spec.input_gain > 1:
+            remedy += f" Or lower `input_gain`, which is {spec.input_gain:g}."
+        else:
+            remedy += " Inputs on large scales also need a `scaling` other than none."
         return FitError(
             f"Training diverged at iteration {max(iteration, 1)}; lower step_size.", remedy
         )

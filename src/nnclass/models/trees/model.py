@@ -95,7 +95,7 @@ class TreesModel(Stackable):
             return self
         sides = np.unpackbits(self.side_bits)
         start = 0
-        for column in self.columns[self.on_levels]:
+        for column in self.columns[self.on_levels].tolist():
             end = start + int(self.level_counts[column])
             sides[start:end] = np.roll(sides[start:end], offsets[column])
             start = end
@@ -115,7 +115,7 @@ def tree_inputs(
         for at in transformed:
             values[at, np.abs(values[at]) <= _ROUNDING * abs(centres[at])] = 0
         np.minimum(np.maximum(values, -_LARGEST, out=values), _LARGEST, out=values)
-        for at in np.flatnonzero(blanks) if block.blanks else ():
+        for at in np.flatnonzero(blanks).tolist() if block.blanks else ():
             if variables[at] in block.blanks:
                 values[at, block.blanks[variables[at]]] = blanks[at]
         matrix[part] = values.T
