@@ -82,7 +82,8 @@ def test_declared_classes_set_the_order(project):
 
 def test_blank_targets_are_left_out_and_counted(project):
     result = project.fit(with_cells("outcome", "", "NA", " "))
-    assert "Left out 3 rows" in project.last.stderr
+    assert "note: Left out 2 rows" in project.last.stderr
+    assert "warning: Left out 1 row" in project.last.stderr
     assert set(result.table("predictions")["id"]) == set(map(str, range(1, 241))) - {"3", "4", "5"}
 
 
@@ -213,7 +214,7 @@ def test_rare_levels_of_a_wide_column_are_pooled_and_not_stored(project):
 def test_a_label_that_counts_as_missing_is_named_and_can_be_declared(project):
     table = patients(classes=["NA", "EU", "AS"])
     project.fit(table)
-    assert "'NA' counts as missing" in project.last.stderr
+    assert "'NA', which counts as missing" in project.last.stderr
     table["dose"] = ["NA", *table["dose"][1:]]
     assert (
         project.fit(table, dataset={"classes": ["NA", "EU", "AS"]}).metrics["train"]["rows"] == 180

@@ -87,7 +87,6 @@ MODELS = {"model": {"a": LOGISTIC, "b": {"kind": "trees"}}}
         ({"sweep": L2}, "", ["model.l2=0.5"], "`model.l2` is swept"),
         ({"sweep": L2}, "", ["model={kind: logistic, l2: 3}"], "`model.l2` is swept"),
         ({"sweep": L2 | {"model": [LOGISTIC]}}, "", [], "would replace `model.l2`"),
-        ({"sweep": {"scaling": ["none", "minmax"]}}, "", [], "this sweep has none"),
         ({"vary": MODELS}, "", ["model.kind=logistic"], "differ in `model.kind`"),
         ({"vary": L2 | {"seed": None}}, "", [], "`seed` has no values"),
         ({"sweep": L2 | {"model.splines": None}}, "", [], "`model.splines` has no values"),
@@ -196,6 +195,7 @@ def test_a_column_setting_that_cannot_apply_is_refused(project, dataset, cause):
             "note: `categorical` has no effect on 'site', which `drop` leaves out.",
         ),
         ({"dataset": {"keep": ["site"]}}, "warning: `keep` has no effect on 'site'"),
+        ({"sweep": {"scaling": ["robust", "none"]}}, "warning: Sweeping `scaling` has no effect"),
         ({"scaling": "standard"}, "note: `scaling` has no effect"),
         (
             {"model": NETWORK | {"optimizer": "gd", "momentum": 0.5}},

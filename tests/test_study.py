@@ -140,7 +140,7 @@ def test_stored_trees_give_lightgbms_own_probabilities(project, monkeypatch, cla
 
 
 def test_trees_on_a_table_too_small_to_split_and_damaged_trees(project):
-    result = project.fit(patients(12), model=TREES | {"leaf_rows": 50})
+    result = project.fit(patients(12)[:6].assign(outcome=["no", "yes"] * 3), model=TREES)
     assert np.ptp(result.test.probabilities, axis=0).max() == 0
     trees = project.fit(model=TREES).pipeline.model.members[0][0]
     trees.children[0] = 10**6

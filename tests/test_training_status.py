@@ -26,8 +26,10 @@ def visits(first, days):
     [TREES, {"kind": "auto"}, {"kind": "chain", "stages": [{"class": "no", "model": TREES}]}],
 )
 def test_trees_predict_months_and_weekdays_that_training_lacked(project, model):
-    table = visits("2023-04-01", 100)
+    table = visits("2023-04-01", 240)
     table = table[pd.to_datetime(table["seen"]).dt.day_of_week > 0]
+    # A rule that trees learn best, so that `auto` keeps them.
+    table = table.assign(outcome=np.where((table["age"] > 50) & (table["dose"] > 0.7), "yes", "no"))
     result = project.fit(table, dataset={"dates": ["seen"]}, model=model)
     visits("2024-01-01", 366).to_csv("new.csv", index=False)
     project.run("predict", result.folder, "new.csv", "--out", "p.csv")

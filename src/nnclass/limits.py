@@ -15,13 +15,13 @@ NETWORK_PARAMETERS = 20_000_000
 LAYERS = 32
 UNITS = 8_192
 ITERATIONS = 100_000_000
+PENALTY = 10**15
+KNOT = 10**20
 SIMULATED_ROWS = 5_000_000
 SWEEP_POINTS = 1_000
 GIVEN_FOLDS = 1_000
 VARIANTS = 1_000
 FITS = 100_000
-PENALTY = 10**15
-KNOT = 10**20
 
 
 def enforce(count: int, limit: int, what: str, remedy: str, where: object = "") -> None:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from nnclass.config.models import SWITCHES, TRUTHS
 from nnclass.errors import NNClassError, quoted
 
 type Location = tuple[str | int, ...]
@@ -14,7 +15,6 @@ _BY_NAME = re.compile(
     r"dataset\.(levels|dates|transform|missing)|decision\.(weights|costs)|model(\.\w+)*\.splines"
 )
 _COSTS = ("decision", "costs")
-_SWITCHES = "early_stopping", "embedding"
 
 
 def dotted(location: Location) -> str:
@@ -125,7 +125,7 @@ def _gives_way(location: Location, value: Any, next_step: str | int) -> bool:
     text = str(value).lower()
     if holds_names(location):
         return isinstance(next_step, str) and text in ("[]", "false")
-    return location[-1] in _SWITCHES and text in ("true", "false", "yes", "no")
+    return location[-1] in SWITCHES and text in TRUTHS
 
 
 def _leads_nowhere(location: Location, depth: int, found: Any) -> NNClassError:

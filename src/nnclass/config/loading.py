@@ -19,7 +19,6 @@ from nnclass.config.keys import locate
 from nnclass.config.messages import explain
 from nnclass.config.recipe import Recipe, SweepPlan, SweepPoint
 from nnclass.config.schema import Config, DecisionOnly, DecisionSpec, TrainingOnly
-from nnclass.config.unused import uses_momentum, uses_scaling
 from nnclass.config.varying import Option, combinations
 from nnclass.config.yaml_tree import Document, as_plain_data, parse, without_empty
 from nnclass.errors import NNClassError
@@ -211,21 +210,7 @@ def _sweep_points(config: Config, document: Document, folder: Path) -> list[Swee
             _override(variant, key, value, document.where(("sweep", key)))
         point = _validate(Config, variant, folder)
         points.append(SweepPoint(settings, point.model, point.scaling))
-    for key in sweep.grid:
-        _refuse_idle_sweep(key, points, document.where(("sweep", key)))
     return points
-
-
-def _refuse_idle_sweep(key: str, points: list[SweepPoint], where: str) -> None:
-    """The ranking would name a winner among equal fits."""
-    models = [point.model for point in points]
-    if key == "scaling" and not any(map(uses_scaling, models)):
-        problem = "`scaling` is for networks with `inputs: scaled`, and this sweep has none."
-        raise NNClassError(problem, "Remove it from the sweep.", where)
-    is_momentum = key.endswith(".momentum") and ".splines." not in key
-    if is_momentum and not any(map(uses_momentum, models)):
-        problem = "`momentum` is for the optimizers momentum and adam, and this sweep has neither."
-        raise NNClassError(problem, "Set `optimizer`, or remove it from the sweep.", where)
 
 
 def as_yaml(config: Config, folder: Path) -> str:

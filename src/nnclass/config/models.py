@@ -31,20 +31,18 @@ DEFAULT_ITERATIONS = {"gd": 10_000, "momentum": 3_000, "adam": 1_000, "lbfgs": 5
 DEFAULT_EPOCHS = 50
 DEFAULT_MOMENTUM = 0.9
 DEFAULT_BLEND_FOLDS = 5
-_SWITCHES = "early_stopping", "embedding"
+SWITCHES = "early_stopping", "embedding"  # Sections that `true` turns on.
+TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _FIRST_ORDER_ONLY = ("step_size", "batch_size", "epochs", "dropout", "weight_decay", "averaging")
-
-
-_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 def _switch(value: Any) -> Any:
     """Lets `true` turn on a section with its defaults, and `false` turn it off."""
     if value is None or isinstance(value, dict | Section):
         return value
-    if str(value).lower() not in _TRUTHS:
+    if str(value).lower() not in TRUTHS:
         raise ValueError("give `true`, `false` or `key: value` pairs.")
-    return {} if _TRUTHS[str(value).lower()] else None
+    return {} if TRUTHS[str(value).lower()] else None
 
 
 def _layers(value: Any) -> Any:
@@ -67,7 +65,7 @@ def _form_of_splines(value: Any) -> str:
     if isinstance(value, dict):
         return "by column"
     text = str(value).lower()
-    if text in _TRUTHS or text == "0":
+    if text in TRUTHS or text == "0":
         return "switch"
     return "count" if re.match(r"[-+]?[\d.]+(e\d+)?$", text) else "columns"
 
@@ -189,9 +187,9 @@ class NetworkSpec(Section):
         if self.optimizer != "auto":
             return tree
         return {"kind": self.kind} | {
-            key: False if value is None and key in _SWITCHES else tree.get(key)
+            key: False if value is None and key in SWITCHES else tree.get(key)
             for key, value in self.stated.items()
-            if value is not None or key in _SWITCHES
+            if value is not None or key in SWITCHES
         }
 
     @model_validator(mode="after")

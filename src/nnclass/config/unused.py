@@ -14,13 +14,14 @@ from nnclass.config.models import (
     NetworkSpec,
     TreesSpec,
 )
+from nnclass.config.recipe import SweepPoint
 from nnclass.notices import Kind, Notice
 
 
 def unused_settings(model: ModelSpec, scaling: str) -> list[Notice]:
     """A notice for each setting that is not at its default, and changes nothing."""
     reasons = {}
-    if scaling != "robust" and not uses_scaling(model):
+    if scaling != "robust" and not _uses_scaling(model):
         reasons["scaling"] = "it is for networks with `inputs: scaled`"
     for part, is_in_folds in _parts(model):
         if isinstance(part, NetworkSpec):
@@ -37,12 +38,25 @@ def unused_settings(model: ModelSpec, scaling: str) -> list[Notice]:
     ]
 
 
-def uses_scaling(model: ModelSpec) -> bool:
+def unused_in_sweep(points: list[SweepPoint]) -> list[Notice]:
+    """A notice for each swept key whose values all give the same fit."""
+    networks = [network for point in points for network in _networks(point.model)]
+    is_used = {
+        "scaling": any(_uses_scaling(point.model) for point in points),
+        "momentum": any(network.has_momentum for network in networks),
+    }
+    keys = [key for key in points[0].settings if ".splines." not in key]
+    return [
+        Notice.of(
+            Kind.NOT_AS_STATED, f"Sweeping `{key}` has no effect: no model here uses it.", key
+        )
+        for key in keys
+        if not is_used.get(key.rpartition(".")[2], True)
+    ]
+
+
+def _uses_scaling(model: ModelSpec) -> bool:
     return any(network.inputs == "scaled" for network in _networks(model))
-
-
-def uses_momentum(model: ModelSpec) -> bool:
-    return any(network.has_momentum for network in _networks(model))
 
 
 def _networks(model: ModelSpec) -> list[NetworkSpec]:

@@ -12,7 +12,7 @@ from nnclass.models.fitted import FittedModel, Records
 from nnclass.notices import Kind, Notice
 
 _LEAST_RISE = 0.02  # As a share of the lowest loss.
-_LEAST_EVIDENCE = 3.0  # The rise summed over the rows, since a few rows' loss wanders by chance.
+_LEAST_EVIDENCE = 4.0  # The rise summed over the rows, since a few rows' loss wanders by chance.
 
 
 @dataclass(frozen=True)

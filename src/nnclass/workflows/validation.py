@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnclass.config.unused import unused_settings
+from nnclass.config.unused import unused_in_sweep, unused_settings
 from nnclass.data.column_settings import notices_on_keep
 from nnclass.data.sample import Sample
 from nnclass.data.splitting.outer import Fold, Split
@@ -62,16 +62,21 @@ def validate(
     scored = [score for score in scores if score is not None]
     final = models[0]
     overfitted = _overfitted(final, scored, len({fold.repeat for fold in split.folds}) or 1)
-    chosen = final.sweep.winner if final.sweep else learner.recipe
     notices = overfitting.without_undertraining(final.notices, overfitted)
-    notices += overfitted + unused_settings(chosen.model, chosen.scaling)
-    notices += notices_on_keep(learner.roles)
+    notices += overfitted + _on_unused_settings(learner, final)
     scored = [
         replace(score, notices=overfitting.without_undertraining(score.notices, overfitted))
         for score in scored
     ]
     predictions = _held_out(learner.layout.classes, split, scored)
     return Validation(replace(final, notices=notices), scored, predictions)
+
+
+def _on_unused_settings(learner: Learner, final: TrainedPipeline) -> list[Notice]:
+    recipe = learner.recipe
+    chosen = final.sweep.winner if final.sweep else recipe
+    notices = unused_settings(chosen.model, chosen.scaling) + notices_on_keep(learner.roles)
+    return notices + (unused_in_sweep(recipe.sweep.points) if recipe.sweep else [])
 
 
 def _overfitted(final: TrainedPipeline, scores: list[HeldOutScore], repeats: int) -> list[Notice]:
