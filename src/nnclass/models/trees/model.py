@@ -1,7 +1,7 @@
 """Fitted trees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -82,7 +82,24 @@ class TreesModel(Stackable):
 
     @classmethod
     def load(cls, node: Node) -> Self:
-        return cls(**{field.name: node[field.name] for field in fields(cls)})
+        model = cls(**{field.name: node[field.name] for field in fields(cls)})
+        return model._with_plain_level_codes()
+
+    def _with_plain_level_codes(self) -> Self:
+        """Release 0.2.0 counted levels from the first one in training, so earlier ones had no code.
+
+        They now go the way of every other level that the trees never saw.
+        """
+        offsets = np.where(self.level_counts > 0, self.centres, 0).astype(int)
+        if not offsets.any():
+            return self
+        sides = np.unpackbits(self.side_bits)
+        start = 0
+        for column in self.columns[self.on_levels].tolist():
+            end = start + int(self.level_counts[column])
+            sides[start:end] = np.roll(sides[start:end], offsets[column])
+            start = end
+        return replace(self, centres=self.centres - offsets, side_bits=np.packbits(sides))
 
 
 def tree_inputs(
@@ -98,7 +115,7 @@ def tree_inputs(
         for place in transformed:
             values[place, np.abs(values[place]) <= _ROUNDING * abs(centres[place])] = 0
         np.minimum(np.maximum(values, -_LARGEST, out=values), _LARGEST, out=values)
-        for at in np.flatnonzero(blanks) if block.blanks else ():
+        for at in np.flatnonzero(blanks).tolist() if block.blanks else ():
             if variables[at] in block.blanks:
                 values[at, block.blanks[variables[at]]] = blanks[at]
         matrix[part] = values.T
