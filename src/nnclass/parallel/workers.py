@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 lazy from joblib import cpu_count
@@ -25,7 +26,14 @@ class Workers:
 
     @classmethod
     def local(cls, jobs: int | None) -> Workers:
-        return cls(min(jobs or _cores(), _cores()))
+        """None and -1 take every core, -2 all but one, and so on, as in scikit-learn."""
+        if jobs is None:
+            return cls(_cores())
+        if isinstance(jobs, bool) or not isinstance(jobs, Integral) or jobs == 0:
+            remedy = "Give a whole number of cores, or -1 for all, -2 for all but one, and so on."
+            raise NNClassError(f"the number of jobs cannot be {jobs!r}.", remedy)
+        wanted = jobs if jobs > 0 else _cores() + 1 + jobs
+        return cls(int(max(1, min(wanted, _cores()))))
 
     def map[Argument, Returned](
         self,

@@ -7,6 +7,7 @@ from typing import Any
 from nnclass.config.loading import experiments_in, open_config
 from nnclass.data.spelling import tidy
 from nnclass.errors import NNClassError, quoted
+from nnclass.parallel import Workers
 from nnclass.workflows.fit import fit
 from nnclass.workflows.init import config_path, write_config
 from nnclass.workflows.inspection import Draft
@@ -30,6 +31,7 @@ def study(table: str | PathLike[str], target: str, **options: Any) -> Result | V
 
     The options are those of `fit`, and `encoding`, `decimal`, `thousands`, `sheet` and `header`.
     """
+    Workers.local(options.get("jobs"))  # A bad value is refused before the config is written.
     dialect = {key: options.pop(key) for key in DIALECT_KEYS if key in options}
     return fit(study_config(Path(table), target, dialect)[0], **options)
 
