@@ -204,8 +204,9 @@ def test_a_baseline_holds_no_rows_and_replaces_only_its_own_files(project):
     assert "stale" in project.run("baseline", status=2).stderr
     Path("results/b").rename("b")
     Path("results/baseline/README").write_text("mine")
-    project.run("baseline")
-    assert set(contents("results/baseline")) == {"README", "a/metrics.json", "a/config.yaml"}
+    project.run("baseline", "--without-rows")
+    stored = {"a/metrics.json", "a/config.yaml", "a/origin.json"}
+    assert set(contents("results/baseline")) == {"README", *stored}
     assert "whole results" in project.run("baseline", "--out", "results", status=2).stderr
 
 

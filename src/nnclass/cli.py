@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from nnclass.errors import NNClassError, counted, explain_failure
+from nnclass.errors import NNClassError, counted, explain_failure, listed
 from nnclass.parallel import exiting_on_sigterm
 from nnclass.version import __version__
 lazy from nnclass.config.loading import open_config
@@ -17,11 +17,13 @@ lazy from nnclass.report.markdown import comparison_markdown
 lazy from nnclass.report.progress_bar import progress_bar
 lazy from nnclass.report.text import printable
 lazy from nnclass.results.format import COMPARISON, INDEX, to_json
+lazy from nnclass.results.result import Result
 lazy from nnclass.results.variants import VariedResult
-lazy from nnclass.workflows.baseline import baseline
+lazy from nnclass.workflows.baseline import store_baseline
 lazy from nnclass.workflows.batch import batch
 lazy from nnclass.workflows.check import check
 lazy from nnclass.workflows.compare import compare
+lazy from nnclass.workflows.comparing.gate import limits_in
 lazy from nnclass.workflows.evaluate import evaluate
 lazy from nnclass.workflows.fit import fit
 lazy from nnclass.workflows.init import config_path, write_config, write_examples
@@ -68,7 +70,7 @@ _set_option = click.option(
 _fit_options = _options(
     click.option("--out", type=PATH, default="results", metavar="ROOT", help="Default: results."),
     _set_option,
-    click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Cores. Default: all."),
+    click.option("--jobs", type=int, metavar="N", help="Cores. Default: all, as is -1."),
     click.option("--no-plots", is_flag=True, help="Skip the figures and the HTML report."),
     click.option("--quiet", is_flag=True, help="Print errors only."),
 )
@@ -127,6 +129,10 @@ def fit_command(config: Path, **options: Any) -> None:
 def _fit(config: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
     with progress_bar(config.stem, hidden=quiet) as listener:
         result = fit(config, plots=not no_plots, on_progress=listener, **options)
+    _show_result(result, quiet)
+
+
+def _show_result(result: Result | VariedResult, quiet: bool) -> None:
     if isinstance(result, VariedResult):
         if not quiet:
             terminal.show_variants(result)
@@ -161,12 +167,20 @@ def batch_command(paths: list[Path], no_plots: bool, quiet: bool, **options: Any
 @click.option("--out", type=PATH, metavar="DIR", help="Write figures and compare.html here.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
-@click.option("--max-increase", type=float, metavar="X", help="Exit 1 if a loss rose by more.")
-def compare_command(runs: list[Path], as_json: bool, markdown: bool, **options: Any) -> None:
+@click.option(
+    "--max-increase",
+    multiple=True,
+    metavar="[SCORE=]X",
+    help="Exit 1 if a score got worse by more, or on a new leak. Default score: cross_entropy. "
+    "May be repeated.",
+)
+def compare_command(
+    runs: list[Path], as_json: bool, markdown: bool, max_increase: list[str], **options: Any
+) -> None:
     """Compare runs or variants with the first, or two folders of runs by name."""
     if as_json and markdown:
         raise click.UsageError("Give --json or --markdown, not both.")
-    comparison = compare(runs, **options)
+    comparison = compare(runs, max_increase=limits_in(max_increase) or None, **options)
     if as_json:
         click.echo(to_json(comparison.as_json()), nl=False)
     elif markdown:
@@ -185,12 +199,26 @@ def compare_command(runs: list[Path], as_json: bool, markdown: bool, **options: 
 @click.argument("results", type=PATH, default="results")
 @click.option("--out", type=PATH, metavar="DIR", help="Default: RESULTS/baseline.")
 @click.option(
-    "--with-rows", is_flag=True, help="Also store each row's id, label and probabilities."
+    "--with-rows/--without-rows",
+    default=None,
+    help="Also store each row's id, label and probabilities. Default: as last time.",
 )
-def baseline_command(results: Path, out: Path | None, with_rows: bool) -> None:
+@click.option(
+    "--with-evaluations/--without-evaluations",
+    default=None,
+    help="Also store what `evaluate` wrote. Default: as last time.",
+)
+def baseline_command(results: Path, **options: Any) -> None:
     """Store the current results as the baseline for the gate."""
-    names = baseline(results, out=out, with_rows=with_rows)
-    terminal.show(f"Stored {counted(len(names), 'run')} in {out or results / 'baseline'}")
+    stored = store_baseline(results, **options)
+    if left_out := stored.evaluations_left_out:
+        terminal.show(
+            f"note: Left out {counted(len(left_out), 'evaluation')}, which a batch does not make: "
+            f"{listed(left_out)}. If your CI runs `evaluate` too, add --with-evaluations.",
+            notices=True,
+        )
+    rows = ", with each row's id, label and probabilities" if stored.has_rows else ""
+    terminal.show(f"Stored {counted(len(stored.names), 'run')} in {stored.place}{rows}")
 
 
 @main.command()
@@ -217,15 +245,17 @@ def predict_command(
 @click.option(
     "--recalibrate", type=click.Choice(["intercept", "slope"]), help="Store the model updated."
 )
+@click.option("--weight", metavar="COLUMN", help="The rows' sampling weights. Default: the run's.")
+@click.option(
+    "--group", metavar="COLUMN", help="Their groups, such as patients. Default: the run's."
+)
+@click.option("--subgroup", metavar="COLUMN", help="Also score by this. Default: the run's.")
 @click.option("--no-plots", is_flag=True, help="Skip the figures and the HTML report.")
 @click.option("--quiet", is_flag=True, help="Print errors only.")
 @_dialect_options
 def evaluate_command(run: Path, table: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
-    """Score a stored model on new labelled rows."""
-    result = evaluate(run, table, plots=not no_plots, **_given(options))
-    if not quiet:
-        terminal.show_notices(result.notice_details, most_routine=6)
-        terminal.show_run(result)
+    """Score a stored model, or each variant's, on new labelled rows."""
+    _show_result(evaluate(run, table, plots=not no_plots, **_given(options)), quiet)
 
 
 @main.command()

@@ -37,10 +37,16 @@ class Dataset:
     notices: list[Notice] = field(default_factory=list)
     extra: Sample | None = None
     is_simulated: bool = False
+    ids_in_extra_table: pa.Array | None = None  # In `extra`, rows have names that no id can be.
 
     @property
     def raw(self) -> Table:
         return self.sample.raw
+
+    def extra_ids(self) -> pa.Array:
+        """Of the extra rows, as their own table has them."""
+        assert self.extra is not None and self.ids_in_extra_table is not None
+        return self.ids_in_extra_table.take(self.extra.positions - self.raw.length)
 
 
 def load_dataset(
@@ -103,7 +109,7 @@ def _add_extra_rows(dataset: Dataset, path: Path, field_columns: Mapping[str, st
     layout, roles, main = dataset.layout, dataset.roles, dataset.sample
     used = list(dict.fromkeys(layout.sources(roles.predictors)))
     texts = [name for name in used if main.raw.column(name).is_text]
-    verbatim = [layout.target, *field_columns.values(), *texts]
+    verbatim = [layout.target, layout.id or "", *field_columns.values(), *texts]
     table = read_table(
         path, Reading(layout.dialect, [layout.target], verbatim, used, borrowed=True)
     )
@@ -117,11 +123,21 @@ def _add_extra_rows(dataset: Dataset, path: Path, field_columns: Mapping[str, st
         table, layout, roles, fields, main.raw.column(layout.target).declared.labels
     )
     both = extra_rows.stacked(main.predictors, extra.predictors, roles.predictors)
-    rows = extra_rows.completed(extra.rows, main.rows, table.source)
-    dataset.sample = replace(main, predictors=both)
-    dataset.extra = Sample(main.raw, both, extra.positions + main.raw.length, rows)
+    dataset.notices += table.notices + notices
+    scored = [each for each in (main, dataset.test_sample) if each is not None]
+    for sample in scored:
+        extra_rows.refuse_scored_units(extra.rows, sample.rows, table.source)
+    if layout.id and table.has(layout.id):
+        with_ids = [sample for sample in scored if sample.raw.has(layout.id)]
+        extra, notices = extra_rows.without_scored_ids(extra, with_ids, roles.predictors)
+        dataset.notices += notices
+    if len(extra):
+        rows = extra_rows.completed(extra.rows, main.rows)
+        dataset.sample = replace(main, predictors=both)
+        dataset.extra = Sample(main.raw, both, extra.positions + main.raw.length, rows)
+        dataset.ids_in_extra_table = layout.ids(table)
     text = f"Added {counted(len(extra), 'row')} of {path.name} to every training part, unscored."
-    dataset.notices += [*table.notices, *notices, Notice.of(Kind.READ_AS, text, path.name)]
+    dataset.notices.append(Notice.of(Kind.READ_AS, text, path.name))
 
 
 def _unlabelled(raw: Table) -> Sample:

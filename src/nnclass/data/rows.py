@@ -14,6 +14,11 @@ from nnclass.data.table import Table
 from nnclass.data.weights import Weights, relative
 from nnclass.errors import ColumnError, quoted
 
+_SUMMARIES_OF_SITES = {
+    "(pooled)": "all sites together",
+    "(a new site)": "the range that is expected at another site",
+}
+
 
 @dataclass(frozen=True)
 class RowFields:
@@ -69,6 +74,7 @@ class FieldSource:
     """A field that is read from the column that a config key names."""
 
     key: str
+    heading: str  # In predictions.csv.
     # From the table, the column, the rows' positions, and the column's layout if it is in `dates`.
     read: Callable[[Table, Column, np.ndarray, str], Any]
     stays_a_predictor: bool = False
@@ -85,6 +91,19 @@ def _names_of(what: str) -> Callable[[Table, Column, np.ndarray, str], pa.Dictio
         return _read_levels(table, column, positions, "")
 
     return read
+
+
+def _read_sites(table: Table, column: Column, positions: np.ndarray, _: str) -> pa.DictionaryArray:
+    sites = _names_of("site")(table, column, positions, "")
+    for code, name in enumerate(sites.dictionary.to_pylist()):
+        if name in _SUMMARIES_OF_SITES:
+            row = positions[sites.indices.to_numpy() == code][0]
+            problem = (
+                f"a site cannot be called {quoted(name)}: the results use that name for "
+                f"{_SUMMARIES_OF_SITES[name]}."
+            )
+            raise ColumnError(problem, "Rename the site.", table.where(column.name, row))
+    return sites
 
 
 def _refuse_blanks(table: Table, column: Column, blank: np.ndarray, what: str) -> None:
@@ -120,10 +139,10 @@ def _read_times(table: Table, column: Column, positions: np.ndarray, layout: str
 
 
 FIELD_SOURCES = {
-    "groups": FieldSource("split.group", _names_of("group")),
-    "subgroups": FieldSource("subgroup", _read_levels, stays_a_predictor=True),
-    "sampling_weights": FieldSource("dataset.weight", _read_weights),
-    "times": FieldSource("split.time", _read_times),
-    "sites": FieldSource("split.leave_out", _names_of("site")),
-    "own_folds": FieldSource("split.fold_column", _names_of("fold")),
+    "groups": FieldSource("split.group", "group", _names_of("group")),
+    "sites": FieldSource("split.leave_out", "site", _read_sites),
+    "sampling_weights": FieldSource("dataset.weight", "weight", _read_weights),
+    "times": FieldSource("split.time", "time", _read_times),
+    "own_folds": FieldSource("split.fold_column", "given_fold", _names_of("fold")),
+    "subgroups": FieldSource("subgroup", "subgroup", _read_levels, stays_a_predictor=True),
 }

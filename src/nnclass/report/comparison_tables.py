@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from nnclass.errors import quoted
 from nnclass.report.text import TextTable, number, span
 from nnclass.results.batch_record import SummaryRow
 from nnclass.results.comparison import Comparison, Entry
@@ -12,6 +13,18 @@ _OTHER_SCORES = {
     "calibration_slope": "Calibration slope",
     "calibration_intercept": "Calibration intercept",
 }
+_IN_A_SENTENCE = {
+    "cross_entropy": "cross-entropy",
+    "auc": "AUC",
+    "brier": "Brier score",
+    "ppv": "PPV",
+    "npv": "NPV",
+}
+
+
+def score_name(score: str, label: str | None = None) -> str:
+    name = _IN_A_SENTENCE.get(score, score.replace("_", " "))
+    return name if label is None else f"{name} for {quoted(label)}"
 
 
 def _verdict(entry: Entry) -> str:
@@ -49,6 +62,26 @@ def other_scores(compared: Comparison) -> TextTable:
     return TextTable(
         "", ["Score", "Run", "Value", "Difference", "95% interval"], rows, note, (0, 1)
     )
+
+
+def decision_changes(compared: Comparison) -> list[TextTable]:
+    """What each changed decision rule does, which cross-entropy cannot show."""
+    blocks: list[TextTable] = []
+    for entry in compared.entries:
+        if entry.decision is None:
+            continue
+        rows = []
+        for change in entry.decision["scores"]:
+            form = ".4f" if change["score"] == "expected_cost" else ".1%"
+            name = score_name(change["score"], change["label"])
+            values = number(change["before"], form), number(change["after"], form)
+            rows.append([name[0].upper() + name[1:], *values])
+        note = (
+            f'The decision rule changed from "{entry.decision["before"]}" to '
+            f'"{entry.decision["after"]}". Both costs are at the baseline\'s prices.'
+        )
+        blocks.append(TextTable("", ["Decisions", "Baseline", entry.name], rows, note))
+    return blocks
 
 
 def variant_grid(compared: Comparison) -> TextTable | None:
@@ -90,8 +123,14 @@ def comparison_warnings(compared: Comparison) -> list[str]:
     stale = [
         f"{e.name} is stale: {e.stale}" for e in compared.entries if e.stale and not e.is_baseline
     ]
-    found = _once_each({entry.name: entry.warnings for entry in compared.entries})
+    found = _once_each({entry.name: _untold(entry, compared) for entry in compared.entries})
     return [text for text in stale if text not in compared.failures] + found
+
+
+def _untold(entry: Entry, compared: Comparison) -> list[str]:
+    """Its warnings, but for those that fail the gate and are printed as such."""
+    failures = [text for text in compared.failures if text.startswith(f"{entry.name} has a new")]
+    return [text for text in entry.warnings if not any(text in failure for failure in failures)]
 
 
 def batch_warnings(records: list[SummaryRow]) -> list[str]:

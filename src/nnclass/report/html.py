@@ -110,6 +110,7 @@ def comparison_page(
         ],
         "Warnings": comparison_tables.comparison_warnings(comparison),
         "Grid": [grid] if grid else [],
+        "Decision rules": comparison_tables.decision_changes(comparison),
         "Other scores": [others] if others.rows else [],
         "What differs": comparison_tables.config_changes(comparison),
         "Figures": pictures,

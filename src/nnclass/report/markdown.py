@@ -8,13 +8,15 @@ from nnclass.results.comparison import Comparison
 
 
 def comparison_markdown(comparison: Comparison) -> str:
-    limit, failures = comparison.max_increase, comparison.failures
-    heading = "Comparison" if limit is None else f"Gate {'failed' if failures else 'passed'}"
+    failures = comparison.failures
+    heading = f"Gate {'failed' if failures else 'passed'}" if comparison.limits else "Comparison"
     blocks = [f"### {heading}", *map(_escaped, comparison.answer)]
-    if limit is not None and not failures:
-        blocks.append(f"No cross-entropy rose by more than {limit:g}.")
+    if comparison.limits and not failures:
+        blocks.append(" ".join(_kept(*limit) for limit in comparison.limits.items()))
     blocks += _bullets(failures) + _table(comparison_tables.comparison(comparison))
     blocks += _bullets(comparison_tables.reasons(comparison))
+    for table in comparison_tables.decision_changes(comparison):
+        blocks += _table(table)
     blocks += _bullets(
         [f"Warning: {text}" for text in comparison_tables.comparison_warnings(comparison)]
     )
@@ -30,6 +32,11 @@ def comparison_markdown(comparison: Comparison) -> str:
             "</details>",
         ]
     return "\n\n".join(blocks) + "\n"
+
+
+def _kept(score: str, limit: float) -> str:
+    way = "rose" if score == "cross_entropy" else "got worse"
+    return f"No {comparison_tables.score_name(score)} {way} by more than {limit:g}."
 
 
 def _escaped(text: str) -> str:

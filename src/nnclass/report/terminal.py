@@ -84,6 +84,7 @@ def show_comparison(comparison: Comparison, briefly: bool = False) -> None:
     show(*([] if comparison.answer else comparison_tables.reasons(comparison)))
     if others.rows and not (briefly or comparison.of_folders):
         show(others)
+    show(*comparison_tables.decision_changes(comparison))
     show(*comparison_tables.config_changes(comparison))
 
 

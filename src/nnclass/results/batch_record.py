@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import Literal, TypedDict
 
 from nnclass.errors import NNClassError
-from nnclass.results.format import BATCH, FORMAT, RUN, to_json
+from nnclass.results.format import BATCH, FORMAT, RUN, Evaluated, to_json
+from nnclass.results.places import evaluated_folder
 from nnclass.results.result import Result, is_run
 from nnclass.results.variants import VariantsRecord
 
@@ -47,21 +48,14 @@ def batch_record(
 def why_stale(result: Result) -> str | None:
     """None for a run that the last batch produced or confirmed, or that has been fitted since."""
     root, name = result.folder.absolute().parent, result.name
-    if evaluated := result.metrics.get("evaluated"):
-        source = root / evaluated["run"]
-        if source == result.folder.absolute() or not is_run(source):
-            return None
-        if (fitted := Result(source)).metrics.get("predictions_hash") != evaluated[
-            "predictions_hash"
-        ]:
-            return f"{fitted.name} has been refitted since. Evaluate it again."
-        return None if "evaluated" in fitted.metrics else why_stale(fitted)
     if variants := VariantsRecord.read(root):
         if name not in variants.labels:
             return "its config no longer has this variant. Delete this folder and its baseline."
         if name in variants.failures:
             return f"its last fit failed, so this is an earlier result. {variants.failures[name]}"
         root, name = root.parent, f"{root.name}/{name}"
+    if evaluated := result.metrics.get("evaluated"):
+        return _why_evaluation_is_stale(result, evaluated)
     path, text = root / BATCH, b""
     with suppress(FileNotFoundError, IsADirectoryError):
         text = path.read_bytes()
@@ -84,3 +78,16 @@ def why_stale(result: Result) -> str | None:
         "the last batch had no config of this name, so this is an earlier result. "
         "Add the config to the batch, or delete this folder and its baseline."
     )
+
+
+def _why_evaluation_is_stale(result: Result, evaluated: Evaluated) -> str | None:
+    source = evaluated_folder(result.folder, evaluated)
+    if not result.has(RUN) or source == result.folder.resolve() or not is_run(source):
+        return None
+    fitted = Result(source)
+    if fitted.metrics.get("predictions_hash") != evaluated["predictions_hash"]:
+        remedy = "Evaluate it again"
+        if evaluated["recalibration"]:
+            remedy = "Move this folder away, and evaluate it again"
+        return f"{evaluated['run']} has been refitted since. {remedy}."
+    return None if "evaluated" in fitted.metrics else why_stale(fitted)

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from nnclass.evaluation.decisions import Rule
     from nnclass.evaluation.predictions import Predictions
-    from nnclass.evaluation.score_types import BasicScores
     from nnclass.results.result import Result
     from nnclass.results.variants import VariantsRecord
 
@@ -23,6 +24,8 @@ _PUBLIC = (
     "warnings",
     "shared_rows",
     "others",
+    "decision",
+    "new_leaks",
 )
 
 
@@ -31,6 +34,21 @@ class OtherScore(TypedDict):
     difference: float | None
     low: float | None
     high: float | None
+
+
+class ScoreChange(TypedDict):
+    """Of one score, from the baseline to a run. None is undefined."""
+
+    score: str
+    label: str | None  # The class, for a score that has one.
+    before: float | None
+    after: float | None
+
+
+class DecisionChange(TypedDict):
+    before: str
+    after: str
+    scores: list[ScoreChange]
 
 
 @dataclass
@@ -49,15 +67,18 @@ class Entry:
     warnings: list[str] = field(default_factory=list)  # The run's serious notices.
     shared_rows: int | None = None  # Those judged on, where the runs' held-out rows only overlap.
     others: dict[str, OtherScore] = field(default_factory=dict)
+    decision: DecisionChange | None = None  # Where its rule is not the baseline's.
+    new_leaks: list[str] = field(default_factory=list)  # Those that its baseline did not have.
+    score_changes: list[ScoreChange] = field(default_factory=list, repr=False)
     stale: str | None = None  # Why the last batch does not vouch for it.
     is_undertrained: bool = False
     is_baseline: bool = False
     is_new: bool = False  # In the second folder of runs only.
-    scores: BasicScores | None = field(default=None, repr=False)
     result: Result | None = field(default=None, repr=False)
     # In the baseline's order of rows and classes.
     predictions: Predictions | None = field(default=None, repr=False)
     rule: Rule | None = field(default=None, repr=False)
+    assigned: np.ndarray | None = field(default=None, repr=False)  # In a CSV's own order.
 
 
 @dataclass
@@ -65,7 +86,7 @@ class Comparison:
     entries: list[Entry]
     of_folders: bool = False
     failures: list[str] = field(default_factory=list)  # Of the --max-increase gate.
-    max_increase: float | None = None
+    limits: dict[str, float] = field(default_factory=dict)  # The gate's, by score.
     answer: list[str] = field(default_factory=list)  # To a study's question, in sentences.
     variants: VariantsRecord | None = None
 

@@ -3,8 +3,8 @@
 import json
 import os
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -12,17 +12,44 @@ from nnclass.errors import NNClassError, listed
 from nnclass.results import disk, in_place, stand_in
 
 
-def publish(destination: Path, files: Mapping[str, bytes]) -> None:
-    """Replace the result in a folder. The folder itself and the user's files in it stay."""
+def publish(destination: Path, files: Mapping[str, bytes], inputs: Iterable[Path] = ()) -> None:
+    """Replace the result in a folder. The folder itself and the user's files in it stay.
+
+    `inputs` are the files that the new result was made from, which it must not replace.
+    """
     destination = destination.resolve()
+    with _ready(destination):
+        _swap_in(destination, files, _replaceable(destination, set(files), inputs))
+
+
+def replace_files(destination: Path, files: Mapping[str, bytes], earlier: set[str]) -> None:
+    """Put `files` in the place of those named in `earlier`: all of them, or none."""
+    destination = destination.resolve()
+    with _ready(destination):
+        _swap_in(destination, files, earlier)
+
+
+@contextmanager
+def _ready(destination: Path) -> Iterator[None]:
     with _writing(destination):
         destination.parent.mkdir(parents=True, exist_ok=True)
         with _settled(destination):
-            obsolete = sorted(_replaceable(destination, set(files)) - set(files))
-            if not destination.exists():
-                stand_in.create(destination, files)
-            elif not stand_in.replace(destination, files, obsolete):
-                in_place.replace(destination, files, obsolete)
+            yield
+
+
+def _swap_in(destination: Path, files: Mapping[str, bytes], earlier: set[str]) -> None:
+    obsolete = sorted(earlier - set(files))
+    if not destination.exists():
+        stand_in.create(destination, files)
+    elif not stand_in.replace(destination, files, obsolete):
+        in_place.replace(destination, files, obsolete)
+
+
+def path_from(folder: Path, path: Path) -> str:
+    """`path` as a file in `folder` should name it, so that the project can be moved."""
+    with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    return path.resolve().as_posix()
 
 
 def finish_interrupted(destination: Path) -> None:
@@ -46,10 +73,12 @@ def folder_named(root: Path, name: str, where: str = "") -> Path:
     return root / name
 
 
-def check_destination(destination: Path, names: Mapping[str, object] | list[str]) -> set[str]:
+def check_destination(
+    destination: Path, names: Iterable[str], inputs: Iterable[Path] = ()
+) -> set[str]:
     """The files there that nnclass wrote. Refuses a place where one of the user's would be lost."""
     with _writing(destination), _settled(destination.resolve()):
-        return _replaceable(destination, set(names))
+        return _replaceable(destination, set(names), inputs)
 
 
 @contextmanager
@@ -61,7 +90,7 @@ def _settled(destination: Path) -> Iterator[None]:
         yield
 
 
-def _replaceable(destination: Path, names: set[str]) -> set[str]:
+def _replaceable(destination: Path, names: set[str], inputs: Iterable[Path]) -> set[str]:
     for folder in sorted({destination, *((destination / name).parent for name in names)}):
         nearest = next(p for p in (folder, *folder.absolute().parents) if os.path.lexists(p))
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
@@ -74,7 +103,17 @@ def _replaceable(destination: Path, names: set[str]) -> set[str]:
         raise NNClassError(
             problem, "Move it, rename the config, or choose another --out.", destination
         )
+    refuse_inputs([destination / name for name in own], inputs)
     return own
+
+
+def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse to replace a file that the command itself reads."""
+    present = [path for path in inputs if path.exists()]
+    for output in outputs:
+        if output.exists() and any(map(output.samefile, present)):
+            problem = "this file is an input, and the new result would replace it."
+            raise NNClassError(problem, "Use a copy of it, or choose another --out.", output)
 
 
 def _own_files(folder: Path, wanted: set[str]) -> set[str]:
@@ -125,13 +164,26 @@ def refuse_foreign(path: Path, mark: bytes) -> None:
 
 
 def create_file(path: Path, content: bytes) -> bool:
-    """False if something is there already."""
-    with _writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with suppress(FileExistsError), path.open("xb") as file:
+    """False if something is there already. A failure leaves no file, and no new folder."""
+    with _writing(path), ExitStack() as undo:
+        for folder in reversed(path.parents):
+            if not folder.exists():
+                folder.mkdir(exist_ok=True)
+                undo.callback(_remove_if_empty, folder)
+        try:
+            file = path.open("xb")
+        except FileExistsError:
+            return False
+        undo.callback(path.unlink)
+        with file:
             file.write(content)
-            return True
-    return False
+        undo.pop_all()
+    return True
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from nnclass.evaluation.score_types import BasicScores, FoldScores, HeldOutScore
 from nnclass.models.fitted import RecordKind, TermRole
 from nnclass.notices import Kind, Severity
 
-FORMAT = 2
+FORMAT = 3
 type Files = dict[str, bytes]
 
 METRICS = "metrics.json"
@@ -22,6 +22,7 @@ MODEL_FOLDER = "model/"
 MODEL = MODEL_FOLDER + "model.json"
 ARRAYS = MODEL_FOLDER + "arrays.npz"
 DECISION = MODEL_FOLDER + "decision.json"
+TRAINING_ROWS = "training_rows.npz"
 REPORT = "report.html"
 EQUATION = "equation.txt"
 FIGURES_FOLDER = "figures/"
@@ -33,6 +34,9 @@ INDEX = "index.html"
 BATCH = "batch.json"
 COMPARISON = "compare.html"
 VARIANTS = "variants.json"
+# In a baseline, what the gate needs of run.json.
+ORIGIN = "origin.json"
+BASELINE_FILES = METRICS, CONFIG, ORIGIN, PREDICTIONS_NPZ
 
 
 def records_file(kind: RecordKind) -> str:
@@ -85,6 +89,11 @@ class Evaluated(TypedDict):
     predictions_hash: str | None  # That run's.
     recalibration: str | None
     rows_trained_on: int
+    # From format 3.
+    folder: NotRequired[str]  # That run's, as a path from this one.
+    model_hash: NotRequired[str | None]  # That run's.
+    sheet: NotRequired[str | None]
+    columns: NotRequired[dict[str, str]]  # Sought in the new rows, by per-row field.
 
 
 class Facts(TypedDict):
@@ -140,10 +149,18 @@ class RunRecord(FitRecord):
     format: int
     fingerprints: Fingerprints
     refitted: bool
+    inputs: dict[str, str | None]  # The hash of each file it was made from, by its path from here.
     finished: float  # Seconds since 1970.
     seconds: dict[str, float]
     files: dict[str, int]  # Their sizes.
     hashes: dict[str, str]
+
+
+class Origin(TypedDict):
+    format: int
+    predictions_hash: str | None  # Ties it to the metrics.json beside it.
+    data_hashes: dict[str, str | None]
+    leaks: list[StoredNotice]
 
 
 class StoredDecision(StoredRule):

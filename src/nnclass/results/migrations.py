@@ -1,4 +1,4 @@
-"""Format 1 as the current format, in memory. Stored files are never rewritten."""
+"""Formats 1 and 2 as the current format, in memory. Stored files are never rewritten."""
 
 import re
 from typing import Any
@@ -38,7 +38,16 @@ LATER_KEYS: dict[str, Any] = {
 _USUAL_MARKS = 10  # They came before the config's own, in one list.
 
 
-def run_from_format_1(run: dict[str, Any]) -> dict[str, Any]:
+def current_run(run: dict[str, Any]) -> dict[str, Any]:
+    """The content of run.json, of any format."""
+    if run["format"] < 2:
+        run = _run_from_format_1(run)
+    if run["format"] < 3:
+        run = run | {"inputs": {}}
+    return run
+
+
+def _run_from_format_1(run: dict[str, Any]) -> dict[str, Any]:
     def typed(text: str) -> Notice:
         kinds = (kind for kind, words in _SERIOUS_WORDING.items() if re.search(words, text))
         return Notice.of(next(kinds, Kind.OTHER), text)

@@ -11,18 +11,25 @@ from nnclass.models.pipeline import Pipeline
 from nnclass.models.storage import Pools, attach_arrays, pool_arrays
 from nnclass.results import migrations
 from nnclass.results.format import ARRAYS, DECISION, FORMAT, MODEL, Files, StoredDecision, to_json
+from nnclass.results.integrity import CHECKSUM, sealed
 
 HASH = "model_hash"
 
 
 def from_pipeline(pipeline: Pipeline) -> Files:
     tree, pools = pool_arrays(pipeline.dump())
-    digest = hashlib.sha256(to_json(tree))
+    model_hash = hash_model(tree, pools)
+    np.savez(sink := io.BytesIO(), **pools | {HASH: np.array(model_hash)})  # type: ignore[arg-type]
+    return {MODEL: sealed({"format": FORMAT, HASH: model_hash} | tree), ARRAYS: sink.getvalue()}
+
+
+def hash_model(tree: Node, pools: Pools) -> str:
+    """Of a model's content, whatever its files say of themselves."""
+    content = {key: node for key, node in tree.items() if key not in ("format", HASH, CHECKSUM)}
+    digest = hashlib.sha256(to_json(content))
     for pool in pools.values():
         digest.update(pool.data)
-    model_hash = digest.hexdigest()[:16]
-    np.savez(sink := io.BytesIO(), **pools | {HASH: np.array(model_hash)})  # type: ignore[arg-type]
-    return {MODEL: to_json({"format": FORMAT, HASH: model_hash} | tree), ARRAYS: sink.getvalue()}
+    return digest.hexdigest()[:16]
 
 
 def from_rule(rule: Rule, training_counts: np.ndarray, model_hash: str) -> Files:
@@ -32,7 +39,7 @@ def from_rule(rule: Rule, training_counts: np.ndarray, model_hash: str) -> Files
         **rule.as_json(),
         "training_counts": training_counts.tolist(),
     }
-    return {DECISION: to_json(stored)}
+    return {DECISION: sealed(stored)}
 
 
 def read_arrays(content: bytes) -> tuple[Pools, str | None]:

@@ -3,6 +3,7 @@
 import io
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,21 +12,17 @@ import pyarrow.compute as pc
 from nnclass.data.encoding.refusals import not_a_number
 from nnclass.data.reading.stream import Reading
 from nnclass.data.reading.tables import read_table
-from nnclass.data.rows import RowFields
+from nnclass.data.rows import FIELD_SOURCES, RowFields
 from nnclass.data.spelling import joined
+from nnclass.data.table import Table
 from nnclass.errors import NNClassError, listed, quoted
 from nnclass.evaluation.predictions import Predictions
 from nnclass.results import csv_files
 
 _BLOCK_ROWS = 100_000
 _STORED_AS = {"labels": "actual"}
-_CSV_HEADINGS = {
-    "repeat": "repeat",
-    "fold": "fold",
-    "groups": "group",
-    "sites": "site",
-    "sampling_weights": "weight",
-}
+_FIELD_HEADINGS = {field: source.heading for field, source in FIELD_SOURCES.items()}
+_CSV_HEADINGS = {"repeat": "repeat", "fold": "fold", **_FIELD_HEADINGS}
 _TRAINING_COUNTS = "training_counts"
 
 
@@ -79,9 +76,13 @@ def training_counts(content: bytes) -> np.ndarray:
     return np.load(io.BytesIO(content))[_TRAINING_COUNTS]
 
 
-def from_csv(path: Path) -> Predictions:
-    """The test rows of a file in the predictions.csv layout, from any tool."""
-    table = read_table(path, Reading(expected=["id", "actual"], verbatim=["id", "actual", "group"]))
+def from_csv(path: Path) -> tuple[Predictions, np.ndarray | None]:
+    """The test rows of a file in the predictions.csv layout, from any tool.
+
+    And the class that each was assigned to, if a `predicted` column names one for every row.
+    """
+    verbatim = ["id", "actual", "predicted", *_FIELD_HEADINGS.values()]
+    table = read_table(path, Reading(expected=["id", "actual"], verbatim=verbatim))
     role, rows = "the predictions.csv layout needs", np.arange(table.length)
     if table.has("set"):
         rows = rows[table.column("set").positions_in(["test"], rows) == 0]
@@ -118,12 +119,30 @@ def from_csv(path: Path) -> Predictions:
     folded = whole("fold").max() > 1
     with np.errstate(divide="ignore"):
         log_probabilities = np.log(probabilities / totals[:, None])
-    groups = table.column("group").as_written.strings().take(rows) if table.has("group") else None
     known = RowFields(
         actual,
         table.column("id", role).as_written.strings().take(rows),
-        groups=None if groups is None else groups.dictionary_encode(),
         repeat=whole("repeat") if folded else None,
         fold=whole("fold") if folded else None,
+        **_fields_in(table, rows),
     )
-    return Predictions(classes, log_probabilities, known)
+    predictions = Predictions(classes, log_probabilities, known)
+    assigned = np.full(len(rows), -1)
+    if table.has("predicted"):
+        assigned = table.column("predicted").positions_in(classes, rows)
+    counted = np.arange(len(rows))
+    if known.sampling_weights is not None:  # As in a table, a weight of 0 leaves a row out.
+        counted = np.flatnonzero(known.sampling_weights)
+    return predictions.take(counted), assigned[counted] if assigned.min() >= 0 else None
+
+
+def _fields_in(table: Table, rows: np.ndarray) -> dict[str, Any]:
+    """Each per-row field whose column is there, and not empty in all of these rows."""
+    found = {}
+    for field, source in FIELD_SOURCES.items():
+        if table.has(source.heading):
+            # A site or group called NA was written as such.
+            column = table.column(source.heading).as_written
+            if len(column.counts(rows)[0]):
+                found[field] = source.read(table, column, rows, "")
+    return found

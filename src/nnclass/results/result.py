@@ -2,9 +2,9 @@
 
 import io
 import json
+import math
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
-from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 from zipfile import BadZipFile
@@ -19,33 +19,32 @@ from nnclass.errors import NNClassError, listed
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.predictions import Predictions
 from nnclass.models.fitted import TermRole
+from nnclass.models.loss import cross_entropy
 from nnclass.models.pipeline import Pipeline
-from nnclass.notices import Notice
+from nnclass.models.storage import Pools
+from nnclass.notices import Kind, Notice
 from nnclass.results import format as names
 from nnclass.results import migrations, model_files, prediction_files
 from nnclass.results.folder import finish_interrupted
-from nnclass.results.format import FORMAT, Metrics, RunRecord, StoredDecision
+from nnclass.results.format import FORMAT, Metrics, Origin, RunRecord, StoredDecision
+from nnclass.results.integrity import Manifest, is_checked
+from nnclass.results.integrity import content_hash as content_hash
 from nnclass.results.run_files import RunFiles
 
+# Notices that held-out scores may be too good to be true.
+LEAKS = Kind.GIVEAWAY, Kind.SHARED_ROWS, Kind.REPEATED_ID, Kind.TRAINED_ON
 _TEXT_COLUMNS = (
     *("class", "term", "part", "set", "column", "level", "model", "method", "point", "error"),
-    *("id", "actual", "predicted", "group", "site", "score", "reason"),
+    *("id", "actual", "predicted", "group", "site", "given_fold", "subgroup", "score", "reason"),
     *("predictor", "from", "to", "given", "characteristic", "step"),
 )
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, BadZipFile)
+_MAIN_FILES = (
+    *(names.METRICS, names.PREDICTIONS_NPZ, names.ORIGIN),
+    *(names.MODEL, names.ARRAYS, names.DECISION),
+)
 _REFIT = "Restore the folder from a copy, or fit its config again."
-
-
-def content_hash(name: str, content: bytes) -> str:
-    """Git may add to a text file's line ends."""
-    if not name.endswith(".npz") and b"\r" in content:
-        content = content.replace(b"\r\n", b"\n")
-    return sha256(content).hexdigest()[:16]
-
-
-def is_checked(name: str) -> bool:
-    """Of the files that `verify` holds to their hashes."""
-    return name.endswith((".csv", ".npz")) or name in (names.MODEL, names.DECISION)
+_CHANGED = "this file was cut short or changed, or is another run's."
 
 
 def is_run(path: Path) -> bool:
@@ -80,7 +79,7 @@ class Result:
 
     def held_in_memory(self) -> Self:
         """From now on this run outlives whatever becomes of its folder."""
-        self._files.hold([names.METRICS, names.RUN, names.MODEL, names.ARRAYS, names.DECISION])
+        self._files.hold([*_MAIN_FILES, names.RUN, names.CONFIG])
         self._files.hold(self.run["files"] if self.has(names.RUN) else [])
         return self
 
@@ -90,11 +89,23 @@ class Result:
 
     @cached_property
     def run(self) -> RunRecord:
-        def parse(stored: dict[str, Any]) -> RunRecord:
-            old = stored["format"] == 1
-            return _checked(RunRecord, migrations.run_from_format_1(stored) if old else stored)
+        return self._json(
+            names.RUN, lambda stored: _checked(RunRecord, migrations.current_run(stored))
+        )
 
-        return self._json(names.RUN, parse)
+    @cached_property
+    def origin(self) -> Origin | None:
+        """Its data and its leaks. None for a baseline that has no record of them."""
+        if self.has(names.RUN):
+            return {
+                "format": FORMAT,
+                "predictions_hash": self.metrics.get("predictions_hash"),
+                "data_hashes": self.run["data_hashes"],
+                "leaks": [each for each in self.run["notice_details"] if each["kind"] in LEAKS],
+            }
+        if self.has(names.ORIGIN):
+            return self._json(names.ORIGIN, lambda stored: _checked(Origin, stored))
+        return None
 
     @property
     def classes(self) -> list[str]:
@@ -135,8 +146,7 @@ class Result:
 
     @cached_property
     def pipeline(self) -> Pipeline:
-        pools, model_hash = self._parse(names.ARRAYS, model_files.read_arrays)
-        self._refuse_another_models(names.ARRAYS, model_hash)
+        pools = self._pools
         return self._parse(names.MODEL, lambda _: model_files.to_pipeline(self._model_tree, pools))
 
     @cached_property
@@ -164,23 +174,44 @@ class Result:
         return self._parse(f"{name}.csv", parse)
 
     def verify(self) -> None:
-        """Refuse a folder with a file that is not the one that was written."""
-        claimed = self.metrics.get("predictions_hash")
-        if not self.has(names.RUN):
-            return
-        hashes = self.run["hashes"]
-        for name, size in self.run["files"].items():
+        """Check every file now, and that they belong together. Reading one checks only that one."""
+        listed_files = self.run["files"] if self.has(names.RUN) else {}
+        for name in dict.fromkeys([*listed_files, *_MAIN_FILES]):
             if is_checked(name) and self.has(name):
-                content = self.read(name)
-                if hashes:
-                    intact = content_hash(name, content) == hashes[name]
-                else:  # Format 1 has only sizes.
-                    intact = size in (len(content), len(content.replace(b"\r\n", b"\n")))
-                if not intact:
-                    problem = "this file was cut short or changed, or is another run's."
-                    raise NNClassError(problem, _REFIT, self._path(name))
-        if claimed != hashes.get(names.PREDICTIONS_NPZ):
-            raise NNClassError("this file is another run's.", _REFIT, self._path(names.METRICS))
+                self.read(name)
+        if self.has(names.MODEL) and not self.has(names.METRICS) and not listed_files:
+            _ = self.pipeline, self.rule  # A model by itself.
+            return
+        claimed = self.metrics.get("predictions_hash")
+        if self.origin and self.origin["predictions_hash"] != claimed:
+            raise NNClassError(_CHANGED, _REFIT, self._path(names.ORIGIN))
+        if self.has(names.PREDICTIONS_NPZ) and not self._scores_are_of_its_rows():
+            problem = "this file was changed, or it and predictions.npz come from different runs."
+            raise NNClassError(problem, _REFIT, self._path(names.METRICS))
+
+    def _scores_are_of_its_rows(self) -> bool:
+        stored_hash = content_hash(names.PREDICTIONS_NPZ, self.read(names.PREDICTIONS_NPZ))
+        if self.metrics.get("predictions_hash", stored_hash) != stored_hash:
+            return False
+        if self.metrics["format"] >= 3:
+            return True
+        # Earlier formats have no hash of metrics.json, but the rows give its main score.
+        loss = cross_entropy(self.test.log_probabilities, self.test.actual, self.test.weights)
+        return math.isclose(loss, self.metrics["test"]["cross_entropy"], abs_tol=1e-9)
+
+    @cached_property
+    def _manifest(self) -> Manifest:
+        return Manifest.of(self._files.read(names.RUN)) if self.has(names.RUN) else Manifest()
+
+    @cached_property
+    def _pools(self) -> Pools:
+        pools, model_hash = self._parse(names.ARRAYS, model_files.read_arrays)
+        self._refuse_another_models(names.ARRAYS, model_hash)
+        is_vouched_for = names.ARRAYS in self._manifest.hashes or model_hash is None
+        if not is_vouched_for and model_files.hash_model(self._model_tree, pools) != model_hash:
+            problem = "model.json or arrays.npz was changed."
+            raise NNClassError(problem, _REFIT, self._path(names.MODEL).parent)
+        return pools
 
     @cached_property
     def _model_tree(self) -> dict[str, Any]:
@@ -208,16 +239,14 @@ class Result:
         )
 
     def _json[Parsed](self, name: str, parse: Callable[[dict[str, Any]], Parsed]) -> Parsed:
-        def readable(content: bytes) -> Parsed:
-            stored = json.loads(content)
-            if stored["format"] > FORMAT:
-                problem = (
-                    f"this has format {stored['format']}, and this nnclass reads up to {FORMAT}."
-                )
-                raise NNClassError(problem, "Upgrade nnclass.", self._path(name))
-            return parse(stored)
+        return self._parse(name, lambda content: parse(self._of_known_format(name, content)))
 
-        return self._parse(name, readable)
+    def _of_known_format(self, name: str, content: bytes) -> dict[str, Any]:
+        stored = json.loads(content)
+        if stored["format"] > FORMAT:
+            problem = f"this has format {stored['format']}, and this nnclass reads up to {FORMAT}."
+            raise NNClassError(problem, "Upgrade nnclass.", self._path(name))
+        return stored
 
     def _parse[Parsed](
         self, name: str, parse: Callable[[bytes], Parsed], *failures: type[Exception]
@@ -225,7 +254,12 @@ class Result:
         if not self.has(name):
             raise NNClassError("this file of the result is missing.", _REFIT, self._path(name))
         try:
-            return parse(self._files.read(name))
+            content = self._files.read(name)
+            if not self._manifest.vouches_for(name, content):
+                if name.endswith(".json"):  # A later format may be checked in another way.
+                    self._of_known_format(name, content)
+                raise NNClassError(_CHANGED, _REFIT, self._path(name))
+            return parse(content)
         except NNClassError:
             raise
         except _DAMAGE + failures as error:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from nnclass.errors import NNClassError
+from nnclass.results.folder import finish_interrupted
 from nnclass.results.format import FORMAT, VARIANTS, Files, to_json
 from nnclass.results.result import Result, is_run
 
@@ -55,6 +56,7 @@ class VariedResult(Mapping[str, Result]):
 
 def runs_in(root: Path) -> list[str]:
     """The runs directly in a folder, and as `config/variant` those of its varied configs."""
+    finish_interrupted(root)  # A baseline is replaced as a whole.
     found = []
     for each in sorted(root.iterdir()) if root.is_dir() else []:
         if each.name.startswith("."):

@@ -2,64 +2,122 @@
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 from nnclass.errors import NNClassError, Problems
+from nnclass.notices import Kind
 from nnclass.results import folder
 from nnclass.results.batch_record import why_stale
-from nnclass.results.format import CONFIG, METRICS, PREDICTIONS_NPZ, RUN, VARIANTS, Files
+from nnclass.results.format import (
+    BASELINE_FILES,
+    CONFIG,
+    METRICS,
+    ORIGIN,
+    PREDICTIONS_NPZ,
+    RUN,
+    VARIANTS,
+    Files,
+    StoredNotice,
+)
+from nnclass.results.integrity import sealed
+from nnclass.results.places import evaluation_in
 from nnclass.results.result import Result, is_run
 from nnclass.results.variants import VariantsRecord, runs_in
+from nnclass.workflows.inputs import inputs_of
 
-_STORED = METRICS, CONFIG, PREDICTIONS_NPZ
+
+@dataclass(frozen=True)
+class StoredBaseline:
+    place: Path
+    names: list[str]
+    has_rows: bool
+    evaluations_left_out: list[str]
 
 
 def baseline(
     results: str | PathLike[str] = "results",
     *,
     out: str | PathLike[str] | None = None,
-    with_rows: bool = False,
+    with_rows: bool | None = None,
+    with_evaluations: bool | None = None,
 ) -> list[str]:
     """Replace the baseline in `out`, by default `results/baseline`. Returns the names of its runs.
 
-    `with_rows` also stores every row's id, label and probabilities.
+    `with_rows` also stores every row's id, label and probabilities. `with_evaluations` also stores
+    what `evaluate` wrote. Where either is None, the earlier baseline's choice is kept.
     """
-    root = Path(results)
-    place = root / "baseline" if out is None else Path(out)
-    if is_run(root) or not (names := runs_in(root)):
+    place = None if out is None else Path(out)
+    return store_baseline(Path(results), place, with_rows, with_evaluations).names
+
+
+def store_baseline(
+    root: Path, out: Path | None, with_rows: bool | None, with_evaluations: bool | None
+) -> StoredBaseline:
+    place = out or root / "baseline"
+    found = runs_in(root)
+    if is_run(root) or not found:
         raise NNClassError("this is no folder of runs.", "Run `nnclass batch` first.", root)
-    earlier, problems = runs_in(place), Problems()
-    files: Files = {}
+    earlier = runs_in(place)
     if is_run(place) or any((place / name / RUN).exists() for name in earlier):
         raise NNClassError("this folder holds whole results.", "Give --out one of its own.", place)
+    if with_rows is None:
+        with_rows = any((place / name / PREDICTIONS_NPZ).exists() for name in earlier)
+    if with_evaluations is None:
+        # A baseline without origin.json took its evaluations unasked.
+        chosen = [place / name for name in earlier if (place / name / ORIGIN).exists()]
+        with_evaluations = any(map(evaluation_in, chosen))
+    left_out = [] if with_evaluations else [name for name in found if evaluation_in(root / name)]
+    names = [name for name in found if name not in left_out]
+    if not names:
+        remedy = "Add --with-evaluations to store them."
+        raise NNClassError("this folder holds only evaluations.", remedy, root)
+
+    files: Files = {}
+    inputs: set[Path] = set()
+    problems = Problems()
     for name in names:
         with problems.gathered():
-            (result := Result(root / name)).verify()
-            if why := why_stale(result):
-                raise NNClassError(f"this run is stale: {why}", "", root / name)
-            wanted = _STORED if with_rows else _STORED[:2]
-            files |= {f"{name}/{file}": result.read(file) for file in wanted if result.has(file)}
-        if record := VariantsRecord.read((root / name).parent):
-            files[(Path(name).parent / VARIANTS).as_posix()] = record.beside({})[VARIANTS]
+            result = Result(root / name)
+            files |= _files_of(result, name, with_rows)
+            inputs.update(inputs_of(result))
     problems.raise_any()
     for name in {*names, *earlier}:
-        if (place / name).exists() and any((place / name / file).exists() for file in _STORED):
-            _refuse_foreign(place / name)
-    for name, content in files.items():
-        with folder.replacing(place / name) as file:
-            file.write(content)
-    for name in earlier:
-        own = [f"{name}/{file}" for file in _STORED] + [(Path(name).parent / VARIANTS).as_posix()]
-        for obsolete in (each for each in own if each not in files):
-            (place / obsolete).unlink(missing_ok=True)
-        with suppress(OSError):  # Only those that are empty now.
-            (place / name).rmdir()
-            (place / name).parent.rmdir()
-    return names
+        _refuse_foreign(place / name)
+    own = {f"{name}/{file}" for name in earlier for file in BASELINE_FILES}
+    own |= {_record_beside(name) for name in earlier}
+    folder.refuse_inputs([place / name for name in own], inputs)
+    folder.replace_files(place, files, own)
+    return StoredBaseline(place, names, with_rows, left_out)
+
+
+def _files_of(result: Result, name: str, with_rows: bool) -> Files:
+    result.verify()
+    if why := why_stale(result):
+        raise NNClassError(f"this run is stale: {why}", "", result.folder)
+    wanted = [METRICS, CONFIG, PREDICTIONS_NPZ] if with_rows else [METRICS, CONFIG]
+    files = {f"{name}/{file}": result.read(file) for file in wanted if result.has(file)}
+    if result.origin:
+        # A notice's text can name rows, which a baseline holds only when asked to.
+        leaks = [leak | {"text": _without_rows(leak)} for leak in result.origin["leaks"]]
+        files[f"{name}/{ORIGIN}"] = sealed({**result.origin, "leaks": leaks})
+    if record := VariantsRecord.read(result.folder.parent):
+        files[_record_beside(name)] = record.beside({})[VARIANTS]
+    return files
+
+
+def _without_rows(leak: StoredNotice) -> str:
+    return "" if leak["kind"] == Kind.TRAINED_ON else leak["text"]
+
+
+def _record_beside(name: str) -> str:
+    return (Path(name).parent / VARIANTS).as_posix()
 
 
 def _refuse_foreign(run: Path) -> None:
+    if not any((run / file).exists() for file in BASELINE_FILES):
+        return
     with suppress(OSError, ValueError, TypeError):
         if "test_rows_hash" in json.loads((run / METRICS).read_bytes()):
             return

@@ -15,16 +15,17 @@ from nnclass.notices import serious
 from nnclass.parallel import Workers, workers_for
 from nnclass.progress import Listener, Progress
 from nnclass.report import html
-from nnclass.results import batch_record, csv_files, folder
+from nnclass.results import batch_record, csv_files, folder, places
 from nnclass.results.batch_record import Status, SummaryRow
 from nnclass.results.format import BATCH, COMPARISON, INDEX, SUMMARY
 from nnclass.results.result import Result
 from nnclass.results.variants import VariantsRecord, runs_in
-from nnclass.workflows.cache import RunPlan, hash_data_files, plan_run
+from nnclass.workflows.cache import RunPlan, hash_data_files, plan_run, refuse_other_results
+from nnclass.workflows.inputs import config_files
 from nnclass.workflows.many import Statuses, run_plans, set_side_by_side
 lazy from nnclass.workflows.preparation import prepare
 
-_MARKS = {SUMMARY: b"name,status,", INDEX: html.MARK, BATCH: batch_record.MARK}
+_MARKS = {SUMMARY: b"name,status,rows,cross_entropy,", INDEX: html.MARK, BATCH: batch_record.MARK}
 
 
 @muted_warnings()
@@ -45,7 +46,9 @@ def batch(
     """
     paths = [paths] if isinstance(paths, str | PathLike) else paths
     root, started = Path(out), time.time()
+    Workers.local(jobs)  # A bad value is refused even if nothing needs fitting.
     folder.check_destination(root, [])
+    _refuse_baseline(root, [Path(path) for path in paths])
     for name, mark in _MARKS.items():
         folder.refuse_foreign(root / name, mark)
     if runs_in(root):  # However this batch ends, the runs there are stale until it says otherwise.
@@ -57,6 +60,8 @@ def batch(
     for path in configs:
         try:
             opened = open_config(path, overrides)
+            refuse_other_results(root, opened.name)
+            sources = config_files(path)
         except Exception as error:
             statuses[path.stem] = explain_failure(error)
             order.append(path.stem)
@@ -65,13 +70,14 @@ def batch(
         for experiment in experiments_in(opened):
             order.append(name := experiment.full_name)
             try:
-                plan = plan_run(
-                    experiment, root, hash_data_files(experiment.config), plots, not force
-                )
+                hashes = hash_data_files(experiment.config)
+                plan = plan_run(experiment, root, hashes, sources, plots, not force)
                 plan = replace(plan, in_batch=True)
                 plans[name] = _with_data(plan) if scheduler and not plan.up_to_date else plan
             except Exception as error:
                 statuses[name] = explain_failure(error)
+    inputs = {path for plan in plans.values() for path in plan.inputs}
+    folder.refuse_inputs([root / name for name in _MARKS], inputs)
     is_needed = not all(plan.up_to_date for plan in plans.values())
     with workers_for(jobs, scheduler) if is_needed else nullcontext(Workers()) as workers:
         statuses |= run_plans(plans, workers, Progress.start(on_progress))
@@ -83,6 +89,15 @@ def batch(
                 statuses[variants.name] = error
                 order.append(variants.name)
     return _summarise(root, started, {name: statuses[name] for name in order})
+
+
+def _refuse_baseline(root: Path, paths: list[Path]) -> None:
+    """Before anything is written, batch.json included."""
+    configs = []
+    with suppress(NNClassError):  # This is reported once the runs have been marked as stale.
+        configs = _find_configs(paths)
+    for config in configs:
+        places.refuse_baseline(root, config.stem)
 
 
 def _is_set_out(variants: Variants, root: Path, statuses: Statuses, plots: bool) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -14,10 +14,12 @@ from nnclass.config.loading import Experiment, as_yaml
 from nnclass.config.schema import Config
 from nnclass.data.reading.statistical import catalog_of
 from nnclass.errors import NNClassError
-from nnclass.results import folder
+from nnclass.results import folder, places
 from nnclass.results.format import ALWAYS_WRITTEN, REPORT, RUN, Fingerprints, is_picture
 from nnclass.results.result import Result
+from nnclass.results.variants import runs_in
 from nnclass.version import code_fingerprint
+from nnclass.workflows.inputs import Inputs, hash_file
 
 if TYPE_CHECKING:
     from nnclass.workflows.preparation import SplitDataset
@@ -37,6 +39,7 @@ class RunPlan:
     plots: bool
     data_hashes: DataHashes
     fingerprints: Fingerprints
+    inputs: Inputs
     up_to_date: bool = False
     in_batch: bool = False
     reusable: Mapping[str, bytes] = field(default_factory=dict)  # Of a fit with another rule.
@@ -44,9 +47,13 @@ class RunPlan:
 
 
 def hash_data_files(config: Config) -> DataHashes:
+    return {key: hash_file(path) for key, path in _data_files(config).items()}
+
+
+def _data_files(config: Config) -> dict[str, Path]:
     files = {f"{section}.{key}": path for (section, key), path in config.files.items()}
     catalogs = {f"{key} labels": catalog_of(path) for key, path in files.items()}
-    return {key: hash_file(path) for key, path in (files | catalogs).items() if path}
+    return {key: path for key, path in (files | catalogs).items() if path}
 
 
 def hash_settings(config: Config, data_hashes: DataHashes) -> tuple[str, str]:
@@ -64,22 +71,41 @@ def library_versions() -> dict[str, str]:
 
 
 def plan_run(
-    experiment: Experiment, root: Path, data_hashes: DataHashes, plots: bool, reuse: bool = True
+    experiment: Experiment,
+    root: Path,
+    data_hashes: DataHashes,
+    configs: Sequence[Path],
+    plots: bool,
+    reuse: bool = True,
 ) -> RunPlan:
-    destination = (
-        folder.folder_named(root, experiment.name, experiment.where()) / experiment.variant
-    )
-    folder.check_destination(destination, ALWAYS_WRITTEN)
+    """`configs` are the files that the experiment was read from."""
+    place = folder.folder_named(root, experiment.name, experiment.where())
+    destination = place / experiment.variant
+    inputs = {
+        path.resolve(): data_hashes[key] for key, path in _data_files(experiment.config).items()
+    }
+    inputs |= {path: hash_file(path) for path in configs}
+    folder.check_destination(destination, ALWAYS_WRITTEN, inputs)
+    if experiment.variant:  # The variants take the place of any single run there.
+        folder.check_destination(place, [], inputs)
     settings, decision = hash_settings(experiment.config, data_hashes)
     fit = _hash([code_fingerprint(), library_versions(), settings])
     text = as_yaml(experiment.config, destination.resolve())
-    plan = RunPlan(
-        experiment, destination, text, plots, data_hashes, {"fit": fit, "decision": decision}
-    )
+    fingerprints: Fingerprints = {"fit": fit, "decision": decision}
+    plan = RunPlan(experiment, destination, text, plots, data_hashes, fingerprints, inputs)
     if reuse:
         with suppress(NNClassError):  # A missing or damaged result is fitted afresh.
             return _with_earlier(plan, Result(destination))
     return plan
+
+
+def refuse_other_results(root: Path, name: str) -> None:
+    """A fit replaces only an earlier fit: never a baseline, nor what `evaluate` wrote."""
+    places.refuse_baseline(root, name)
+    place = root / name
+    if any(places.evaluation_in(place / inner) for inner in ("", *runs_in(place))):
+        problem = "this folder holds an evaluation, which a fit will not replace."
+        raise NNClassError(problem, "Move it, rename the config, or choose another --out.", place)
 
 
 def _with_earlier(plan: RunPlan, earlier: Result) -> RunPlan:
@@ -95,12 +121,6 @@ def _with_earlier(plan: RunPlan, earlier: Result) -> RunPlan:
         return plan
     kept = [name for name in (*names, RUN) if plan.plots or not is_picture(name)]
     return replace(plan, reusable={name: earlier.read(name) for name in kept})
-
-
-def hash_file(path: Path) -> str | None:
-    with suppress(OSError), path.open("rb") as file:  # Reading the data reports the cause.
-        return hashlib.file_digest(file, "sha256").hexdigest()
-    return None
 
 
 def _hash(value: Any) -> str:

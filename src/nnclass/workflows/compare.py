@@ -1,6 +1,5 @@
 """`nnclass compare`."""
 
-import math
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -9,15 +8,16 @@ from nnclass.errors import NNClassError
 from nnclass.host import import_matplotlib, muted_warnings
 from nnclass.results import folder
 from nnclass.results.comparison import Comparison
-from nnclass.results.format import COMPARISON, Files
+from nnclass.results.format import COMPARISON, VARIANTS, Files
 from nnclass.results.result import Result, is_run
 from nnclass.results.variants import VariedResult
-from nnclass.workflows.comparing.gate import gate_failures
+from nnclass.workflows.comparing.gate import gate_failures, limits_of
 from nnclass.workflows.comparing.opening import comparison_of
 lazy from nnclass.report import html
 lazy from nnclass.report.comparison_figures import FIGURES
 lazy from nnclass.report.figure_list import draw, pictures
 
+_FIGURE_MARK = b"Software\0nnclass"
 type Comparable = str | PathLike[str] | Result | VariedResult
 
 
@@ -26,22 +26,20 @@ def compare(
     runs: Comparable | Sequence[Comparable],
     *,
     out: str | PathLike[str] | None = None,
-    max_increase: float | None = None,
+    max_increase: float | Mapping[str, float] | None = None,
 ) -> Comparison:
     """Compare runs or prediction CSVs with the first, or two folders of runs by name.
 
-    `failures` lists the runs that break `max_increase`.
+    `max_increase` is how much worse each score may get; a bare number is for cross-entropy. With
+    it, `failures` lists the runs that break a limit, have a new leak, or cannot be judged.
     """
-    if max_increase is not None and not math.isfinite(max_increase):
-        raise NNClassError(
-            f"--max-increase cannot be {max_increase}.", "Give a number such as 0.005."
-        )
+    limits = {} if max_increase is None else limits_of(max_increase)
     runs = [runs] if isinstance(runs, str | PathLike | Result | VariedResult) else runs
     paths = (run.folder if isinstance(run, VariedResult) else run for run in runs)
     comparison = comparison_of([run if isinstance(run, Result) else Path(run) for run in paths])
-    if max_increase is not None:
-        comparison.max_increase = max_increase
-        comparison.failures = gate_failures(comparison, max_increase)
+    if limits:
+        comparison.limits = limits
+        comparison.failures = gate_failures(comparison)
     if out is not None:
         _write(comparison, Path(out))
     return comparison
@@ -63,13 +61,19 @@ def comparison_files(
 
 
 def _write(comparison: Comparison, out: Path) -> None:
-    if is_run(out):
+    is_its_own_folder = comparison.variants and all(
+        entry.result.folder.resolve().parent == out.resolve()
+        for entry in comparison.entries
+        if entry.result
+    )
+    if is_run(out) or ((out / VARIANTS).exists() and not is_its_own_folder):
         raise NNClassError("this is a results folder.", "Give --out a folder of its own.", out)
     files = comparison_files(comparison, out)
-    for name in files:
-        folder.refuse_foreign(out / name, b"nnclass")
+    marks = {name: html.MARK if name == COMPARISON else _FIGURE_MARK for name in files}
+    for name, mark in marks.items():
+        folder.refuse_foreign(out / name, mark)
     for name, content in files.items():
-        folder.write_own(out / name, content, b"nnclass")
+        folder.write_own(out / name, content, marks[name])
     for stale in (out / figure.file for figure in FIGURES if figure.file not in files):
-        if folder.is_own(stale, b"Software\0nnclass"):
+        if folder.is_own(stale, _FIGURE_MARK):
             stale.unlink()

@@ -1,26 +1,29 @@
 """`nnclass evaluate`: a stored model's scores on new labelled rows."""
 
 import json
-import os
 import time
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 import yaml
 lazy import pandas as pd
 
+from nnclass import limits
+from nnclass.config.datasets import PATH_KEYS
 from nnclass.config.loading import decision_from
 from nnclass.data.dataset import label_rows
 from nnclass.data.encoding.base import Roles, UnusualCells
 from nnclass.data.encoding.remarks import notices_on_cells
 from nnclass.data.reading.frames import as_frame
 from nnclass.data.reading.tables import Source, read_table
+from nnclass.data.rows import FIELD_SOURCES
 from nnclass.data.sample import Sample
-from nnclass.errors import NNClassError, counted, listed, quoted
+from nnclass.data.splitting.complete_cases import complete_new_rows
+from nnclass.errors import NNClassError, counted, listed, quoted, suggestion
 from nnclass.evaluation import scores
 from nnclass.evaluation.characteristics import characteristic_records
 from nnclass.evaluation.predictions import Predictions
@@ -28,159 +31,309 @@ from nnclass.evaluation.shift import change_records, predictor_records, shift_re
 from nnclass.host import isolated_from_host
 from nnclass.models.fitted import RecordKind, Records
 from nnclass.notices import Kind, Notice
+from nnclass.parallel import Workers
 from nnclass.report.equation import equation_file
 from nnclass.report.html import pages_above
 from nnclass.results import csv_files, folder, model_files, prediction_files
 from nnclass.results import format as names
-from nnclass.results.format import Facts, FitRecord
-from nnclass.results.result import Result, is_run
+from nnclass.results.format import Evaluated, Facts, Files, FitRecord
+from nnclass.results.result import Result
+from nnclass.results.training_rows import TrainingRows, row_prints
+from nnclass.results.variants import VariantsRecord, VariedResult
 from nnclass.workflows import scoring
-from nnclass.workflows.cache import hash_file
-from nnclass.workflows.finishing import Stamp, finished, notice_fields, versions
+from nnclass.workflows.evaluation_folders import Subject, choose_folder
+from nnclass.workflows.finishing import (
+    Stamp,
+    check_stored_model,
+    finished,
+    notice_fields,
+    stored_inputs,
+    versions,
+)
+from nnclass.workflows.inputs import Inputs, hash_file, inputs_of, with_catalogs
 from nnclass.workflows.recalibration import recalibrated
+from nnclass.workflows.study import DIALECT_KEYS
+lazy from nnclass.workflows.many import publish_variants
 
 _UPDATES = "intercept", "slope"
+# The per-row fields that new rows can have, and the option that names the column of each.
+_OPTIONS = {"groups": "group", "sampling_weights": "weight", "subgroups": "subgroup"}
+
+
+@dataclass(frozen=True)
+class _Request:
+    source: Source
+    dialect: dict[str, Any]
+    columns: dict[str, str]  # Those that the caller named, by per-row field.
+    plots: bool
+    workers: Workers
+
+
+@dataclass(frozen=True)
+class _NewRows:
+    sample: Sample
+    sought: dict[str, str]  # The column of each per-row field, whether the table has it or not.
+    notices: list[Notice]
+
+    @property
+    def used(self) -> dict[str, str]:
+        present = self.sample.rows.present()
+        return {field: column for field, column in self.sought.items() if field in present}
 
 
 def evaluate(
-    run: str | PathLike[str] | Result,
+    run: str | PathLike[str] | Result | VariedResult,
     table: str | PathLike[str] | pd.DataFrame,
     *,
     out: str | PathLike[str] = "results",
     name: str | None = None,
     recalibrate: str | None = None,
+    weight: str | None = None,
+    group: str | None = None,
+    subgroup: str | None = None,
+    jobs: int | None = None,
     plots: bool = True,
     **dialect: Any,
-) -> Result:
-    """Score a run's model on labelled rows, into `out/name`.
+) -> Result | VariedResult:
+    """Score a run's model, or each variant's, on labelled rows, into `out/name`.
 
     With `recalibrate`, "intercept" or "slope", the folder holds the updated model, and its scores
-    are cross-validated. `dialect` is as for `study`.
+    are cross-validated. `weight`, `group` and `subgroup` name columns of the new rows, in place of
+    those in the run's config. `dialect` is as for `study`.
     """
-    started, stored = time.perf_counter(), run if isinstance(run, Result) else Result(Path(run))
     if recalibrate not in (None, *_UPDATES):
         raise NNClassError(
             f"cannot recalibrate {quoted(recalibrate)}.", f"Choose from {listed(_UPDATES)}."
         )
-    if not all(map(stored.has, (names.RUN, names.METRICS, names.PREDICTIONS_NPZ))):
-        remedy = "Give the whole results folder: new rows are set beside its own."
-        raise NNClassError("this is only a part of a run.", remedy, stored.folder)
-    stored.verify()
+    for key in dialect.keys() - set(DIALECT_KEYS):
+        raise NNClassError(f"`evaluate` has no option {key!r}.", suggestion(key, DIALECT_KEYS))
+    given = {"groups": group, "sampling_weights": weight, "subgroups": subgroup}
+    columns = {field: column for field, column in given.items() if column is not None}
     source = Path(table) if isinstance(table, str | PathLike) else as_frame(table)
+    request = _Request(source, dialect, columns, plots, Workers.local(jobs))
+
+    place = run.folder if isinstance(run, Result | VariedResult) else Path(run)
+    record = None if isinstance(run, Result) else VariantsRecord.read(place)
+    runs = _open_runs(run, place, record)
     with isolated_from_host():
-        sample, notices = _read(stored, source, dialect)
-        content = hash_file(source) if isinstance(source, Path) else sample.raw.content_hash()
-        stem = source.name.partition(".")[0] if isinstance(source, Path) else (content or "")[:10]
-        default = "-".join(filter(None, [stored.name, "on", stem, recalibrate]))
-        destination = _destination(Path(out), name or default)
-
-        pipeline, unusual = stored.pipeline, UnusualCells.of_new_rows()
-        classes, encoded = pipeline.layout.classes, pipeline.encoder.encode(sample, unusual)
-        now = Predictions(classes, pipeline.apply(encoded.design, None), sample.rows)
-        trained_on, told = _trained_on(stored, sample, content)
-        notices += told + notices_on_cells(pipeline.encoder, unusual)
-        known = stored.table("predictors") if stored.has(names.records_file("predictors")) else None
-        records: dict[RecordKind, Records] = {
-            "shift": shift_records(known, encoded),
-            "characteristics": characteristic_records(pipeline, [sample]),
-        }
-        sets, counts = {"train": stored.train, "test": now}, stored.training_counts[None]
-        if known is not None:
-            records["predictors"] = known.to_dict("records")
-        if recalibrate:
-            updated, sets, counts = recalibrated(pipeline.model, now, recalibrate == "slope")
-            pipeline = replace(pipeline, model=updated)
-            records["predictors"] = predictor_records(encoded)
-            records["recalibration"] = [
-                {"class": label, "intercept": intercept, "slope": updated.slope}
-                for label, intercept in zip(
-                    classes[1:], updated.intercepts[1:].tolist(), strict=True
-                )
-            ]
-
-        fit = _describe(stored, source, content, recalibrate, trained_on, notices)
-        files = model_files.from_pipeline(pipeline) | equation_file(pipeline)
-        files[names.PREDICTIONS_NPZ] = prediction_files.to_npz(sets, counts)
-        files[names.CONFIG] = _config_text(stored, source, destination)
-        decision = stored.config.get("decision")
-        files |= scoring.score(
-            files, fit, decision and decision_from(decision, "decision"), "decision"
+        first = next(iter(runs.values()))
+        # Variants may read a table differently, but one reading is enough to know it again.
+        rows = _read(first, request)
+    subject = Subject(
+        place,
+        runs,
+        source if isinstance(source, Path) else None,
+        hash_file(source) if isinstance(source, Path) else rows.sample.raw.content_hash(),
+        dialect.get("sheet"),
+        recalibrate,
+    )
+    destination, remarks = choose_folder(subject, Path(out), name)
+    for variant, stored in runs.items():
+        folder.check_destination(
+            destination / variant, names.ALWAYS_WRITTEN, _inputs(stored, subject)
         )
-        latest = json.loads(files[names.METRICS])["test"]
-        columns = {
-            "then": stored.metrics["test"],
-            "now": _as_it_is(stored, now) if recalibrate else latest,
-        }
-        records["changes"] = change_records(
-            columns | ({"updated": latest} if recalibrate else {}), classes
-        )
-        files |= {
-            names.records_file(kind): csv_files.from_records(own) for kind, own in records.items()
-        }
-        stamp = Stamp({"fit": "", "decision": ""}, True, started, time.perf_counter() - started)
-        files = finished(
-            files, fit, stamp, destination, plots, None, pages_above(destination, False, False)
-        )
-    folder.publish(destination, files)
-    return Result(destination, files)
+
+    # Every variant is scored before any is written, so a table that one refuses changes nothing.
+    made = {}
+    for variant, stored in runs.items():
+        with isolated_from_host():
+            own = rows if stored is first else _read(stored, request)
+            own = replace(own, notices=remarks + own.notices)
+            made[variant] = _score(stored, own, request, subject, destination / variant)
+    results = {}
+    for variant, files in made.items():
+        folder.publish(destination / variant, files, _inputs(runs[variant], subject))
+        results[variant] = Result(destination / variant, files)
+    if record is None:
+        return results[""]
+    formats = first.config.get("figures", ["png"]) if plots else []
+    return publish_variants(destination, record, results, formats)
 
 
-def _read(stored: Result, source: Source, dialect: dict[str, Any]) -> tuple[Sample, list[Notice]]:
-    pipeline, config = stored.pipeline, stored.config
-    layout, reading = pipeline.layout, pipeline.reading_as(dialect)
-    named = {
-        "groups": config["split"].get("group"),
-        "subgroups": config.get("subgroup"),
-        "sampling_weights": config["dataset"].get("weight"),
-        "sites": config["split"].get("leave_out"),
+def _open_runs(
+    run: str | PathLike[str] | Result | VariedResult, place: Path, record: VariantsRecord | None
+) -> dict[str, Result]:
+    """By variant, without those that could not be fitted. A single run's variant is ""."""
+    if isinstance(run, VariedResult):
+        runs = dict(run)
+    elif record:
+        runs = {name: Result(place / name) for name in record.labels if name not in record.failures}
+    else:
+        runs = {"": run if isinstance(run, Result) else Result(place)}
+    if not runs:
+        raise NNClassError("no variant here could be fitted.", "Fit its config again.", place)
+    for stored in runs.values():
+        if not all(map(stored.has, (names.RUN, names.METRICS, names.PREDICTIONS_NPZ))):
+            remedy = "Give the whole results folder: new rows are set beside its own."
+            raise NNClassError("this is only a part of a run.", remedy, stored.folder)
+        stored.verify()
+    return runs
+
+
+def _inputs(stored: Result, subject: Subject) -> Inputs:
+    inputs = inputs_of(stored)
+    if subject.table:
+        table, *catalogs = with_catalogs([subject.table.resolve()])
+        inputs |= {table: subject.table_hash} | {path: hash_file(path) for path in catalogs}
+    return inputs
+
+
+def _score(
+    stored: Result, rows: _NewRows, request: _Request, subject: Subject, destination: Path
+) -> Files:
+    """The files of one evaluation's folder."""
+    started = time.perf_counter()
+    sample = rows.sample
+    pipeline = stored.pipeline
+    classes = pipeline.layout.classes
+    unusual = UnusualCells.of_new_rows()
+    encoded = pipeline.encoder.encode(sample, unusual)
+    now = Predictions(classes, pipeline.apply(encoded.design, request.workers), sample.rows)
+    training_rows = TrainingRows.of_run(stored)
+    is_trained_on = training_rows.among(encoded, now)
+    if stored.run["format"] < 3 and _is_extra_train(stored, subject):
+        is_trained_on[:] = True  # Earlier formats did not record those rows.
+    notices = rows.notices + _on_trained_rows(stored, sample, is_trained_on)
+    notices += notices_on_cells(pipeline.encoder, unusual)
+
+    known = stored.table("predictors") if stored.has(names.records_file("predictors")) else None
+    records: dict[RecordKind, Records] = {
+        "shift": shift_records(known, encoded),
+        "characteristics": characteristic_records(pipeline, [sample]),
     }
-    named = {field: column for field, column in named.items() if column}
+    if known is not None:
+        records["predictors"] = known.to_dict("records")
+    sets = {"train": stored.train, "test": now}
+    counts = stored.training_counts[None]
+    expected = now
+    if subject.recalibration:
+        updated, sets, counts = recalibrated(pipeline.model, now, subject.recalibration == "slope")
+        pipeline = replace(pipeline, model=updated)
+        expected = sets["train"]
+        training_rows = replace(
+            training_rows,
+            prints=np.append(training_rows.prints, row_prints(encoded, sample.rows.ids)),
+            log_probabilities=updated.updated(training_rows.log_probabilities),
+        )
+        records["predictors"] = predictor_records(encoded)
+        records["recalibration"] = [
+            {"class": label, "intercept": intercept, "slope": updated.slope}
+            for label, intercept in zip(classes[1:], updated.intercepts[1:].tolist(), strict=True)
+        ]
+
+    evaluated: Evaluated = {
+        "run": _full_name(stored),
+        "predictions_hash": stored.metrics.get("predictions_hash"),
+        "recalibration": subject.recalibration,
+        "rows_trained_on": int(is_trained_on.sum()),
+        "folder": folder.path_from(destination, stored.folder),
+        "model_hash": stored.model_hash,
+        "sheet": subject.sheet,
+        "columns": rows.sought,
+    }
+    fit = _describe(stored, subject, evaluated, notices)
+    files = model_files.from_pipeline(pipeline) | equation_file(pipeline)
+    check_stored_model(files, sample, expected.log_probabilities)
+    files[names.PREDICTIONS_NPZ] = prediction_files.to_npz(sets, counts)
+    files[names.TRAINING_ROWS] = training_rows.to_npz()
+    files[names.CONFIG] = _config_text(stored, subject.table, rows.used, destination)
+    decision = stored.config.get("decision")
+    files |= scoring.score(files, fit, decision and decision_from(decision, "decision"), "decision")
+    latest = json.loads(files[names.METRICS])["test"]
+    changes = {"then": stored.metrics["test"], "now": latest}
+    if subject.recalibration:
+        changes |= {"now": _as_it_is(stored, now), "updated": latest}
+    records["changes"] = change_records(changes, classes)
+    files |= {
+        names.records_file(kind): csv_files.from_records(own) for kind, own in records.items()
+    }
+    inputs = stored_inputs(_inputs(stored, subject), destination)
+    stamp = Stamp({"fit": "", "decision": ""}, True, started, time.perf_counter() - started, inputs)
+    above = pages_above(destination, is_variant="" not in subject.runs, in_batch=False)
+    return finished(files, fit, stamp, destination, request.plots, None, above)
+
+
+def _read(stored: Result, request: _Request) -> _NewRows:
+    pipeline = stored.pipeline
+    layout = pipeline.layout
+    reading = pipeline.reading_as(request.dialect)
+    sought = _columns_of(stored) | request.columns
     table = read_table(
-        source,
+        request.source,
         replace(
             reading,
             expected=[*reading.expected, layout.target],
-            verbatim=[*reading.verbatim, layout.target, *named.values()],
+            verbatim=[*reading.verbatim, layout.target, *sought.values()],
         ),
     )
-    present = {field: column for field, column in named.items() if table.has(column)}
+    for field, column in request.columns.items():
+        option = f"--{_OPTIONS[field]}"
+        if table.name_of(column, f"{option} names") == table.name_of(layout.target):
+            raise NNClassError(f"{option} cannot be the target.", "Name another column.")
+    present = {field: column for field, column in sought.items() if table.has(column)}
     sample, notices = label_rows(table, layout, Roles(pipeline.predictors), present, {})
     if not len(sample):
         raise NNClassError(
             "no row has a label.", "`predict` is for rows without one.", table.source
         )
-    for field in ("groups", "sampling_weights", "subgroups"):
-        if field in named and field not in present:
-            lacking = field.replace("_", " ")
-            text = f"There is no column {quoted(named[field])}, so the scores have no {lacking}."
-            notices.append(Notice.of(Kind.READ_AS if field == "subgroups" else Kind.DRIFT, text))
-    return sample, table.notices + notices
-
-
-def _destination(root: Path, name: str) -> Path:
-    destination = folder.folder_named(root, name)
-    folder.check_destination(destination, names.ALWAYS_WRITTEN)
-    holds_a_fit = is_run(destination) and "evaluated" not in Result(destination).metrics
-    if holds_a_fit or (destination / names.VARIANTS).exists():
-        raise NNClassError(
-            "this folder holds a fitted model.", "Choose another --name.", destination
+    if stored.config["dataset"].get("impute") == "complete":
+        sample, left_out = complete_new_rows(pipeline.encoder, sample)
+        notices += left_out
+    if sample.rows.subgroups is not None:
+        count = len(sample.rows.subgroups.unique())
+        where = table.where(present["subgroups"])
+        limits.enforce(
+            count, limits.SUBGROUPS, "subgroups", "Choose a column of categories.", where
         )
-    return destination
+    for field, option in _OPTIONS.items():
+        if field in sought and field not in present:
+            text = (
+                f"There is no column {quoted(sought[field])}, so the scores have no "
+                f"{field.replace('_', ' ')}. --{option} can name another."
+            )
+            notices.append(Notice.of(Kind.READ_AS if field == "subgroups" else Kind.DRIFT, text))
+    return _NewRows(sample, sought, table.notices + notices)
 
 
-def _trained_on(stored: Result, sample: Sample, content: str | None) -> tuple[int, list[Notice]]:
-    """Rows are known by their ids, or by their numbers in the very same file."""
-    has_ids = bool(stored.pipeline.layout.id) and sample.raw.has(stored.pipeline.layout.id or "")
-    if not has_ids and content not in map(stored.run["data_hashes"].get, ("dataset.path", "data")):
-        return 0, []
-    ids = sample.rows.ids
-    seen = ids.filter(pc.is_in(ids, stored.train.ids))
+def _columns_of(stored: Result) -> dict[str, str]:
+    """The run's own column for each per-row field that new rows can have."""
+    if (evaluated := stored.metrics.get("evaluated")) and "columns" in evaluated:
+        return evaluated["columns"]
+    columns = {}
+    for field in *_OPTIONS, "sites":
+        section, key = _section_of(stored.config, FIELD_SOURCES[field].key)
+        if section.get(key):
+            columns[field] = section[key]
+    return columns
+
+
+def _section_of(config: dict[str, Any], dotted_key: str) -> tuple[dict[str, Any], str]:
+    """The mapping that holds a key, and the key's name there."""
+    section, _, key = dotted_key.rpartition(".")
+    return config[section] if section else config, key
+
+
+def _full_name(stored: Result) -> str:
+    parent = stored.folder.absolute().parent
+    return f"{parent.name}/{stored.name}" if (parent / names.VARIANTS).exists() else stored.name
+
+
+def _is_extra_train(stored: Result, subject: Subject) -> bool:
+    return subject.table_hash == stored.run["data_hashes"].get("dataset.extra_train", "")
+
+
+def _on_trained_rows(stored: Result, sample: Sample, is_trained_on: np.ndarray) -> list[Notice]:
+    if not is_trained_on.any():
+        return []
+    id_column = stored.pipeline.layout.id
+    called = "ids" if id_column and sample.raw.has(id_column) else "rows"
+    seen = sample.rows.ids.filter(is_trained_on)
+    more = " and more" if len(seen) > 8 else ""
     text = (
-        f"The model was trained on {len(seen):,} of these {counted(len(ids), 'row')}, which "
-        f"flatters it: {'ids' if has_ids else 'rows'} {listed(seen[:8].to_pylist())}"
-        f"{' and more' if len(seen) > 8 else ''}."
+        f"The model was trained on {len(seen):,} of these {counted(len(sample), 'row')}, which "
+        f"flatters it: {called} {listed(seen[:8].to_pylist())}{more}."
     )
-    return len(seen), [Notice.of(Kind.TRAINED_ON, text)] * bool(len(seen))
+    return [Notice.of(Kind.TRAINED_ON, text)]
 
 
 def _as_it_is(stored: Result, now: Predictions) -> Any:
@@ -190,34 +343,22 @@ def _as_it_is(stored: Result, now: Predictions) -> Any:
 
 
 def _describe(
-    stored: Result,
-    source: Source,
-    content: str | None,
-    update: str | None,
-    trained_on: int,
-    notices: list[Notice],
+    stored: Result, subject: Subject, evaluated: Evaluated, notices: list[Notice]
 ) -> FitRecord:
     model = stored.metrics["model"].copy()
-    model["description"] += (
-        f", with its {'intercept and slope' if update == 'slope' else update} updated"
-        if update
-        else ""
-    )
+    if subject.recalibration:
+        update = "intercept and slope" if subject.recalibration == "slope" else "intercept"
+        model["description"] += f", with its {update} updated"
     facts: Facts = {
-        "dataset": source.name if isinstance(source, Path) else "a DataFrame",
+        "dataset": subject.table.name if subject.table else "a DataFrame",
         "classes": stored.classes,
         "model": model,
-        "evaluated": {
-            "run": stored.name,
-            "predictions_hash": stored.metrics.get("predictions_hash"),
-            "recalibration": update,
-            "rows_trained_on": trained_on,
-        },
+        "evaluated": evaluated,
     }
     texts, details = notice_fields(notices)
     return {
         "versions": versions(),
-        "data_hashes": stored.run["data_hashes"] | {"split.test_path": content},
+        "data_hashes": stored.run["data_hashes"] | {"split.test_path": subject.table_hash},
         "notices": texts,
         "notice_details": details,
         "columns": stored.run["columns"],
@@ -227,21 +368,25 @@ def _describe(
     }
 
 
-def _config_text(stored: Result, source: Source, destination: Path) -> bytes:
-    """The run's own, with the new rows as its test rows."""
-
-    def from_there(path: Path) -> str:
-        return Path(os.path.relpath(path.resolve(), destination.resolve())).as_posix()
-
-    dataset = dict(stored.config["dataset"])
-    dataset |= {
-        key: from_there(stored.folder / dataset[key])
-        for key in ("path", "extra_train")
-        if key in dataset
-    }
-    split = {key: value for key, value in stored.config["split"].items() if key == "group"}
-    split |= {"test_path": from_there(source)} if isinstance(source, Path) else {}
-    tree = stored.config | {"dataset": dataset, "split": split}
+def _config_text(
+    stored: Result, table: Path | None, columns: Mapping[str, str], destination: Path
+) -> bytes:
+    """The run's own, with the new rows as its test rows, and the `columns` that they were given."""
+    tree = stored.config | {"dataset": dict(stored.config["dataset"]), "split": {}}
+    for dotted_key in PATH_KEYS:
+        section, key = _section_of(tree, dotted_key)
+        if key in section:
+            section[key] = folder.path_from(destination, stored.folder / section[key])
+    for field in _OPTIONS:
+        section, key = _section_of(tree, FIELD_SOURCES[field].key)
+        section.pop(key, None)
+        if field in columns:
+            section[key] = columns[field]
+    if table:
+        tree["split"]["test_path"] = folder.path_from(destination, table)
     text = yaml.safe_dump(tree, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    heading = "# A stored model was scored on new rows. Fitting this would train another."
+    heading = (
+        "# A stored model was scored on new rows. Fitting this would train another.\n"
+        "# `weight`, `group` and `subgroup` are those of the new rows, and not of its training."
+    )
     return f"{heading}\n{text}".encode()

@@ -1,21 +1,31 @@
 """The last files of any results folder: its figures, its report and run.json."""
 
+import json
 import platform
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import cast
 
-from nnclass.data.sample import EncodedSample
+import numpy as np
+
+from nnclass.data.sample import EncodedSample, Sample
+from nnclass.errors import FitError, NNClassError
 from nnclass.host import import_matplotlib
 from nnclass.notices import Notice, serious_first
 from nnclass.results import format as names
+from nnclass.results.folder import path_from
 from nnclass.results.format import Files, Fingerprints, FitRecord, RunRecord, StoredNotice
-from nnclass.results.result import Result, content_hash, is_checked
+from nnclass.results.integrity import content_hash, is_checked, sealed
+from nnclass.results.result import Result
 from nnclass.version import __version__, code_fingerprint
 from nnclass.workflows.cache import library_versions
+from nnclass.workflows.inputs import Inputs
 lazy from nnclass.report.run_figures import draw_run
 lazy from nnclass.report.run_page import run_page
+
+_CHECKED_ROWS = 32
+_ROUNDING = 1e-4  # Networks work in single precision.
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,7 @@ class Stamp:
     refitted: bool
     started: float
     fit_seconds: float
+    inputs: dict[str, str | None]  # As run.json has them.
 
 
 def finished(
@@ -36,6 +47,7 @@ def finished(
     above: dict[str, str],
 ) -> Files:
     """With the figures, the report and run.json."""
+    files[names.METRICS] = sealed(json.loads(files[names.METRICS]))
     if plots:
         import_matplotlib()
         files[names.RUN] = _run_json(stamp, fit, {})
@@ -45,6 +57,28 @@ def finished(
             files = {name: own for name, own in files.items() if not name.endswith(".png")}
     files.pop(names.RUN, None)
     return files | {names.RUN: _run_json(stamp, fit, files)}
+
+
+def stored_inputs(inputs: Inputs, destination: Path) -> dict[str, str | None]:
+    return {path_from(destination, path): content for path, content in inputs.items()}
+
+
+def check_stored_model(files: Files, sample: Sample, expected: np.ndarray) -> None:
+    """Fail unless the model in `files` loads, and gives some rows their `expected` log-risks."""
+    chosen = np.linspace(0, len(sample) - 1, min(len(sample), _CHECKED_ROWS)).astype(int)
+    try:
+        pipeline = Result(Path(), files).pipeline
+        found = pipeline.apply(pipeline.encoder.encode(sample.take(chosen)).design)
+    except NNClassError as error:
+        cause = error.problem.removeprefix("this file is damaged ").strip("().")
+    else:
+        if np.allclose(np.exp(found), np.exp(expected[chosen]), rtol=0, atol=_ROUNDING):
+            return
+        cause = "it gives other probabilities than it was scored on"
+    raise FitError(
+        f"the model as stored would not predict its own rows ({cause}), so nothing was written.",
+        "This is a fault of nnclass. Please report it, with the config, to the maintainers.",
+    )
 
 
 def versions() -> dict[str, str]:
@@ -67,6 +101,7 @@ def _run_json(stamp: Stamp, fit: FitRecord, files: Files) -> bytes:
         **fit,
         "fingerprints": stamp.fingerprints,
         "refitted": stamp.refitted,
+        "inputs": stamp.inputs,
         "finished": time.time(),
         "seconds": seconds,
         "files": {name: len(files[name]) for name in sorted(files)},

@@ -18,7 +18,13 @@ lazy from nnclass.data.reading.frames import as_frame
 lazy from nnclass.results.folder import publish
 lazy from nnclass.results.result import Result
 lazy from nnclass.results.variants import VariedResult
-lazy from nnclass.workflows.cache import hash_data_files, hash_settings, plan_run
+lazy from nnclass.workflows.cache import (
+    hash_data_files,
+    hash_settings,
+    plan_run,
+    refuse_other_results,
+)
+lazy from nnclass.workflows.inputs import config_files
 lazy from nnclass.workflows.many import run_plans, set_side_by_side
 lazy from nnclass.workflows.preparation import prepare
 lazy from nnclass.workflows.run import run
@@ -44,19 +50,22 @@ def fit(
     `decision`, its model is kept. A config with `vary` gives each variant's Result by name, and
     fits only those that have changed.
     """
+    workers = Workers.local(jobs)
     opened = open_config(config, overrides, name, has_frame=data is not None)
     named = name is not None or (data is None and not isinstance(config, Mapping))
     with muted_warnings():
-        return _fit(opened, named, data, Path(out), plots, jobs, Progress.start(on_progress))
+        progress = Progress.start(on_progress)
+        return _fit(opened, config_files(config), named, data, Path(out), plots, workers, progress)
 
 
 def _fit(
     opened: Experiment | Variants,
+    configs: list[Path],
     named: bool,
     data: pd.DataFrame | None,
     root: Path,
     plots: bool,
-    jobs: int | None,
+    workers: Workers,
     progress: Progress,
 ) -> Result | VariedResult:
     frame, inputs, identity = None if data is None else as_frame(data), [], hashlib.sha256()
@@ -69,14 +78,16 @@ def _fit(
         identity.update("".join(hash_settings(experiment.config, hashes)).encode())
     if not named:
         opened = opened.renamed(f"{opened.name}-{identity.hexdigest()[:10]}")
+    refuse_other_results(root, opened.name)
     plans = {
-        experiment.full_name: replace(plan_run(experiment, root, hashes, plots), data=split_data)
+        experiment.full_name: replace(
+            plan_run(experiment, root, hashes, configs, plots), data=split_data
+        )
         for experiment, (hashes, split_data) in zip(experiments_in(opened), inputs, strict=True)
     }
-    workers = Workers.local(jobs)
     if isinstance(opened, Experiment):
         plan = plans[opened.name]
-        publish(plan.destination, files := run(plan, workers, progress))
+        publish(plan.destination, files := run(plan, workers, progress), plan.inputs)
         return Result(plan.destination, files)
     statuses = run_plans(plans, workers, progress, in_turn=len(plans) < _VARIANTS_FOR_PROCESSES)
     errors = [status for status in statuses.values() if isinstance(status, NNClassError)]

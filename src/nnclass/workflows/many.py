@@ -1,6 +1,6 @@
 """Running several experiments past any that fail: a batch's configs, or a config's variants."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -78,7 +78,7 @@ def _or_failure[Returned](work: Callable[[], Returned]) -> Returned | NNClassErr
 
 def _publish(plan: RunPlan, files: Files) -> Status | NNClassError:
     try:
-        folder.publish(plan.destination, files)
+        folder.publish(plan.destination, files, plan.inputs)
     except NNClassError as error:
         return error
     return "rescored" if plan.reusable else "fitted"
@@ -95,10 +95,21 @@ def set_side_by_side(
         else:
             results[each.variant] = Result(place / each.variant).held_in_memory()
     record = VariantsRecord(variants.keys, variants.labels, failures)
+    formats = variants.experiments[0].config.figures if plots else []
+    return publish_variants(place, record, results, formats, in_batch)
+
+
+def publish_variants(
+    place: Path,
+    record: VariantsRecord,
+    results: dict[str, Result],
+    formats: Sequence[str],
+    in_batch: bool = False,
+) -> VariedResult:
+    """Write the record and the comparison page, with figures in `formats`, beside the variants."""
     comparison = of_variants(place, record, results)
     # The records that would vouch for these runs are not written yet.
     comparison.entries = [replace(entry, stale=None) for entry in comparison.entries]
-    formats = variants.experiments[0].config.figures if plots else []
     files = comparison_files(comparison, place, pages_above(place, False, in_batch), formats)
     folder.publish(place, record.beside(files))
-    return VariedResult(place, results, failures, comparison)
+    return VariedResult(place, results, record.failures, comparison)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -24,11 +24,11 @@ from nnclass.evaluation.decisions import Rule, rule_for
 from nnclass.notices import Kind, Notice, warn_of
 from nnclass.results import csv_files
 from nnclass.results.folder import replacing
-from nnclass.results.format import RUN
 from nnclass.results.result import Result
 from nnclass.results.variants import VariantsRecord, VariedResult
 lazy from nnclass.config.loading import decision_from
 lazy from nnclass.workflows.comparing.opening import of_variants
+lazy from nnclass.workflows.inputs import refuse_to_replace
 
 _TOTALS = "total", "totals", "grand total", "sum"
 
@@ -74,26 +74,13 @@ def write_predictions(
     """Stream CSV to a file or to standard output, and return the notices."""
     result = Result(run)
     if out and out.exists():
-        _refuse_to_replace(out, table, result)
+        refuse_to_replace(out, table, run)
     notices: list[Notice] = []
     parts = _predict_parts(result, table, _rule(result, decision), kaggle, notices, dialect)
     with replacing(out) if out else nullcontext(sys.stdout.buffer) as sink:
         for number, columns in enumerate(parts):
             sink.write(csv_files.from_columns(columns, header=number == 0))
     return notices
-
-
-def _refuse_to_replace(out: Path, table: Path, result: Result) -> None:
-    precious = {table: "the table itself"}
-    with suppress(NNClassError):  # A model can be moved without the rest of its folder.
-        precious |= {
-            result.folder / name: "a file of the run" for name in (*result.run["files"], RUN)
-        }
-        paths = result.config["dataset"].get("path"), result.config["split"].get("test_path")
-        precious |= {result.folder / path: "the run's data" for path in paths if path}
-    for path, what in precious.items():
-        if path.exists() and out.samefile(path):
-            raise NNClassError(f"--out would replace {what}.", "Choose another name.", out)
 
 
 def _rule(result: Result, decision: str | dict[str, Any] | None) -> Rule:

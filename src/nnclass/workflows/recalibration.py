@@ -1,10 +1,11 @@
 """Updating a stored model to new rows, with the update itself cross-validated."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from nnclass.data.splitting.splitters import GroupSplitter
+from nnclass.data.splitting.splitters import GroupSplitter, RowSplitter
 from nnclass.errors import NNClassError, quoted
 from nnclass.evaluation.predictions import Predictions
 from nnclass.models.fitted import Model
@@ -20,7 +21,9 @@ def recalibrated(
     rows, classes = now.rows, now.classes
     partitions, fold = [], np.zeros(len(now), np.int32)
     if (sizes := np.bincount(rows.labels, minlength=len(classes))).min() >= 2:
-        partitions = GroupSplitter().within(rows).folds(rows, _FOLDS, np.random.default_rng(0))
+        splitter = RowSplitter() if rows.groups is None else GroupSplitter()
+        with suppress(NNClassError):  # Nothing can be held out, which is explained below.
+            partitions = splitter.folds(rows, _FOLDS, np.random.default_rng(0))
     log_p = np.empty_like(now.log_probabilities)
     for number, (kept, held) in enumerate(partitions, 1):
         own = recalibrate(model, now.log_probabilities[kept], rows.take(kept), with_slope)

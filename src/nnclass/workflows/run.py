@@ -25,12 +25,21 @@ from nnclass.results import format as names
 from nnclass.results.format import Facts, Files, FitRecord
 from nnclass.results.model_summary import summarise_model
 from nnclass.results.result import Result
+from nnclass.results.training_rows import TrainingRows, row_prints
 from nnclass.workflows import cautions, scoring
 from nnclass.workflows.cache import DataHashes, RunPlan
-from nnclass.workflows.finishing import Stamp, finished, notice_fields, versions
+from nnclass.workflows.finishing import (
+    Stamp,
+    check_stored_model,
+    finished,
+    notice_fields,
+    stored_inputs,
+    versions,
+)
 from nnclass.workflows.preparation import SplitDataset, prepare
 from nnclass.workflows.stability import stability
 from nnclass.workflows.sweep import point_name
+from nnclass.workflows.training import TrainedPipeline
 from nnclass.workflows.validation import Validation, validate
 
 _SCHEMES = {
@@ -62,7 +71,8 @@ def start_run(plan: RunPlan, workers: Workers, progress: Progress) -> Callable[[
         with isolated_from_host():
             files[names.CONFIG] = plan.config_text.encode()
             files.update(scoring.score(files, fit, config.decision, experiment.where("decision")))
-            stamp = Stamp(plan.fingerprints, not plan.reusable, started, fit_seconds)
+            inputs = stored_inputs(plan.inputs, plan.destination)
+            stamp = Stamp(plan.fingerprints, not plan.reusable, started, fit_seconds, inputs)
             above = pages_above(plan.destination, bool(experiment.variant), plan.in_batch)
             return finished(files, fit, stamp, plan.destination, plan.plots, trained_on, above)
 
@@ -122,8 +132,17 @@ def _fit(
         **model_files.from_pipeline(final.pipeline),
         **equation_file(final.pipeline),
         names.PREDICTIONS_NPZ: prediction_files.to_npz(sets, training_counts),
+        names.TRAINING_ROWS: _training_rows(data, final).to_npz(),
     }
+    check_stored_model(files, data.split.train, on_training_rows)
     return files, _describe_fit(data, config, validation, data_hashes, notices), final.train
+
+
+def _training_rows(data: SplitDataset, final: TrainedPipeline) -> TrainingRows:
+    prints = row_prints(final.train, final.train.rows.ids)
+    if final.extra is not None:
+        prints = np.append(prints, row_prints(final.extra, data.dataset.extra_ids()))
+    return TrainingRows.of_prints(prints, len(data.dataset.layout.classes))
 
 
 def _describe_fit(

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from nnclass.data.dataset import Dataset
-from nnclass.data.encoding.base import Roles
+from nnclass.data.encoding.base import ColumnEncoder, Roles
+from nnclass.data.encoding.category import CategoryEncoder
+from nnclass.data.encoding.date import DateEncoder
 from nnclass.data.encoding.encoder import TableEncoder
 from nnclass.data.sample import Sample
 from nnclass.data.splitting.outer import Fold, Split
@@ -36,6 +38,33 @@ def complete_cases(dataset: Dataset, split: Split, roles: Roles, where: str) -> 
         text = f"Left out {counted(lost, 'row')} with a blank predictor, from training and scoring."
         dataset.notices.append(Notice.of(Kind.ROWS_LEFT_OUT, text, "incomplete"))
     return Split(train, test, folds)
+
+
+def complete_new_rows(encoder: TableEncoder, sample: Sample) -> tuple[Sample, list[Notice]]:
+    """Those with no blank predictor, for a stored model that was developed on such rows."""
+    marking = TableEncoder(list(map(_marking_blanks, encoder.columns)), {}, encoder.training_rows)
+    complete = sample.take(np.flatnonzero(marking.are_complete(sample)))
+    if not len(complete):
+        problem = "every row has a blank predictor, and the model is for complete cases."
+        raise NNClassError(
+            problem, "Fill them in, or fit with another `impute`.", sample.raw.source
+        )
+    if len(complete) == len(sample):
+        return sample, []
+    text = (
+        f"Left out {counted(len(sample) - len(complete), 'row')} with a blank predictor, as in "
+        "development (`impute: complete`)."
+    )
+    return complete, [Notice.of(Kind.ROWS_LEFT_OUT, text, "incomplete")]
+
+
+def _marking_blanks(column: ColumnEncoder) -> ColumnEncoder:
+    """An encoder that met no blank fills one in without a trace, unless it is for numbers."""
+    if isinstance(column, CategoryEncoder) and not column.missing_rows:
+        return replace(column, is_imputed=True)
+    if isinstance(column, DateEncoder):
+        return replace(column, missing_rows=1)
+    return column
 
 
 def _among(fold: Fold, stays: np.ndarray) -> Fold:

@@ -4,25 +4,28 @@ from pathlib import Path
 from typing import Any
 
 from nnclass.results.comparison import Entry
-from nnclass.results.format import CONFIG, RUN
+from nnclass.results.format import CONFIG
 from nnclass.results.migrations import LATER_KEYS
 lazy from nnclass.config.yaml_tree import flow_text
 
 
 def data_hashes(entry: Entry) -> dict[str, str | None]:
-    return entry.result.run["data_hashes"] if entry.result and entry.result.has(RUN) else {}
+    origin = entry.result and entry.result.origin
+    return origin["data_hashes"] if origin else {}
 
 
 def config_changes(baseline: Entry, other: Entry) -> dict[str, tuple[str, str]]:
     results = [e.result for e in (baseline, other) if e.result and e.result.has(CONFIG)]
     if len(results) < 2:
         return {}
-    first, second = (
-        result.config
-        | {"data_hashes": {key: found and found[:8] for key, found in data_hashes(entry).items()}}
-        for result, entry in zip(results, (baseline, other), strict=True)
-    )
-    return _differences(first, second, "")
+    changes = _differences(results[0].config, results[1].config, "")
+    if all(result.origin for result in results):  # Some baselines do not say what their data was.
+        first, second = (
+            {key: found and found[:8] for key, found in data_hashes(entry).items()}
+            for entry in (baseline, other)
+        )
+        changes |= _differences(first, second, "data_hashes")
+    return changes
 
 
 def _differences(first: Any, second: Any, key: str) -> dict[str, tuple[str, str]]:

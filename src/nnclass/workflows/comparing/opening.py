@@ -7,16 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from nnclass.errors import NNClassError
-from nnclass.evaluation import scores
 from nnclass.evaluation.decisions import Rule, rule_for
-from nnclass.notices import Kind, serious
+from nnclass.models.loss import cross_entropy
+from nnclass.notices import Kind, Notice, serious
 from nnclass.results import format as names
 from nnclass.results import prediction_files
 from nnclass.results.batch_record import why_stale
 from nnclass.results.comparison import Comparison, Entry
+from nnclass.results.places import holds_baseline
 from nnclass.results.result import Result, is_run
 from nnclass.results.variants import VariantsRecord, runs_in
 from nnclass.workflows.comparing.answer import study_answer
+from nnclass.workflows.comparing.leaks import leaks_of, new_leaks, without
 from nnclass.workflows.comparing.pairing import compare_with_baseline
 
 type Run = Path | Result
@@ -98,34 +100,38 @@ def _against_the_first(entries: list[Entry]) -> Comparison:
 
 def _open(run: Run, name: str) -> Entry:
     if isinstance(run, Path) and run.is_file() and run.name != names.METRICS:
-        predictions = prediction_files.from_csv(run)
+        predictions, assigned = prediction_files.from_csv(run)
         rule = rule_for(None, predictions.classes, np.ones(len(predictions.classes)))
-        assigned, no_baseline = (
-            rule.assign(predictions.probabilities),
-            predictions.log_probabilities,
-        )
-        found = scores.basic_scores(predictions, assigned, rule, no_baseline)
-        return Entry(name, found["cross_entropy"], scores=found, predictions=predictions, rule=rule)
+        loss = cross_entropy(predictions.log_probabilities, predictions.actual, predictions.weights)
+        return Entry(name, loss, predictions=predictions, rule=rule, assigned=assigned)
     result = run if isinstance(run, Result) else Result(run.parent if run.is_file() else run)
+    if result.has(names.RUN) and holds_baseline(result.folder):
+        problem = "a run has been written into this baseline, so it is not clear which is meant."
+        remedy = "Rename the config of that name, delete this folder, and restore the baseline."
+        raise NNClassError(problem, remedy, result.folder)
     result.verify()
     test = result.metrics["test"]
-    entry = Entry(name, test["cross_entropy"], scores=test, result=result, stale=why_stale(result))
+    entry = Entry(name, test["cross_entropy"], result=result, stale=why_stale(result))
     entry.warnings = [str(notice) for notice in serious(result.notice_details)]
     entry.is_undertrained = any(each.kind == Kind.UNDERTRAINED for each in result.notice_details)
+    entry.rule = Rule.from_json(result.metrics["decision"])
     if result.has(names.PREDICTIONS_NPZ):
-        entry.predictions, entry.rule = result.test, Rule.from_json(result.metrics["decision"])
+        entry.predictions = result.test
     elif result.has(names.PREDICTIONS_CSV):
-        entry.predictions = prediction_files.from_csv(result.folder / names.PREDICTIONS_CSV)
+        entry.predictions, _ = prediction_files.from_csv(result.folder / names.PREDICTIONS_CSV)
     return entry
 
 
 def _by_name(before: Path, after: Path) -> Comparison:
-    entries, expected = [], runs_in(before)
+    entries = []
+    expected = runs_in(before)
+    accepted: list[Notice] = []  # The leaks that some baseline had.
     for name in expected:
         baseline = _open(before / name, str(before / name))
         try:
             other = _open(after / name, str(after / name))
             compare_with_baseline(baseline, [other])
+            accepted += without(leaks_of(other), new_leaks(baseline, other)) + leaks_of(baseline)
         except NNClassError as error:
             reason = (
                 f"{error.where}: {error.problem}" if is_run(after / name) else "the run is missing."
@@ -134,6 +140,8 @@ def _by_name(before: Path, after: Path) -> Comparison:
         entries += [replace(entry, predictions=None, result=None) for entry in (baseline, other)]
     for name in sorted(set(runs_in(after)) - set(expected)):
         new = _open(after / name, str(after / name))
+        if new.result and "evaluated" not in new.result.metrics:
+            new.new_leaks = list(map(str, without(leaks_of(new), accepted)))
         entries.append(
             replace(
                 new, reason="new, with no baseline.", is_new=True, predictions=None, result=None

@@ -10,8 +10,8 @@ _LEAST_SHARE = 0.1
 _LEAST_SHARE_IN_THE_SAME_FOLD = 0.8
 
 
-def shared_rows(first: Predictions, second: Predictions) -> tuple[Predictions, Predictions] | None:
-    """In one order. None if they are too few, cannot be told apart, or were folded otherwise."""
+def shared_rows(first: Predictions, second: Predictions) -> tuple[np.ndarray, np.ndarray] | None:
+    """Their positions in each. None if too few, not told apart by id, or folded otherwise."""
     keys = _keys(first), _keys(second)
     if any(len(own.unique()) < len(own) for own in keys):
         return None
@@ -19,11 +19,11 @@ def shared_rows(first: Predictions, second: Predictions) -> tuple[Predictions, P
     both = np.flatnonzero(places >= 0)
     if len(both) < max(2, _LEAST_SHARE * min(len(first), len(second))):
         return None
-    first, second = first.take(both), second.take(places[both])
-    if first.rows.fold is None or second.rows.fold is None:
-        return first, second
-    alike = np.mean(first.rows.fold == second.rows.fold) >= _LEAST_SHARE_IN_THE_SAME_FOLD
-    return (first, second) if alike else None
+    if first.rows.fold is not None and second.rows.fold is not None:
+        in_the_same_fold = first.rows.fold[both] == second.rows.fold[places[both]]
+        if in_the_same_fold.mean() < _LEAST_SHARE_IN_THE_SAME_FOLD:
+            return None
+    return both, places[both]
 
 
 def _keys(predictions: Predictions) -> pa.Array:
