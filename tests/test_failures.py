@@ -61,4 +61,5 @@ def test_a_folds_model_is_released_once_it_is_scored(project, monkeypatch):
         nnclass.fit(project.config(split={"folds": 5, "repeats": 4}), jobs=1, plots=False)
     finally:
         gc.enable()
-    assert len(made) == 21 and max(alive) == 2
+    # Twenty folds, the final model, and its stored copy, which is checked.
+    assert len(made) == 22 and max(alive) == 2

@@ -54,10 +54,11 @@ def test_another_table_gets_another_folder(project, first, second):
 
 
 def test_another_model_gets_another_folder(project):
-    for name, l2 in ("one", 0), ("two", 1):
-        project.fit(name=name, vary={"model": {"plain": LOGISTIC | {"l2": l2}}})
+    for name, l2, threshold in ("one", 0, 0.5), ("two", 1, 0.5), ("three", 0, 0.2):
+        vary = {"model": {"plain": LOGISTIC | {"l2": l2}}}
+        project.fit(name=name, vary=vary, decision={"threshold": threshold})
         evaluate(project, f"results/{name}/plain", saved(cohort(1), "x.csv"))
-    assert evaluations() == ["plain-on-x", "two-plain-on-x"]
+    assert evaluations() == ["plain-on-x", "three-plain-on-x", "two-plain-on-x"]
 
 
 def test_an_updated_model_outlives_refits(project):

@@ -93,6 +93,10 @@ def show_variants(varied: VariedResult) -> None:
     shared = [each for each in by_variant[0] if all(each in own for own in by_variant)]
     show_notices([each for each in shared if each.severity == "routine"], most_routine=6)
     show_warnings(comparison_tables.comparison_warnings(varied.comparison))
-    show(f"Data   {tables.describe_data(next(iter(varied.values())).metrics)}", "")
+    metrics = next(iter(varied.values())).metrics.copy()
+    if "evaluated" in metrics:
+        config = metrics["evaluated"]["run"].partition("/")[0]
+        metrics["evaluated"] = {**metrics["evaluated"], "run": f"each variant of {config}"}
+    show(f"Data   {tables.describe_data(metrics)}", "")
     show_comparison(varied.comparison, briefly=True)
     show("", f"Wrote {varied.folder / COMPARISON}")

@@ -44,7 +44,7 @@ _MAIN_FILES = (
     *(names.MODEL, names.ARRAYS, names.DECISION),
 )
 _REFIT = "Restore the folder from a copy, or fit its config again."
-_CHANGED = "this file was cut short or changed, or is another run's."
+_CHANGED = "this file was damaged or changed, or it and the others come from different runs."
 
 
 def is_run(path: Path) -> bool:

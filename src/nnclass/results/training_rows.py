@@ -52,7 +52,7 @@ class TrainingRows:
 
     @classmethod
     def of_run(cls, run: Result) -> Self:
-        if run.run["format"] >= 3:
+        if run.has(TRAINING_ROWS):
             return cls(**np.load(io.BytesIO(run.read(TRAINING_ROWS))))
         keys = _keys(run.train.ids, run.train.actual)
         return cls(np.empty(0, np.uint64), keys, run.train.log_probabilities)

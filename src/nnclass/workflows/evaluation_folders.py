@@ -86,13 +86,12 @@ def _obstacle(subject: Subject, place: Path) -> str | None:
             return "an evaluation of another model"
         if not _is_on_the_table(subject, place / variant, evaluated):
             return "an evaluation on another table"
-        if (run is None and is_same_run) or (run and _is_of_the_model(run, evaluated)):
-            continue
-        if not is_same_run:
+        is_same_model = run is not None and _is_of_the_model(run, evaluated)
+        if not is_same_run and not (run and is_same_model and _has_its_rule(run, place / variant)):
             return "an evaluation of another model"
         # A refitted run's scores follow it, as its own folder does. An updated model cannot be
         # made again once the model beneath it has gone.
-        if evaluated["recalibration"]:
+        if run and evaluated["recalibration"] and not is_same_model:
             return "a recalibration of this run's earlier model"
     return None
 
@@ -102,6 +101,12 @@ def _is_of_the_model(run: Result, evaluated: names.Evaluated) -> bool:
         return evaluated["model_hash"] == run.model_hash
     stored = evaluated["predictions_hash"]
     return stored is not None and stored == run.metrics.get("predictions_hash")
+
+
+def _has_its_rule(run: Result, place: Path) -> bool:
+    with suppress(NNClassError):
+        return Result(place).config.get("decision") == run.config.get("decision")
+    return False
 
 
 def _is_on_the_table(subject: Subject, place: Path, evaluated: names.Evaluated) -> bool:

@@ -70,7 +70,7 @@ def check_stored_model(files: Files, sample: Sample, expected: np.ndarray) -> No
         pipeline = Result(Path(), files).pipeline
         found = pipeline.apply(pipeline.encoder.encode(sample.take(chosen)).design)
     except NNClassError as error:
-        cause = error.problem.removeprefix("this file is damaged ").strip("().")
+        cause = error.problem.removeprefix("this file is damaged (").removesuffix(").")
     else:
         if np.allclose(np.exp(found), np.exp(expected[chosen]), rtol=0, atol=_ROUNDING):
             return
