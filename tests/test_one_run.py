@@ -41,7 +41,7 @@ def test_a_model_with_another_runs_file_is_refused(project, name):
     project.fit(model=NETWORK)
     shutil.copy(Path("results/other", name), Path("results/run", name))
     message = project.run("predict", "results/run", "run.csv", status=2).stderr
-    assert "different runs" in message and name in message
+    assert "another run's" in message and name in message
 
 
 @pytest.mark.parametrize("name", ["metrics.json", "predictions.npz", "predictions.csv"])

@@ -44,7 +44,7 @@ _MAIN_FILES = (
     *(names.MODEL, names.ARRAYS, names.DECISION),
 )
 _REFIT = "Restore the folder from a copy, or fit its config again."
-_CHANGED = "this file was damaged or changed, or it and the others come from different runs."
+_CHANGED = "this file was damaged or changed, or is another run's."
 
 
 def is_run(path: Path) -> bool:
@@ -226,7 +226,7 @@ class Result:
 
     def _refuse_another_models(self, name: str, model_hash: str | None) -> None:
         if model_hash != self.model_hash:
-            problem = "this file and model.json come from different runs."
+            problem = "this file is another run's: it does not belong with model.json."
             raise NNClassError(problem, _REFIT, self._path(name))
 
     def _path(self, name: str) -> Path:
