@@ -84,6 +84,7 @@ def show_comparison(comparison: Comparison, briefly: bool = False) -> None:
     show(*([] if comparison.answer else comparison_tables.reasons(comparison)))
     if others.rows and not (briefly or comparison.of_folders):
         show(others)
+    show(*comparison_tables.decision_changes(comparison))
     show(*comparison_tables.config_changes(comparison))
 
 
@@ -92,6 +93,10 @@ def show_variants(varied: VariedResult) -> None:
     shared = [each for each in by_variant[0] if all(each in own for own in by_variant)]
     show_notices([each for each in shared if each.severity == "routine"], most_routine=6)
     show_warnings(comparison_tables.comparison_warnings(varied.comparison))
-    show(f"Data   {tables.describe_data(next(iter(varied.values())).metrics)}", "")
+    metrics = next(iter(varied.values())).metrics.copy()
+    if "evaluated" in metrics:
+        config = metrics["evaluated"]["run"].partition("/")[0]
+        metrics["evaluated"] = {**metrics["evaluated"], "run": f"each variant of {config}"}
+    show(f"Data   {tables.describe_data(metrics)}", "")
     show_comparison(varied.comparison, briefly=True)
     show("", f"Wrote {varied.folder / COMPARISON}")
