@@ -91,3 +91,29 @@ def test_printed_numbers_hold_their_level_on_the_whole(name):
     outcomes = trial_outcomes(CONDITIONS[name], range(4))
     misses = [values for number, values in outcomes.items() if not number.startswith("Corrected")]
     assert len(misses) > 50 and np.nanmean(np.concatenate(misses)) < 0.12
+
+
+def visits(people=80):
+    """Each person's three rows are nearly alike, and the outcome is noise."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(people, 4))).add_prefix("x")
+    table = table.assign(
+        pid=[f"p{at}" for at in range(people)], outcome=random.random(people) < 0.5
+    )
+    return table.loc[table.index.repeat(3)].assign(day=random.normal(size=3 * people))
+
+
+@pytest.mark.parametrize("split", [{}, {"folds": 4}])
+def test_an_id_that_repeats_stays_on_one_side(project, split):
+    result = project.fit(visits(), dataset={"id": "pid"}, split=split)
+    stated = project.fit(visits(), "stated", {"id": "pid"}, split=split | {"group": "pid"})
+    assert result.metrics["test"] == stated.metrics["test"]
+    project.run("evaluate", "results/run", "run.csv", "--name", "again", "--no-plots")
+    assert "group" in nnclass.load("results/again").table("predictions")
+
+
+def test_ids_that_a_test_table_shares_are_named(project):
+    table = visits()
+    table[1::3].to_csv("later.csv", index=False)
+    project.fit(table[::3], dataset={"id": "pid"}, split={"test_path": "later.csv"})
+    assert "warning: The training table also has the id of 80 test rows" in project.last.stderr

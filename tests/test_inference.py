@@ -189,3 +189,8 @@ def test_weights_of_any_size_give_one_fit(project, scale):
     )
     for name in "coefficients", "importance":
         pd.testing.assert_frame_equal(scaled.table(name), plain.table(name))
+
+
+def test_weights_too_far_apart_are_refused(project):
+    table = patients().assign(w=[1e308, *[1] * 239])
+    assert "times smaller than the largest" in project.refusal(table, dataset={"weight": "w"})

@@ -22,7 +22,7 @@ def test_svyglm(project, design, split):
     found = result.table("coefficients")
     for column in "estimate", "std_error":
         np.testing.assert_allclose(found[column], R[design][column], rtol=1e-6)
-    as_in_r, p_values = found["note"].isna(), np.array(R[design]["p_value"])
+    as_in_r, p_values = found["note"] == "", np.array(R[design]["p_value"])
     assert as_in_r.sum() >= 4
     np.testing.assert_allclose(found["p_value"][as_in_r], p_values[as_in_r], rtol=1e-6)
     assert (found["p_value"] > p_values)[~as_in_r].all()

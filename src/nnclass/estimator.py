@@ -155,7 +155,7 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         return names
 
     def _workers(self) -> Workers:
-        return Workers.local(self.n_jobs if (self.n_jobs or 0) > 0 else None)
+        return Workers.local(self.n_jobs)
 
     def _recipe(self) -> Recipe:
         if not isinstance(seed := self.random_state, int | np.integer):

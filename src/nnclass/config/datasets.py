@@ -115,6 +115,11 @@ class SplitSpec(Section):
     def methods(self) -> list[str]:
         return [name for name in SPLIT_METHODS if getattr(self, name) is not None]
 
+    @property
+    def is_by_random_rows(self) -> bool:
+        is_random = set(self.methods) <= {"test_fraction", "train_size", "folds"}
+        return is_random and not (self.time or self.group)
+
     @model_validator(mode="after")
     def _one_method(self) -> Self:
         if len(self.methods) > 1:

@@ -14,7 +14,7 @@ from nnclass.data import extra_rows
 from nnclass.data.builtin.datasets import open_cirrhosis, open_simulated
 from nnclass.data.encoding.base import Roles
 from nnclass.data.encoding.encoder import NoPredictorError, TableEncoder
-from nnclass.data.encoding.kinds import decide_types
+from nnclass.data.encoding.kinds import decide_types, names_units
 from nnclass.data.layout import Layout
 from nnclass.data.reading.stream import Reading
 from nnclass.data.reading.tables import read_table
@@ -149,6 +149,13 @@ def _check_predictors(sample: Sample, roles: Roles, problems: Problems) -> None:
     """The run has failed already, so this only saves the user from finding more on the next."""
     with problems.gathered(), suppress(NoPredictorError):
         TableEncoder.learn(sample, decide_types(sample, roles))
+
+
+def repeated_id(table: Table, layout: Layout) -> str | None:
+    """The id column, if it names people or other units that have several rows."""
+    if layout.id is None or not table.has(layout.id):
+        return None
+    return layout.id if names_units(table.column(layout.id), np.arange(table.length)) else None
 
 
 def label_rows(

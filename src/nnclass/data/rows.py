@@ -19,6 +19,8 @@ _SUMMARIES_OF_SITES = {
     "(a new site)": "the range that is expected at another site",
 }
 
+_WIDEST_WEIGHT_RATIO = 1e30  # Networks and trees hold weights in single precision.
+
 
 @dataclass(frozen=True)
 class RowFields:
@@ -123,6 +125,12 @@ def _read_weights(table: Table, column: Column, positions: np.ndarray, _: str) -
     if not weights.any():
         raise ColumnError(
             "every weight is zero.", "Is this the `weight`?", table.where(column.name)
+        )
+    if len(slight := positions[(weights > 0) & (weights < weights.max() / _WIDEST_WEIGHT_RATIO)]):
+        raise ColumnError(
+            f"this weight is over {_WIDEST_WEIGHT_RATIO:.0e} times smaller than the largest.",
+            "Correct the largest, or set this one to 0 to leave its row out.",
+            table.where(column.name, slight[0]),
         )
     return weights
 

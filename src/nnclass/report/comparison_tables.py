@@ -29,7 +29,7 @@ def score_name(score: str, label: str | None = None) -> str:
 
 def _verdict(entry: Entry) -> str:
     verdict = "baseline" if entry.is_baseline else entry.verdict or "-"
-    return f"{verdict} (undertrained)" if entry.is_undertrained else verdict
+    return f"{verdict} ({entry.training_fault})" if entry.training_fault else verdict
 
 
 def comparison(compared: Comparison) -> TextTable:

@@ -46,9 +46,14 @@ def _how_checked(result: Result) -> str:
     held, folds = f"{metrics['test']['rows']:,}", metrics.get("folds") or []
     if evaluated := metrics.get("evaluated"):
         source = f"The stored model of {evaluated['run']}"
+        group = split.get("group")
         if not (update := evaluated["recalibration"]):
-            return f"{source} was scored on these rows unchanged."
-        return f"{source} had its {update} updated on them, and that was cross-validated."
+            grouped = f" Intervals allow for the groups in {quoted(group)}." if group else ""
+            return f"{source} was scored on these rows unchanged.{grouped}"
+        update = "intercept and slope" if update == "slope" else update
+        grouped = f", with each {quoted(group)} on one side" if group else ""
+        checked = f"and that was cross-validated{grouped}"
+        return f"{source} had its {update} updated on these rows, {checked}."
     if column := split.get("leave_out"):
         text = (
             f"Each of {len(folds)} values of {quoted(column)} was scored by a model of the others"
@@ -140,10 +145,12 @@ def methods(result: Result) -> str:
             f"Its settings ({sweep['winner']}) were the best of {sweep['points']} in "
             "cross-validation within the training rows."
         )
-    if is_fitted and "extra_train" in dataset:
+    if is_fitted and _has_extra_rows(result):
         parts.append("Rows from a second table joined every training set, and were not scored.")
     if metrics.get("weights_hash"):
         how = "The fit and the scores" if is_fitted else "The scores"
+        if not is_fitted and metrics["evaluated"]["recalibration"]:
+            how = "The update and the scores"
         parts.append(f"{how} were weighted by {quoted(dataset['weight'])}.")
     parts.append(_how_checked(result))
     parts.append(
@@ -169,9 +176,16 @@ def _on_optimism(result: Result) -> str:
     return f"Optimism was estimated from {samples}."
 
 
+def _has_extra_rows(result: Result) -> bool:
+    """All of them can have been left out."""
+    if "extra_train" not in result.config["dataset"]:
+        return False
+    return "Extra, for training only" in set(result.table("rows")["step"])
+
+
 def _on_blanks(result: Result, impute: str) -> list[str]:
     if impute == "complete":
-        if "evaluated" in result.metrics:
+        if "evaluated" in result.metrics and result.metrics["format"] < 3:
             return [
                 "Only rows with no missing predictor were trained on. In the new rows, a blank "
                 "was given the training median or the commonest level."

@@ -168,7 +168,7 @@ def _with_footnotes(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """A `note` on every row is said once. Others get a letter, and are said below the table."""
     if "note" not in frame:
         return frame, []
-    notes = frame["note"].fillna("")
+    notes = frame["note"]
     if notes.nunique() == 1:
         return frame.drop(columns="note"), [notes.iloc[0]]
     letters = dict(zip(notes[notes != ""].unique(), ascii_lowercase, strict=False))

@@ -71,7 +71,7 @@ class Entry:
     new_leaks: list[str] = field(default_factory=list)  # Those that its baseline did not have.
     score_changes: list[ScoreChange] = field(default_factory=list, repr=False)
     stale: str | None = None  # Why the last batch does not vouch for it.
-    is_undertrained: bool = False
+    training_fault: str | None = None  # Oscillating, overfitted or undertrained.
     is_baseline: bool = False
     is_new: bool = False  # In the second folder of runs only.
     result: Result | None = field(default=None, repr=False)

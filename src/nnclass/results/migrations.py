@@ -88,6 +88,12 @@ def pipeline_from_format_1(tree: Node) -> Node:
     }
 
 
+def pipeline_from_format_2(tree: Node) -> Node:
+    """Dates were never imputed."""
+    columns = [{"is_imputed": False} | column for column in tree["encoder"]["columns"]]
+    return tree | {"encoder": tree["encoder"] | {"columns": columns}}
+
+
 def _model_from_format_1(node: Any) -> Any:
     if isinstance(node, list):
         return [_model_from_format_1(item) for item in node]

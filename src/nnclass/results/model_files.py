@@ -49,6 +49,9 @@ def read_arrays(content: bytes) -> tuple[Pools, str | None]:
 
 
 def to_pipeline(tree: Node, pools: Pools) -> Pipeline:
+    is_before_format_3 = tree["format"] < 3
     if tree["format"] == 1:
         tree = migrations.pipeline_from_format_1(tree)
+    if is_before_format_3:
+        tree = migrations.pipeline_from_format_2(tree)
     return Pipeline.load(attach_arrays(tree, pools))

@@ -27,8 +27,7 @@ from nnclass.results import format as names
 from nnclass.results import migrations, model_files, prediction_files
 from nnclass.results.folder import finish_interrupted
 from nnclass.results.format import FORMAT, Metrics, Origin, RunRecord, StoredDecision
-from nnclass.results.integrity import Manifest, is_checked
-from nnclass.results.integrity import content_hash as content_hash
+from nnclass.results.integrity import Manifest, content_hash, is_checked
 from nnclass.results.run_files import RunFiles
 
 # Notices that held-out scores may be too good to be true.
@@ -36,7 +35,7 @@ LEAKS = Kind.GIVEAWAY, Kind.SHARED_ROWS, Kind.REPEATED_ID, Kind.TRAINED_ON
 _TEXT_COLUMNS = (
     *("class", "term", "part", "set", "column", "level", "model", "method", "point", "error"),
     *("id", "actual", "predicted", "group", "site", "given_fold", "subgroup", "score", "reason"),
-    *("predictor", "from", "to", "given", "characteristic", "step"),
+    *("predictor", "from", "to", "given", "characteristic", "step", "note"),
 )
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, BadZipFile)
 _MAIN_FILES = (

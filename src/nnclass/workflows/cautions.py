@@ -6,8 +6,9 @@ from nnclass.data.dataset import Dataset
 from nnclass.data.encoding.kinds import looks_like_id, names_units
 from nnclass.data.rows import RowFields
 from nnclass.data.sample import EncodedSample, Sample
+from nnclass.data.shared_ids import shared_ids
 from nnclass.data.splitting.outer import Split
-from nnclass.errors import counted, quoted
+from nnclass.errors import counted, listed, quoted
 from nnclass.models.fitted import PartSize
 from nnclass.models.logistic.sample_size import describe_rows, independent_share
 from nnclass.notices import Kind, Notice
@@ -19,7 +20,7 @@ _FEW_GROUPS = 10
 
 
 def about_rows(dataset: Dataset, split: Split, final: TrainedPipeline) -> list[Notice]:
-    found = _giveaways(final.train) + _repeated_ids(dataset, split.train)
+    found = _giveaways(final.train) + _repeated_ids(dataset, split.train) + _shared_ids(dataset)
     found += _shared_rows(split, final) + few_groups((split.test or split.train).rows)
     return found + _too_large(final.fitted.sizes, split.train.rows)
 
@@ -74,6 +75,22 @@ def _repeated_ids(dataset: Dataset, sample: Sample) -> list[Notice]:
         if name == dataset.layout.id or (looks_like_id(name) and name in dataset.roles.predictors)
         if names_units(dataset.raw.columns[name], sample.positions)
     ]
+
+
+def _shared_ids(dataset: Dataset) -> list[Notice]:
+    """Between the training table and `test_path`, which the user has chosen."""
+    test, name = dataset.test_sample, dataset.layout.id
+    if test is None or name is None or not test.raw.has(name):
+        return []
+    is_shared = shared_ids(test, dataset.sample, dataset.roles.predictors).same_unit
+    if not is_shared.any():
+        return []
+    text = (
+        f"The training table also has the id of {counted(int(is_shared.sum()), 'test row')}, such "
+        f"as {listed(test.rows.ids.filter(is_shared)[:3].to_pylist())}. If they are the same "
+        "people, the scores do not show how the model does on new ones."
+    )
+    return [Notice.of(Kind.REPEATED_ID, text, "test_path")]
 
 
 def _shared_rows(split: Split, final: TrainedPipeline) -> list[Notice]:

@@ -15,7 +15,7 @@ lazy import pandas as pd
 from nnclass import limits
 from nnclass.config.datasets import PATH_KEYS
 from nnclass.config.loading import decision_from
-from nnclass.data.dataset import label_rows
+from nnclass.data.dataset import label_rows, repeated_id
 from nnclass.data.encoding.base import Roles, UnusualCells
 from nnclass.data.encoding.remarks import notices_on_cells
 from nnclass.data.reading.frames import as_frame
@@ -41,6 +41,7 @@ from nnclass.results.result import Result
 from nnclass.results.training_rows import TrainingRows, row_prints
 from nnclass.results.variants import VariantsRecord, VariedResult
 from nnclass.workflows import scoring
+from nnclass.workflows.cautions import few_groups
 from nnclass.workflows.evaluation_folders import Subject, choose_folder
 from nnclass.workflows.finishing import (
     Stamp,
@@ -194,7 +195,7 @@ def _score(
     if stored.run["format"] < 3 and _is_extra_train(stored, subject):
         is_trained_on[:] = True  # Earlier formats did not record those rows.
     notices = rows.notices + _on_trained_rows(stored, sample, is_trained_on)
-    notices += notices_on_cells(pipeline.encoder, unusual)
+    notices += notices_on_cells(pipeline.encoder, unusual) + few_groups(sample.rows)
 
     known = stored.table("predictors") if stored.has(names.records_file("predictors")) else None
     records: dict[RecordKind, Records] = {
@@ -266,11 +267,14 @@ def _read(stored: Result, request: _Request) -> _NewRows:
             verbatim=[*reading.verbatim, layout.target, *sought.values()],
         ),
     )
-    for field, column in request.columns.items():
+    for field, named in request.columns.items():
         option = f"--{_OPTIONS[field]}"
-        if table.name_of(column, f"{option} names") == table.name_of(layout.target):
+        if table.name_of(named, f"{option} names") == table.name_of(layout.target):
             raise NNClassError(f"{option} cannot be the target.", "Name another column.")
     present = {field: column for field, column in sought.items() if table.has(column)}
+    if "groups" not in present and (column := repeated_id(table, layout)):
+        sought = sought | {"groups": column}
+        present["groups"] = column
     sample, notices = label_rows(table, layout, Roles(pipeline.predictors), present, {})
     if not len(sample):
         raise NNClassError(

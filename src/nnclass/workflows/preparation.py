@@ -8,7 +8,7 @@ lazy import pandas as pd
 from nnclass import limits
 from nnclass.config.loading import Experiment
 from nnclass.config.schema import Config
-from nnclass.data.dataset import Dataset, load_dataset
+from nnclass.data.dataset import Dataset, load_dataset, repeated_id
 from nnclass.data.encoding.kinds import decide_types
 from nnclass.data.rows import FIELD_SOURCES
 from nnclass.data.splitting.complete_cases import complete_cases
@@ -63,7 +63,17 @@ def read_dataset(experiment: Experiment, frame: pd.DataFrame | None = None) -> D
 
 
 def prepare(experiment: Experiment, frame: pd.DataFrame | None = None) -> SplitDataset:
-    config, dataset = experiment.config, read_dataset(experiment, frame)
+    dataset = read_dataset(experiment, frame)
+    column = repeated_id(dataset.raw, dataset.layout)
+    if column and experiment.config.split.is_by_random_rows:
+        # Or one person's rows would be both trained and tested on.
+        grouped = experiment.config.split.model_copy(update={"group": column})
+        config = experiment.config.model_copy(update={"split": grouped})
+        experiment = replace(experiment, config=config)
+        dataset = read_dataset(experiment, frame)
+        text = f"The id {quoted(column)} repeats, so it is also the `split.group`."
+        dataset.notices.append(Notice.of(Kind.READ_AS, text, column))
+    config = experiment.config
     try:
         split = split_rows(dataset, config.split, experiment.where("split"))
     except NNClassError as error:

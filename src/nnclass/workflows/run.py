@@ -130,7 +130,7 @@ def _fit(
     files = {
         **{names.records_file(kind): csv_files.from_records(own) for kind, own in records.items()},
         **model_files.from_pipeline(final.pipeline),
-        **equation_file(final.pipeline),
+        **equation_file(final.pipeline, has_other_odds_ratios="equation" in records),
         names.PREDICTIONS_NPZ: prediction_files.to_npz(sets, training_counts),
         names.TRAINING_ROWS: _training_rows(data, final).to_npz(),
     }

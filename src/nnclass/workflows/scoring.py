@@ -14,7 +14,7 @@ from nnclass.models.loss import row_losses
 from nnclass.results import csv_files, model_files, prediction_files
 from nnclass.results import format as names
 from nnclass.results.format import Files, FitRecord, Metrics
-from nnclass.results.result import content_hash
+from nnclass.results.integrity import content_hash
 
 
 def score(files: Files, fit: FitRecord, spec: DecisionSpec | None, where: str) -> Files:

@@ -140,7 +140,9 @@ def _cross_validated(
 
 def _predict_fold(task: _Fold, workers: Workers) -> np.ndarray:
     train, test = map(task.sample.take, task.partition)
-    trained = task.learner.train(train, test, workers, task.progress, fold=task.number)
+    trained = task.learner.train(
+        train, test, workers, task.progress, fold=task.number, is_watched=False
+    )
     assert trained.test is not None
     return trained.pipeline.apply(trained.test.design)
 
@@ -173,6 +175,7 @@ def _refit(task: _Refits, workers: Workers) -> list[_Outcome | NNClassError]:
                 workers,
                 task.progress.part(0),
                 fold=_FIRST_NUMBER + number,
+                is_watched=False,
             )
         except NNClassError as error:
             outcomes.append(error)

@@ -79,10 +79,14 @@ class Learner:
         progress: Progress,
         *,
         fold: int = 0,
+        is_watched: bool = True,
         sizes_only: bool = False,
         inference: Inferred = "all",
     ) -> TrainedPipeline:
-        """`fold` is 0 for the final model. `test` is encoded first, so its errors come early."""
+        """`fold` is 0 for the final model. `test` is encoded first, so its errors come early.
+
+        If `is_watched`, a network draws its loss curve on `test` too.
+        """
         own, splitter = len(sample), WithEveryClass(self.splitter)
         if self.extra is not None:
             sample = sample.followed_by(self.extra)
@@ -105,7 +109,7 @@ class Learner:
             (recipe.seed, fold),
             workers,
             progress.part(1 / recipe.model_fits),
-            watched=None if fold else encoded_test,
+            watched=encoded_test if is_watched else None,
             inference="nothing" if fold else inference,
             sizes_only=sizes_only,
         )

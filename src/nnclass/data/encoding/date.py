@@ -104,7 +104,7 @@ class DateEncoder:
             node["parts"],
             node["median"],
             node["missing_rows"],
-            node.get("is_imputed", False),
+            node["is_imputed"],
         )
 
 

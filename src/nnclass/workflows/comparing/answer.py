@@ -1,8 +1,14 @@
 """The answer to a study's question, in plain sentences."""
 
 from nnclass.evaluation import paired
+from nnclass.notices import Kind
 from nnclass.results.comparison import Entry
 
+_FAULTS: dict[str, str] = {
+    Kind.OSCILLATING: "did not settle",
+    Kind.OVERFITTED: "is overfitted",
+    Kind.UNDERTRAINED: "stopped while its loss was still falling",
+}
 _SPOKEN = {
     "splines": "logistic regression with splines",
     "network": "the network",
@@ -22,10 +28,9 @@ def study_answer(entries: list[Entry]) -> list[str]:
     winners = [each for each in judged if each.verdict == "better"]
     sentences = [_headline(judged, winners)] if judged else []
     sentences += [_against_logistic(each, loss) for each in judged]
-    unfinished = (each for each in judged if each.is_undertrained)
-    sentences += [
-        f"{_subject(each)} stopped while its loss was still falling." for each in unfinished
-    ]
+    for each in judged:
+        if each.training_fault:
+            sentences.append(f"{_subject(each)} {_FAULTS[each.training_fault]}.")
     splines = next((each for each in judged if _family(each) == "splines"), None)
     best = next((each for each in winners if _family(each) != "splines"), None)
     if splines and best:

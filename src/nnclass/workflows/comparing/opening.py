@@ -22,6 +22,7 @@ from nnclass.workflows.comparing.leaks import leaks_of, new_leaks, without
 from nnclass.workflows.comparing.pairing import compare_with_baseline
 
 type Run = Path | Result
+_TRAINING_FAULTS = Kind.OSCILLATING, Kind.OVERFITTED, Kind.UNDERTRAINED  # The gravest first.
 
 
 def comparison_of(runs: Sequence[Run]) -> Comparison:
@@ -113,7 +114,8 @@ def _open(run: Run, name: str) -> Entry:
     test = result.metrics["test"]
     entry = Entry(name, test["cross_entropy"], result=result, stale=why_stale(result))
     entry.warnings = [str(notice) for notice in serious(result.notice_details)]
-    entry.is_undertrained = any(each.kind == Kind.UNDERTRAINED for each in result.notice_details)
+    kinds = {notice.kind for notice in result.notice_details}
+    entry.training_fault = next((kind for kind in _TRAINING_FAULTS if kind in kinds), None)
     entry.rule = Rule.from_json(result.metrics["decision"])
     if result.has(names.PREDICTIONS_NPZ):
         entry.predictions = result.test
