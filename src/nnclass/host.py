@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import Context, ContextVar, copy_context
 from functools import cache
 from importlib import import_module
@@ -28,11 +28,7 @@ def isolated_from_host() -> Iterator[None]:
     One BLAS thread keeps sums in one order whatever `jobs` is, and leaves the cores to us. Some
     builds of BLAS have one limit for the process, and others one for each thread.
     """
-    with (
-        muted_warnings(),
-        _process_blas_limit.held(),
-        nullcontext() if _has_one_limit() else _blas().limit(limits=1),
-    ):
+    with muted_warnings(), _process_blas_limit.held(), _blas().limit(limits=1):
         yield
 
 
@@ -118,26 +114,18 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-@cache
-def _has_one_limit() -> bool:
-    return all(each.get("threading_layer") == "pthreads" for each in _blas().info())
-
-
-def _limit_blas() -> AbstractContextManager[Any]:
-    return _blas().limit(limits=1) if _has_one_limit() else _limit_blas_from_own_thread()
-
-
 @contextmanager
 def _limit_blas_from_own_thread() -> Iterator[None]:
     """Only the thread that set a limit can lift it, and the first fit may not be the last."""
     with ThreadPoolExecutor(1) as keeper:
-        limit = keeper.submit(_blas().limit, limits=1).result()
+        limit = ExitStack()
+        keeper.submit(lambda: limit.enter_context(_blas().limit(limits=1))).result()
         try:
             yield
         finally:
-            keeper.submit(limit.restore_original_limits).result()
+            keeper.submit(limit.close).result()
 
 
 # Also undoes the races between libraries' own uses of catch_warnings on our threads.
 _saved_warning_filters = _SharedContext(warnings.catch_warnings)
-_process_blas_limit = _SharedContext(_limit_blas)
+_process_blas_limit = _SharedContext(_limit_blas_from_own_thread)
