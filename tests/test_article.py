@@ -106,7 +106,11 @@ def test_networks_halve_the_logistic_error_on_simulated_data(fit, logistic, netw
     assert bent["misclassification"] <= straight["misclassification"] / 2
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in CONFIGS.glob("cirrhosis-*.yaml")))
+# The tutorial's test runs the clinical config, which takes longest.
+MAYO = {path.stem for path in CONFIGS.glob("cirrhosis-*.yaml")} - {"cirrhosis-clinical"}
+
+
+@pytest.mark.parametrize("name", sorted(MAYO))
 def test_mayo_configs_beat_the_class_frequencies(fit, name):
     result = fit(name)
     metrics = (result["network"] if name.endswith("study") else result).metrics
@@ -134,7 +138,9 @@ def test_the_bundled_patients_are_ucis(fit):
 @pytest.mark.parametrize("path", sorted(SHARED.glob("suite/*.csv.gz")), ids=lambda path: path.name)
 def test_suite_tables_fit_as_they_are(project, path):
     peers = pd.read_csv(PUBLISHED / "peer-losses.csv").set_index(["table", "peer"])["cross_entropy"]
-    allowed = {"logistic": 1.1, "network": np.inf, "auto": 1.02}
+    allowed = {"logistic": 1.1}
+    if len(pd.read_csv(path)) < 3000:  # The benchmarks run every model on the longer ones.
+        allowed |= {"network": np.inf, "auto": 1.02}
     for kind, ratio in allowed.items():
         result = project.fit(
             str(path), dataset={"target": "target"}, split={"column": "split"}, model={"kind": kind}

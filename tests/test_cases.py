@@ -52,7 +52,9 @@ def case(project):
 
 
 def estimates(result):
-    return result.table("coefficients").set_index("term")["estimate"]
+    """Those that predict."""
+    name = "equation" if result.has("equation.csv") else "coefficients"
+    return result.table(name).set_index("term")["estimate"]
 
 
 def same(first, second):

@@ -45,7 +45,7 @@ def test_missing_numbers_get_the_training_median_and_an_indicator(project):
         side=["train"] * 180 + ["test"] * 60
     )
     result = project.fit(table, dataset={"missing": [-999, "?"]}, split={"column": "side"})
-    assert terms(result)[2:4] == ["dose", "dose=(missing)"]
+    assert list(result.table("equation")["term"][2:4]) == ["dose", "dose=(missing)"]
     assert "dose 6" in project.last.stderr
     assert (
         result.pipeline.encoder.columns[1].median == TABLE["dose"][:180].drop(range(2, 8)).median()

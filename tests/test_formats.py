@@ -148,7 +148,7 @@ def test_value_labels_are_levels_and_declared_codes_are_missing(project, suffix)
     result = project.fit(f"t.{suffix}", split={"folds": 2})
     assert result.classes == ["yes", "no"]
     terms = ["age", "dose", "dose=(missing)", "site=Genève", "site=Leeds"]
-    assert list(result.table("coefficients")["term"][1:]) == terms
+    assert list(result.table("equation")["term"][1:]) == terms
     blanked = clean.assign(dose=clean["dose"].mask(clean.index < 9))
     from_text = project.fit(blanked, "text", split={"folds": 2})
     np.testing.assert_allclose(result.train.probabilities[:, ::-1], from_text.train.probabilities)

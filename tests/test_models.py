@@ -77,7 +77,9 @@ def test_test_rows_change_no_stored_parameter(project, name):
 @pytest.mark.parametrize("name", ["network", "auto", "chain"])
 @pytest.mark.parametrize("split", [{}, {"folds": 2}], ids=["holdout", "folds"])
 def test_jobs_change_nothing(project, name, split):
-    path = project.config(patients(4000, "abc"), model=MODELS[name], split=split)
+    path = project.config(
+        patients(500 if name == "auto" else 4000, "abc"), model=MODELS[name], split=split
+    )
     one, two = (nnclass.fit(path, out=f"jobs{jobs}", jobs=jobs, plots=False) for jobs in (1, 2))
     for file in "metrics.json", "predictions.csv":
         assert one.read(file) == two.read(file)

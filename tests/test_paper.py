@@ -10,6 +10,7 @@ import pytest
 
 import nnclass
 from nnclass.evaluation.calibration import smooth_calibration
+from nnclass.evaluation.intervals import Sampling
 from nnclass.report import prose
 from tests.helpers import LOGISTIC, NETWORK, contents, patients, shares
 from tests.test_stated import with_blanks
@@ -65,7 +66,7 @@ def test_characteristics_agree_with_pandas(project):
 @pytest.mark.parametrize(
     "dataset, sections, said, unsaid",
     [
-        ({}, {}, ["training median", "100 other random rows"], ["imputed", "splines"]),
+        ({}, {}, ["training median", "100 other random rows"], ["In other models", "splines"]),
         ({"impute": "multiple"}, {"split": {"folds": 3}}, ["Rubin", "3-fold"], ["median"]),
         ({"impute": "complete"}, {"model": STATED}, ["Only rows", "'age' (35, 55, 75)"], []),
         ({}, {"model": NETWORK, "split": {"time": "age"}}, ["descent", "latest"], ["random"]),
@@ -88,7 +89,7 @@ def test_the_smooth_calibration_curve_finds_a_known_bend():
     random = np.random.default_rng(0)
     logits = random.normal(size=20_000)
     positive = 2 * np.tanh(logits / 2) + random.logistic(size=20_000) > 0
-    predicted, observed, low, high = smooth_calibration(logits, positive, None)
+    (predicted, observed, low, high), _ = smooth_calibration(logits, positive, Sampling())
     truth = 1 / (1 + np.exp(-2 * np.tanh(np.log(predicted / (1 - predicted)) / 2)))
     assert np.abs(observed - truth).max() < 0.025
     assert ((low < truth) & (truth < high)).mean() > 0.7

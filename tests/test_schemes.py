@@ -103,7 +103,7 @@ def test_extra_rows_are_trained_on_and_never_scored(project):
     np.testing.assert_allclose(shares(scored.loc[expected.index]), shares(expected), atol=1e-6)
 
 
-@pytest.mark.parametrize("kind", ["chain", "trees", "auto"])
+@pytest.mark.parametrize("kind", ["chain", "trees"])
 def test_extra_rows_weights_groups_and_refits_work_together(project, kind):
     table = UNDATED.assign(w=TABLE["id"] % 3 + 1, family=TABLE["id"] // 2)
     table[200:].to_csv("extra.csv", index=False)

@@ -59,11 +59,7 @@ def test_ridge_with_more_terms_than_rows_agrees_with_scikit_learn(classes):
     scaled = (x - x.mean(axis=0)) / x.std(axis=0)
     peer = LogisticRegression(tol=1e-10, max_iter=2000).fit(scaled, y)
     np.testing.assert_allclose(own.predict_proba(x), peer.predict_proba(scaled), atol=1e-5)
-    if classes == 2:
-        matrix, risks = sm.add_constant(scaled), peer.predict_proba(scaled)[:, 1]
-        information = matrix.T * (risks * (1 - risks)) @ matrix + np.diag(np.arange(601) > 0)
-        errors = np.sqrt(np.diag(np.linalg.inv(information)))[1:] / x.std(axis=0)
-        np.testing.assert_allclose(own.coefficients_["std_error"][1:], errors, rtol=1e-4)
+    assert own.coefficients_["std_error"].isna().all()
 
 
 def test_firths_solver_needs_few_steps_with_nearly_as_many_terms_as_rows(monkeypatch):

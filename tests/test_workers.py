@@ -114,8 +114,13 @@ def test_sigterm_ends_fold_threads_and_keeps_the_earlier_result(project, start):
 def test_a_dead_local_worker_costs_only_unfinished_runs(half_endless, start):
     parent = start_reporting(start, BATCH)
     wait_until(Path("results/a_quick").exists)
-    children = psutil.Process(parent.pid).children()
-    max(children, key=lambda child: child.memory_info().rss).kill()
+
+    def busy_children():  # Not the one that only tracks resources.
+        children = psutil.Process(parent.pid).children()
+        return [child for child in children if child.cpu_times().user > 1]
+
+    wait_until(busy_children)
+    busy_children()[0].kill()
     status, message = ending(parent)
     assert status == 1
     assert "b_endless: a worker died" in message

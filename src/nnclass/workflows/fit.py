@@ -50,10 +50,10 @@ def fit(
     `decision`, its model is kept. A config with `vary` gives each variant's Result by name, and
     fits only those that have changed.
     """
-    workers = Workers.local(jobs)
     opened = open_config(config, overrides, name, has_frame=data is not None)
     named = name is not None or (data is None and not isinstance(config, Mapping))
     with muted_warnings():
+        workers = Workers.local(jobs)
         progress = Progress.start(on_progress)
         return _fit(opened, config_files(config), named, data, Path(out), plots, workers, progress)
 

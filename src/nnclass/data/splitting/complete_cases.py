@@ -63,7 +63,7 @@ def _marking_blanks(column: ColumnEncoder) -> ColumnEncoder:
     if isinstance(column, CategoryEncoder) and not column.missing_rows:
         return replace(column, is_imputed=True)
     if isinstance(column, DateEncoder):
-        return replace(column, missing_rows=1)
+        return replace(column, is_imputed=True)
     return column
 
 

@@ -40,7 +40,9 @@ class Scored:
         log_p = predictions.log_probabilities.clip(_LEAST_LOG)
         finite = replace(predictions, log_probabilities=log_p)
         return cls(
-            predictions.classes, scores.full_scores(finite, assigned, rule, log_p, None), rule
+            predictions.classes,
+            scores.full_scores(finite, assigned, rule, log_p, finite.sampling),
+            rule,
         )
 
     def costs_for(self, classes: list[str]) -> np.ndarray:
