@@ -9,7 +9,8 @@ from nnclass.data.sample import EncodedSample
 from nnclass.data.splitting.ids import id_order
 from nnclass.parallel import Workers
 
-IMPUTATIONS = 20
+_MOST_IMPUTATIONS, _FEWEST_IMPUTATIONS = 20, 5
+_IMPUTED_ROWS = 200_000  # Over all imputations. A long table's errors need fewer to be small.
 _CYCLES, _DONORS, _MOST_DONORS = 5, 5, 20_000
 
 
@@ -24,7 +25,8 @@ def draw_blanks(
     design = sample.design
     if not design.blanks:
         return {}
-    chains, table = random.spawn(IMPUTATIONS), _ImputedTable(sample, by_class)
+    count = np.clip(_IMPUTED_ROWS // len(sample), _FEWEST_IMPUTATIONS, _MOST_IMPUTATIONS)
+    chains, table = random.spawn(count), _ImputedTable(sample, by_class)
     donors = list(workers.map(table.draw, chains))
     return {
         at: Draws(blank, design.arrays[at][np.array([each[at] for each in donors])])
