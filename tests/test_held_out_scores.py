@@ -117,3 +117,9 @@ def test_ids_that_a_test_table_shares_are_named(project):
     table[1::3].to_csv("later.csv", index=False)
     project.fit(table[::3], dataset={"id": "pid"}, split={"test_path": "later.csv"})
     assert "warning: The training table also has the id of 80 test rows" in project.last.stderr
+
+
+def test_a_site_that_holds_most_rows_still_leaves_a_verdict(project):
+    table = patients(400).assign(clinic=[0] * 310 + [1, 2, 3] * 30)
+    gap = project.fit(table, split={"leave_out": "clinic"}).metrics["test"]["against_baseline"]
+    assert gap["low"] < gap["estimate"] < gap["high"]

@@ -82,7 +82,8 @@ def bias_and_degrees(parts: list[UnitShares]) -> tuple[np.ndarray, np.ndarray]:
     seen = sum(part.seen.sum(axis=0) for part in parts)
     scaled = sum(part.seen.sum(axis=0) / max(1 - 1 / len(part.seen), 0.5) for part in parts)
     spread = sum((part.true * part.seen * part.noise).sum(axis=0) for part in parts)
-    return scaled / np.maximum(true, 1e-300), seen**2 / np.maximum(spread, 1e-300)
+    degrees = np.maximum(seen**2 / np.maximum(spread, 1e-300), 1)  # No sum of squares has fewer.
+    return scaled / np.maximum(true, 1e-300), degrees
 
 
 def unit_shares(
