@@ -4,7 +4,7 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 
 _SOURCE_SUFFIXES = (".py", ".html", ".csv")  # Code, page templates and built-in data.
 
