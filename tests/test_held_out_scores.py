@@ -1,5 +1,8 @@
 """Scores that several models' held-out rows share, and scores corrected for optimism."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,3 +126,43 @@ def test_a_site_that_holds_most_rows_still_leaves_a_verdict(project):
     table = patients(400).assign(clinic=[0] * 310 + [1, 2, 3] * 30)
     gap = project.fit(table, split={"leave_out": "clinic"}).metrics["test"]["against_baseline"]
     assert gap["low"] < gap["estimate"] < gap["high"]
+
+
+def test_a_site_with_no_events_shows_how_far_off_its_risks_are(project):
+    table = SITES.assign(y=SITES["y"].mask(SITES["site"] == SITES["site"][0], 0))
+    result = project.fit(table, dataset={"target": "y"}, split={"leave_out": "site"})
+    site = result.table("sites").set_index("site").loc[str(SITES["site"][0])]
+    assert site["observed_expected_high"] < 0.5 and "half a row" in site["reason"]
+
+
+def test_a_few_mixed_folds_do_not_speak_for_all_the_rows(project):
+    table = noise_table(120, 0).sort_values("y").assign(fold=(np.arange(120) + 2) // 4)
+    dataset = {"target": "y", "predictors": ["x0"]}
+    result = project.fit(table, dataset=dataset, split={"fold_column": "fold"})
+    assert table.groupby("fold")["y"].nunique().max() == 2
+    assert result.metrics["test"]["per_class"]["yes"]["auc"] is None
+
+
+def test_new_rows_are_ranked_within_sites_as_in_development(project):
+    result = project.fit(SITES, dataset={"target": "y"}, split={"leave_out": "site"})
+    evaluated = nnclass.evaluate(result, SITES, recalibrate="intercept", plots=False)
+    areas = evaluated.table("changes").set_index("score").loc["auc", ["then", "now", "updated"]]
+    np.testing.assert_allclose(areas.astype(float), 0.607, atol=0.02)
+    siteless = nnclass.evaluate(result, SITES.drop(columns="site"), name="other", plots=False)
+    assert any("within sites" in text for text in siteless.run["notices"])
+
+
+def test_an_auc_that_0_2_0_took_across_folds_is_not_set_beside_one_within_them(project):
+    stored = shutil.copytree(ROOT / "tests/format1", "stored") + "/logistic"
+    result = nnclass.fit(f"{stored}/config.yaml", plots=False)
+    event = result.classes[1]
+    gaps = nnclass.compare([stored, result]).entries[1].score_changes
+    area = next(each["before"] for each in gaps if (each["score"], each["label"]) == ("auc", event))
+    across = nnclass.load(stored).metrics["test"]["per_class"][event]["auc"]
+    assert area != pytest.approx(across, abs=0.001)
+    changes = nnclass.evaluate(stored, "stored/table.csv", plots=False).table("changes")
+    assert changes.set_index(["score", "class"])["then"]["auc", event] == pytest.approx(area)
+    for name in "predictions.npz", "predictions.csv":
+        Path(stored, name).unlink()
+    failed = project.run("compare", stored, result.folder, "--max-increase", "auc=1", status=1)
+    assert "across folds" in failed.output

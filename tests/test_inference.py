@@ -62,7 +62,7 @@ def test_a_trait_of_sites_is_judged_by_the_number_of_sites(project):
     by_site = coefficients(project.fit(table, split={"leave_out": "site"}))
     plain = coefficients(project.fit(table.drop(columns="site"), split=ALL_ROWS))
     assert plain["p_value"]["teaching"] < 1e-10 and by_site["p_value"]["teaching"] > 0.1
-    assert by_site["std_error"]["x"] == pytest.approx(plain["std_error"]["x"], rel=0.1)
+    assert 1 < by_site["std_error"]["x"] / plain["std_error"]["x"] < 1.5
 
 
 @pytest.mark.parametrize("columns", [5, 60])
@@ -139,7 +139,7 @@ def test_blanks_that_cannot_be_imputed_get_no_interval(project):
     table = table.assign(outcome=random.random(3000) < 0.5, x0=table["x0"].mask(table["x1"] > 1))
     estimator = nnclass.NNClassifier("logistic").fit(table.iloc[:, :-1], table["outcome"])
     assert estimator.coefficients_["p_value"].isna().all()
-    assert "could not be imputed" in estimator.coefficients_["note"][0]
+    assert "could not be made" in estimator.coefficients_["note"][0]
 
 
 def test_imputation_keeps_a_stated_interaction():
@@ -194,3 +194,47 @@ def test_weights_of_any_size_give_one_fit(project, scale):
 def test_weights_too_far_apart_are_refused(project):
     table = patients().assign(w=[1e308, *[1] * 239])
     assert "times smaller than the largest" in project.refusal(table, dataset={"weight": "w"})
+
+
+def test_a_groups_blank_trait_is_one_unknown_and_not_one_for_each_row(project):
+    """Drawn row by row, it looks measured in 600 rows, and its error is far too small."""
+    random, group = np.random.default_rng(0), np.arange(600) // 15
+    trait = np.where(np.arange(40) % 5 < 2, np.nan, random.normal(size=40))[group]
+    is_event = random.random(600) < expit(1.5 * random.normal(size=40)[group])
+    table = pd.DataFrame({"group": group, "trait": trait, "outcome": is_event})
+    errors = [
+        coefficients(project.fit(table, dataset=dataset, split=ALL_ROWS | {"group": "group"}))
+        for dataset in ({}, {"impute": "complete"})
+    ]
+    assert errors[0]["std_error"]["trait"] > 0.8 * errors[1]["std_error"]["trait"]
+
+
+def test_imputation_does_not_tell_apart_one_measure_in_two_units(project):
+    random = np.random.default_rng(0)
+    cm = random.normal(170, 10, 400)
+    is_event = random.random(400) < expit((cm - 170) / 10)
+    table = pd.DataFrame({"cm": cm, "inches": cm / 2.54, "outcome": is_event})
+    found = coefficients(project.fit(table.assign(inches=table["inches"].mask(table.index < 80))))
+    assert "inches" not in found.index and found["p_value"]["cm"] < 1e-6
+    assert "inches" in project.last.stderr
+
+
+def test_imputation_keeps_a_stated_curve():
+    random = np.random.default_rng(0)
+    x = random.normal(size=3000)
+    is_event = random.random(3000) < expit(x**2 - 1)
+    model = {"kind": "logistic", "splines": {"x": [-1.5, 0, 1.5]}}
+    bends = [
+        nnclass.NNClassifier(model).fit(pd.DataFrame({"x": each}), is_event).coefficients_
+        for each in (x, np.where(random.random(3000) < 0.4, np.nan, x))
+    ]
+    assert bends[1]["estimate"].iloc[-1] == pytest.approx(bends[0]["estimate"].iloc[-1], rel=0.15)
+
+
+def test_an_interaction_with_a_blanks_indicator_predicts_but_has_no_test(project):
+    table = patients().drop(columns="site")
+    table["dose"] = table["dose"].mask(table.index % 4 == 0)
+    model = LOGISTIC | {"interactions": [["dose=(missing)", "age"]]}
+    result = project.fit(table, model=model)
+    assert coefficients(result)["p_value"].isna().all()
+    assert result.table("equation")["term"].iloc[-1].startswith("dose=(missing)")

@@ -19,6 +19,7 @@ _CURVE_ROWS = 50_000
 _TOLERABLE_BIAS = 0.4
 # glm's error assumes that the risks are right. It is kept until the residuals exceed it by this.
 _TOLERABLE_EXCESS = 1.1
+_GROUPS_IN_A_FOLD = 4
 
 NO_SLOPE = "the predictions are constant, or separate this class perfectly"
 SMALL_FOLDS = "the folds are too small to estimate a slope within them"
@@ -193,7 +194,9 @@ def _error_of_slope(slopes: Slopes, sampling: Sampling) -> StandardError:
     influences = slopes.influences[:, 0]
     sums = influences if sampling.units is None else np.bincount(sampling.units, influences)
     count = len(shares.true)
-    if count < 2 or not bias > 0:
+    # A fold's intercept would take up much of the differences between a few groups.
+    intercepts = len(np.unique(folds))
+    if count < 2 or not bias > 0 or (intercepts > 1 and count < _GROUPS_IN_A_FOLD * intercepts):
         return UNKNOWN_ERROR
     variance = sampling.inflation * np.square(sums).sum() * count / (count - 1) / bias
     return StandardError(math.sqrt(variance), degrees)

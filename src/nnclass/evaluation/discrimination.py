@@ -51,7 +51,7 @@ class Auc:
 
 
 def auc(scores: np.ndarray, positive: np.ndarray, sampling: Sampling) -> Auc | None:
-    """The mean of the folds' areas. None unless a fold has rows both in and out of the class."""
+    """The mean of the folds' areas. None if most rows of both sides are in folds of one side."""
     placements, shares = np.zeros(len(scores)), np.zeros(len(scores))
     weights = np.ones(len(scores)) if sampling.weights is None else sampling.weights
     for rows, fold_share in _folds(positive, sampling):
@@ -62,7 +62,8 @@ def auc(scores: np.ndarray, positive: np.ndarray, sampling: Sampling) -> Auc | N
         placements[rows] = np.where(is_event, beaten[ranks], beaten_by[ranks])
         sides = np.where(is_event, positives.sum(), negatives.sum())
         shares[rows] = fold_share * weights[rows] / sides
-    if not shares.any():
+    are_few = [2 * np.count_nonzero(shares[side]) < side.sum() for side in (positive, ~positive)]
+    if all(are_few) or not shares.any():
         return None
     area = float(np.average(placements[positive], weights=shares[positive]))
     return Auc(area, shares, (placements - area) * shares)

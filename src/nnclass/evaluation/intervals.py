@@ -95,14 +95,14 @@ def error_of_mean(values: np.ndarray, sampling: Sampling) -> StandardError:
     return error_of_sum((values - mean(values, weights)) * shares, sampling)
 
 
-def loss_interval(losses: np.ndarray, sampling: Sampling) -> Interval:
+def loss_interval(losses: np.ndarray, sampling: Sampling, worst: float = math.inf) -> Interval:
     """For a mean of losses. They are skewed to the right, so it is made on the log scale."""
     loss = mean(losses, sampling.weights)
     half = error_of_mean(losses, sampling).half_width()
     if math.isnan(half) or loss <= 0:
         return None
     factor = math.exp(min(half / loss, 100))
-    return [loss / factor, loss * factor]
+    return [loss / factor, float(min(loss * factor, worst))]
 
 
 def proportion_interval(hits: np.ndarray, sampling: Sampling) -> Interval:

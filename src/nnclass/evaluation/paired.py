@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from nnclass.data.weights import Weights, mean
 from nnclass.evaluation.intervals import Sampling, StandardError, error_of_mean
@@ -75,7 +76,8 @@ def between(
     if folds < 2:
         return None
     for field, name in _UNEQUAL_FOLDS.items():
-        if getattr(rows, field) is not None:
+        # A recalibration's folds are random, whatever sites its rows have.
+        if getattr(rows, field) is not None and (field != "sites" or _follow(codes, rows.sites)):
             # Nadeau and Bengio's factor, on an error that allows for folds of unequal size.
             method = f"paired over {name}, Nadeau-Bengio corrected"
             factor = 1 + folds / (folds - 1)
@@ -83,6 +85,11 @@ def between(
     sizes = np.bincount(codes, weights)
     means = np.bincount(codes, differences if weights is None else differences * weights) / sizes
     return over_folds(means, sizes, folds, comparisons)
+
+
+def _follow(folds: np.ndarray, sites: pa.DictionaryArray) -> bool:
+    codes = sites.indices.to_numpy()
+    return len(np.unique(folds * (codes.max() + 1) + codes)) == len(np.unique(codes))
 
 
 def _around(

@@ -80,7 +80,10 @@ class Predictions:
 
     @cached_property
     def sampling(self) -> Sampling:
-        return Sampling(self.units, self.weights, self.fold_codes, 1 + self.noise_share)
+        """New rows are ranked within sites too, so that their scores match those of development."""
+        sites = self.rows.sites
+        parts = self.fold_codes if sites is None else sites.indices.to_numpy()
+        return Sampling(self.units, self.weights, parts, 1 + self.noise_share)
 
     def beside(self, final: Predictions) -> Predictions:
         """Out-of-fold predictions with their `noise_share`, given the model of all rows' own.

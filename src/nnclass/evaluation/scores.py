@@ -31,8 +31,8 @@ type _Score = tuple[float, Interval] | str  # Or why it is undefined.
 _OF_RISKS = "auc", "calibration_intercept", "calibration_slope", "calibration_line_intercept"
 _PERFECT_RANKING = "no pair of rows is out of order, so they cannot show how often one would be"
 _NO_MIXED_FOLD = (
-    "no fold holds rows both in and out of this class, and two folds' risks cannot be ranked "
-    "together; use fewer, larger folds"
+    "too few folds or sites hold rows both in and out of this class, and two folds' risks cannot "
+    "be ranked together; use fewer, larger folds"
 )
 
 
@@ -63,12 +63,15 @@ def full_scores(
 ) -> FullScores:
     """With intervals and scores per class, which mean something only on rows not trained on."""
     actual = predictions.actual
+    worst_brier = 1 if len(predictions.classes) == 2 else 2
     return {
         **basic_scores(predictions, assigned, rule, baseline),
         "cross_entropy_interval": loss_interval(predictions.losses, sampling),
         "misclassification_interval": proportion_interval(assigned != actual, sampling),
-        "brier_interval": loss_interval(squared_errors(predictions), sampling),
-        "expected_cost_interval": loss_interval(rule.costs[actual, assigned], sampling),
+        "brier_interval": loss_interval(squared_errors(predictions), sampling, worst_brier),
+        "expected_cost_interval": loss_interval(
+            rule.costs[actual, assigned], sampling, rule.costs.max()
+        ),
         "per_class": {
             name: _class_scores(predictions, assigned, label, sampling)
             for label, name in enumerate(predictions.classes)

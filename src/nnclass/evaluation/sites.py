@@ -47,7 +47,10 @@ def site_records(test: Predictions) -> Records:
             if len(usable) > 1:
                 joint = pool(*np.array([(value, error.value) for value, error in usable]).T)
                 ends[key] = [joint.estimate, *joint.interval, *(joint.new_site or [])]
-        pooled.append(_record(POOLED, test, label, ends, "fewer than two sites have this score"))
+        record = _record(POOLED, test, label, ends, "fewer than two sites have this score")
+        if not record["reason"] and any(len(scores) < len(SCORES) for scores in found.values()):
+            record["reason"] = "each score is of the sites that have it"
+        pooled.append(record)
     return records + pooled
 
 
@@ -55,27 +58,36 @@ def _scores(site: Predictions, label: int) -> OnScale:
     positive = site.actual == label
     found: OnScale = {}
     logits, sampling = site.logits(label), Sampling(site.units, site.weights)
-    ranking = auc(logits, positive, sampling)
-    if ranking is None:
-        return found
-    if 0 < (area := ranking.area) < 1:
-        error = ranking.error(positive, sampling)
-        found["auc"] = logit(area), error._replace(value=error.value / (area * (1 - area)))
-    line = calibration_line(logits, positive, sampling)
-    if not isinstance(line, str):
-        found["calibration_slope"] = line[1].estimate, line[1].error
-    observed = mean(positive, site.weights)
-    expected = mean(site.probabilities[:, label], site.weights)
-    error = error_of_mean(positive.astype(float), sampling)
-    ratio = math.log(observed / max(expected, 1e-300))
-    found["observed_expected"] = ratio, error._replace(value=error.value / observed)
+    found["observed_expected"] = _observed_expected(site, label, sampling)
+    if ranking := auc(logits, positive, sampling):
+        if 0 < (area := ranking.area) < 1:
+            error = ranking.error(positive, sampling)
+            found["auc"] = logit(area), error._replace(value=error.value / (area * (1 - area)))
+        line = calibration_line(logits, positive, sampling)
+        if not isinstance(line, str):
+            found["calibration_slope"] = line[1].estimate, line[1].error
     return {key: pair for key, pair in found.items() if pair[1].half_width() > 0}
+
+
+def _observed_expected(
+    site: Predictions, label: int, sampling: Sampling
+) -> tuple[float, StandardError]:
+    """Its logarithm. A site of one class may be the worst of all, so it is not left out."""
+    positive = site.actual == label
+    observed = mean(positive, site.weights)
+    error = error_of_mean(positive.astype(float), sampling)
+    if positive.all() or not positive.any():
+        observed = (positive.sum() + 0.5) / (len(site) + 1)
+        error = StandardError(math.sqrt(observed * (1 - observed) / len(site)), math.inf)
+    expected = max(mean(site.probabilities[:, label], site.weights), 1e-300)
+    return math.log(observed / expected), error._replace(value=error.value / observed)
 
 
 def _why_undefined(site: Predictions, label: int) -> str:
     events = int((site.actual == label).sum())
     if events in (0, len(site)):
-        return "every row is an event" if events else "no events"
+        kind = "every row is an event" if events else "no events"
+        return f"{kind}, so observed / expected adds half a row to each class"
     return "too few events or groups, or the predictions separate them perfectly"
 
 

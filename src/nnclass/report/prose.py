@@ -99,11 +99,7 @@ def _how_well(result: Result) -> str:
     risks = risks if faults or test["rows"] < 1000 else "not clearly off"
     if not faults and own["calibration_slope_interval"] is None:
         risks = "not fully checked, as the calibration slope has no interval"
-    where = (
-        " at one site"
-        if ranked_within(result.metrics) and result.has(records_file("sites"))
-        else ""
-    )
+    where = " at one site" if result.metrics.get("ranked_within") == "site" else ""
     return (
         f"Of one row from each class{where}, it gives the {quoted(classes[1])} row the higher risk "
         f"{with_interval(own, 'auc', '.0%')} of the time; 50% is chance. Its risks are {risks}. "
@@ -215,7 +211,7 @@ def _on_model(result: Result) -> list[str]:
         if "odds_ratios_by" in (fits := result.table("fit")):
             ways = " and by ".join(fits["odds_ratios_by"].dropna().unique())
             parts.append(
-                "Odds ratios and tests came from a second fit, in which missing predictors were "
+                "Odds ratios with intervals came from a second fit, where missing predictors were "
                 "multiply imputed by chained equations with predictive mean matching, assuming "
                 f"that they were missing at random. That fit was by {ways}."
             )

@@ -48,8 +48,8 @@ _HOW_TO_READ: dict[str, str] = {
     "effect, of a curve, or of an interaction.",
     "contrasts": "The odds at the second value over those at the first. Numbers go from their "
     "lower quartile to their upper one.",
-    "coefficients": "On the log-odds scale, against the first class. Those of a spline or an "
-    "interaction cannot be read one by one.",
+    "coefficients": "On the log-odds scale, against the first class, or in a chain the later "
+    "classes. Those of a spline or an interaction cannot be read one by one.",
     "fit": "This is the fit that predicts. Of fits to the same rows, a lower AIC or BIC is better. "
     "Under a ridge penalty, they count effective parameters.",
     "members": "A member with more weight has more say.",
@@ -106,9 +106,12 @@ def run_page(result: Result, above: Mapping[str, str] | None = None) -> bytes:
 
 def _with_sources(result: Result) -> list[FigureEntry[DrawnRun]]:
     """The figures, where those of odds ratios say if they are not the equation's."""
-    if not result.has(records_file("equation")):
+    if not result.has(records_file("fit")) or "odds_ratios_by" not in result.table("fit"):
         return FIGURES
-    source = "They are from multiple imputation of the blanks, not from the equation that predicts."
+    which = (
+        "They" if result.table("fit")["odds_ratios_by"].notna().all() else "Those with intervals"
+    )
+    source = f"{which} are from multiple imputation, not from the equation that predicts."
     return [
         replace(figure, caption=f"{figure.caption} {source}")
         if figure.name in ("odds_ratios", "curves")

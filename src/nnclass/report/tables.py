@@ -6,8 +6,6 @@ from nnclass.evaluation.score_types import TOO_FEW_UNITS
 from nnclass.report.text import TextTable, number, with_interval
 from nnclass.results.format import Metrics, ModelSummary
 
-_FIRST_FORMAT_WITHIN_FOLDS = 3
-
 
 def held_out_name(metrics: Metrics) -> str:
     return "Out-of-fold" if metrics.get("folds") else "Test"
@@ -15,10 +13,8 @@ def held_out_name(metrics: Metrics) -> str:
 
 def ranked_within(metrics: Metrics) -> str:
     """What the AUC and the slope are of, where several models scored the rows."""
-    if not metrics.get("folds") or metrics["format"] < _FIRST_FORMAT_WITHIN_FOLDS:
-        return ""
-    part = "site" if metrics.get("scheme", "").startswith("leaving out") else "fold"
-    return f"AUC and calibration slope are measured within each {part}."
+    part = metrics.get("ranked_within")
+    return f"AUC and calibration slope are measured within each {part}." if part else ""
 
 
 def describe_data(metrics: Metrics) -> str:

@@ -114,6 +114,7 @@ class Metrics(Facts):
     test: HeldOutScores
     test_rows_hash: str
     predictions_hash: NotRequired[str]  # From format 2.
+    ranked_within: NotRequired[str]  # "fold" or "site", for AUC and slope. From format 3.
     weights_hash: NotRequired[str | None]
     folds: NotRequired[list[FoldScores]]
     folds_hash: NotRequired[str | None]

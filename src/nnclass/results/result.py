@@ -131,6 +131,11 @@ class Result:
     def config(self) -> dict[str, Any]:
         return self._parse(names.CONFIG, lambda text: dict(yaml.safe_load(text)), yaml.YAMLError)
 
+    @property
+    def ranks_across_folds(self) -> bool:
+        """Before format 3, the stored AUC and slope set one fold's risks beside another's."""
+        return "folds" in self.metrics and self.metrics["format"] < 3
+
     @cached_property
     def rule(self) -> Rule:
         return self._decision(Rule.from_json)

@@ -242,6 +242,8 @@ def _score(
     files |= scoring.score(files, fit, decision and decision_from(decision, "decision"), "decision")
     latest = json.loads(files[names.METRICS])["test"]
     changes = {"then": stored.metrics["test"], "now": latest}
+    if stored.ranks_across_folds:
+        changes["then"] = _as_it_is(stored, stored.test.beside(stored.train))
     if subject.recalibration:
         changes |= {"now": _as_it_is(stored, now), "updated": latest}
     records["changes"] = change_records(changes, classes)
@@ -296,6 +298,12 @@ def _read(stored: Result, request: _Request) -> _NewRows:
                 f"{field.replace('_', ' ')}. --{option} can name another."
             )
             notices.append(Notice.of(Kind.READ_AS if field == "subgroups" else Kind.DRIFT, text))
+    if "sites" in sought and "sites" not in present:
+        text = (
+            f"There is no column {quoted(sought['sites'])}, so the AUC and calibration slope are "
+            "over all these rows. In development they were within sites."
+        )
+        notices.append(Notice.of(Kind.READ_AS, text))
     return _NewRows(sample, sought, table.notices + notices)
 
 

@@ -35,9 +35,7 @@ def recalibrated(
     updated = recalibrate(model, now.log_probabilities, rows, with_slope)
     sets = {
         "train": replace(now, log_probabilities=updated.updated(now.log_probabilities)),
-        "test": Predictions(
-            classes, log_p, replace(rows, sites=None, fold=fold, repeat=np.ones_like(fold))
-        ),
+        "test": Predictions(classes, log_p, replace(rows, fold=fold, repeat=np.ones_like(fold))),
     }
     return (
         updated,

@@ -126,11 +126,12 @@ def _fit(
             progress.part(refit_share),
         )
         records |= more
+    has_other_odds_ratios = any("odds_ratios_by" in fit for fit in records.get("fit", []))
     training_counts = np.array([score.training_counts for score in validation.scores])
     files = {
         **{names.records_file(kind): csv_files.from_records(own) for kind, own in records.items()},
         **model_files.from_pipeline(final.pipeline),
-        **equation_file(final.pipeline, has_other_odds_ratios="equation" in records),
+        **equation_file(final.pipeline, has_other_odds_ratios),
         names.PREDICTIONS_NPZ: prediction_files.to_npz(sets, training_counts),
         names.TRAINING_ROWS: _training_rows(data, final).to_npz(),
     }

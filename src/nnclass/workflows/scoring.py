@@ -43,6 +43,8 @@ def score(files: Files, fit: FitRecord, spec: DecisionSpec | None, where: str) -
         "test_rows_hash": test.fingerprint(),
         "predictions_hash": content_hash(names.PREDICTIONS_NPZ, stored),
     }
+    if test.sampling.folds is not None:
+        metrics["ranked_within"] = "fold" if test.rows.sites is None else "site"
     if test.weights is not None:
         metrics["weights_hash"] = test.weights_fingerprint()
     if test.fold_codes is not None:

@@ -55,8 +55,10 @@ class Learner:
         return all(part.kind == "logistic" for part in self._parts)
 
     @property
-    def _has_interactions(self) -> bool:
-        return any(part.kind == "logistic" and part.interactions for part in self._parts)
+    def _imputes_by_class(self) -> bool:
+        return any(
+            part.kind == "logistic" and (part.interactions or part.splines) for part in self._parts
+        )
 
     @property
     def _parts(self) -> list[ModelSpec]:
@@ -95,7 +97,7 @@ class Learner:
         unusual = UnusualCells() if fold else UnusualCells.of_new_rows()
         if self.roles.imputes:
             random = None if sizes_only else np.random.default_rng([recipe.seed, fold])
-            encoded = encoder.learn_imputer(encoded, random, workers, self._has_interactions)
+            encoded = encoder.learn_imputer(encoded, random, workers, self._imputes_by_class)
         encoded_test = None if test is None else encoder.encode(test, unusual)
         ordered = encoded
         if self.layout.id:  # So that sorting the file changes no minibatch and no inner fold.
@@ -147,4 +149,4 @@ class Learner:
         roles = replace(self.roles, imputes=True)
         encoder, encoded = TableEncoder.learn(sample, roles, workers=workers)
         random = np.random.default_rng([self.recipe.seed, 0])
-        return encoder.learn_imputer(encoded, random, workers, self._has_interactions)
+        return encoder.learn_imputer(encoded, random, workers, self._imputes_by_class)

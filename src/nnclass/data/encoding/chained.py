@@ -1,6 +1,10 @@
 """Multiple imputation of training rows, by chained equations with predictive mean matching."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
+import pyarrow as pa
 from scipy.linalg import lapack
 lazy from scipy.spatial import KDTree
 
@@ -12,6 +16,16 @@ from nnclass.parallel import Workers
 _MOST_IMPUTATIONS, _FEWEST_IMPUTATIONS = 20, 5
 _IMPUTED_ROWS = 200_000  # Over all imputations. A long table's errors need fewer to be small.
 _CYCLES, _DONORS, _MOST_DONORS = 5, 5, 20_000
+_FEWEST_DONORS = 10
+
+
+class _Incomplete(NamedTuple):
+    """One variable with blanks."""
+
+    columns: slice
+    blank: np.ndarray
+    known: np.ndarray
+    units: np.ndarray | None  # Each row's site or group, if the variable is a trait of those.
 
 
 def draw_blanks(
@@ -19,8 +33,8 @@ def draw_blanks(
 ) -> dict[int, Draws]:
     """Each draw is a value that another row has. The outcome and any weights help to choose it.
 
-    `by_class`, each class has slopes of its own. An interaction of two predictors shows in just
-    that way, and shared slopes would weaken it.
+    `by_class`, each class has slopes and donors of its own. An interaction shows as other slopes
+    in one class and a curve as another spread, so sharing those would weaken them.
     """
     design = sample.design
     if not design.blanks:
@@ -40,65 +54,126 @@ class _ImputedTable:
     def __init__(self, sample: EncodedSample, by_class: bool) -> None:
         design = sample.design
         self._order = order = id_order(sample.rows.ids, sample.labels)
-        self._labels = sample.labels[order] if by_class else None
+        rows = sample.rows.take(order)
+        self._labels = rows.labels if by_class else None
+        self._weights = rows.weights
+        self._groups = _codes(rows.groups)
         parts = [
             _standardised(values[order]) if variable.levels is None else _indicators(values[order])
             for variable, values in zip(design.variables, design.arrays, strict=True)
         ]
-        parts += [_indicators(sample.labels[order]), np.ones((len(order), 1))]
-        parts += [] if sample.weights is None else [_standardised(sample.weights[order])]
+        parts += [_indicators(rows.labels), np.ones((len(order), 1))]
+        parts += [] if rows.weights is None else [_standardised(rows.weights)]
         ends = np.cumsum([0, *(part.shape[1] for part in parts)])
         self._matrix = np.hstack(parts)
-        self._incomplete = {
-            at: (
-                slice(*ends[at : at + 2]),
-                np.flatnonzero(blank[order]),
-                np.flatnonzero(~blank[order]),
-            )
-            for at, blank in sorted(design.blanks.items())
-        }
+        self._incomplete = {}
+        for at, is_blank in sorted(design.blanks.items()):
+            blank, known = np.flatnonzero(is_blank[order]), np.flatnonzero(~is_blank[order])
+            values = design.arrays[at][order]
+            layers = _codes(rows.sites), self._groups
+            units = next((each for each in layers if _is_trait_of(each, values, known)), None)
+            self._incomplete[at] = _Incomplete(slice(*ends[at : at + 2]), blank, known, units)
 
     def draw(self, random: np.random.Generator, _: Workers) -> dict[int, np.ndarray]:
         """For each variable, the sample's row that gives each blank its value."""
         matrix, donors = self._matrix.copy(), {}
         for _cycle in range(_CYCLES if len(self._incomplete) > 1 else 1):
-            for at, (columns, blank, known) in self._incomplete.items():
-                donors[at] = _match(matrix, columns, blank, known, self._labels, random)
+            for at, (columns, blank, known, units) in self._incomplete.items():
+                if units is None:
+                    offered = self._resampled(known, random)
+                    donors[at] = _match(matrix, columns, blank, offered, self._labels, random)
+                else:
+                    donors[at] = _match_units(matrix, columns, known, units, random)[units[blank]]
                 matrix[blank, columns] = matrix[donors[at], columns]
         return {
-            at: self._order[donors[at]][np.argsort(self._order[blank])]
-            for at, (_, blank, _) in self._incomplete.items()
+            at: self._order[donors[at]][np.argsort(self._order[variable.blank])]
+            for at, variable in self._incomplete.items()
         }
+
+    def _resampled(self, known: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """A bootstrap sample of donors, so that draws differ as much as the data leave open."""
+        count, chances = min(len(known), _MOST_DONORS), np.ones(len(known))
+        if self._weights is None and self._groups is None:
+            return known[random.integers(len(known), size=count)]
+        if self._weights is not None:
+            chances = self._weights[known]
+            count = min(count, math.ceil(chances.sum() ** 2 / np.square(chances).sum()))
+        if self._groups is not None:  # The Bayesian bootstrap, which leaves no group out for sure.
+            chances = chances * random.exponential(size=self._groups.max() + 1)[self._groups[known]]
+        return random.choice(known, count, p=chances / chances.sum())
+
+
+def _codes(names: pa.DictionaryArray | None) -> np.ndarray | None:
+    """From 0, in the order of the rows."""
+    return None if names is None else names.indices.dictionary_encode().indices.to_numpy()
+
+
+def _is_trait_of(units: np.ndarray | None, values: np.ndarray, known: np.ndarray) -> bool:
+    """Whether the known values are one for each unit, in enough rows that it is no chance."""
+    if units is None:
+        return False
+    _, firsts, places = np.unique(units[known], return_index=True, return_inverse=True)
+    is_constant = (values[known] == values[known][firsts][places]).all()
+    return bool(is_constant and len(known) - len(firsts) >= _FEWEST_DONORS)
+
+
+def _match_units(
+    matrix: np.ndarray,
+    columns: slice,
+    known: np.ndarray,
+    units: np.ndarray,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """For each unit, a row that has its value: its own, or that of a unit with similar means."""
+    source = np.full(units.max() + 1, -1)
+    source[units[known]] = known
+    means = np.array([np.bincount(units, column) for column in matrix.T]) / np.bincount(units)
+    means = means.T.copy()
+    means[:, columns] = matrix[source, columns]
+    lacking, having = np.flatnonzero(source < 0), np.flatnonzero(source >= 0)
+    if len(lacking):
+        offered = having[random.integers(len(having), size=min(len(having), _MOST_DONORS))]
+        source[lacking] = source[_match(means, columns, lacking, offered, None, random)]
+    return source
 
 
 def _match(
     matrix: np.ndarray,
     columns: slice,
     blank: np.ndarray,
-    known: np.ndarray,
+    donors: np.ndarray,
     labels: np.ndarray | None,
     random: np.random.Generator,
 ) -> np.ndarray:
     """For each blank row, one of the nearest donors by predicted value.
 
-    The donors are a bootstrap sample, so that draws differ as much as the data leave open.
+    With `labels`, a class that has enough donors gets its own, and slopes of its own.
     """
-    donors = known[random.integers(len(known), size=min(len(known), _MOST_DONORS))]
     rows, blank_rows = matrix.take(donors, axis=0), matrix.take(blank, axis=0)
     shared = _slopes(rows, columns, 1e-5 * len(rows), 0.0)
-    places = [rows @ shared, blank_rows @ shared]
-    if labels is not None:
-        for label in np.unique(labels[blank]):
-            is_donor, is_blank = labels[donors] == label, labels[blank] == label
+    chosen = donors[_draw_nearest(rows, blank_rows, shared, random)]
+    if labels is None:
+        return chosen
+    for label in np.unique(labels[blank]):
+        is_donor, is_blank = labels[donors] == label, labels[blank] == label
+        if is_donor.sum() >= _FEWEST_DONORS:
             # A small class keeps near the shared slopes, which count as a row for each term.
             slopes = _slopes(rows[is_donor], columns, len(shared), shared)
-            places[0][is_donor] = rows[is_donor] @ slopes
-            places[1][is_blank] = blank_rows[is_blank] @ slopes
-    if shared.shape[1] == 2:  # Two levels' indicators say one thing.
-        places = [each[:, 1:] for each in places]
+            places = _draw_nearest(rows[is_donor], blank_rows[is_blank], slopes, random)
+            chosen[is_blank] = donors[is_donor][places]
+    return chosen
+
+
+def _draw_nearest(
+    donors: np.ndarray, blank_rows: np.ndarray, slopes: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    if slopes.shape[1] == 2:  # Two levels' indicators say one thing.
+        slopes = slopes[:, 1:]
+    places = [each @ slopes for each in (donors, blank_rows)]
     offered, wanted = (each + 1e-6 * random.random(each.shape) for each in places)  # Against ties.
-    nearest = _nearest(offered, wanted, count := min(_DONORS, len(donors)))
-    return donors[nearest[np.arange(len(blank)), random.integers(count, size=len(blank))]]
+    count = min(_DONORS, len(donors))
+    nearest = _nearest(offered, wanted, count)
+    return nearest[np.arange(len(blank_rows)), random.integers(count, size=len(blank_rows))]
 
 
 def _slopes(

@@ -11,6 +11,8 @@ from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.newton import inverse
 from nnclass.models.logistic.small_samples import VarianceQuality, bias_and_degrees, unit_shares
 
+_ATTENUATION = 0.346
+
 # Terms (rows, terms), and the units between which their products with residuals are independent.
 type _Layer = tuple[np.ndarray, np.ndarray | None]
 
@@ -52,6 +54,8 @@ def covariance_of(
         expected = replace(likelihood, weights=squared).at(found.coefficients).information
         meat = _at_least(meat, expected)
     sandwich = bread @ meat @ bread
+    if rows.sites is not None:
+        sandwich += _from_attenuation(found.coefficients, residuals, variances, layers[-1][1])
     quality = _quality(likelihood, layers, variances, to_own_units)
     return Covariance(sandwich, sandwich, quality, _remark(rows))
 
@@ -89,6 +93,25 @@ def _layers(matrix: np.ndarray, rows: RowFields, variances: np.ndarray) -> list[
     sums = np.array([np.bincount(sites, term * variances) for term in matrix.T])
     site_means = (sums / np.maximum(np.bincount(sites, variances), 1e-300)).T[sites]
     return [(matrix - site_means, rows.group_codes), (site_means, sites)]
+
+
+def _from_attenuation(
+    coefficients: np.ndarray, residuals: np.ndarray, variances: np.ndarray, sites: np.ndarray | None
+) -> np.ndarray:
+    """The covariance that all coefficients share, as a few sites show their spread only roughly.
+
+    A variance t between sites' baselines divides coefficients by the root of 1 + 0.346 t (Zeger,
+    Liang and Albert, 1988), and g sites give t to within about 2 / sqrt(g) of itself.
+    """
+    assert sites is not None
+    errors = []
+    for own_residuals, own_variances in zip(residuals.T, variances, strict=True):
+        information = np.bincount(sites, own_variances) + 1e-300
+        excess = np.bincount(sites, own_residuals) ** 2 - np.bincount(sites, own_residuals**2)
+        spread = _ATTENUATION * max(0, (excess / information).sum() / information.sum())
+        errors.append(spread / (1 + spread) / np.sqrt(len(information)))
+    shifts = (coefficients * errors).T.ravel()
+    return np.outer(shifts, shifts)
 
 
 def _at_least(meat: np.ndarray, floor: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from nnclass import limits
 from nnclass.data.design import Design
 from nnclass.errors import NNClassError, listed
 from nnclass.models.fitted import FittedModel, PartSize, SizeGuideline
+from nnclass.models.logistic.aliasing import aliased_where_observed
 from nnclass.models.logistic.basis import Basis
 from nnclass.models.logistic.covariance import Covariance, covariance_of
 from nnclass.models.logistic.effects import Effects, joint_tests
@@ -37,9 +38,10 @@ _IMPUTED = (
     "equation.csv gives."
 )
 _TWO_FITS = "The odds ratios come from a second fit, with the blanks multiply imputed."
+_FILLED = "Blanks were filled with medians, as for predicting, which biases odds ratios too."
 _NOT_IMPUTED = (
-    "Filling blanks with medians biases odds ratios, so no test or interval would hold, and they "
-    "could not be imputed: {}"
+    "Filling blanks with medians biases odds ratios, so no test or interval would hold. A fit with "
+    "the blanks imputed could not be made: {}"
 )
 
 
@@ -71,17 +73,21 @@ def fit_logistic(spec: LogisticSpec, request: FitRequest) -> FittedModel:
         return fit
 
     inference, statistics = _pooled(solutions)
-    if request.imputed is not None and not solutions[0].is_ridge:
+    if request.imputed is not None:
+        names = [column.name for column in terms.columns]
+        fit.records["equation"] = estimate_records(inference, names, request.classes[1:])
+    if request.imputed is not None and solutions[0].is_ridge:
+        inference = replace(inference, note=f"{inference.note} {_FILLED}")
+    elif request.imputed is not None:
         try:
-            request = replace(request, train=request.imputed())
-            imputed_terms, imputations = _solve_each_imputation(spec, request)
+            imputed = replace(request, train=request.imputed())
+            imputed_terms, imputations = _solve_each_imputation(spec, imputed)
         except NNClassError as error:
             reason = _NOT_IMPUTED.format(error.problem)
             inference = Inference.withheld(inference.coefficients, inference.is_kept, reason)
             fit.notices.append(Notice.of(Kind.WITHHELD, reason))
         else:
-            names = [column.name for column in terms.columns]
-            fit.records["equation"] = estimate_records(inference, names, request.classes[1:])
+            request = imputed
             terms = imputed_terms
             inference, imputed_statistics = _pooled(imputations)
             inference = replace(inference, note=f"{_IMPUTED} {inference.note}".strip())
@@ -103,6 +109,8 @@ def _solve_each_imputation(
     size = len(terms.columns) * (len(request.classes) - 1)
     remedy = "`drop` some columns, or use a network."
     limits.enforce(size, limits.LOGISTIC_PARAMETERS, "logistic parameters", remedy)
+    if design.draws:
+        terms.aliased = aliased_where_observed(terms, design)
     return terms, [_solve(spec, terms, each, request) for each in design.completions()]
 
 
@@ -161,9 +169,10 @@ def _solve(
     workers = request.workers if rows * len(names) >= _CELLS_FOR_THREADS else ALONE
 
     def standardised(own: Design, about: np.ndarray | None = None) -> Basis:
-        return Basis.standardised(
-            model_matrix(own, terms.knots, terms.products, workers), weights, workers, about
-        )
+        matrix = model_matrix(own, terms.knots, terms.products, workers)
+        if not spec.l2:
+            matrix[:, terms.aliased] = 0  # A constant term is left out.
+        return Basis.standardised(matrix, weights, workers, about)
 
     basis, precision, notices = standardised(design), spec.l2 * rows, []
     if not precision and len(basis.kept) > rows:

@@ -30,6 +30,7 @@ class Terms:
     columns: list[MatrixColumn]
     products: list[list[int]] = field(default_factory=list)  # The last columns' two factors.
     notices: list[Notice] = field(default_factory=list)
+    aliased: list[int] = field(default_factory=list)  # Those that only imputed cells tell apart.
 
     @property
     def curved(self) -> set[int]:

@@ -75,8 +75,13 @@ def _breaches(entry: Entry, score: str, limit: float) -> list[str]:
             return []
         return [f"test cross-entropy rose by {entry.difference:.4g}, more than {limit:g}."]
     changes = [change for change in entry.score_changes if change["score"] == score]
-    if not changes:
+    if not entry.score_changes:
         return [f"{score} cannot be compared, since its classes are not the baseline's."]
+    if not changes:
+        return [
+            f"{score} cannot be compared, since 0.2.0 and earlier measured it across folds. "
+            "Store the baseline again."
+        ]
     return [text for change in changes if (text := _breach(change, limit))]
 
 

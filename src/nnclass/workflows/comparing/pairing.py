@@ -34,7 +34,7 @@ class _Side:
     predictions: Predictions
 
     def scored(self, is_rescored: bool) -> Scored:
-        if self.entry.result and not is_rescored:
+        if self.entry.result and not (is_rescored or self.entry.result.ranks_across_folds):
             return Scored.stored(self.entry.result)
         assert self.entry.rule is not None
         assigned = None if self.entry.assigned is None else self.entry.assigned[self.positions]

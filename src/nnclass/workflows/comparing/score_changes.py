@@ -15,6 +15,7 @@ from nnclass.results.result import Result
 LOSSES = "cross_entropy", "brier", "misclassification", "expected_cost"
 HIGHER_IS_BETTER = "auc", "sensitivity", "specificity", "ppv", "npv"
 IDEALS = {"calibration_slope": 1.0, "calibration_intercept": 0.0}
+OF_RANKING = "auc", "calibration_slope"
 _OF_THE_RULE = "sensitivity", "specificity", "ppv", "misclassification", "expected_cost"
 _LEAST_LOG = -700  # Another tool may give a wrong class exactly 0.
 
@@ -26,11 +27,13 @@ class Scored:
     classes: list[str]
     scores: FullScores
     rule: Rule
+    ranks_across_folds: bool = False
 
     @classmethod
     def stored(cls, result: Result) -> Self:
         metrics = result.metrics
-        return cls(result.classes, metrics["test"], Rule.from_json(metrics["decision"]))
+        rule = Rule.from_json(metrics["decision"])
+        return cls(result.classes, metrics["test"], rule, result.ranks_across_folds)
 
     @classmethod
     def of(cls, predictions: Predictions, rule: Rule, assigned: np.ndarray | None) -> Self:
@@ -68,6 +71,8 @@ def score_changes(before: Scored, after: Scored, judge: Scored) -> list[ScoreCha
         ScoreChange(score=key, label=None, before=old[key], after=new[key]) for key in LOSSES
     ]
     for key in *HIGHER_IS_BETTER, *IDEALS:
+        if key in OF_RANKING and before.ranks_across_folds != after.ranks_across_folds:
+            continue
         for label in (judge.classes[at] for at in scored_labels(judge.classes)):
             changes.append(
                 ScoreChange(
