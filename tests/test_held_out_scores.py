@@ -166,3 +166,9 @@ def test_an_auc_that_0_2_0_took_across_folds_is_not_set_beside_one_within_them(p
         Path(stored, name).unlink()
     failed = project.run("compare", stored, result.folder, "--max-increase", "auc=1", status=1)
     assert "across folds" in failed.output
+
+
+def test_repeated_folds_do_not_multiply_the_rows_of_development(project):
+    result = project.fit(patients(120), split={"folds": 2, "repeats": 3})
+    changes = nnclass.evaluate(result, patients(50, seed=1), plots=False).table("changes")
+    assert list(changes.set_index("score").loc["rows", ["then", "now"]]) == [120, 50]

@@ -238,3 +238,16 @@ def test_an_interaction_with_a_blanks_indicator_predicts_but_has_no_test(project
     result = project.fit(table, model=model)
     assert coefficients(result)["p_value"].isna().all()
     assert result.table("equation")["term"].iloc[-1].startswith("dose=(missing)")
+
+
+def test_the_aic_of_groups_or_weights_is_svyglms(project):
+    """The values are from AIC(svyglm(...)) in survey 4.1.1."""
+    clinics = pd.read_csv(CASES / "few-clusters/t.csv")
+    grouped = project.fit(clinics, dataset={"target": "y"}, split=ALL_ROWS | {"group": "clinic"})
+    assert grouped.table("fit")["aic"][0] == pytest.approx(233.652825499, rel=1e-6)
+    dataset = {"target": "y", "predictors": ["x"], "weight": "w"}
+    weighted = project.fit(
+        pd.read_csv(CASES / "firth-sandwich/t.csv"), dataset=dataset, split=ALL_ROWS
+    )
+    assert weighted.table("fit")["aic"][0] == pytest.approx(317.508447448, rel=1e-6)
+    assert weighted.table("fit")["bic"].isna().all()

@@ -7,7 +7,7 @@ from nnclass.evaluation.score_types import CROSS_VALIDATION
 from nnclass.notices import Kind, serious
 from nnclass.report.tables import ranked_within
 from nnclass.report.text import with_interval
-from nnclass.results.format import records_file
+from nnclass.results.format import records_file, repeats_of
 from nnclass.results.result import Result
 
 _OPTIMIZERS = {
@@ -96,7 +96,8 @@ def _how_well(result: Result) -> str:
         ends: Any = own.get(f"{key}_interval") or (ideal, ideal)
         faults += [below] * (ends[1] < ideal) + [above] * (ends[0] > ideal)
     risks = " and ".join(faults) or "not clearly off, though a small study cannot show much"
-    risks = risks if faults or test["rows"] < 1000 else "not clearly off"
+    is_small = test["rows"] // repeats_of(result.metrics) < 1000
+    risks = risks if faults or is_small else "not clearly off"
     if not faults and own["calibration_slope_interval"] is None:
         risks = "not fully checked, as the calibration slope has no interval"
     where = " at one site" if result.metrics.get("ranked_within") == "site" else ""
@@ -115,7 +116,7 @@ def _care(result: Result) -> str:
         ((name, own["rows"]) for name, own in metrics["test"]["per_class"].items()),
         key=lambda pair: pair[1],
     )
-    if (rows := rows // (metrics["folds"][-1]["repeat"] if "folds" in metrics else 1)) < 100:
+    if (rows := rows // repeats_of(metrics)) < 100:
         found.append(f"Only {rows} held-out rows are {quoted(name)}, so the scores are imprecise.")
     if any(notice.kind in (Kind.SAMPLE_SIZE, Kind.FEW_ROWS) for notice in result.notice_details):
         found.append("There are few rows for a model of this size.")

@@ -51,7 +51,8 @@ _HOW_TO_READ: dict[str, str] = {
     "coefficients": "On the log-odds scale, against the first class, or in a chain the later "
     "classes. Those of a spline or an interaction cannot be read one by one.",
     "fit": "This is the fit that predicts. Of fits to the same rows, a lower AIC or BIC is better. "
-    "Under a ridge penalty, they count effective parameters.",
+    "Under a ridge penalty, they count effective parameters. Otherwise, with weights or groups, "
+    "the AIC allows for those and there is no BIC.",
     "members": "A member with more weight has more say.",
     "importance": "The rise in cross-entropy when a column is shuffled.",
 }

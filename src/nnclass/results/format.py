@@ -168,3 +168,8 @@ class StoredDecision(StoredRule):
     format: int
     training_counts: list[int | float]
     model_hash: NotRequired[str]  # From format 2.
+
+
+def repeats_of(metrics: Metrics) -> int:
+    """How many times the held-out scores count each row."""
+    return metrics["folds"][-1]["repeat"] if "folds" in metrics else 1

@@ -36,7 +36,7 @@ from nnclass.report.equation import equation_file
 from nnclass.report.html import pages_above
 from nnclass.results import csv_files, folder, model_files, prediction_files
 from nnclass.results import format as names
-from nnclass.results.format import Evaluated, Facts, Files, FitRecord
+from nnclass.results.format import Evaluated, Facts, Files, FitRecord, repeats_of
 from nnclass.results.result import Result
 from nnclass.results.training_rows import TrainingRows, row_prints
 from nnclass.results.variants import VariantsRecord, VariedResult
@@ -241,9 +241,7 @@ def _score(
     decision = stored.config.get("decision")
     files |= scoring.score(files, fit, decision and decision_from(decision, "decision"), "decision")
     latest = json.loads(files[names.METRICS])["test"]
-    changes = {"then": stored.metrics["test"], "now": latest}
-    if stored.ranks_across_folds:
-        changes["then"] = _as_it_is(stored, stored.test.beside(stored.train))
+    changes = {"then": _in_development(stored), "now": latest}
     if subject.recalibration:
         changes |= {"now": _as_it_is(stored, now), "updated": latest}
     records["changes"] = change_records(changes, classes)
@@ -346,6 +344,14 @@ def _on_trained_rows(stored: Result, sample: Sample, is_trained_on: np.ndarray) 
         f"flatters it: {called} {listed(seen[:8].to_pylist())}{more}."
     )
     return [Notice.of(Kind.TRAINED_ON, text)]
+
+
+def _in_development(stored: Result) -> Any:
+    """The run's held-out scores, measured as those of the new rows are."""
+    found = stored.metrics["test"]
+    if stored.ranks_across_folds:
+        found = _as_it_is(stored, stored.test.beside(stored.train))
+    return found | {"rows": found["rows"] // repeats_of(stored.metrics)}
 
 
 def _as_it_is(stored: Result, now: Predictions) -> Any:

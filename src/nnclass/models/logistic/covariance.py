@@ -23,6 +23,7 @@ class Covariance:
     of_errors: np.ndarray  # It can be from one step earlier, as R's is.
     quality: VarianceQuality  # (terms, classes - 1), in the terms' own units
     remark: str = ""
+    design_effects: float | None = None  # Their sum over the slopes, under weights or groups.
 
 
 def covariance_of(
@@ -54,10 +55,15 @@ def covariance_of(
         expected = replace(likelihood, weights=squared).at(found.coefficients).information
         meat = _at_least(meat, expected)
     sandwich = bread @ meat @ bread
+    design_effects = None
+    if rows.groups is not None or likelihood.weights is not None:
+        is_slope = np.arange(len(bread)) % len(found.coefficients) > 0
+        slopes = np.ix_(is_slope, is_slope)
+        design_effects = float(np.sum(inverse(bread[slopes]) * sandwich[slopes]))
     if rows.sites is not None:
         sandwich += _from_attenuation(found.coefficients, residuals, variances, layers[-1][1])
     quality = _quality(likelihood, layers, variances, to_own_units)
-    return Covariance(sandwich, sandwich, quality, _remark(rows))
+    return Covariance(sandwich, sandwich, quality, _remark(rows), design_effects)
 
 
 def covariance_of_sum(rows: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

@@ -229,7 +229,9 @@ def _solve(
         found, likelihood, request.train.rows, basis.to_own_units, request.inference == "all"
     )
     solution.inference = _inference(covariance, basis, solution.coefficients)
-    solution.statistics = fit_record(found, likelihood, covariance.remark)
+    solution.statistics = fit_record(
+        found, likelihood, covariance.remark, covariance.design_effects
+    )
     return solution
 
 

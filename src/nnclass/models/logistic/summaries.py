@@ -41,7 +41,10 @@ def estimate_records(inference: Inference, names: list[str], classes: list[str])
     ]
 
 
-def fit_record(found: Estimate, likelihood: Likelihood, remark: str) -> dict[str, Any]:
+def fit_record(
+    found: Estimate, likelihood: Likelihood, remark: str, design_effects: float | None = None
+) -> dict[str, Any]:
+    """With `design_effects`, the AIC is Lumley and Scott's, as for svyglm, and there is no BIC."""
     counts = np.bincount(likelihood.labels, likelihood.weights)
     rows, others = len(likelihood.labels), likelihood.classes - 1
     deviance, size = -2 * found.log_likelihood, found.effective_size
@@ -54,8 +57,8 @@ def fit_record(found: Estimate, likelihood: Likelihood, remark: str) -> dict[str
         "df_residual": rows * others - size,
         "null_deviance": float(-2 * counts @ np.log(counts / rows)),
         "df_null": (rows - 1) * others,
-        "aic": deviance + 2 * size,
-        "bic": deviance + float(np.log(rows)) * size,
+        "aic": deviance + 2 * (size if design_effects is None else design_effects),
+        "bic": deviance + float(np.log(rows)) * size if design_effects is None else None,
     }
 
 
