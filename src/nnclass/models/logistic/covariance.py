@@ -59,7 +59,8 @@ def covariance_of(
     if rows.groups is not None or likelihood.weights is not None:
         is_slope = np.arange(len(bread)) % len(found.coefficients) > 0
         slopes = np.ix_(is_slope, is_slope)
-        design_effects = float(np.sum(inverse(bread[slopes]) * sandwich[slopes]))
+        ratios = inverse(bread[slopes]) * sandwich[slopes] if is_slope.any() else 0
+        design_effects = float(np.sum(ratios))
     if rows.sites is not None:
         sandwich += _from_attenuation(found.coefficients, residuals, variances, layers[-1][1])
     quality = _quality(likelihood, layers, variances, to_own_units)
