@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/nnclass fit configs/cirrhosis-study.yaml
 
 test: .venv/installed
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/python -m pip install --quiet -e ".[lint]"

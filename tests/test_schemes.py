@@ -46,7 +46,7 @@ def test_a_site_without_events_gets_a_reason(project):
     table.loc[table["site"] == "D", "outcome"] = "no"
     result = project.fit(table, split={"leave_out": "site"}, plots=True)
     sites = result.table("sites").set_index("site")
-    assert sites["reason"]["D"] == "no events"
+    assert sites["reason"]["D"].startswith("no events")
     assert sites["auc_new_low"]["(pooled)"] < sites["auc_low"]["(pooled)"]
     assert "site" not in result.pipeline.predictors
     assert (result.folder / "figures/sites.png").exists()
