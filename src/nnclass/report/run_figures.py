@@ -73,8 +73,9 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
     ),
     FigureEntry(
         "calibration",
-        "Observed against predicted in held-out rows: a smooth curve with a 95% band, and equal "
-        "bins as dots. A calibrated model follows the diagonal. The bars below count the rows at "
+        "Observed against predicted in held-out rows: a smooth curve, and equal bins as dots. The "
+        "curve has a 95% band, unless too few independent rows or groups are held out. "
+        "A calibrated model follows the diagonal. The bars below count the rows at "
         "each risk: up for those in the class, down for the rest. Under folds, the curve and the "
         "dots leave out differences between the folds' rates.",
         lambda run: run.has_class_scores,
