@@ -1,6 +1,7 @@
 """init, check and predict."""
 
 import io
+import os
 import re
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 
 import nnclass
 from nnclass.data.builtin.cirrhosis import BUNDLED
-from tests.helpers import CONFIGS, MODELS, NETWORK, patients, shares
+from tests.helpers import CONFIGS, MODELS, NETWORK, in_new_process, patients, shares
 
 TABLE = patients()
 
@@ -171,3 +172,11 @@ def test_init_leaves_a_config_to_put_the_remedy_in(project):
         in project.run("init", "t.csv", "--target", "outcome", status=2).stderr
     )
     project.run("check", "configs/t.yaml", "--set", "dataset.categorical=site")
+
+
+def test_a_logistic_model_predicts_without_scipys_slow_imports(project):
+    folder = project.fit().folder
+    watched = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    imports = in_new_process("predict", folder, "run.csv", env=watched, check=True).stderr
+    assert "nnclass.results.result" in imports
+    assert "scipy.special" not in imports and "scipy.linalg" not in imports

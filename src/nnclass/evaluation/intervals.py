@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+lazy from scipy.special import stdtrit
 
 from nnclass.data.weights import Weights, among, mean
 from nnclass.evaluation.score_types import Interval
 from nnclass.models.logistic.small_samples import UnitShares, bias_and_degrees
 
-Z = float(ndtri(0.975))
+Z = 1.959963984540054  # The normal's 97.5% point, written out so that `predict` needs no SciPy.
 _CORRELATION_IN_A_GROUP = 0.05  # That unequal groups are judged under.
 
 
