@@ -17,6 +17,12 @@ def relative(weights: Weights) -> Weights:
     return _rounded(shares / shares.mean())
 
 
+def means_by(codes: np.ndarray, matrix: np.ndarray, weights: Weights = None) -> np.ndarray:
+    """The means of (rows, columns) among the rows of each code, as (columns, codes)."""
+    sums = [np.bincount(codes, each if weights is None else each * weights) for each in matrix.T]
+    return np.array(sums) / np.maximum(np.bincount(codes, weights), 1e-300)
+
+
 def as_repeats(weights: np.ndarray) -> np.ndarray:
     """The smallest whole numbers in these ratios, so that a weight of 2 is a repeated row.
 

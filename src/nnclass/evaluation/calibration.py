@@ -62,7 +62,7 @@ def calibration_line(
     own_error = _model_based(slopes.covariance.item(), sampling)
     if slopes.bias > _TOLERABLE_BIAS * own_error.value:
         return SMALL_FOLDS
-    error = own_error if sampling.is_simple else _error_of_slope(slopes, sampling)
+    error = own_error if curve.slope_error is None else curve.slope_error
     slope = Coefficient(slopes.estimates.item(), error, slopes.influences[:, 0])
     return curve.at(np.zeros(1)), slope
 
@@ -91,7 +91,7 @@ def smooth_calibration(
             heights = np.array([each.estimate for each in fitted])
             half = np.array([each.error.half_width() for each in fitted])
             band = expit(np.array([grid, heights, heights - half, heights + half]))
-            observed = positive + curve.common_risks - curve.fold_risks
+            observed = positive + curve.intercept.risks - curve.slopes.risks
             return band, reliability(expit(logits), observed, sampling)
     return None
 
@@ -137,15 +137,7 @@ class _Curve:
     intercept: _Intercept
     centre: np.ndarray  # The terms at which the height does not depend on the slopes.
     sampling: Sampling
-    slope_errors: list[StandardError]
-
-    @property
-    def common_risks(self) -> np.ndarray:
-        return self.intercept.risks
-
-    @property
-    def fold_risks(self) -> np.ndarray:
-        return self.slopes.risks
+    slope_error: StandardError | None  # The sandwich one, unless the sampling is simple.
 
     def at(self, terms: np.ndarray) -> Coefficient:
         slopes, intercept, distance = self.slopes, self.intercept, terms - self.centre
@@ -153,9 +145,9 @@ class _Curve:
         influences = intercept.influences + slopes.influences @ distance
         from_slopes = float(distance @ slopes.covariance @ distance)
         error = _model_based(intercept.variance + from_slopes, self.sampling)
-        if not self.sampling.is_simple:
+        if self.slope_error is not None:
             robust = error_of_sum(influences, self.sampling)
-            degrees = min(each.degrees for each in (robust, *self.slope_errors))
+            degrees = min(robust.degrees, self.slope_error.degrees)
             error = robust._replace(degrees=degrees)
         return Coefficient(estimate, error, influences)
 
@@ -168,8 +160,8 @@ def _fit_curve(terms: np.ndarray, positive: np.ndarray, sampling: Sampling) -> _
     if intercept is None:
         return None
     centre = _variances(intercept.risks, sampling) @ terms * intercept.variance
-    errors = [] if sampling.is_simple else [_error_of_slope(slopes, sampling)]
-    return _Curve(slopes, intercept, centre, sampling, errors)
+    slope_error = None if sampling.is_simple else _error_of_slope(slopes, sampling)
+    return _Curve(slopes, intercept, centre, sampling, slope_error)
 
 
 def _variances(risks: np.ndarray, sampling: Sampling) -> np.ndarray:

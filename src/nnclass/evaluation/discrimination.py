@@ -37,6 +37,10 @@ class Auc:
         ]
         return StandardError(math.hypot(*sides), min(positive.sum(), (~positive).sum()) - 1)
 
+    def error_of_logit(self, error: StandardError) -> StandardError:
+        """From the area's own `error`, by the delta method."""
+        return error._replace(value=error.value / (self.area * (1 - self.area)))
+
     def interval(self, positive: np.ndarray, sampling: Sampling) -> Interval:
         """pROC's where that holds its level, and otherwise by t on the logit scale."""
         area, error = self.area, self.error(positive, sampling)
@@ -46,7 +50,7 @@ class Auc:
         has_enough = rows >= _FEWEST_ROWS and rows * min(area, 1 - area) >= _FEWEST_OUT_OF_ORDER
         if sampling.is_simple and has_enough:
             return np.clip([area - Z * error.value, area + Z * error.value], 0, 1).tolist()
-        ends = error._replace(value=error.value / (area * (1 - area))).around(logit(area))
+        ends = self.error_of_logit(error).around(logit(area))
         return None if ends is None else expit(ends).tolist()
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from nnclass.data.rows import RowFields
 from nnclass.data.spelling import joined
-from nnclass.data.weights import Weights
+from nnclass.data.weights import Weights, means_by
 from nnclass.evaluation.intervals import Sampling
 from nnclass.models.loss import row_losses
 
@@ -127,5 +127,5 @@ class Predictions:
 
 def _variance_within(values: np.ndarray, folds: np.ndarray) -> float:
     """The squared distances of (rows, classes) from their folds' means, summed."""
-    means = np.array([np.bincount(folds, column) for column in values.T]) / np.bincount(folds)
+    means = means_by(folds, values)
     return float(np.square(values - means.T[folds]).sum())

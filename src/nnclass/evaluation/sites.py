@@ -62,7 +62,7 @@ def _scores(site: Predictions, label: int) -> OnScale:
     if ranking := auc(logits, positive, sampling):
         if 0 < (area := ranking.area) < 1:
             error = ranking.error(positive, sampling)
-            found["auc"] = logit(area), error._replace(value=error.value / (area * (1 - area)))
+            found["auc"] = logit(area), ranking.error_of_logit(error)
         line = calibration_line(logits, positive, sampling)
         if not isinstance(line, str):
             found["calibration_slope"] = line[1].estimate, line[1].error

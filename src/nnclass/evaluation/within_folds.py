@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import expit, logit
 
+from nnclass.data.weights import means_by
 from nnclass.evaluation.intervals import Sampling
 from nnclass.models.logistic.likelihood import Likelihood, Point
 from nnclass.models.logistic.newton import inverse, maximise, solve
@@ -62,9 +63,7 @@ def fit_slopes(terms: np.ndarray, positive: np.ndarray, sampling: Sampling) -> S
 
 
 def _about_fold_means(matrix: np.ndarray, folds: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    sizes = np.maximum(np.bincount(folds, weights), 1e-300)
-    means = np.array([np.bincount(folds, term * weights) / sizes for term in matrix.T])
-    return (matrix.T - means[:, folds]).T
+    return (matrix.T - means_by(folds, matrix, weights)[:, folds]).T
 
 
 @dataclass(frozen=True)

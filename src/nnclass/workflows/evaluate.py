@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,13 @@ import numpy as np
 import yaml
 lazy import pandas as pd
 
-from nnclass import limits
 from nnclass.config.datasets import PATH_KEYS
 from nnclass.config.loading import decision_from
-from nnclass.data.dataset import label_rows, repeated_id
-from nnclass.data.encoding.base import Roles, UnusualCells
+from nnclass.data.encoding.base import UnusualCells
 from nnclass.data.encoding.remarks import notices_on_cells
 from nnclass.data.reading.frames import as_frame
-from nnclass.data.reading.tables import Source, read_table
 from nnclass.data.rows import FIELD_SOURCES
 from nnclass.data.sample import Sample
-from nnclass.data.splitting.complete_cases import complete_new_rows
 from nnclass.errors import NNClassError, counted, listed, quoted, suggestion
 from nnclass.evaluation import scores
 from nnclass.evaluation.characteristics import characteristic_records
@@ -52,34 +48,12 @@ from nnclass.workflows.finishing import (
     versions,
 )
 from nnclass.workflows.inputs import Inputs, hash_file, inputs_of, with_catalogs
+from nnclass.workflows.new_rows import FIELD_OPTIONS, NewRows, read_new_rows, section_of
 from nnclass.workflows.recalibration import recalibrated
 from nnclass.workflows.study import DIALECT_KEYS
 lazy from nnclass.workflows.many import publish_variants
 
 _UPDATES = "intercept", "slope"
-# The per-row fields that new rows can have, and the option that names the column of each.
-_OPTIONS = {"groups": "group", "sampling_weights": "weight", "subgroups": "subgroup"}
-
-
-@dataclass(frozen=True)
-class _Request:
-    source: Source
-    dialect: dict[str, Any]
-    columns: dict[str, str]  # Those that the caller named, by per-row field.
-    plots: bool
-    workers: Workers
-
-
-@dataclass(frozen=True)
-class _NewRows:
-    sample: Sample
-    sought: dict[str, str]  # The column of each per-row field, whether the table has it or not.
-    notices: list[Notice]
-
-    @property
-    def used(self) -> dict[str, str]:
-        present = self.sample.rows.present()
-        return {field: column for field, column in self.sought.items() if field in present}
 
 
 def evaluate(
@@ -111,7 +85,7 @@ def evaluate(
     given = {"groups": group, "sampling_weights": weight, "subgroups": subgroup}
     columns = {field: column for field, column in given.items() if column is not None}
     source = Path(table) if isinstance(table, str | PathLike) else as_frame(table)
-    request = _Request(source, dialect, columns, plots, Workers.local(jobs))
+    workers = Workers.local(jobs)
 
     place = run.folder if isinstance(run, Result | VariedResult) else Path(run)
     record = None if isinstance(run, Result) else VariantsRecord.read(place)
@@ -119,7 +93,7 @@ def evaluate(
     with isolated_from_host():
         first = next(iter(runs.values()))
         # Variants may read a table differently, but one reading is enough to know it again.
-        rows = _read(first, request)
+        rows = read_new_rows(first, source, dialect, columns)
     subject = Subject(
         place,
         runs,
@@ -138,9 +112,9 @@ def evaluate(
     made = {}
     for variant, stored in runs.items():
         with isolated_from_host():
-            own = rows if stored is first else _read(stored, request)
+            own = rows if stored is first else read_new_rows(stored, source, dialect, columns)
             own = replace(own, notices=remarks + own.notices)
-            made[variant] = _score(stored, own, request, subject, destination / variant)
+            made[variant] = _score(stored, own, subject, destination / variant, workers, plots)
     results = {}
     for variant, files in made.items():
         folder.publish(destination / variant, files, _inputs(runs[variant], subject))
@@ -180,7 +154,12 @@ def _inputs(stored: Result, subject: Subject) -> Inputs:
 
 
 def _score(
-    stored: Result, rows: _NewRows, request: _Request, subject: Subject, destination: Path
+    stored: Result,
+    rows: NewRows,
+    subject: Subject,
+    destination: Path,
+    workers: Workers,
+    plots: bool,
 ) -> Files:
     """The files of one evaluation's folder."""
     started = time.perf_counter()
@@ -189,7 +168,7 @@ def _score(
     classes = pipeline.layout.classes
     unusual = UnusualCells.of_new_rows()
     encoded = pipeline.encoder.encode(sample, unusual)
-    now = Predictions(classes, pipeline.apply(encoded.design, request.workers), sample.rows)
+    now = Predictions(classes, pipeline.apply(encoded.design, workers), sample.rows)
     training_rows = TrainingRows.of_run(stored)
     is_trained_on = training_rows.among(encoded, now)
     if stored.run["format"] < 3 and _is_extra_train(stored, subject):
@@ -251,76 +230,7 @@ def _score(
     inputs = stored_inputs(_inputs(stored, subject), destination)
     stamp = Stamp({"fit": "", "decision": ""}, True, started, time.perf_counter() - started, inputs)
     above = pages_above(destination, is_variant="" not in subject.runs, in_batch=False)
-    return finished(files, fit, stamp, destination, request.plots, None, above)
-
-
-def _read(stored: Result, request: _Request) -> _NewRows:
-    pipeline = stored.pipeline
-    layout = pipeline.layout
-    reading = pipeline.reading_as(request.dialect)
-    sought = _columns_of(stored) | request.columns
-    table = read_table(
-        request.source,
-        replace(
-            reading,
-            expected=[*reading.expected, layout.target],
-            verbatim=[*reading.verbatim, layout.target, *sought.values()],
-        ),
-    )
-    for field, named in request.columns.items():
-        option = f"--{_OPTIONS[field]}"
-        if table.name_of(named, f"{option} names") == table.name_of(layout.target):
-            raise NNClassError(f"{option} cannot be the target.", "Name another column.")
-    present = {field: column for field, column in sought.items() if table.has(column)}
-    if "groups" not in present and (column := repeated_id(table, layout)):
-        sought = sought | {"groups": column}
-        present["groups"] = column
-    sample, notices = label_rows(table, layout, Roles(pipeline.predictors), present, {})
-    if not len(sample):
-        raise NNClassError(
-            "no row has a label.", "`predict` is for rows without one.", table.source
-        )
-    if stored.config["dataset"].get("impute") == "complete":
-        sample, left_out = complete_new_rows(pipeline.encoder, sample)
-        notices += left_out
-    if sample.rows.subgroups is not None:
-        count = len(sample.rows.subgroups.unique())
-        where = table.where(present["subgroups"])
-        limits.enforce(
-            count, limits.SUBGROUPS, "subgroups", "Choose a column of categories.", where
-        )
-    for field, option in _OPTIONS.items():
-        if field in sought and field not in present:
-            text = (
-                f"There is no column {quoted(sought[field])}, so the scores have no "
-                f"{field.replace('_', ' ')}. --{option} can name another."
-            )
-            notices.append(Notice.of(Kind.READ_AS if field == "subgroups" else Kind.DRIFT, text))
-    if "sites" in sought and "sites" not in present:
-        text = (
-            f"There is no column {quoted(sought['sites'])}, so the AUC and calibration slope are "
-            "over all these rows. In development they were within sites."
-        )
-        notices.append(Notice.of(Kind.READ_AS, text))
-    return _NewRows(sample, sought, table.notices + notices)
-
-
-def _columns_of(stored: Result) -> dict[str, str]:
-    """The run's own column for each per-row field that new rows can have."""
-    if (evaluated := stored.metrics.get("evaluated")) and "columns" in evaluated:
-        return evaluated["columns"]
-    columns = {}
-    for field in *_OPTIONS, "sites":
-        section, key = _section_of(stored.config, FIELD_SOURCES[field].key)
-        if section.get(key):
-            columns[field] = section[key]
-    return columns
-
-
-def _section_of(config: dict[str, Any], dotted_key: str) -> tuple[dict[str, Any], str]:
-    """The mapping that holds a key, and the key's name there."""
-    section, _, key = dotted_key.rpartition(".")
-    return config[section] if section else config, key
+    return finished(files, fit, stamp, destination, plots, None, above)
 
 
 def _full_name(stored: Result) -> str:
@@ -392,11 +302,11 @@ def _config_text(
     """The run's own, with the new rows as its test rows, and the `columns` that they were given."""
     tree = stored.config | {"dataset": dict(stored.config["dataset"]), "split": {}}
     for dotted_key in PATH_KEYS:
-        section, key = _section_of(tree, dotted_key)
+        section, key = section_of(tree, dotted_key)
         if key in section:
             section[key] = folder.path_from(destination, stored.folder / section[key])
-    for field in _OPTIONS:
-        section, key = _section_of(tree, FIELD_SOURCES[field].key)
+    for field in FIELD_OPTIONS:
+        section, key = section_of(tree, FIELD_SOURCES[field].key)
         section.pop(key, None)
         if field in columns:
             section[key] = columns[field]

@@ -11,6 +11,7 @@ from nnclass.errors import NNClassError
 from nnclass.results import format as names
 from nnclass.results.result import Result, is_run
 from nnclass.results.variants import runs_in
+lazy from nnclass.config.base import path_from
 lazy from nnclass.config.datasets import PATH_KEYS
 lazy from nnclass.config.extending import read_config
 lazy from nnclass.data.reading.statistical import catalog_of
@@ -33,7 +34,7 @@ def config_files(config: str | os.PathLike[str] | Mapping[str, Any]) -> list[Pat
     folder = Path.cwd()
     files: list[Path] = []
     while name is not None:
-        path = (folder / Path(name).expanduser()).resolve()
+        path = path_from(folder, name).resolve()
         if path in files or not path.is_file():  # A pipe can be read only once.
             break
         files.append(path)

@@ -11,6 +11,7 @@ lazy from scipy.spatial import KDTree
 from nnclass.data.design import Draws
 from nnclass.data.sample import EncodedSample
 from nnclass.data.splitting.ids import id_order
+from nnclass.data.weights import means_by
 from nnclass.parallel import Workers
 
 _MOST_IMPUTATIONS, _FEWEST_IMPUTATIONS = 20, 5
@@ -127,8 +128,7 @@ def _match_units(
     """For each unit, a row that has its value: its own, or that of a unit with similar means."""
     source = np.full(units.max() + 1, -1)
     source[units[known]] = known
-    means = np.array([np.bincount(units, column) for column in matrix.T]) / np.bincount(units)
-    means = means.T.copy()
+    means = means_by(units, matrix).T.copy()
     means[:, columns] = matrix[source, columns]
     lacking, having = np.flatnonzero(source < 0), np.flatnonzero(source >= 0)
     if len(lacking):

@@ -6,6 +6,7 @@ import numpy as np
 lazy from statsmodels.stats.sandwich_covariance import S_crosssection
 
 from nnclass.data.rows import RowFields
+from nnclass.data.weights import means_by
 from nnclass.models.logistic.estimation import Estimate
 from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.newton import inverse
@@ -97,8 +98,7 @@ def _layers(matrix: np.ndarray, rows: RowFields, variances: np.ndarray) -> list[
     if rows.sites is None:
         return [(matrix, rows.group_codes)]
     sites = np.unique(rows.sites.indices.to_numpy(), return_inverse=True)[1]
-    sums = np.array([np.bincount(sites, term * variances) for term in matrix.T])
-    site_means = (sums / np.maximum(np.bincount(sites, variances), 1e-300)).T[sites]
+    site_means = means_by(sites, matrix, variances).T[sites]
     return [(matrix - site_means, rows.group_codes), (site_means, sites)]
 
 
