@@ -13,9 +13,9 @@ import nnclass
 from benchmarks import known_truth
 from benchmarks.common import CORES, header, row
 from benchmarks.known_truth import EFFECTS, KNOTS, draw_table, population, regress, true_scores
-from nnclass.data.reading.tables import read_table
+from nnclass.data.io.tables import read_table
 from nnclass.evaluation.calibration import smooth_calibration
-from nnclass.workflows.training import Learner
+from nnclass.run.train import Learner
 
 MODEL = {"kind": "logistic", "splines": {"s": KNOTS, "z": KNOTS}, "interactions": [["x", "b"]]}
 RIVAL = {"kind": "logistic", "l2": 0.01}

@@ -16,8 +16,8 @@ from benchmarks.common import (
     side_by_side,
     write_config,
 )
-from nnclass.data.reading.stream import Reading
-from nnclass.data.reading.tables import read_table
+from nnclass.data.io.stream import Reading
+from nnclass.data.io.tables import read_table
 from nnclass.report.run_figures import draw_run
 from nnclass.report.run_page import run_page
 

@@ -2,18 +2,18 @@
 
 from nnclass.errors import FitError, NNClassError, WorkersLost
 from nnclass.version import __version__
+lazy from nnclass.commands.baseline import baseline
+lazy from nnclass.commands.batch import batch
+lazy from nnclass.commands.compare import compare
+lazy from nnclass.commands.evaluate import evaluate
+lazy from nnclass.commands.fit import fit
+lazy from nnclass.commands.predict import load, predict
+lazy from nnclass.commands.study import study
+lazy from nnclass.comparison.variants import VariedResult
 
 # Loaded on first use, so that the command line starts quickly.
 lazy from nnclass.estimator import NNClassifier
-lazy from nnclass.results.result import Result
-lazy from nnclass.results.variants import VariedResult
-lazy from nnclass.workflows.baseline import baseline
-lazy from nnclass.workflows.batch import batch
-lazy from nnclass.workflows.compare import compare
-lazy from nnclass.workflows.evaluate import evaluate
-lazy from nnclass.workflows.fit import fit
-lazy from nnclass.workflows.predict import load, predict
-lazy from nnclass.workflows.study import study
+lazy from nnclass.store.result import Result
 
 __all__ = [
     "FitError",

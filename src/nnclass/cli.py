@@ -8,28 +8,27 @@ from typing import Any
 
 import click
 
-from nnclass.errors import NNClassError, counted, explain_failure, listed
+from nnclass.errors import NNClassError, counted, explain_failure, listed, printable
 from nnclass.parallel import exiting_on_sigterm
 from nnclass.version import __version__
+lazy from nnclass.commands.baseline import store_baseline
+lazy from nnclass.commands.batch import batch
+lazy from nnclass.commands.check import check
+lazy from nnclass.commands.compare import compare
+lazy from nnclass.commands.evaluate import evaluate
+lazy from nnclass.commands.fit import fit
+lazy from nnclass.commands.init import config_path, write_config, write_examples
+lazy from nnclass.commands.inspection import Draft
+lazy from nnclass.commands.predict import write_predictions
+lazy from nnclass.commands.study import DIALECT_KEYS, study_config
+lazy from nnclass.comparison.gate import limits_in
+lazy from nnclass.comparison.variants import VariedResult
 lazy from nnclass.config.loading import open_config
 lazy from nnclass.report import comparison_tables, tables, terminal
 lazy from nnclass.report.markdown import comparison_markdown
 lazy from nnclass.report.progress_bar import progress_bar
-lazy from nnclass.report.text import printable
-lazy from nnclass.results.format import COMPARISON, INDEX, to_json
-lazy from nnclass.results.result import Result
-lazy from nnclass.results.variants import VariedResult
-lazy from nnclass.workflows.baseline import store_baseline
-lazy from nnclass.workflows.batch import batch
-lazy from nnclass.workflows.check import check
-lazy from nnclass.workflows.compare import compare
-lazy from nnclass.workflows.comparing.gate import limits_in
-lazy from nnclass.workflows.evaluate import evaluate
-lazy from nnclass.workflows.fit import fit
-lazy from nnclass.workflows.init import config_path, write_config, write_examples
-lazy from nnclass.workflows.inspection import Draft
-lazy from nnclass.workflows.predict import write_predictions
-lazy from nnclass.workflows.study import DIALECT_KEYS, study_config
+lazy from nnclass.store.format import COMPARISON, INDEX, to_json
+lazy from nnclass.store.result import Result
 
 PATH = click.Path(path_type=Path, readable=False)
 type Command = Callable[..., None]

@@ -2,11 +2,14 @@
 
 import errno
 import os
+import re
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Self
+
+_CONTROL = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 class NNClassError(ValueError):
@@ -105,6 +108,11 @@ def explain_failure(error: Exception) -> NNClassError:
         "Earlier results are unchanged. Run it again with NNCLASS_TRACEBACK=1 in the environment, "
         "and report what that prints, with the config, to the maintainers.",
     )
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that could move a cursor or reorder a line."""
+    return re.sub(_CONTROL, lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def quoted(value: object) -> str:

@@ -17,13 +17,13 @@ from sklearn.utils.validation import (
 
 from nnclass.config.loading import recipe_from
 from nnclass.config.recipe import Recipe
-from nnclass.data.encoding.base import Roles, UnusualCells
-from nnclass.data.encoding.kinds import decide_types
-from nnclass.data.encoding.remarks import notices_on_cells
+from nnclass.data.encoders.base import Roles, UnusualCells
+from nnclass.data.encoders.kinds import decide_types
+from nnclass.data.encoders.remarks import notices_on_cells
+from nnclass.data.io.frames import as_frame
+from nnclass.data.io.matrices import read_named
+from nnclass.data.io.stream import Reading
 from nnclass.data.layout import Layout
-from nnclass.data.reading.frames import as_frame
-from nnclass.data.reading.matrices import read_named
-from nnclass.data.reading.stream import Reading
 from nnclass.data.rows import RowFields
 from nnclass.data.sample import Sample
 from nnclass.data.spelling import sort_labels, tidy
@@ -34,7 +34,7 @@ from nnclass.host import isolated_from_host
 from nnclass.notices import serious_first, warn_of
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
-from nnclass.workflows.training import Learner
+from nnclass.run.train import Learner
 
 
 class NNClassifier(ClassifierMixin, BaseEstimator):

@@ -15,7 +15,7 @@ class Kind(StrEnum):
     REPEATED_ID = "repeated_id"
     SHARED_ROWS = "shared_rows"
     ONE_TEST_CLASS = "one_test_class"
-    WILD_CELL = "wild_cell"
+    OUTLIER = "wild_cell"
     TRAINED_ON = "trained_on"
     DRIFT = "drift"
     SEPARATION = "separation"
@@ -47,7 +47,7 @@ _SERIOUS = {
     Kind.REPEATED_ID,
     Kind.SHARED_ROWS,
     Kind.ONE_TEST_CLASS,
-    Kind.WILD_CELL,
+    Kind.OUTLIER,
     Kind.DRIFT,
     Kind.TRAINED_ON,
     Kind.SEPARATION,

@@ -1,4 +1,4 @@
-# Writes the figures that tests/test_against_r.py checks. From the project's root:
+# Writes the figures that tests/evaluation/test_against_r.py checks. From the project's root:
 #   apt-get install r-base-core r-cran-nnet r-cran-proc r-cran-brglm2 r-cran-jsonlite
 #   Rscript tests/r/expected.R
 patients <- read.csv("src/nnclass/data/builtin/mayo-pbc.csv", na.strings = "")

@@ -1,4 +1,4 @@
-# Writes the figures that tests/test_stated_against_r.py checks. From the project's root:
+# Writes the figures that tests/models/test_stated_against_r.py checks. From the project's root:
 #   apt-get install r-cran-rms r-cran-sandwich r-cran-mice r-cran-jsonlite
 #   Rscript tests/r/stated.R
 suppressMessages(library(rms))

@@ -1,4 +1,4 @@
-# Writes the figures that tests/test_validation_against_r.py checks. From the project's root:
+# Writes the figures that tests/evaluation/test_validation_against_r.py checks. From the project's root:
 #   apt-get install r-cran-survey r-cran-metafor r-cran-rms r-cran-proc r-cran-jsonlite
 #   Rscript tests/r/validation.R
 patients <- read.csv("src/nnclass/data/builtin/mayo-pbc.csv", na.strings = "")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from itertools import combinations
 
-from nnclass.data.encoding.base import ColumnType, Roles
+from nnclass.data.encoders.base import ColumnType, Roles
 from nnclass.errors import NNClassError, Problems, listed, quoted
 from nnclass.notices import Kind, Notice
 

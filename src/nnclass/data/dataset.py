@@ -12,12 +12,12 @@ lazy import pandas as pd
 from nnclass.config.datasets import CirrhosisSpec, DatasetSpec, SimulatedSpec, SplitSpec
 from nnclass.data import extra_rows
 from nnclass.data.builtin.datasets import open_cirrhosis, open_simulated
-from nnclass.data.encoding.base import Roles
-from nnclass.data.encoding.encoder import NoPredictorError, TableEncoder
-from nnclass.data.encoding.kinds import decide_types, names_units
+from nnclass.data.encoders.base import Roles
+from nnclass.data.encoders.encoder import NoPredictorError, TableEncoder
+from nnclass.data.encoders.kinds import decide_types, names_units
+from nnclass.data.io.stream import Reading
+from nnclass.data.io.tables import read_table
 from nnclass.data.layout import Layout
-from nnclass.data.reading.stream import Reading
-from nnclass.data.reading.tables import read_table
 from nnclass.data.rows import FIELD_SOURCES, RowFields
 from nnclass.data.sample import Sample
 from nnclass.data.table import Table

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from nnclass.data.outliers import Fence, is_constant
 from nnclass.data.table import as_slice
-from nnclass.data.wild import Fence, is_constant
 
 _BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 500_000, 512
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from nnclass.config.datasets import TableSpec
 from nnclass.data import column_settings
 from nnclass.data.dates import as_layout
-from nnclass.data.encoding.base import Roles
+from nnclass.data.encoders.base import Roles
+from nnclass.data.io.stream import Reading
+from nnclass.data.io.tables import Source, read_table
 from nnclass.data.layout import Layout
 from nnclass.data.notation import Dialect
-from nnclass.data.reading.stream import Reading
-from nnclass.data.reading.tables import Source, read_table
 from nnclass.data.spelling import tidy
 from nnclass.data.table import Table
 from nnclass.data.target import classes_in

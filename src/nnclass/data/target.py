@@ -6,7 +6,7 @@ import numpy as np
 
 from nnclass import limits
 from nnclass.data.columns import UNKNOWN, Column
-from nnclass.data.encoding.refusals import refuse_case_twins
+from nnclass.data.encoders.refusals import refuse_case_twins
 from nnclass.data.layout import Layout
 from nnclass.data.spelling import loosely
 from nnclass.data.table import Table

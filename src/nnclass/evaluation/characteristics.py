@@ -7,10 +7,10 @@ import numpy as np
 
 from nnclass.data.columns import BLANK, UNKNOWN
 from nnclass.data.date_columns import read_dates
-from nnclass.data.encoding.base import MISSING, OTHER, ColumnEncoder
-from nnclass.data.encoding.category import CategoryEncoder
-from nnclass.data.encoding.date import DateEncoder
-from nnclass.data.encoding.number import NumberEncoder
+from nnclass.data.encoders.base import MISSING, OTHER, ColumnEncoder
+from nnclass.data.encoders.category import CategoryEncoder
+from nnclass.data.encoders.date import DateEncoder
+from nnclass.data.encoders.number import NumberEncoder
 from nnclass.data.sample import Sample
 from nnclass.data.weights import Weights, among, mean, quantiles, relative
 from nnclass.models.fitted import Records

@@ -4,7 +4,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from nnclass.data.encoding.base import MISSING
+from nnclass.data.encoders.base import MISSING
 from nnclass.data.weights import among, mean
 from nnclass.evaluation.calibration import (
     NO_SLOPE,

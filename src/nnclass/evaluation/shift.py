@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 lazy import pandas as pd
 
-from nnclass.data.encoding.base import MISSING
+from nnclass.data.encoders.base import MISSING
 from nnclass.data.sample import EncodedSample
 from nnclass.data.weights import among, mean
 from nnclass.evaluation.predictions import scored_labels

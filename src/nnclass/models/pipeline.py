@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from nnclass.data.design import Design
-from nnclass.data.encoding.base import UnusualCells
-from nnclass.data.encoding.encoder import TableEncoder
+from nnclass.data.encoders.base import UnusualCells
+from nnclass.data.encoders.encoder import TableEncoder
+from nnclass.data.io.stream import Reading
 from nnclass.data.layout import Layout
-from nnclass.data.reading.stream import Reading
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
 from nnclass.models.fitted import Model

@@ -17,8 +17,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from PIL import Image, PngImagePlugin
 
+from nnclass.errors import printable
 from nnclass.host import muted_log, muted_warnings
-from nnclass.report.text import printable
 
 DPI = 200
 SLANT: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}

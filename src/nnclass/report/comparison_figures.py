@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from nnclass.comparison.entries import Comparison, Entry
 from nnclass.evaluation.predictions import Predictions
 from nnclass.report.canvas import (
     GUIDE,
@@ -21,9 +22,8 @@ from nnclass.report.model_figures import curves_by_part, loss_figure, ranking_fi
 from nnclass.report.score_figures import described_classes, overlay_figure
 from nnclass.report.ternary import ternary_figure
 from nnclass.report.text import TextTable
-from nnclass.results.comparison import Comparison, Entry
-from nnclass.results.format import records_file
-from nnclass.results.result import Result
+from nnclass.store.format import records_file
+from nnclass.store.result import Result
 
 _MOST_OVERLAID = 20
 

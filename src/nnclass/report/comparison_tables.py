@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from nnclass.errors import quoted
+from nnclass.comparison.entries import Comparison, Entry, score_name
 from nnclass.report.text import TextTable, number, span
-from nnclass.results.batch_record import SummaryRow
-from nnclass.results.comparison import Comparison, Entry
+from nnclass.store.batch_record import SummaryRow
 
 _OTHER_SCORES = {
     "auc": "AUC",
@@ -13,18 +12,6 @@ _OTHER_SCORES = {
     "calibration_slope": "Calibration slope",
     "calibration_intercept": "Calibration intercept",
 }
-_IN_A_SENTENCE = {
-    "cross_entropy": "cross-entropy",
-    "auc": "AUC",
-    "brier": "Brier score",
-    "ppv": "PPV",
-    "npv": "NPV",
-}
-
-
-def score_name(score: str, label: str | None = None) -> str:
-    name = _IN_A_SENTENCE.get(score, score.replace("_", " "))
-    return name if label is None else f"{name} for {quoted(label)}"
 
 
 def _verdict(entry: Entry) -> str:

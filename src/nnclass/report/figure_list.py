@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from nnclass.report.canvas import render
 from nnclass.report.html import Picture
-from nnclass.results.format import figure_file
+from nnclass.store.format import figure_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,11 +11,11 @@ from urllib.parse import quote
 
 from jinja2 import Environment, Template
 
+from nnclass.comparison.entries import Comparison
 from nnclass.report import comparison_tables
 from nnclass.report.text import TextTable
-from nnclass.results.batch_record import SummaryRow
-from nnclass.results.comparison import Comparison
-from nnclass.results.format import COMPARISON, INDEX, REPORT
+from nnclass.store.batch_record import SummaryRow
+from nnclass.store.format import COMPARISON, INDEX, REPORT
 from nnclass.version import __version__
 
 MARK = b'content="nnclass"'

@@ -2,9 +2,10 @@
 
 import re
 
+from nnclass.comparison.entries import Comparison
+from nnclass.errors import printable
 from nnclass.report import comparison_tables
-from nnclass.report.text import TextTable, printable
-from nnclass.results.comparison import Comparison
+from nnclass.report.text import TextTable
 
 
 def comparison_markdown(comparison: Comparison) -> str:

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 lazy from rich import progress
 lazy from rich.console import Console
 
+from nnclass.errors import printable
 from nnclass.progress import Listener, announce_on_stderr
-from nnclass.report.text import printable
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from nnclass.evaluation.score_types import CROSS_VALIDATION
 from nnclass.notices import Kind, serious
 from nnclass.report.tables import ranked_within
 from nnclass.report.text import with_interval
-from nnclass.results.format import records_file, repeats_of
-from nnclass.results.result import Result
+from nnclass.store.format import records_file, repeats_of
+from nnclass.store.result import Result
 
 _OPTIMIZERS = {
     "gd": "gradient descent",

@@ -12,8 +12,8 @@ from nnclass.report import effect_figures, model_figures, score_figures, validat
 from nnclass.report.figure_list import FigureEntry, draw
 from nnclass.report.tables import held_out_name
 from nnclass.report.ternary import ternary_figure
-from nnclass.results.format import FIGURES_FOLDER, records_file
-from nnclass.results.result import Result
+from nnclass.store.format import FIGURES_FOLDER, records_file
+from nnclass.store.result import Result
 
 _MOST_PAIRED_COLUMNS = 6
 

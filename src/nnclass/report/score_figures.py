@@ -13,7 +13,7 @@ from nnclass.evaluation.score_types import ClassScores
 from nnclass.report.canvas import GUIDE, INK, SLANT, colour, line_style, panels, room_for, short
 from nnclass.report.tables import held_out_name
 from nnclass.report.text import number
-from nnclass.results.format import Metrics
+from nnclass.store.format import Metrics
 
 _MOST_PANELS = 12
 _THRESHOLDS = np.linspace(0.005, 0.95, 190)

@@ -4,7 +4,7 @@ from nnclass.errors import counted
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.score_types import TOO_FEW_UNITS
 from nnclass.report.text import TextTable, number, with_interval
-from nnclass.results.format import Metrics, ModelSummary
+from nnclass.store.format import Metrics, ModelSummary
 
 
 def held_out_name(metrics: Metrics) -> str:

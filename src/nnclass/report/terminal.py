@@ -7,14 +7,15 @@ lazy from rich.console import Console
 lazy from rich.table import Table
 lazy from rich.text import Text
 
+from nnclass.comparison.entries import Comparison
+from nnclass.errors import printable
 from nnclass.notices import Notice, serious
 from nnclass.report import comparison_tables, tables
-from nnclass.report.text import TextTable, number, printable
+from nnclass.report.text import TextTable, number
 from nnclass.report.validation_tables import validation_tables
-from nnclass.results.comparison import Comparison
-from nnclass.results.format import COMPARISON, REPORT, RUN
-lazy from nnclass.results.result import Result
-lazy from nnclass.results.variants import VariedResult
+from nnclass.store.format import COMPARISON, REPORT, RUN
+lazy from nnclass.comparison.variants import VariedResult
+lazy from nnclass.store.result import Result
 
 
 def show(*blocks: str | TextTable, notices: bool = False) -> None:

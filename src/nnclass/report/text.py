@@ -1,12 +1,9 @@
 """Tables and numbers as text, for terminals and pages alike."""
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
-
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 @dataclass(frozen=True)
@@ -26,11 +23,6 @@ class TextTable:
         parts = max(1, math.ceil(len(rest) / (most - lead)))
         size = max(1, math.ceil(len(rest) / parts))
         return [columns[:lead] + rest[at * size : (at + 1) * size] for at in range(parts)]
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that could move a cursor or reorder a line."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def number(value: float | None, style: str = ".3f") -> str:

@@ -4,8 +4,8 @@ from typing import Any
 
 from nnclass.evaluation.score_types import BOOTSTRAP, CROSS_VALIDATION
 from nnclass.report.text import TextTable, number, span
-from nnclass.results.format import records_file
-from nnclass.results.result import Result
+from nnclass.store.format import records_file
+from nnclass.store.result import Result
 
 _TITLES = {
     "rows": "Rows",

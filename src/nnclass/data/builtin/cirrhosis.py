@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from nnclass.data.columns import Column
-from nnclass.data.encoding.refusals import not_a_number
+from nnclass.data.encoders.refusals import not_a_number
 from nnclass.data.table import Table
 from nnclass.errors import NNClassError, listed, quoted
 

@@ -2,10 +2,10 @@
 
 from nnclass.config.datasets import CirrhosisSpec, SimulatedSpec
 from nnclass.data.builtin import cirrhosis, simulated
-from nnclass.data.encoding.base import Roles
+from nnclass.data.encoders.base import Roles
+from nnclass.data.io.stream import Reading
+from nnclass.data.io.tables import Source, read_table
 from nnclass.data.layout import Layout
-from nnclass.data.reading.stream import Reading
-from nnclass.data.reading.tables import Source, read_table
 from nnclass.data.table import Table, match_name
 from nnclass.errors import NNClassError, quoted, suggestion
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from nnclass.data.dataset import Dataset
-from nnclass.data.encoding.base import ColumnEncoder, Roles
-from nnclass.data.encoding.category import CategoryEncoder
-from nnclass.data.encoding.date import DateEncoder
-from nnclass.data.encoding.encoder import TableEncoder
+from nnclass.data.encoders.base import ColumnEncoder, Roles
+from nnclass.data.encoders.category import CategoryEncoder
+from nnclass.data.encoders.date import DateEncoder
+from nnclass.data.encoders.encoder import TableEncoder
 from nnclass.data.sample import Sample
 from nnclass.data.splitting.outer import Fold, Split
 from nnclass.errors import NNClassError, counted, quoted

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
+from nnclass.data.outliers import is_constant
 from nnclass.data.weights import Weights
-from nnclass.data.wild import is_constant
 from nnclass.models.logistic.likelihood import shares_of
 from nnclass.parallel import Workers
 

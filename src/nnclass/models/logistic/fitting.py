@@ -185,7 +185,7 @@ def _solve(
     as_given = not (separated or precision)
     if as_given and others > 1 and (names_past := _past_precision(design)):
         text = f"A cell of {names_past} is too far out for a multinomial fit, so it is drawn in."
-        notices.append(Notice.of(Kind.WILD_CELL, text, "multinomial"))
+        notices.append(Notice.of(Kind.OUTLIER, text, "multinomial"))
         as_given = False
     if has_wild_cells := bool(design.originals) and as_given:
         # About a mean that one cell has moved, all the others would look like the intercept.

@@ -1,0 +1,1 @@
+"""Setting runs beside a baseline: pairing their rows, the verdicts, and the gate."""

@@ -1,0 +1,111 @@
+"""The outcome of `compare`."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from nnclass.errors import quoted
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from nnclass.evaluation.decisions import Rule
+    from nnclass.evaluation.predictions import Predictions
+    from nnclass.store.result import Result
+    from nnclass.store.variants import VariantsRecord
+
+_PUBLIC = (
+    "name",
+    "cross_entropy",
+    "difference",
+    "low",
+    "high",
+    "verdict",
+    "reason",
+    "method",
+    "changes",
+    "warnings",
+    "shared_rows",
+    "others",
+    "decision",
+    "new_leaks",
+)
+
+
+_IN_A_SENTENCE = {
+    "cross_entropy": "cross-entropy",
+    "auc": "AUC",
+    "brier": "Brier score",
+    "ppv": "PPV",
+    "npv": "NPV",
+}
+
+
+def score_name(score: str, label: str | None = None) -> str:
+    name = _IN_A_SENTENCE.get(score, score.replace("_", " "))
+    return name if label is None else f"{name} for {quoted(label)}"
+
+
+class OtherScore(TypedDict):
+    value: float
+    difference: float | None
+    low: float | None
+    high: float | None
+
+
+class ScoreChange(TypedDict):
+    """Of one score, from the baseline to a run. None is undefined."""
+
+    score: str
+    label: str | None  # The class, for a score that has one.
+    before: float | None
+    after: float | None
+
+
+class DecisionChange(TypedDict):
+    before: str
+    after: str
+    scores: list[ScoreChange]
+
+
+@dataclass
+class Entry:
+    """One run. `difference` is its cross-entropy minus its baseline's, where the two compare."""
+
+    name: str
+    cross_entropy: float | None = None
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: str | None = None
+    reason: str | None = None  # Why there is no verdict.
+    method: str | None = None
+    changes: dict[str, tuple[str, str]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)  # The run's serious notices.
+    shared_rows: int | None = None  # Those judged on, where the runs' held-out rows only overlap.
+    others: dict[str, OtherScore] = field(default_factory=dict)
+    decision: DecisionChange | None = None  # Where its rule is not the baseline's.
+    new_leaks: list[str] = field(default_factory=list)  # Those that its baseline did not have.
+    score_changes: list[ScoreChange] = field(default_factory=list, repr=False)
+    stale: str | None = None  # Why the last batch does not vouch for it.
+    training_fault: str | None = None  # Oscillating, overfitted or undertrained.
+    is_baseline: bool = False
+    is_new: bool = False  # In the second folder of runs only.
+    result: Result | None = field(default=None, repr=False)
+    # In the baseline's order of rows and classes.
+    predictions: Predictions | None = field(default=None, repr=False)
+    rule: Rule | None = field(default=None, repr=False)
+    assigned: np.ndarray | None = field(default=None, repr=False)  # In a CSV's own order.
+
+
+@dataclass
+class Comparison:
+    entries: list[Entry]
+    of_folders: bool = False
+    failures: list[str] = field(default_factory=list)  # Of the --max-increase gate.
+    limits: dict[str, float] = field(default_factory=dict)  # The gate's, by score.
+    answer: list[str] = field(default_factory=list)  # To a study's question, in sentences.
+    variants: VariantsRecord | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        runs = [{key: getattr(entry, key) for key in _PUBLIC} for entry in self.entries]
+        return {"runs": runs, "failures": self.failures, "answer": self.answer}

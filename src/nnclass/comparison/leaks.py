@@ -1,0 +1,66 @@
+"""The leaks that a run has and its baseline had not. They improve scores, so pass any limit."""
+
+from dataclasses import replace
+
+from nnclass.comparison.entries import Entry
+from nnclass.errors import quoted
+from nnclass.notices import Kind, Notice
+from nnclass.store.format import CONFIG
+from nnclass.store.result import Result
+
+_MARGIN = 0.02  # Of the class frequencies' loss.
+_UNRECORDED = " The baseline has no record of its leaks, so this one is taken to be new."
+
+
+def leaks_of(entry: Entry) -> list[Notice]:
+    origin = entry.result and entry.result.origin
+    return [Notice(**stored) for stored in origin["leaks"]] if origin else []
+
+
+def new_leaks(baseline: Entry, other: Entry) -> list[Notice]:
+    leaks = leaks_of(other)
+    if baseline.result is None or other.result is None:
+        return leaks
+    if baseline.result.origin:
+        return without(leaks, leaks_of(baseline))
+    return [
+        replace(leak, text=leak.text + _UNRECORDED)
+        for leak in leaks
+        if not _must_have_had(baseline.result, other.result, leak)
+    ]
+
+
+def without(leaks: list[Notice], known: list[Notice]) -> list[Notice]:
+    return [leak for leak in leaks if not any(_is_same(leak, each) for each in known)]
+
+
+def _is_same(leak: Notice, known: Notice) -> bool:
+    if leak.kind != known.kind:
+        return False
+    # Format 1 has no subjects, and its words start with the column.
+    return leak.subject == known.subject or known.text.startswith(quoted(leak.subject))
+
+
+def _must_have_had(baseline: Result, run: Result, leak: Notice) -> bool:
+    """From the scores and config alone, which are all that some baselines hold."""
+    old = baseline.metrics
+    new = run.metrics
+    if leak.kind == Kind.TRAINED_ON:
+        return bool((evaluated := old.get("evaluated")) and evaluated["rows_trained_on"])
+    # A new column that gives the target away shows as a fall in the loss.
+    lowest = (old["test"]["cross_entropy_interval"] or [old["test"]["cross_entropy"]])[0]
+    if new["test"]["cross_entropy"] < lowest - _MARGIN * old["test"]["baseline_cross_entropy"]:
+        return False
+    config = baseline.config if baseline.has(CONFIG) else run.config
+    dataset = config["dataset"]
+    if leak.kind == Kind.GIVEAWAY:
+        column = leak.subject.casefold()
+        offered = [name.casefold() for name in dataset.get("predictors") or [column]]
+        return column in offered and column not in map(str.casefold, dataset.get("drop", []))
+    # The other leaks lie in the rows, and in how they are split.
+    return (
+        old["test_rows_hash"] == new["test_rows_hash"]
+        and old["train"]["rows"] == new["train"]["rows"]
+        and config["split"].get("group") == run.config["split"].get("group")
+        and ("extra_train" in dataset) == ("extra_train" in run.config["dataset"])
+    )

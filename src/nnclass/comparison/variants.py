@@ -1,0 +1,27 @@
+"""The variants of one config, side by side."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from nnclass.comparison.entries import Comparison
+from nnclass.store.result import Result
+
+
+@dataclass(frozen=True, eq=False)
+class VariedResult(Mapping[str, Result]):
+    """Each variant's Result by name. One that could not be fitted is in `failures` instead."""
+
+    folder: Path
+    results: dict[str, Result]
+    failures: dict[str, str]
+    comparison: Comparison
+
+    def __getitem__(self, name: str) -> Result:
+        return self.results[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.results)
+
+    def __len__(self) -> int:
+        return len(self.results)

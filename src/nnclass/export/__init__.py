@@ -1,0 +1,1 @@
+"""A stored model in a form that works without nnclass."""

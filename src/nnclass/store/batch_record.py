@@ -1,0 +1,93 @@
+"""What the last batch made of each run, so that a gate can refuse stale ones."""
+
+import json
+from contextlib import suppress
+from typing import Literal, TypedDict
+
+from nnclass.errors import NNClassError
+from nnclass.store.format import BATCH, FORMAT, RUN, Evaluated, to_json
+from nnclass.store.places import evaluated_folder
+from nnclass.store.result import Result, is_run
+from nnclass.store.variants import VariantsRecord
+
+MARK = b'"written_by": "nnclass batch"'
+type Status = Literal["fitted", "rescored", "unchanged", "failed"]
+
+
+class SummaryRow(TypedDict):
+    """A row of summary.csv."""
+
+    name: str
+    status: Status
+    rows: int | None
+    cross_entropy: float | None
+    baseline_cross_entropy: float | None
+    misclassification: float | None
+    brier: float | None
+    model: str | None
+    dataset: str | None
+    error: str | None
+    warnings: str | None  # The serious notices, one on each line.
+
+
+def batch_record(
+    started: float, current: dict[str, float], problems: dict[str, str] | None
+) -> bytes:
+    """`current` has the time at which each good run finished. No `problems` yet, while it runs."""
+    return to_json(
+        {
+            "format": FORMAT,
+            "written_by": "nnclass batch",
+            "started": started,
+            "current": current,
+            "failed": problems,
+        }
+    )
+
+
+def why_stale(result: Result) -> str | None:
+    """None for a run that the last batch produced or confirmed, or that has been fitted since."""
+    root, name = result.folder.absolute().parent, result.name
+    if variants := VariantsRecord.read(root):
+        if name not in variants.labels:
+            return "its config no longer has this variant. Delete this folder and its baseline."
+        if name in variants.failures:
+            return f"its last fit failed, so this is an earlier result. {variants.failures[name]}"
+        root, name = root.parent, f"{root.name}/{name}"
+    if evaluated := result.metrics.get("evaluated"):
+        return _why_evaluation_is_stale(result, evaluated)
+    path, text = root / BATCH, b""
+    with suppress(FileNotFoundError, IsADirectoryError):
+        text = path.read_bytes()
+    if MARK not in text:
+        return None
+    finished = result.run["finished"] if result.has(RUN) else 0.0
+    try:
+        record = json.loads(text)
+        if finished == record["current"].get(name) or finished > record["started"]:
+            return None
+        if record["failed"] is None:
+            return "the last batch did not finish, so this is an earlier result."
+        if cause := record["failed"].get(name) or record["failed"].get(name.partition("/")[0]):
+            return f"its config failed in the last batch, so this is an earlier result. {cause}"
+    except ValueError, LookupError, TypeError, AttributeError:
+        raise NNClassError("this file is damaged.", "Run the batch again.", path) from None
+    if name in record["current"]:
+        return "this is not the result that the last batch left here. Run the batch again."
+    return (
+        "the last batch had no config of this name, so this is an earlier result. "
+        "Add the config to the batch, or delete this folder and its baseline."
+    )
+
+
+def _why_evaluation_is_stale(result: Result, evaluated: Evaluated) -> str | None:
+    source = evaluated_folder(result.folder, evaluated)
+    if not result.has(RUN) or source == result.folder.resolve() or not is_run(source):
+        return None
+    fitted = Result(source)
+    if fitted.metrics.get("predictions_hash") != evaluated["predictions_hash"]:
+        remedy = "Evaluate it again"
+        if evaluated["recalibration"]:
+            remedy = "Move this folder away, and evaluate it again"
+        return f"{evaluated['run']} has been refitted since. {remedy}."
+    return None if "evaluated" in fitted.metrics else why_stale(fitted)

@@ -1,1 +1,0 @@
-"""fit, check, batch, compare, predict and init: what the commands and the Python API call."""

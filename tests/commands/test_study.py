@@ -1,0 +1,148 @@
+"""One command to the answer, and the models that it fits."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_moons
+
+import nnclass
+from tests.helpers import NETWORK, patients, shares
+
+TREES = {"kind": "trees"}
+
+
+def drawn(logits, rows=1200):
+    random = np.random.default_rng(0)
+    a, b, c = x = random.normal(size=(3, rows))
+    table = pd.DataFrame(x.T, columns=list("abc"))
+    return table.assign(outcome=logits(a, b, c) + random.logistic(size=rows) > 0)
+
+
+@pytest.mark.parametrize(
+    ("logits", "words"),
+    [
+        (lambda a, b, c: a - b, "No model clearly beats.*rule out a gain of more than"),
+        (
+            lambda a, b, c: c + 2 * a * b,
+            "Yes: a network beats.*95% interval.*Splines do not capture",
+        ),
+        (lambda a, b, c: c + 2 * a**2 - 2, "Yes: a network beats.*Splines already capture"),
+    ],
+)
+def test_the_answer_follows_the_truth(project, logits, words):
+    drawn(logits).to_excel("trial.xlsx", index=False)
+    printed = project.run("study", "trial.xlsx", "--target", "outcome", "--no-plots").stdout
+    assert re.search(words, printed, re.S)
+    assert re.search(words, Path("results/trial-study/compare.html").read_text(), re.S)
+    varied = nnclass.load("results/trial-study")
+    assert list(varied) == ["logistic", "splines", "network", "trees"]
+    assert len({each.metrics["folds_hash"] for each in varied.values()}) == 1
+
+
+def test_its_config_can_be_edited_and_a_failure_is_explained(project):
+    patients().to_csv("t.csv", index=False)
+    first = nnclass.study("t.csv", "outcome", plots=False, overrides={"split.folds": 2})
+    config = Path("configs/t-study.yaml")
+    config.write_text(config.read_text().replace("splines: true", "splines: [height]"))
+    outcome = project.run(
+        "study", "t.csv", "--target", "outcome", "--no-plots", "--set", "split.folds=2", status=1
+    )
+    assert "with splines has no verdict: it could not be fitted" in outcome.stdout
+    assert nnclass.load("results/t-study")["trees"].run == first["trees"].run
+    assert (
+        "has `target` 'outcome'"
+        in project.run("study", "t.csv", "--target", "site", status=2).stderr
+    )
+
+
+@pytest.mark.parametrize("model", [{}, {"hidden": [16]}])
+def test_the_default_network_bends_round_two_moons(project, model):
+    x, y = make_moons(2000, noise=0.2, random_state=0)
+    table = pd.DataFrame(x, columns=["a", "b"]).assign(outcome=y)
+    result = project.fit(table, model={"kind": "network"} | model)
+    assert result.test.losses.mean() < 0.12 and "warning" not in project.last.stderr
+    again = nnclass.fit(result.folder / "config.yaml", plots=False)
+    assert again.read("predictions.csv") == result.read("predictions.csv")
+
+
+@pytest.mark.parametrize("named", [{"step_size": 0.1}, {"iterations": 10_000}])
+def test_a_step_size_or_iterations_alone_is_the_articles_descent(project, named):
+    model = project.fit(model={"kind": "network"} | named).config["model"]
+    expected = {
+        "optimizer": "gd",
+        "hidden": [8],
+        "step_size": 0.1,
+        "iterations": 10_000,
+        "init": "uniform",
+    }
+    assert model.items() >= expected.items()
+
+
+def test_the_default_network_keeps_what_is_stated(project):
+    model = {"kind": "network", "hidden": [3], "early_stopping": False, "epochs": 5}
+    result = project.fit(model=model)
+    assert (
+        result.config["model"] == model
+        and result.metrics["model"]["description"] == "(4, 3, 1) network"
+    )
+    scaled = project.fit(model=model, scaling="minmax")
+    assert not np.array_equal(scaled.test.losses, result.test.losses)
+
+
+def test_a_loss_that_is_still_falling_shows_beside_the_verdict(project):
+    project.fit(name="logistic")
+    project.fit(name="settled", model=NETWORK | {"hidden": [], "iterations": 5000})
+    assert "falling" not in project.last.stderr
+    project.fit(name="early", model=NETWORK)
+    assert "while its loss was still falling" in project.last.stderr
+    outcome = project.run("compare", "results/logistic", "results/settled", "results/early")
+    assert [
+        line.split()[0] for line in outcome.stdout.splitlines() if "(undertrained)" in line
+    ] == ["early"]
+
+
+@pytest.mark.parametrize("classes", ["ab", "abc"])
+def test_stored_trees_give_lightgbms_own_probabilities(project, monkeypatch, classes):
+    from nnclass.models.trees import fitting
+    from nnclass.models.trees.model import tree_inputs
+
+    grown, boost = [], fitting._boost
+
+    def recorded(booster, *rest):
+        grown.append((booster, (found := boost(booster, *rest))[0]))
+        return found
+
+    monkeypatch.setattr(fitting, "_boost", recorded)
+    table = patients(3000, classes)
+    table["dose"] = table["dose"].mask(table["dose"] > 2)
+    table["site"] += (table["age"] // 4).astype(str)
+    result = nnclass.fit(project.config(table, model=TREES), jobs=1, plots=False)
+    pipeline = nnclass.load(result.folder).pipeline
+    from nnclass.data.io.tables import read_table
+
+    design = pipeline.encoder.design(read_table(table, pipeline.reading), np.arange(len(table)))
+    variables = np.array(design.by_name())
+    copy = pipeline.model.members[0][0]
+    centres = np.zeros(len(variables))
+    centres[copy.variables] = copy.centres
+    centres = centres[variables]
+    inputs = tree_inputs(design, variables, centres, np.full(len(variables), np.nan))
+    expected = np.mean(
+        [booster.predict(inputs, num_iteration=rounds) for booster, rounds in grown], axis=0
+    )
+    floors = pipeline.model.floors
+    found = (shares(nnclass.predict(result, table)) - floors) / (1 - floors.sum())
+    np.testing.assert_allclose(found[:, 1] if len(classes) == 2 else found, expected, atol=1e-6)
+    assert copy.on_levels.any() and copy.blank_as.any()
+
+
+def test_trees_on_a_table_too_small_to_split_and_damaged_trees(project):
+    result = project.fit(patients(12)[:6].assign(outcome=["no", "yes"] * 3), model=TREES)
+    assert np.ptp(result.test.probabilities, axis=0).max() == 0
+    trees = project.fit(model=TREES).pipeline.model.members[0][0]
+    trees.children[0] = 10**6
+    with pytest.raises(ValueError, match="not whole trees"):
+        trees.forest()
