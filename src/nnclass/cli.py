@@ -210,7 +210,8 @@ def compare_command(
 def baseline_command(results: Path, **options: Any) -> None:
     """Store the current results as the baseline for the gate."""
     stored = store_baseline(results, **options)
-    if left_out := stored.evaluations_left_out:
+    left_out = stored.evaluations_left_out
+    if left_out:
         terminal.show(
             f"note: Left out {counted(len(left_out), 'evaluation')}, which a batch does not make: "
             f"{listed(left_out)}. If your CI runs `evaluate` too, add --with-evaluations.",

@@ -19,7 +19,9 @@ class NNClassError(ValueError):
 
     def __init__(self, problem: str, remedy: str = "", where: object = "") -> None:
         super().__init__(problem, remedy, str(where))
-        self.problem, self.remedy, self.where = problem, remedy, str(where)
+        self.problem = problem
+        self.remedy = remedy
+        self.where = str(where)
 
     def placed(self, where: str) -> Self:
         """This error with a place, if it had none."""
@@ -63,7 +65,8 @@ class Problems:
         if len(errors) == 1:
             raise errors[0]
         if errors:
-            lines, remedies = [], {""}
+            lines = []
+            remedies = {""}
             for error in errors[: self._MOST_SHOWN]:
                 lines.append(f"- {NNClassError(error.problem, where=error.where)}")
                 advice = [line for line in error.remedy.splitlines() if line not in remedies]

@@ -102,10 +102,8 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
             trained = learner.train(
                 sample, None, self._workers(), Progress.start(), inference="coefficients"
             )
-        self.pipeline_, self._coefficients = (
-            trained.pipeline,
-            trained.fitted.records.get("coefficients"),
-        )
+        self.pipeline_ = trained.pipeline
+        self._coefficients = trained.fitted.records.get("coefficients")
         self.notices_ = [str(notice) for notice in serious_first(trained.notices)]
         return self
 
@@ -118,7 +116,8 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
     def predict_log_proba(self, X: Any) -> np.ndarray:
         if "pipeline_" not in vars(self):
             check_is_fitted(self, "pipeline_")
-        unusual, table = UnusualCells.of_new_rows(), self._read(X, reset=False)
+        unusual = UnusualCells.of_new_rows()
+        table = self._read(X, reset=False)
         found = self.pipeline_.log_probabilities(table, unusual, self._workers())
         warn_of(notices_on_cells(self.pipeline_.encoder, unusual))
         return found.take(self._places, axis=1)
@@ -158,7 +157,8 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         return Workers.local(self.n_jobs)
 
     def _recipe(self) -> Recipe:
-        if not isinstance(seed := self.random_state, int | np.integer):
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
         model = {"kind": self.model} if isinstance(self.model, str) else self.model
         settings = {"seed": int(seed), "scaling": self.scaling, "model": model}
@@ -178,7 +178,8 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         sizes: np.ndarray = np.ones(len(names))
         if weights is not None:
             weights = _check_sample_weight(weights, y, dtype=np.float64, ensure_non_negative=True)
-            if not (sizes := np.bincount(codes, weights)).any():
+            sizes = np.bincount(codes, weights)
+            if not (sizes).any():
                 raise NNClassError("every sample weight is zero.", "Give some a positive number.")
         if np.count_nonzero(sizes) < 2:
             raise NNClassError("y has only one class.", "A model needs two or more classes.")
@@ -197,7 +198,8 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         names = tuple(X.columns.tolist()) if isinstance(X, pd.DataFrame) else ()
         known = tuple(getattr(self, "feature_names_in_", ()))
         if reset and names and all(type(name) is str for name in names):
-            self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
+            self.feature_names_in_ = np.array(names, object)
+            self.n_features_in_ = len(names)
         elif reset or not names or names != known:
             is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f"
             if is_plain and not known and (reset or X.shape[1] == self.n_features_in_):

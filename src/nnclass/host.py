@@ -47,7 +47,11 @@ def muted_warnings() -> Iterator[None]:
 
 @contextmanager
 def muted_log(name: str) -> Iterator[None]:
-    logger, silence = logging.getLogger(name), lambda record: False
+    logger = logging.getLogger(name)
+
+    def silence(record: logging.LogRecord) -> bool:
+        return False
+
     logger.addFilter(silence)
     try:
         yield
@@ -81,8 +85,10 @@ class _SharedContext:
     """Process-wide state, which the first holder enters and the last leaves."""
 
     def __init__(self, context: Callable[[], AbstractContextManager[Any]]) -> None:
-        self._context, self._holders = context, 0
-        self._entered, self._lock = ExitStack(), Lock()
+        self._context = context
+        self._holders = 0
+        self._entered = ExitStack()
+        self._lock = Lock()
 
     @contextmanager
     def held(self) -> Iterator[None]:

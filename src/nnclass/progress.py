@@ -75,9 +75,11 @@ class Progress:
         if any(condition() for condition in _cancel_conditions.get()):
             raise Cancelled
         with self._whole.lock:
-            gain, part = fraction * self._share - self._done, self
+            gain = fraction * self._share - self._done
+            part = self
             while part._within:
-                part._done, part = part._done + gain, part._within
+                part._done = part._done + gain
+                part = part._within
             part._done += gain
             if self._whole.listener:
                 call_as_host(self._whole.listener, part._done, loss)

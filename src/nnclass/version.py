@@ -12,7 +12,8 @@ _SOURCE_SUFFIXES = (".py", ".html", ".csv")  # Code, page templates and built-in
 @cache
 def code_fingerprint() -> str:
     """Differs whenever the code does, as the version does not between installs from git."""
-    package, digest = Path(__file__).parent, hashlib.sha256()
+    package = Path(__file__).parent
+    digest = hashlib.sha256()
     names = (path.relative_to(package).as_posix() for path in package.rglob("[!.]*"))
     for name in sorted(name for name in names if name.endswith(_SOURCE_SUFFIXES)):
         content = (package / name).read_bytes().replace(b"\r\n", b"\n")

@@ -94,7 +94,8 @@ def store_baseline(
 
 def _files_of(result: Result, name: str, with_rows: bool) -> Files:
     result.verify()
-    if why := why_stale(result):
+    why = why_stale(result)
+    if why:
         raise NNClassError(f"this run is stale: {why}", "", result.folder)
     wanted = [METRICS, CONFIG, PREDICTIONS_NPZ] if with_rows else [METRICS, CONFIG]
     files = {f"{name}/{file}": result.read(file) for file in wanted if result.has(file)}
@@ -102,7 +103,8 @@ def _files_of(result: Result, name: str, with_rows: bool) -> Files:
         # A notice's text can name rows, which a baseline holds only when asked to.
         leaks = [leak | {"text": _without_rows(leak)} for leak in result.origin["leaks"]]
         files[f"{name}/{ORIGIN}"] = sealed({**result.origin, "leaks": leaks})
-    if record := VariantsRecord.read(result.folder.parent):
+    record = VariantsRecord.read(result.folder.parent)
+    if record:
         files[_record_beside(name)] = record.beside({})[VARIANTS]
     return files
 

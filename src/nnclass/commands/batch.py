@@ -45,7 +45,8 @@ def batch(
     A config that fails has the status `failed` and its message under `error`.
     """
     paths = [paths] if isinstance(paths, str | PathLike) else paths
-    root, started = Path(out), time.time()
+    root = Path(out)
+    started = time.time()
     Workers.local(jobs)  # A bad value is refused even if nothing needs fitting.
     folder.check_destination(root, [])
     _refuse_baseline(root, [Path(path) for path in paths])
@@ -56,7 +57,8 @@ def batch(
     configs = _find_configs([Path(path) for path in paths])
     statuses: Statuses = {}
     plans: dict[str, RunPlan] = {}
-    varied, order = [], []
+    varied = []
+    order = []
     for path in configs:
         try:
             opened = open_config(path, overrides)
@@ -102,7 +104,8 @@ def _refuse_baseline(root: Path, paths: list[Path]) -> None:
 
 def _is_set_out(variants: Variants, root: Path, statuses: Statuses, plots: bool) -> bool:
     """Whether the stored comparison of the variants still holds."""
-    place, expected = root / variants.name, VariantsRecord(variants.keys, variants.labels, {})
+    place = root / variants.name
+    expected = VariantsRecord(variants.keys, variants.labels, {})
     with suppress(NNClassError):
         stored = VariantsRecord.read(place)
         return (
@@ -139,7 +142,9 @@ def _with_data(plan: RunPlan) -> RunPlan:
 
 
 def _summarise(root: Path, started: float, statuses: Statuses) -> list[SummaryRow]:
-    rows, current, problems = [], {}, {}
+    rows = []
+    current = {}
+    problems = {}
     for name, status in statuses.items():
         if isinstance(status, NNClassError):
             rows.append(_failed_row(name, status))
@@ -163,7 +168,8 @@ def _failed_row(name: str, error: NNClassError) -> SummaryRow:
 
 
 def _row(name: str, result: Result, status: Status) -> SummaryRow:
-    metrics, test = result.metrics, result.metrics["test"]
+    metrics = result.metrics
+    test = result.metrics["test"]
     return {
         "name": name,
         "status": status,

@@ -29,7 +29,8 @@ def check(opened: Experiment | Variants) -> Checked:
     """Of a varied config, the first variant in full and the others' models."""
     if isinstance(opened, Experiment):
         return _check(opened)
-    problems, checked = Problems(), {}
+    problems = Problems()
+    checked = {}
     for experiment in opened.experiments:
         with problems.gathered():
             checked[experiment.variant] = _check(experiment)
@@ -42,8 +43,11 @@ def check(opened: Experiment | Variants) -> Checked:
 
 
 def _check(experiment: Experiment) -> Checked:
-    data, spec = prepare(experiment), experiment.config.split
-    dataset, split, classes = data.dataset, data.split, data.dataset.layout.classes
+    data = prepare(experiment)
+    spec = experiment.config.split
+    dataset = data.dataset
+    split = data.split
+    classes = data.dataset.layout.classes
     sized = data.learner.train(
         split.train, split.test, Workers(), Progress.start(), sizes_only=True
     )

@@ -265,7 +265,8 @@ def _in_development(stored: Result) -> Any:
 
 
 def _as_it_is(stored: Result, now: Predictions) -> Any:
-    counts, rule = stored.training_counts, stored.rule
+    counts = stored.training_counts
+    rule = stored.rule
     baseline = np.broadcast_to(np.log(counts / counts.sum()), now.probabilities.shape)
     return scores.full_scores(now, rule.assign(now.probabilities), rule, baseline, now.sampling)
 

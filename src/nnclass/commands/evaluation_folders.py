@@ -31,7 +31,8 @@ def choose_folder(subject: Subject, root: Path, name: str | None) -> tuple[Path,
     if name is not None:
         place = folder.folder_named(root, name)
         places.refuse_baseline(root, name)
-        if obstacle := _obstacle(subject, place):
+        obstacle = _obstacle(subject, place)
+        if obstacle:
             remedy = "Choose another --name, or move that folder."
             raise NNClassError(f"this folder holds {obstacle}.", remedy, place)
         return place, []
@@ -42,7 +43,8 @@ def choose_folder(subject: Subject, root: Path, name: str | None) -> tuple[Path,
         raise NNClassError(problem, "Choose a --name.", candidates[0])
     place = next((each for each in free if _results_in(each)), free[0])
     places.refuse_baseline(root, place.name)
-    if obstacle := _obstacle(subject, candidates[0]):
+    obstacle = _obstacle(subject, candidates[0])
+    if obstacle:
         text = f"{candidates[0].name} holds {obstacle}, so this is {place.name}."
         return place, [Notice.of(Kind.OTHER, text)]
     return place, []

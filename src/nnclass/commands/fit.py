@@ -68,9 +68,12 @@ def _fit(
     workers: Workers,
     progress: Progress,
 ) -> Result | VariedResult:
-    frame, inputs, identity = None if data is None else as_frame(data), [], hashlib.sha256()
+    frame = None if data is None else as_frame(data)
+    inputs = []
+    identity = hashlib.sha256()
     for experiment in experiments_in(opened):
-        hashes, split_data = hash_data_files(experiment.config), None
+        hashes = hash_data_files(experiment.config)
+        split_data = None
         if frame is not None:
             split_data = prepare(experiment, frame)
             hashes["data"] = split_data.dataset.raw.content_hash()

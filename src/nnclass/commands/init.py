@@ -53,7 +53,8 @@ def _create(path: Path, draft: Draft, model: str) -> bool:
 
 
 def _config_text(path: Path, spec: dict[str, Any], draft: Draft, model: str) -> str:
-    split, described = draft.split, draft.described
+    split = draft.split
+    described = draft.described
 
     def lines(section: dict[str, Any]) -> list[str]:
         options: dict[str, Any] = {

@@ -135,11 +135,13 @@ def _choose_event(draft: Draft, dataset: Dataset, remarks: dict[str, str]) -> Da
 
 
 def _choose_split(draft: Draft, dataset: Dataset, remarks: dict[str, str]) -> None:
-    sample, split = dataset.sample, draft.split
+    sample = dataset.sample
+    split = draft.split
     columns = [dataset.raw.columns[name] for name in dataset.roles.predictors]
     for column in (each for each in columns if each.is_text):
         if set(np.unique(column.positions_in(["train", "test"], sample.positions))) == {0, 1}:
-            split["column"], remarks[column.name] = column.name, "says which rows train and test"
+            split["column"] = column.name
+            remarks[column.name] = "says which rows train and test"
             break
     if not split:
         folds = 10 if len(sample) < draft.rows_for_five_folds else 5
@@ -148,20 +150,17 @@ def _choose_split(draft: Draft, dataset: Dataset, remarks: dict[str, str]) -> No
     ids = [each for each in columns if looks_like_id(each.name)]
     for column in sorted(ids, key=lambda each: "id" not in each.name.lower()):  # Row numbers last.
         if "id" not in draft.dataset and len(column.as_written.text[1]) == dataset.raw.length:
-            draft.dataset["id"], remarks[column.name] = (
-                column.name,
-                "the id, copied into predictions",
-            )
+            draft.dataset["id"] = column.name
+            remarks[column.name] = "the id, copied into predictions"
         elif not {"group", "column"} & set(split) and names_units(column, sample.positions):
-            split["group"], remarks[column.name] = (
-                column.name,
-                "a repeated id: its rows stay on one side",
-            )
+            split["group"] = column.name
+            remarks[column.name] = "a repeated id: its rows stay on one side"
 
 
 def _settle(draft: Draft, failure: NNClassError, remarks: dict[str, str]) -> None:
     """Declare what can be, or else raise what the user must decide."""
-    found, left = Problems(), Problems()
+    found = Problems()
+    left = Problems()
     with found.gathered():
         raise failure
     for error in found.errors:

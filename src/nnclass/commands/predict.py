@@ -36,7 +36,8 @@ _TOTALS = "total", "totals", "grand total", "sum"
 
 def load(run: str | PathLike[str]) -> Result | VariedResult:
     """Read a results folder. Refitting it afterwards does not change what is returned."""
-    if record := VariantsRecord.read(place := Path(run)):
+    record = VariantsRecord.read(place := Path(run))
+    if record:
         fitted = (name for name in record.labels if name not in record.failures)
         results = {name: Result(place / name).held_in_memory() for name in fitted}
         return VariedResult(place, results, record.failures, of_variants(place, record, results))
@@ -87,7 +88,8 @@ def write_predictions(
 def _rule(result: Result, decision: str | dict[str, Any] | None) -> Rule:
     if decision is None:
         return result.rule
-    classes, where = result.pipeline.layout.classes, "--decision"
+    classes = result.pipeline.layout.classes
+    where = "--decision"
     return rule_for(decision_from(decision, where), classes, result.training_counts, where)
 
 
@@ -100,7 +102,8 @@ def _predict_parts(
     dialect: dict[str, Any],
 ) -> Iterator[dict[str, Any]]:
     """`notices` are filled in after the last part."""
-    pipeline, unusual = result.pipeline, UnusualCells.of_new_rows()
+    pipeline = result.pipeline
+    unusual = UnusualCells.of_new_rows()
     layout = pipeline.layout
     reading = replace(
         pipeline.reading_as(dialect),
@@ -129,7 +132,8 @@ def _predict_parts(
 
 
 def _submission(layout: Layout, table: Table, probabilities: np.ndarray) -> dict[str, Any]:
-    if not (id_name := layout.id or next(filter(looks_like_id, table.columns), None)):
+    id_name = layout.id or next(filter(looks_like_id, table.columns), None)
+    if not (id_name):
         problem = "a submission needs an id column, and the model's config names none."
         raise NNClassError(problem, "Set `dataset.id`, and fit again.", table.source)
     names = [f"{layout.target}_{label}" for label in layout.labels or layout.classes]

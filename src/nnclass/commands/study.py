@@ -41,10 +41,8 @@ def study_config(table: Path, target: str, dialect: dict[str, Any]) -> tuple[Pat
     path = config_path(table, "-study")
     if not path.exists():
         draft = Draft({"kind": "table", "path": str(table), "target": target, **dialect})
-        draft.rows_for_five_folds, draft.rows_for_a_holdout = (
-            _ROWS_FOR_FIVE_FOLDS,
-            _ROWS_FOR_A_HOLDOUT,
-        )
+        draft.rows_for_five_folds = _ROWS_FOR_FIVE_FOLDS
+        draft.rows_for_a_holdout = _ROWS_FOR_A_HOLDOUT
         write_config(path, draft, _MODELS)
         return path, draft
     stored = experiments_in(open_config(path))[0].config.dataset

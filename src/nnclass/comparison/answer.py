@@ -18,7 +18,8 @@ _SPOKEN = {
 
 def study_answer(entries: list[Entry]) -> list[str]:
     """Empty unless plain logistic regression is the baseline of other models."""
-    baseline, others = entries[0], entries[1:]
+    baseline = entries[0]
+    others = entries[1:]
     if _family(baseline) != "logistic" or not baseline.is_baseline or not baseline.cross_entropy:
         return []
     loss = baseline.cross_entropy
@@ -70,10 +71,8 @@ def _headline(judged: list[Entry], winners: list[Entry]) -> str:
 
 def _against_logistic(entry: Entry, loss: float) -> str:
     assert entry.difference is not None and entry.low is not None and entry.high is not None
-    subject, scores = (
-        _subject(entry),
-        f"its cross-entropy is {entry.cross_entropy:.4f} against {loss:.4f}",
-    )
+    subject = _subject(entry)
+    scores = f"its cross-entropy is {entry.cross_entropy:.4f} against {loss:.4f}"
     size = f"{abs(entry.difference):.4f} ({abs(entry.difference) / loss:.1%}"
     if entry.verdict in ("better", "worse"):
         least, most = sorted([abs(entry.low), abs(entry.high)])
@@ -90,7 +89,8 @@ def _against_logistic(entry: Entry, loss: float) -> str:
 
 
 def _against_splines(best: Entry, splines: Entry) -> str:
-    first, second = splines.predictions, best.predictions
+    first = splines.predictions
+    second = best.predictions
     gap = paired.between(first, second.losses - first.losses) if first and second else None
     share = max(0.0, (splines.difference or 0) / (best.difference or 1))
     if gap is None:

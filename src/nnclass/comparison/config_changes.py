@@ -35,19 +35,22 @@ def _differences(first: Any, second: Any, key: str) -> dict[str, tuple[str, str]
         and first
         and isinstance(first[0], dict)
     ):
-        first, second = dict(enumerate(first)), dict(enumerate(second))
+        first = dict(enumerate(first))
+        second = dict(enumerate(second))
     if isinstance(first, dict) and isinstance(second, dict):
         # Between two kinds of model, every other key differs and none of them is news.
         names = ["kind"] if first.get("kind") != second.get("kind") else first | second
         found: dict[str, tuple[str, str]] = {}
         for name in names:
             absent = LATER_KEYS.get(name) if "kind" in first or not key else None
-            one, other = first.get(name, absent), second.get(name, absent)
+            one = first.get(name, absent)
+            other = second.get(name, absent)
             found |= _differences(one, other, f"{key}.{name}".lstrip("."))
         return found
     if (
         key.endswith(("path", "train_ids", "extra_train")) and first and second
     ):  # Relative to two folders.
-        first, second = Path(first).name, Path(second).name
+        first = Path(first).name
+        second = Path(second).name
     texts = ["-" if value is None else flow_text(value) for value in (first, second)]
     return {} if first == second else {key: (texts[0], texts[1])}

@@ -28,7 +28,8 @@ _TRAINING_FAULTS = Kind.OSCILLATING, Kind.OVERFITTED, Kind.UNDERTRAINED  # The g
 def comparison_of(runs: Sequence[Run]) -> Comparison:
     if not runs or (len(runs) == 1 and not _holds_runs(runs[0])):
         raise NNClassError("a comparison needs two or more runs.", "Give the baseline first.")
-    first, paths = runs[0], [_path(run) for run in runs]
+    first = runs[0]
+    paths = [_path(run) for run in runs]
     if isinstance(first, Path) and _holds_runs(first):
         if len(runs) == 1:
             record = VariantsRecord.read(first)
@@ -77,7 +78,8 @@ def _holds_runs(run: Run) -> bool:
 
 
 def _inside(folder: Path, prefix: str) -> list[Entry]:
-    if record := VariantsRecord.read(folder):
+    record = VariantsRecord.read(folder)
+    if record:
         return _variants(folder, record, {}, prefix)
     return [_open(folder / name, prefix + name) for name in runs_in(folder)]
 
@@ -94,7 +96,8 @@ def _variants(
 
 
 def _against_the_first(entries: list[Entry]) -> Comparison:
-    if fitted := [entry for entry in entries if entry.cross_entropy is not None]:
+    fitted = [entry for entry in entries if entry.cross_entropy is not None]
+    if fitted:
         compare_with_baseline(fitted[0], fitted[1:])
     return Comparison(entries)
 
@@ -138,7 +141,8 @@ def _by_name(before: Path, after: Path) -> Comparison:
             reason = (
                 f"{error.where}: {error.problem}" if is_run(after / name) else "the run is missing."
             )
-            other, baseline.is_baseline = Entry(str(after / name), reason=reason), True
+            other = Entry(str(after / name), reason=reason)
+            baseline.is_baseline = True
         entries += [replace(entry, predictions=None, result=None) for entry in (baseline, other)]
     for name in sorted(set(runs_in(after)) - set(expected)):
         new = _open(after / name, str(after / name))

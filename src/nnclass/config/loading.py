@@ -49,7 +49,8 @@ class Experiment:
 
     @property
     def recipe(self) -> Recipe:
-        config, sweep = self.config, None
+        config = self.config
+        sweep = None
         if config.sweep:
             sweep = SweepPlan(
                 self.points, config.sweep.folds, config.split.seed, self.where("sweep")
@@ -85,10 +86,14 @@ def open_config(
     """A mapping's paths are relative to the working folder. A frame stands in for `path`."""
     if isinstance(config, Mapping):
         own = Document(name or "config", as_plain_data(config))
-        name, folder, trail = name or "run", Path.cwd(), []
+        name = name or "run"
+        folder = Path.cwd()
+        trail = []
     else:
-        own, trail = read_config(Path(config)), [Path(config).resolve()]
-        name, folder = name or Path(config).stem, trail[0].parent
+        own = read_config(Path(config))
+        trail = [Path(config).resolve()]
+        name = name or Path(config).stem
+        folder = trail[0].parent
     document = extended(own, folder, tuple(trail))
     settings = []
     for key, value in _pairs(overrides):
@@ -110,7 +115,8 @@ def open_config(
         return Experiment(name, valid, _sweep_points(valid, own, folder), own, variant)
 
     chosen = combinations(document) if "vary" in document.tree else {}
-    if not (count := len(chosen)):
+    count = len(chosen)
+    if not (count):
         return experiment("", ())
     labels = {variant: [option.label for option in options] for variant, options in chosen.items()}
     experiments = [experiment(variant, options) for variant, options in chosen.items()]
@@ -191,7 +197,8 @@ def _validate[Valid: Section](schema: type[Valid], document: Document, folder: P
 
 
 def _sweep_points(config: Config, document: Document, folder: Path) -> list[SweepPoint]:
-    if not (sweep := config.sweep):
+    sweep = config.sweep
+    if not (sweep):
         return []
     clashes.refuse_replaced_keys(document, "sweep")
     chosen: set[int] = set()

@@ -26,7 +26,9 @@ def explain(failure: ValidationError, document: Document) -> NNClassError:
         failure.errors(), key=lambda each: (each["type"] != "extra_forbidden", -len(each["loc"]))
     )
     location = _follow(document.tree, error["loc"])
-    where, kind, context = document.where(location), error["type"], error.get("ctx", {})
+    where = document.where(location)
+    kind = error["type"]
+    context = error.get("ctx", {})
     key = dotted(location) or "the config"
     if kind == "extra_forbidden":
         # These two are used up before the schema sees a config.

@@ -29,7 +29,8 @@ class Option:
 
 def combinations(document: Document) -> dict[str, tuple[Option, ...]]:
     """By the variant's name. The first is the baseline of the rest."""
-    grid, where = document.tree["vary"], document.where(("vary",))
+    grid = document.tree["vary"]
+    where = document.where(("vary",))
     if not isinstance(grid, dict) or not grid:
         remedy = "For example: vary: {model.step_size: [0.1, 1]}"
         raise NNClassError("`vary` needs a key and its values.", remedy, where)

@@ -75,7 +75,8 @@ class _Builder:
         self._values = 0
 
     def build(self, node: yaml.Node, location: Location, depth: int = 0) -> Any:
-        where, remedy = self._line_of(node), "Use fewer aliases, and none that holds itself."
+        where = self._line_of(node)
+        remedy = "Use fewer aliases, and none that holds itself."
         self._values += 1
         limits.enforce(self._values, limits.CONFIG_VALUES, "config values", remedy, where)
         limits.enforce(depth, limits.CONFIG_DEPTH, "levels of nesting", remedy, where)

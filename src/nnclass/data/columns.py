@@ -19,7 +19,8 @@ from nnclass.data.notation import (
 )
 from nnclass.data.spelling import joined, loosely, sort_labels, spell, tidy_all
 
-BLANK, UNKNOWN = -1, -2
+BLANK = -1
+UNKNOWN = -2
 _NAMES_LIKE_MARKS = pa.array(["Na", "Nan"])  # Sodium, and a person.
 
 
@@ -82,7 +83,8 @@ class Column:
         """Each cell's place among the distinct spellings, -1 if missing; and those spellings."""
         places, spellings = self._distinct
         blank = self._are_marks(spellings)
-        if labels := self.declared.labels:
+        labels = self.declared.labels
+        if labels:
             labelled = pc.index_in(spellings, pa.array(list(labels)))
             spellings = pc.coalesce(pa.array(list(labels.values())).take(labelled), spellings)
         merged = pc.dictionary_encode(pc.if_else(blank, None, spellings))

@@ -60,7 +60,8 @@ def load_dataset(
     side_columns = keys | ({"split.column": split.column} if split.column else {})
     problems = Problems()
     if isinstance(spec, SimulatedSpec):
-        (raw, layout, roles), name = open_simulated(spec), f"simulated (seed {spec.seed})"
+        (raw, layout, roles) = open_simulated(spec)
+        name = f"simulated (seed {spec.seed})"
     else:
         source = spec.path if frame is None else frame
         name = source.name if isinstance(source, Path) else "a DataFrame"
@@ -73,7 +74,9 @@ def load_dataset(
             may_predict = {each.key for each in FIELD_SOURCES.values() if each.stays_a_predictor}
             raw, layout, roles = open_table(spec, source, side_columns, may_predict, problems)
 
-    tables, samples, notices = [raw], [], []
+    tables = [raw]
+    samples = []
+    notices = []
     if split.test_path:
         verbatim = [layout.target, layout.id or "", *side_columns.values(), *roles.categorical]
         used = layout.sources(roles.predictors)
@@ -100,13 +103,16 @@ def load_dataset(
         dataset.sample = samples[0].take(np.flatnonzero(~drawn_for_test))
         if not split.methods:
             dataset.test_sample = samples[0].take(np.flatnonzero(drawn_for_test))
-    if path := getattr(spec, "extra_train", None):
+    path = getattr(spec, "extra_train", None)
+    if path:
         _add_extra_rows(dataset, path, field_columns)
     return dataset
 
 
 def _add_extra_rows(dataset: Dataset, path: Path, field_columns: Mapping[str, str]) -> None:
-    layout, roles, main = dataset.layout, dataset.roles, dataset.sample
+    layout = dataset.layout
+    roles = dataset.roles
+    main = dataset.sample
     used = list(dict.fromkeys(layout.sources(roles.predictors)))
     texts = [name for name in used if main.raw.column(name).is_text]
     verbatim = [layout.target, layout.id or "", *field_columns.values(), *texts]
@@ -167,7 +173,9 @@ def label_rows(
 ) -> tuple[Sample, list[Notice]]:
     """`codes` are those behind the classes in the training file, if it had value labels."""
     labels, notices = read_labels(raw, layout, codes)
-    positions, fields, problems = np.flatnonzero(labels >= 0), {}, Problems()
+    positions = np.flatnonzero(labels >= 0)
+    fields = {}
+    problems = Problems()
     for field_name, name in field_columns.items():
         with problems.gathered():
             source = FIELD_SOURCES[field_name]

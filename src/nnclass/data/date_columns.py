@@ -29,7 +29,8 @@ def read_dates(table: Table, column: Column, rows: np.ndarray, layout: str) -> n
     if layout == ISO and len(own := layouts_of(column.counts(rows)[0])) == 1:
         layouts += own
     dates = np.append(parse_dates(spellings, layouts), np.datetime64("NaT", "s"))[codes[rows]]
-    if len(wrong := rows[np.isnat(dates) & (codes[rows] >= 0)]):
+    wrong = rows[np.isnat(dates) & (codes[rows] >= 0)]
+    if len(wrong):
         raise ColumnError(
             f"{quoted(column.cell(wrong[0]))} is not a date like the others, or not clearly one.",
             "Write it as 2024-01-31, or list it under `missing:`.",

@@ -10,7 +10,8 @@ import numpy as np
 from nnclass.data.outliers import Fence, is_constant
 from nnclass.data.table import as_slice
 
-_BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 500_000, 512
+_BLOCK_CELLS = 500_000
+_FEWEST_BLOCK_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,8 @@ class Design:
             yield self
             return
         for number in range(len(next(iter(self.draws.values())).values)):
-            arrays, originals = dict(enumerate(self.arrays)), dict(self.originals)
+            arrays = dict(enumerate(self.arrays))
+            originals = dict(self.originals)
             for at, draws in self.draws.items():
                 for each in (each for each in (arrays, originals) if at in each):
                     each[at] = each[at].copy()
@@ -167,7 +169,8 @@ class Design:
         return ((counts.cumsum() - counts / 2) / len(places) - 0.5)[places]
 
     def term_values(self, term: int) -> np.ndarray:
-        values, level = self.values(self.terms[term].variable), self.terms[term].level
+        values = self.values(self.terms[term].variable)
+        level = self.terms[term].level
         return values if level is None else (values == level).astype(np.float64)
 
     def varies(self, term: int) -> bool:
@@ -178,7 +181,8 @@ class Design:
         if self.terms[term].level is None:
             values, places = self.distinct(self.terms[term].variable)
         else:
-            values, places = np.arange(2.0), self.term_values(term).astype(int)
+            values = np.arange(2.0)
+            places = self.term_values(term).astype(int)
         counts = np.bincount(places, weights, len(values))
         return values[counts > 0], counts[counts > 0]
 
@@ -197,7 +201,8 @@ class Design:
 
     def with_values_of(self, other: Design, variables: list[int]) -> Design:
         """For a whole design, and another of as many rows."""
-        arrays, sides = list(self.arrays), [dict(each) for each in self._sides]
+        arrays = list(self.arrays)
+        sides = [dict(each) for each in self._sides]
         for at in variables:
             arrays[at] = other.values(at)
             for own, others in zip(sides, other._sides, strict=True):

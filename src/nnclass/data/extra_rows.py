@@ -22,7 +22,8 @@ _KEPT_APART = {"groups": "group", "sites": "site"}
 
 def stacked(main: Table, extra: Table, names: list[str]) -> Table:
     """Only these columns have the extra rows' cells."""
-    columns, problems = dict(main.columns), Problems()
+    columns = dict(main.columns)
+    problems = Problems()
     for name in names:
         with problems.gathered():
             own = main.column(name)
@@ -74,7 +75,8 @@ def without_scored_ids(
             f"people, give them ids of their own, or remove the id column from {file}."
         )
         notices.append(Notice.of(Kind.NOT_AS_STATED, text, f"ids of {file}"))
-    if count := int((shared & ~same_unit).sum()):
+    count = int((shared & ~same_unit).sum())
+    if count:
         text = (
             f"{file} shares {counted(count, 'id')} with a scored table. Both number their rows, "
             "and rows of one number are no more alike than others, so they were taken for other "
@@ -86,9 +88,11 @@ def without_scored_ids(
 
 def refuse_scored_units(extra: RowFields, scored: RowFields, where: str) -> None:
     for field, what in _KEPT_APART.items():
-        if (own := getattr(extra, field)) is not None:
+        own = getattr(extra, field)
+        if (own) is not None:
             own = own.dictionary_decode()
-            if len(both := own.filter(pc.is_in(own, getattr(scored, field).dictionary_decode()))):
+            both = own.filter(pc.is_in(own, getattr(scored, field).dictionary_decode()))
+            if len(both):
                 problem = f"the {what} {quoted(both[0])} is also in the table that is scored."
                 raise ColumnError(problem, f"Remove that {what}'s rows from this one.", where)
 

@@ -12,7 +12,9 @@ from nnclass.data.spelling import NUMBER, loosely, matching
 
 MISSING_MARKS = ("NA", "N/A", "NaN", "#N/A", "<NA>", "NULL")  # In any letter case.
 # A mark is what all of a column's numbers carry: one of these, or a unit such as kg.
-TRUTH, DURATION, PERCENT = "true/false", "days", "%"
+TRUTH = "true/false"
+DURATION = "days"
+PERCENT = "%"
 CURRENCIES = tuple("$€£¥₹₩")
 
 _SPACE = r"[ \x{a0}\x{202f}]"
@@ -63,7 +65,8 @@ def parse_numbers(cells: pa.Array, dialect: Dialect, mark: str = "") -> np.ndarr
     if mark == DURATION:
         plain = parse_numbers(cells, dialect)
         return np.where(np.isfinite(plain), plain, _days(cells))
-    decimal, thousands = dialect.decimal, dialect.thousands
+    decimal = dialect.decimal
+    thousands = dialect.thousands
     cells = pc.replace_substring(cells, "−", "-")
     if mark in CURRENCIES:  # Money is grouped by the other sign, and bracketed when it is owed.
         thousands = thousands or ("," if decimal == "." else ".")

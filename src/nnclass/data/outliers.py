@@ -57,7 +57,8 @@ def find_sentinels(ordered: np.ndarray) -> list[float]:
         peeled = []
         while len(rest) > 1 and (end := rest.item(0)) == rest.item(1) and _is_nines(end):
             peeled.append(end)
-            if not len(rest := rest[rest != end]):
+            rest = rest[rest != end]
+            if not len(rest):
                 break
             low, high = sorted(rest[[0, -1]])
             if low < high and (max(low - end, end - high) > high - low or end < 0 <= low):

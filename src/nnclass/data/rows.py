@@ -117,7 +117,8 @@ def _refuse_blanks(table: Table, column: Column, blank: np.ndarray, what: str) -
 def _read_weights(table: Table, column: Column, positions: np.ndarray, _: str) -> np.ndarray:
     weights = replace(column, own_marks=()).numbers[positions]
     _refuse_blanks(table, column, positions[np.isnan(weights)], "weight")
-    if len(wrong := positions[(weights < 0) | np.isinf(weights)]):
+    wrong = positions[(weights < 0) | np.isinf(weights)]
+    if len(wrong):
         problem = f"a weight cannot be {quoted(column.cell(wrong[0]))}."
         raise ColumnError(
             problem, "Give numbers that are not negative.", table.where(column.name, wrong[0])
@@ -126,7 +127,8 @@ def _read_weights(table: Table, column: Column, positions: np.ndarray, _: str) -
         raise ColumnError(
             "every weight is zero.", "Is this the `weight`?", table.where(column.name)
         )
-    if len(slight := positions[(weights > 0) & (weights < weights.max() / _WIDEST_WEIGHT_RATIO)]):
+    slight = positions[(weights > 0) & (weights < weights.max() / _WIDEST_WEIGHT_RATIO)]
+    if len(slight):
         raise ColumnError(
             f"this weight is over {_WIDEST_WEIGHT_RATIO:.0e} times smaller than the largest.",
             "Correct the largest, or set this one to 0 to leave its row out.",

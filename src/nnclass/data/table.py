@@ -50,10 +50,12 @@ class Table:
         if name in self.columns:
             return name
         names = dict.fromkeys([*self.columns, *filter(None, self.header)])
-        if len(found := match_name(name, names)) == 1:
+        found = match_name(name, names)
+        if len(found) == 1:
             return found[0]
         if found:
-            problem, remedy = f"{quoted(name)} could be {listed(found)}.", "Use its exact name."
+            problem = f"{quoted(name)} could be {listed(found)}."
+            remedy = "Use its exact name."
         else:
             problem = f"there is no column {quoted(name)}" + (f", which {role}." if role else ".")
             remedy = suggestion(name, names)

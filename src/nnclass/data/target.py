@@ -49,11 +49,13 @@ def read_labels(
     raw: Table, layout: Layout, codes: dict[str, str]
 ) -> tuple[np.ndarray, list[Notice]]:
     """Each row's class, or -1 where it has none. `codes` are the training file's, if any."""
-    target, known = raw.column(layout.target, "`target` names"), layout.labels or layout.classes
+    target = raw.column(layout.target, "`target` names")
+    known = layout.labels or layout.classes
     labels = target.positions_in(
         known, np.arange(raw.length), {c: label for c, label in codes.items() if label in known}
     )
-    if len(strange := np.flatnonzero(labels == UNKNOWN)):
+    strange = np.flatnonzero(labels == UNKNOWN)
+    if len(strange):
         raise ColumnError(
             f"the label {quoted(target.cell(strange[0]))} is not among the classes to train on, "
             f"{listed(known)}.",

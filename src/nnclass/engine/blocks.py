@@ -97,7 +97,8 @@ def transpose(_: Any, source: Any, target: Any) -> Any:
     """A square that is one register wide, from and to rows that are LANES apart."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-        size, half = REGISTER_LANES, REGISTER_LANES // 2
+        size = REGISTER_LANES
+        half = REGISTER_LANES // 2
         starts = [[_at(builder, base, (row, LANES)) for row in range(size)] for base in values]
         rows = [v.emit_load(builder, start, size) for start in starts[0]]
         zipped = [[side + at // 2 + at % 2 * size for at in range(size)] for side in (0, half)]

@@ -52,10 +52,8 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         return part.signature, generate
 
     # numba reads the number of arguments from the signature, and passes its own context first.
-    own, context = (
-        inspect.signature(function),
-        inspect.Parameter("_", inspect.Parameter.POSITIONAL_ONLY),
-    )
+    own = inspect.signature(function)
+    context = inspect.Parameter("_", inspect.Parameter.POSITIONAL_ONLY)
     typer.__signature__ = own.replace(parameters=[context, *own.parameters.values()])  # type: ignore[attr-defined]
     typer.__name__ = function.__name__
     return intrinsic(typer)

@@ -41,13 +41,18 @@ class Features:
     """Dense inputs first, then the slots of the lookup table, curves leading."""
 
     def __init__(self, features: Sequence[Feature], network: Network, variables: int) -> None:
-        items, table_rows, knots = [], 0, 0
+        items = []
+        table_rows = 0
+        knots = 0
         for each in features:
             count = each.level if each.kind == LEVEL else each.knots.shape[-1]
             first = table_rows if each.kind >= CURVE else each.level
             items.append((each.kind, each.variable, first, knots, count, *each[-4:]))
-            table_rows, knots = table_rows + count * (each.kind >= CURVE), knots + each.knots.size
-        table, inputs, kinds = network.table_shape, network.sizes[0], [f.kind for f in features]
+            table_rows = table_rows + count * (each.kind >= CURVE)
+            knots = knots + each.knots.size
+        table = network.table_shape
+        inputs = network.sizes[0]
+        kinds = [f.kind for f in features]
         if not (
             [min(max(kind, SCORED), LEVEL) for kind in kinds]
             == [SCORED] * inputs + [CURVE] * table.curves + [LEVEL] * (table.slots - table.curves)
@@ -85,7 +90,8 @@ class Features:
 
 
 def _is_whole(feature: Feature) -> bool:
-    knots, kind = feature.knots, feature.kind
+    knots = feature.knots
+    kind = feature.kind
     return (
         knots.shape[:-1] == ((2,) if kind == SCORED else ())
         and knots.shape[-1] >= _FEWEST_KNOTS.get(kind, 0)

@@ -27,7 +27,8 @@ class Forest:
 
     def __post_init__(self) -> None:
         """The compiled walk checks no bounds."""
-        count, children = len(self.nodes), self.nodes["children"]
+        count = len(self.nodes)
+        children = self.nodes["children"]
         counts = self.level_counts[self.nodes["column"]]
         arrays = self.trees, self.nodes, self.side_starts, self.sides, self.values
         if not (
@@ -46,7 +47,10 @@ class Forest:
         cls, forests: Sequence[Self], columns: list[np.ndarray], level_counts: np.ndarray
     ) -> Self:
         """Each keeps outputs of its own. `columns` are the new places of each one's inputs."""
-        parts, nodes_before, sides_before, outputs = [], 0, 0, 0
+        parts = []
+        nodes_before = 0
+        sides_before = 0
+        outputs = 0
         for each, places in zip(forests, columns, strict=True):
             nodes = each.nodes.copy()
             nodes["column"] = places[nodes["column"]]
@@ -54,7 +58,8 @@ class Forest:
             starts = np.where(each.side_starts < 0, -1, each.side_starts + sides_before)
             trees = each.trees + np.array([nodes_before, outputs], np.uint32)
             parts.append((trees, nodes, starts, each.sides, each.values))
-            nodes_before, sides_before = nodes_before + len(nodes), sides_before + len(each.sides)
+            nodes_before = nodes_before + len(nodes)
+            sides_before = sides_before + len(each.sides)
             outputs += each.outputs
         trees, nodes, starts, sides, values = map(np.concatenate, zip(*parts, strict=True))
         return cls(trees, nodes, starts, sides, values, level_counts, outputs)
@@ -67,10 +72,8 @@ class Forest:
         """From float32 (rows, columns) to (outputs, rows)."""
         if inputs.shape[1] != len(self.level_counts) or not self._are_known_levels(inputs):
             raise ValueError("these rows do not fit the trees")
-        logits, walks = (
-            np.zeros((self.outputs, len(inputs))),
-            np.empty((2, _WALKS_AT_ONCE), np.uint32),
-        )
+        logits = np.zeros((self.outputs, len(inputs)))
+        walks = np.empty((2, _WALKS_AT_ONCE), np.uint32)
         parts = self.trees, self.nodes, self.side_starts, self.sides, self.values
         _walk(np.ascontiguousarray(inputs, np.float32), *parts, walks, logits)
         return logits
@@ -100,15 +103,19 @@ def _walk(
 
     They are of many rows down one tree, or of a few rows down several.
     """
-    rows, tree_count, has_levels = inputs.shape[0], trees.shape[0], sides.size > 0
+    rows = inputs.shape[0]
+    tree_count = trees.shape[0]
+    has_levels = sides.size > 0
     for start in range(0, rows, _WALKS_AT_ONCE):
         end = start + _WALKS_AT_ONCE if start + _WALKS_AT_ONCE < rows else rows
         together = _WALKS_AT_ONCE // (end - start)
         for first in range(0, tree_count, together):
-            last, count = first + together if first + together < tree_count else tree_count, 0
+            last = first + together if first + together < tree_count else tree_count
+            count = 0
             for tree in range(first, last):
                 for row in range(start, end):
-                    walks[0, count], walks[1, count] = trees[tree, 0], row
+                    walks[0, count] = trees[tree, 0]
+                    walks[1, count] = row
                     count += 1
             moved = 1
             while moved:

@@ -30,11 +30,14 @@ def _enter(task: int, record: int, a: int, b: int, c: int, d: int) -> float:
 def _predict(stack: Record, values: int, count: int, workspace: int, logits: int) -> None:
     """The workspace starts with a zeroed record of rows, for the tile in hand."""
     rows = rows_at(workspace, 0)
-    rows.numbers, rows.fractions = workspace + 4 * stack.numbers, workspace + 4 * stack.fractions
-    rows.cells, rows.order = workspace + 4 * stack.cells, stack.order
+    rows.numbers = workspace + 4 * stack.numbers
+    rows.fractions = workspace + 4 * stack.fractions
+    rows.cells = workspace + 4 * stack.cells
+    rows.order = stack.order
     scratch = (workspace + 4 * stack.scratch + 63) & -64
     for member in range(stack.count):
-        network, features = network_at(stack.networks, member), features_at(stack.features, member)
+        network = network_at(stack.networks, member)
+        features = features_at(stack.features, member)
         for start in range(0, count, TILE_ROWS):
             rows.count = TILE_ROWS if start + TILE_ROWS < count else count - start
             read_features(features, values + 8 * start, count, rows)

@@ -17,7 +17,9 @@ def gather_entries(
     network: Record, rows: Record, scratch: int, first: int, count: int, key: int
 ) -> None:
     """List the table offset and weight of every entry in a tile."""
-    curves, slots, width = network.curves, network.slots, network.table_width
+    curves = network.curves
+    slots = network.slots
+    width = network.table_width
     order = integers(rows.order) + first
     for place in range(count):
         cells = integers(rows.cells) + order[place] * slots
@@ -41,7 +43,8 @@ def gather_entries(
 
 @compiled
 def add_lookups(network: Record, layer: Record, scratch: int, count: int) -> None:
-    entries, width = network.slots + network.curves, network.table_width
+    entries = network.slots + network.curves
+    width = network.table_width
     table = floats(network.parameters) + network.table
     sums = floats(scratch) + network.row_sums
     for place in range(count):
@@ -61,7 +64,8 @@ def add_lookups(network: Record, layer: Record, scratch: int, count: int) -> Non
 def add_table_gradient(
     network: Record, layer: Record, scratch: int, count: int, gradient: Pointer
 ) -> None:
-    entries, width = network.slots + network.curves, network.table_width
+    entries = network.slots + network.curves
+    width = network.table_width
     table = gradient + network.table
     deltas = floats(scratch) + (network.row_sums + width)
     for place in range(count):

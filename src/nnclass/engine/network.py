@@ -62,7 +62,8 @@ class Network:
         self.table_width = round_up(sizes[1], LANES)
         self.layers = layers = np.zeros(len(sizes) - 1, LAYER.dtype)
         for layer, (inputs, outputs) in zip(layers, pairwise(sizes), strict=True):
-            layer["inputs"], layer["outputs"] = inputs, outputs
+            layer["inputs"] = inputs
+            layer["outputs"] = outputs
             layer["weight_stride"] = round_up(inputs, 4)
             layer["input_stride"], layer["output_stride"] = map(_panel_stride, (inputs, outputs))
 
@@ -75,7 +76,8 @@ class Network:
         self.table_start = parameters.take(table.rows * self.table_width)
         self.parameters = aligned_zeros(parameters.used)
 
-        panels, entries = TILE_ROWS // LANES, TILE_ROWS * (table.slots + table.curves)
+        panels = TILE_ROWS // LANES
+        entries = TILE_ROWS * (table.slots + table.curves)
         scratch = Allocator()
         for name in "values", "deltas":
             layers[name] = [scratch.take(panels * stride) for stride in layers["output_stride"]]
@@ -118,7 +120,8 @@ class Network:
         flat = self.parameters if flat is None else flat
         views = {}
         for index, layer in enumerate(self.layers):
-            outputs, stride = layer["outputs"], layer["weight_stride"]
+            outputs = layer["outputs"]
+            stride = layer["weight_stride"]
             weights = flat[layer["weights"] :][: outputs * stride].reshape(outputs, stride)
             views[f"weights{index}"] = weights[:, : layer["inputs"]]
             views[f"biases{index}"] = flat[layer["biases"] :][:outputs]

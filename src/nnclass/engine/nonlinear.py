@@ -21,14 +21,17 @@ from nnclass.engine.vectors import (
 @compiled
 def activate(kind: int, layer: Record, scratch: Pointer, panels: int) -> None:
     """Replace a layer's sums by their activations, and leave the slopes in its deltas."""
-    values, slopes = scratch + layer.values, scratch + layer.deltas
-    width, stride = layer.outputs * LANES, layer.output_stride
+    values = scratch + layer.values
+    slopes = scratch + layer.deltas
+    width = layer.outputs * LANES
+    stride = layer.output_stride
     shift = broadcast(0.5 if kind == CENTRED_SIGMOID else 0.0)
     for panel in range(panels):
         for at in range(panel * stride, panel * stride + width, LANES):
             z = load(values + at)
             if kind == RELU:
-                value, slope = where_less(z, 0.0, 0.0, z), where_less(0.0, z, 1.0, 0.0)
+                value = where_less(z, 0.0, 0.0, z)
+                slope = where_less(0.0, z, 1.0, 0.0)
             elif kind == TANH:
                 value = 2.0 * sigmoid(z + z) - 1.0
                 slope = 1.0 - value * value
@@ -38,7 +41,8 @@ def activate(kind: int, layer: Record, scratch: Pointer, panels: int) -> None:
                     value = z * s
                     slope = s + value - value * s
                 else:
-                    value, slope = s - shift, s - s * s
+                    value = s - shift
+                    slope = s - s * s
             store(values + at, value)
             store(slopes + at, slope)
 
@@ -75,7 +79,8 @@ def cross_entropy(
     width = layer.outputs
     # loss = (largest logit - own logit) - log(largest probability). The latter is at least 1 / K,
     # so a tile's few panels can multiply theirs and take one logarithm.
-    gaps, peaks = broadcast(0.0), broadcast(1.0)
+    gaps = broadcast(0.0)
+    peaks = broadcast(1.0)
     for panel in range(panels):
         logits = scratch + (layer.values + panel * layer.output_stride)
         deltas = scratch + (layer.deltas + panel * layer.output_stride)
@@ -92,7 +97,8 @@ def cross_entropy(
             top = own = load(logits)
             for k in range(1, width):
                 z = load(logits + k * LANES)
-                top, own = where_less(top, z, z, top), where_equal(label, k, z, own)
+                top = where_less(top, z, z, top)
+                own = where_equal(label, k, z, own)
             mass = broadcast(0.0)
             for k in range(width):
                 odds = exp(load(logits + k * LANES) - top)
@@ -102,12 +108,14 @@ def cross_entropy(
             for k in range(width):
                 truth = where_equal(label, k, 1.0, 0.0)
                 store(deltas + k * LANES, load(deltas + k * LANES) * scale - truth)
-            gap, peak = where_less(label, 0.0, 0.0, top - own), where_less(label, 0.0, 1.0, scale)
+            gap = where_less(label, 0.0, 0.0, top - own)
+            peak = where_less(label, 0.0, 1.0, scale)
         if weighted:
             weight = load(weights + panel * LANES)
             gaps = gaps + weight * (gap - log(peak))
             for k in range(width):
                 store(deltas + k * LANES, load(deltas + k * LANES) * weight)
         else:
-            gaps, peaks = gaps + gap, peaks * peak
+            gaps = gaps + gap
+            peaks = peaks * peak
     return total(gaps - log(peaks))

@@ -26,8 +26,10 @@ def pass_rows(
     Adds their summed gradient to `gradient` and writes their `logits`, where those addresses are
     not 0.
     """
-    space, parameters = floats(scratch), floats(network.parameters)
-    layers, depth = network.layers, network.depth
+    space = floats(scratch)
+    parameters = floats(network.parameters)
+    layers = network.layers
+    depth = network.depth
     loss = 0.0
     for start in range(first, last, TILE_ROWS):
         count = TILE_ROWS if start + TILE_ROWS < last else last - start
@@ -37,7 +39,8 @@ def pass_rows(
             inputs = floats(rows.panels) + start // LANES * layer_at(layers, 0).input_stride
             labels = floats(rows.panel_labels) + start
         else:
-            inputs, labels = space + network.inputs, space + network.labels
+            inputs = space + network.inputs
+            labels = space + network.labels
             _gather(layer_at(layers, 0), rows, start, count, inputs, labels)
 
         for index in range(depth):
@@ -83,7 +86,8 @@ def _gather(
     layer: Record, rows: Record, first: int, count: int, inputs: Pointer, labels: Pointer
 ) -> None:
     """Copy rows into panels. Spare lanes repeat the last row under the label -1."""
-    order, width = integers(rows.order) + first, layer.inputs
+    order = integers(rows.order) + first
+    width = layer.inputs
     for place in range((count + LANES - 1) // LANES * LANES):
         row = order[place if place < count else count - 1]
         numbers = floats(rows.numbers) + row * width

@@ -35,7 +35,8 @@ def _weighted_sums(
 ) -> None:
     """`panels` is their number, and the strides from one to the next in `out` and `source`."""
     for panel in range(panels[0]):
-        own_source, unit = (source[0] + panel * panels[2], source[1], source[2]), 0
+        own_source = (source[0] + panel * panels[2], source[1], source[2])
+        unit = 0
         while unit < width:
             units = _block_size(width - unit, UNITS)
             own_out = out[0] + (panel * panels[1] + unit * out[1]), out[1]
@@ -51,14 +52,20 @@ def apply_weights(
     """Forward:  out[j] = biases[j] + sum_k weights[j, k] source[k]
     Backward: out[j] *= sum_k weights[k, j] source[k]
     """
-    weights, biases = parameters + layer.weights, parameters + layer.biases
-    width, depth, ending = layer.outputs, layer.inputs, PLUS_BIASES
-    source_stride, out_stride = layer.input_stride, layer.output_stride
-    across, down = layer.weight_stride, 1
+    weights = parameters + layer.weights
+    biases = parameters + layer.biases
+    width = layer.outputs
+    depth = layer.inputs
+    ending = PLUS_BIASES
+    source_stride = layer.input_stride
+    out_stride = layer.output_stride
+    across = layer.weight_stride
+    down = 1
     if backward:
         width, depth, ending = depth, width, TIMES_OUT
         source_stride, out_stride, across, down = out_stride, source_stride, down, across
-    each_panel, factors = (panels, out_stride, source_stride), (weights, across, 0, down)
+    each_panel = (panels, out_stride, source_stride)
+    factors = (weights, across, 0, down)
     _weighted_sums(width, each_panel, (out, LANES), (source, 1, depth), factors, ending, biases)
 
 
@@ -67,9 +74,12 @@ def add_layer_gradient(
     layer: Record, gradient: Pointer, inputs: Pointer, deltas: Pointer, turned: Pointer, panels: int
 ) -> None:
     """Add a tile's contribution to the gradient of a layer's weights and biases."""
-    stride, width = layer.weight_stride, layer.outputs
-    input_stride, delta_stride = layer.input_stride, layer.output_stride
-    weights, biases = gradient + layer.weights, gradient + layer.biases
+    stride = layer.weight_stride
+    width = layer.outputs
+    input_stride = layer.input_stride
+    delta_stride = layer.output_stride
+    weights = gradient + layer.weights
+    biases = gradient + layer.biases
     # In a wide layer it pays to turn the inputs, so that no vector need be summed across its lanes.
     turned_inputs = stride & -LANES if width >= _UNITS_WORTH_TURNING else 0
     for group in range(0, turned_inputs, LANES):
@@ -78,7 +88,8 @@ def add_layer_gradient(
                 for row in range(0, LANES, REGISTER_LANES):
                     source = inputs + (panel * input_stride + (group + column) * LANES + row)
                     transpose(source, turned + ((panel * LANES + row) * LANES + column))
-        out, factors = (weights + group, stride), (deltas, LANES, delta_stride, 1)
+        out = (weights + group, stride)
+        factors = (deltas, LANES, delta_stride, 1)
         _weighted_sums(width, (1, 0, 0), out, (turned, panels, LANES), factors, PLUS_OUT, biases)
     # Sixteen inputs at a time stay in the first-level cache while the deltas stream past.
     for group in range(turned_inputs, stride, 16):

@@ -15,14 +15,21 @@ _LARGEST = 1e12  # Keeps a wild value finite through the layers in float32.
 @compiled
 def read_features(features: Record, values: int, stride: int, rows: Record) -> None:
     """Fill `rows`. A variable's values are `stride` after those of the one before."""
-    inputs, slots, curves, count = features.inputs, features.slots, features.curves, rows.count
+    inputs = features.inputs
+    slots = features.slots
+    curves = features.curves
+    count = rows.count
     for place in range(inputs + slots):
-        feature, slot = feature_at(features.items, place), place - inputs
-        kind, first, size = feature.kind, feature.first, feature.count
+        feature = feature_at(features.items, place)
+        slot = place - inputs
+        kind = feature.kind
+        first = feature.first
+        size = feature.count
         own = doubles(values) + feature.variable * stride
         knots = doubles(features.knots) + feature.knots
         for row in range(count):
-            value, below = own[row], np.int64(0)
+            value = own[row]
+            below = np.int64(0)
             if kind == EXACT:  # So that a logarithm's last digit on another machine still matches.
                 value = np.float32(value)
             if kind >= SCORED and kind != LEVEL:

@@ -17,7 +17,8 @@ from nnclass.engine.update import take_step
 from nnclass.engine.vectors import broadcast, store
 
 DISMISSED = -1
-_DONE, _LOSS = 1, 2  # Beside a job's claim, so that one cache line carries all three.
+_DONE = 1
+_LOSS = 2  # Beside a job's claim, so that one cache line carries all three.
 
 
 @compiled
@@ -28,7 +29,8 @@ def take_steps(plan: Record, first_step: int, steps: int, thread: int, threads: 
     parameters. The jobs are the same whatever the team's size. The leader publishes a ticket for
     each round and any thread may claim any job, so nobody waits for a helper that has not started.
     """
-    network, rows = network_at(plan.network, 0), rows_at(plan.rows, 0)
+    network = network_at(plan.network, 0)
+    rows = rows_at(plan.rows, 0)
     board = counters(plan.counters)
     scratch = plan.scratch + 4 * thread * network.scratch_size
     batches = (rows.count + plan.batch_rows - 1) // plan.batch_rows
@@ -44,7 +46,8 @@ def take_steps(plan: Record, first_step: int, steps: int, thread: int, threads: 
                 ticket = observe(board)
         if ticket == DISMISSED:
             return
-        step, updating = (ticket - 1) // 2, ticket & 1 == 0
+        step = (ticket - 1) // 2
+        updating = ticket & 1 == 0
         first = step % batches * rows.count // batches
         last = (step % batches + 1) * rows.count // batches
         panels = (last - first + LANES - 1) // LANES

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 
 _SHORTEST_MEASUREMENT = 0.004  # Seconds.
-_SHORTEST_STAY, _LONGEST_STAY = 0.1, 2.0
+_SHORTEST_STAY = 0.1
+_LONGEST_STAY = 2.0
 _STAY_PER_SECOND_LOST = 100  # So that trying the slower way costs about 1%.
 
 
@@ -21,7 +22,8 @@ class Team:
         self._pool = ThreadPoolExecutor(threads - 1) if threads > 1 else None
         self._together = threads > 1
         self._pace = {True: 0.0, False: 0.0}  # Seconds a step, together and alone.
-        self._seconds, self._steps = 0.0, 0
+        self._seconds = 0.0
+        self._steps = 0
         self._until_trial = _SHORTEST_STAY
         self._on_trial = False
 
@@ -48,12 +50,15 @@ class Team:
             self._until_trial = min(
                 max(_STAY_PER_SECOND_LOST * lost, _SHORTEST_STAY), _LONGEST_STAY
             )
-            self._together, self._on_trial = now != (lost > 0), False
+            self._together = now != (lost > 0)
+            self._on_trial = False
         else:
             self._until_trial -= self._seconds
             if self._until_trial <= 0 or (lost > 0 and self._pace[not now]):
-                self._together, self._on_trial = not now, True
-        self._seconds, self._steps = 0.0, 0
+                self._together = not now
+                self._on_trial = True
+        self._seconds = 0.0
+        self._steps = 0
 
     def close(self) -> None:
         if self._pool:

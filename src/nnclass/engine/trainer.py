@@ -105,7 +105,8 @@ class Trainer:
             rows_record.point(name, masks, lengths)
         rows_record.array["first_value_slot"] = table.first_value_slot
         rows_record.array["seed"] = random.integers(2**62)
-        self._network_record, self._rows_record = network.record(), rows_record
+        self._network_record = network.record()
+        self._rows_record = rows_record
         self._gradients = aligned_zeros(chunks, size)
         self._counters = np.zeros(lengths["counters"], np.int64)
         self._plan = FilledRecord(
@@ -177,7 +178,8 @@ class Trainer:
 
 def _count_chunks(network: Network, batch_rows: int) -> int:
     """Chunks big enough to repay a gradient buffer each. Thread count must play no part here."""
-    size, work = len(network.parameters), batch_rows * network.work_per_row
+    size = len(network.parameters)
+    work = batch_rows * network.work_per_row
     least_work = max(100_000, 30 * size, 1024 * (size - network.table_start))
     chunks = 1
     # Past two, each doubling needs far more work: it costs every fit and helps only many cores.
@@ -189,7 +191,8 @@ def _count_chunks(network: Network, batch_rows: int) -> int:
 def _in_panels(network: Network, rows: Rows) -> dict[str, np.ndarray]:
     """All rows gathered once, for training whose every step takes them in the same order."""
     count, inputs = rows.numbers.shape
-    padded, stride = round_up(count, LANES), network.layers[0]["input_stride"]
+    padded = round_up(count, LANES)
+    stride = network.layers[0]["input_stride"]
     panels = aligned_zeros(padded // LANES, stride)
     by_row = panels.reshape(padded // LANES, stride // LANES, LANES).transpose(0, 2, 1)
     whole, rest = divmod(count, LANES)
@@ -217,7 +220,8 @@ def _segments(network: Network, table: TablePlan) -> np.ndarray:
 
     add_plain(0, network.bias_start, True, 1.0)
     add_plain(network.bias_start, network.table_start, False, 1.0)
-    width, row = network.table_width, 0
+    width = network.table_width
+    row = 0
     for knots in table.knots:
         segments.append((network.table_start + row * width, knots, width, True, row, 1.0))
         row += knots

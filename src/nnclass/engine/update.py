@@ -11,13 +11,16 @@ _EPSILON = 1e-8
 _TINY = 1e-20  # Keeps decaying moments out of the slow subnormal range.
 
 
-_AVERAGE_ROWS, _SMOOTH, _MOVE = 1, 2, 4  # The stages of an update.
+_AVERAGE_ROWS = 1
+_SMOOTH = 2
+_MOVE = 4  # The stages of an update.
 
 
 @compiled
 def take_step(plan: Record, part: int, rows: int, step: int, step_size: float) -> None:
     """Apply the chunks' summed gradients over `rows` rows to one part. Steps count from 0."""
-    network, done = network_at(plan.network, 0), step + 1.0
+    network = network_at(plan.network, 0)
+    done = step + 1.0
     gains = (
         (1 - plan.momentum) / (1 - plan.momentum**done),
         (1 - plan.variance_decay) / (1 - plan.variance_decay**done),
@@ -46,21 +49,25 @@ def _update(
     plan: Record, segment: Record, stages: int, rows: int, step_size: float, gains: Any
 ) -> None:
     """In one loop, the waits for memory overlap those for roots and quotients."""
-    network, start = network_at(plan.network, 0), segment.start
-    parameters, change = floats(network.parameters) + start, floats(plan.gradients) + start
-    velocity, variance = floats(plan.velocity) + start, floats(plan.variance) + start
-    chunks, spacing, adam, averages = (
-        plan.chunks,
-        network.size,
-        plan.optimizer == ADAM,
-        plan.average,
-    )
-    per_row, l2 = broadcast(1.0 / rows), broadcast(plan.l2 * segment.penalised)
-    momentum, decay = broadcast(plan.momentum), broadcast(plan.variance_decay)
+    network = network_at(plan.network, 0)
+    start = segment.start
+    parameters = floats(network.parameters) + start
+    change = floats(plan.gradients) + start
+    velocity = floats(plan.velocity) + start
+    variance = floats(plan.variance) + start
+    chunks = plan.chunks
+    spacing = network.size
+    adam = plan.optimizer == ADAM
+    averages = plan.average
+    per_row = broadcast(1.0 / rows)
+    l2 = broadcast(plan.l2 * segment.penalised)
+    momentum = broadcast(plan.momentum)
+    decay = broadcast(plan.variance_decay)
     rate = broadcast(step_size * segment.rate)
     kept = broadcast(1.0 - step_size * plan.weight_decay * segment.penalised)
     for at in range(0, segment.rows * segment.width, LANES):
-        direction, value = load(change + at), load(parameters + at)
+        direction = load(change + at)
+        value = load(parameters + at)
         if stages & _AVERAGE_ROWS:
             for chunk in range(1, chunks):  # A fixed order, whichever thread did each chunk.
                 direction = direction + load(change + (chunk * spacing + at))
@@ -91,7 +98,8 @@ def _update(
 
 @compiled
 def _to_rises(segment: Record, gradient: Pointer, shares: Pointer) -> None:
-    knots, width = segment.rows, segment.width
+    knots = segment.rows
+    width = segment.width
     for unit in range(0, width, LANES):
         above = broadcast(0.0)
         for knot in range(knots - 1, -1, -1):
@@ -105,7 +113,8 @@ def _to_rises(segment: Record, gradient: Pointer, shares: Pointer) -> None:
 
 @compiled
 def _to_heights(segment: Record, change: Pointer, plan: Record) -> None:
-    knots, width = segment.rows, segment.width
+    knots = segment.rows
+    width = segment.width
     shares = floats(plan.knot_shares) + segment.first_knot
     rates = floats(plan.knot_rates) + segment.first_knot
     for unit in range(0, width, LANES):
@@ -113,7 +122,8 @@ def _to_heights(segment: Record, change: Pointer, plan: Record) -> None:
         for knot in range(knots):
             cell = change + (knot * width + unit)
             rise = load(cell) * rates[knot]
-            height, centre = height + rise, centre + rise * shares[knot]
+            height = height + rise
+            centre = centre + rise * shares[knot]
             store(cell, height)
         for knot in range(knots):
             cell = change + (knot * width + unit)

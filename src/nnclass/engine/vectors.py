@@ -191,7 +191,8 @@ def _emit_exp_ratio(builder: Any, x: Any, sign: float) -> tuple[Any, Any, Any]:
     x = _emit_where_less(builder, _constant(40.0), x, _constant(40.0), x)
     x = _emit_where_less(builder, x, _constant(-40.0), _constant(-40.0), x)
     # Adding 1.5 * 2^23 rounds to a whole number; the 127 is the exponent's bias.
-    rounder, to_base_two = _constant(1.5 * 2**23 + 127), _constant(sign / math.log(2))
+    rounder = _constant(1.5 * 2**23 + 127)
+    to_base_two = _constant(sign / math.log(2))
     shifted = emit_multiply_add(builder, x, to_base_two, rounder)
     fraction = emit_multiply_add(builder, x, to_base_two, builder.fsub(rounder, shifted))
     power = builder.bitcast(builder.shl(builder.bitcast(shifted, _BITS), _bits(23)), VECTOR)

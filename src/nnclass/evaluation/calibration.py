@@ -76,7 +76,9 @@ def smooth_calibration(
     shares in up to ten equal bins.
     """
     rows = np.random.default_rng(0).permutation(len(logits))[:_CURVE_ROWS]
-    logits, positive, sampling = logits[rows].clip(-12, 12), positive[rows], sampling.among(rows)
+    logits = logits[rows].clip(-12, 12)
+    positive = positive[rows]
+    sampling = sampling.among(rows)
     if positive.all() or not positive.any():
         return None
     low, high = quantiles(logits, [0.005, 0.995], sampling.weights)
@@ -86,7 +88,8 @@ def smooth_calibration(
     for count in knot_counts:
         knots = splines.place_knots(logits, count, sampling.weights) if count else []
         terms, points = (np.column_stack([x, *splines.bends(x, knots)]) for x in (logits, grid))
-        if curve := _fit_curve(terms, positive, sampling):
+        curve = _fit_curve(terms, positive, sampling)
+        if curve:
             fitted = [curve.at(point) for point in points]
             heights = np.array([each.estimate for each in fitted])
             half = np.array([each.error.half_width() for each in fitted])
@@ -123,7 +126,8 @@ def _fit_intercept(offset: np.ndarray, positive: np.ndarray, weights: Weights) -
     maximum = maximise(Likelihood(ones, positive.astype(int), 2, offset=offset, weights=weights))
     if not maximum.finite:
         return None
-    estimate, variance = maximum.coefficients.item(), maximum.covariance.item()
+    estimate = maximum.coefficients.item()
+    variance = maximum.covariance.item()
     risks = expit(offset + estimate)
     residuals = (positive - risks) * (1.0 if weights is None else weights)
     return _Intercept(estimate, variance, risks, residuals * variance)
@@ -140,7 +144,9 @@ class _Curve:
     slope_error: StandardError | None  # The sandwich one, unless the sampling is simple.
 
     def at(self, terms: np.ndarray) -> Coefficient:
-        slopes, intercept, distance = self.slopes, self.intercept, terms - self.centre
+        slopes = self.slopes
+        intercept = self.intercept
+        distance = terms - self.centre
         estimate = intercept.estimate + float(terms @ slopes.estimates)
         influences = intercept.influences + slopes.influences @ distance
         from_slopes = float(distance @ slopes.covariance @ distance)

@@ -22,7 +22,8 @@ type Describer = Callable[[np.ndarray, Weights], str]
 
 def characteristic_records(pipeline: Pipeline, samples: list[Sample]) -> Records:
     """Counts are of rows. Shares and quartiles are weighted, where there are weights."""
-    labels, layout = np.concatenate([each.labels for each in samples]), pipeline.layout
+    labels = np.concatenate([each.labels for each in samples])
+    layout = pipeline.layout
     by_sample = [each.rows.sampling_weights for each in samples]
     given = [own for own in by_sample if own is not None]
     weights = relative(np.concatenate(given)) if given else None
@@ -47,7 +48,8 @@ def _lines(
     if isinstance(column, CategoryEncoder):
         for place, level in enumerate(column.levels):
             yield level, values == place, _count
-        if (others := values == UNKNOWN).any():
+        others = values == UNKNOWN
+        if (others).any():
             yield OTHER, others, _count
     elif isinstance(column, DateEncoder):
         yield _QUARTILES, values, partial(_quartiles, lambda day: str(np.datetime64(int(day), "D")))
@@ -60,7 +62,8 @@ def _lines(
 
 
 def _values(column: ColumnEncoder, sample: Sample) -> np.ndarray:
-    table, rows = sample.predictors, sample.positions
+    table = sample.predictors
+    rows = sample.positions
     if isinstance(column, NumberEncoder):
         return column.as_written(table, rows)
     if isinstance(column, CategoryEncoder):
@@ -76,7 +79,8 @@ def _count(hits: np.ndarray, weights: Weights) -> str:
 
 
 def _quartiles(spell: Callable[[float], str], values: np.ndarray, weights: Weights) -> str:
-    if not (known := ~np.isnan(values)).any():
+    known = ~np.isnan(values)
+    if not (known).any():
         return ""
     found = quantiles(values[known], [0.5, 0.25, 0.75], among(weights, known))
     return "{} ({} to {})".format(*map(spell, found))

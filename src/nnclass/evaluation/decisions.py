@@ -34,7 +34,8 @@ class Rule:
                 return corners[:0]
             kept = []
             for here in range(len(corners)):
-                before, after = margins[here - 1], margins[here]
+                before = margins[here - 1]
+                after = margins[here]
                 if before * after < 0:
                     along = before / (before - after)
                     kept.append(corners[here - 1] + along * (corners[here] - corners[here - 1]))

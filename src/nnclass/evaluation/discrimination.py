@@ -17,7 +17,8 @@ from nnclass.evaluation.score_types import Interval
 _CURVE_POINTS = 1001
 # DeLong's normal interval holds while the rarer side has this many rows, and this many rows' worth
 # of them are out of order.
-_FEWEST_ROWS, _FEWEST_OUT_OF_ORDER = 25, 3.5
+_FEWEST_ROWS = 25
+_FEWEST_OUT_OF_ORDER = 3.5
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class Auc:
 
     def interval(self, positive: np.ndarray, sampling: Sampling) -> Interval:
         """pROC's where that holds its level, and otherwise by t on the logit scale."""
-        area, error = self.area, self.error(positive, sampling)
+        area = self.area
+        error = self.error(positive, sampling)
         if not 0 < area < 1:
             return None
         rows = error.degrees + 1
@@ -56,7 +58,8 @@ class Auc:
 
 def auc(scores: np.ndarray, positive: np.ndarray, sampling: Sampling) -> Auc | None:
     """The mean of the folds' areas. None if most rows of both sides are in folds of one side."""
-    placements, shares = np.zeros(len(scores)), np.zeros(len(scores))
+    placements = np.zeros(len(scores))
+    shares = np.zeros(len(scores))
     weights = np.ones(len(scores)) if sampling.weights is None else sampling.weights
     for rows, fold_share in _folds(positive, sampling):
         is_event = positive[rows]
@@ -77,7 +80,8 @@ def roc_curve(
     scores: np.ndarray, positive: np.ndarray, sampling: Sampling
 ) -> tuple[np.ndarray, np.ndarray]:
     """False and true positive rates. The mean of the folds' curves, so that its area is the AUC."""
-    grid, true_rates = np.linspace(0, 1, _CURVE_POINTS), np.zeros(_CURVE_POINTS)
+    grid = np.linspace(0, 1, _CURVE_POINTS)
+    true_rates = np.zeros(_CURVE_POINTS)
     for rows, fold_share in _folds(positive, sampling):
         weights = sampling.among(rows).weights
         _, _, positives, negatives = _tallies(scores[rows], positive[rows], weights)

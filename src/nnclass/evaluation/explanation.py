@@ -13,8 +13,11 @@ from nnclass.models.loss import row_losses
 from nnclass.models.pipeline import Pipeline
 from nnclass.parallel import Workers
 
-_IMPORTANCE_ROWS, _SHUFFLES = 2000, 5
-_EFFECT_ROWS, _EFFECT_POINTS, _EFFECT_COLUMNS = 300, 15, 100
+_IMPORTANCE_ROWS = 2000
+_SHUFFLES = 5
+_EFFECT_ROWS = 300
+_EFFECT_POINTS = 15
+_EFFECT_COLUMNS = 100
 type LossIncreases = dict[str, tuple[pa.Array, np.ndarray, np.ndarray]]
 
 
@@ -23,7 +26,8 @@ def loss_increases(
 ) -> LossIncreases:
     """For each column, held-out rows' ids or groups, rises in loss on shuffling it, and weights."""
     sample = sample.take(random.permutation(len(sample))[:_IMPORTANCE_ROWS])
-    fields, design = sample.rows, pipeline.encoder.encode(sample).design
+    fields = sample.rows
+    design = pipeline.encoder.encode(sample).design
     repeated = design.take(np.tile(design.rows, _SHUFFLES)).detached()
     shuffled = design.take(
         np.concatenate([random.permutation(len(sample)) for _ in range(_SHUFFLES)])
@@ -50,10 +54,8 @@ def importance(by_fold: list[LossIncreases]) -> Records:
         units, increases, by_row = zip(
             *(fold[column] for fold in by_fold if column in fold), strict=True
         )
-        values, codes = (
-            np.concatenate(increases),
-            pa.concat_arrays(units).dictionary_encode().indices,
-        )
+        values = np.concatenate(increases)
+        codes = pa.concat_arrays(units).dictionary_encode().indices
         weights = relative(np.concatenate(by_row))
         # A useless column's rise is all luck of training, which folds that share rows count twice.
         sampling = Sampling(codes.to_numpy(), weights, inflation=min(2, len(by_fold)))
@@ -70,11 +72,14 @@ def effect_curves(
 ) -> Records:
     """Partial dependence: mean probabilities over training rows when all are given one value."""
     background = sample.take(random.permutation(len(sample))[:_EFFECT_ROWS])
-    encoder, weights = pipeline.encoder, background.rows.weights
+    encoder = pipeline.encoder
+    weights = background.rows.weights
     records: Records = []
-    design, columns = encoder.encode(background).design, _variables_by_column(pipeline)
+    design = encoder.encode(background).design
+    columns = _variables_by_column(pipeline)
     for name in filter(set(ranked[:_EFFECT_COLUMNS]).__contains__, columns):
-        column, mark = sample.raw.column(name), encoder.marks.get(name, "")
+        column = sample.raw.column(name)
+        mark = encoder.marks.get(name, "")
         numbers = column.numbers_with(mark)
         as_levels = (
             name in encoder.categories or mark == TRUTH or np.isinf(numbers[sample.positions]).any()

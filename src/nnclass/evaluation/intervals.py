@@ -107,8 +107,10 @@ def loss_interval(losses: np.ndarray, sampling: Sampling, worst: float = math.in
 
 def proportion_interval(hits: np.ndarray, sampling: Sampling) -> Interval:
     """Wilson's interval, on the effective number of rows (Korn and Graubard, 1998)."""
-    weights, rate = sampling.weights, mean(hits, sampling.weights)
-    count, quantile = len(hits) / sampling.inflation, Z
+    weights = sampling.weights
+    rate = mean(hits, sampling.weights)
+    count = len(hits) / sampling.inflation
+    quantile = Z
     if not sampling.is_simple:
         error = error_of_mean(hits.astype(float), sampling)
         if math.isnan(error.half_width()):

@@ -19,12 +19,14 @@ _LEAST_SHRINKAGE = 0.8
 
 
 def point_scores(predictions: Predictions) -> Scores:
-    classes, weights = predictions.classes, predictions.weights
+    classes = predictions.classes
+    weights = predictions.weights
     sampling = Sampling(weights=weights, folds=predictions.fold_codes)
     areas: Scores = {}
     slopes: Scores = {}
     for label in scored_labels(classes):
-        logits, positive = predictions.logits(label), predictions.actual == label
+        logits = predictions.logits(label)
+        positive = predictions.actual == label
         ranking = auc(logits, positive, sampling)
         areas["auc", classes[label]] = ranking.area if ranking else math.nan
         line = fit_slopes(logits[:, None], positive, sampling)

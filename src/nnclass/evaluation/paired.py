@@ -12,7 +12,8 @@ from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.score_types import Verdict
 
 _ROUNDING = 1e-9  # Below this, two runs differ only in how their numbers were written down.
-_PERIODS, _FEWEST_PERIODS = 8, 3
+_PERIODS = 8
+_FEWEST_PERIODS = 3
 _UNEQUAL_FOLDS = {"sites": "sites", "times": "periods", "own_folds": "the given folds"}
 
 
@@ -64,13 +65,17 @@ def between(
     scored: Predictions, differences: np.ndarray, comparisons: int = 1
 ) -> Difference | None:
     """From each row's difference in loss, by the method that suits how the rows were held out."""
-    rows, weights, codes = scored.rows, scored.weights, scored.fold_codes
+    rows = scored.rows
+    weights = scored.weights
+    codes = scored.fold_codes
     if codes is None or rows.fold is None:
-        units, name = scored.units, "test rows" if scored.units is None else "test groups"
+        units = scored.units
+        name = "test rows" if scored.units is None else "test groups"
         if rows.times is not None and len(np.unique(rows.times)) >= _FEWEST_PERIODS:
             # Neighbours in time are alike, so they count as one.
             edges = np.quantile(rows.times, np.arange(1, _PERIODS) / _PERIODS)
-            units, name = np.searchsorted(edges, rows.times), "periods of the test rows"
+            units = np.searchsorted(edges, rows.times)
+            name = "periods of the test rows"
         return over_units(differences, units, weights, f"paired over {name}", comparisons)
     folds = len(np.unique(rows.fold))
     if folds < 2:

@@ -27,7 +27,8 @@ def pool(estimates: np.ndarray, errors: np.ndarray) -> Pooled:
     bounds = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
     between = minimize_scalar(deviance, bounds=bounds, options={"xatol": 1e-10}).x ** 2
     precisions = 1 / (errors**2 + between)
-    estimate, variance = float(np.average(estimates, weights=precisions)), 1 / precisions.sum()
+    estimate = float(np.average(estimates, weights=precisions))
+    variance = 1 / precisions.sum()
     # The spread between a few sites is itself unsure (Knapp and Hartung, 2003).
     degrees = len(estimates) - 1
     variance *= max(1, precisions @ (estimates - estimate) ** 2 / degrees)

@@ -73,7 +73,8 @@ class Predictions:
     @cached_property
     def fold_codes(self) -> np.ndarray | None:
         """Each entry's fold, numbered from 0 through all repeats."""
-        repeat, fold = self.rows.repeat, self.rows.fold
+        repeat = self.rows.repeat
+        fold = self.rows.fold
         if fold is None or repeat is None:
             return None
         return np.unique(repeat * (fold.max() + 1) + fold, return_inverse=True)[1]
@@ -92,7 +93,8 @@ class Predictions:
         other. So whatever part of a score comes from the luck of training has twice the variance
         that independent rows would give it. Leaving out one of k folds shows 1 / k of that luck.
         """
-        folds, repeat = self.fold_codes, self.rows.repeat
+        folds = self.fold_codes
+        repeat = self.rows.repeat
         if folds is None or repeat is None or self.rows.times is not None:
             return self  # Forward in time, the later row never trains the earlier one's model.
         repeats = int(repeat.max())

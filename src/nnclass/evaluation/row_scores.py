@@ -13,7 +13,8 @@ from nnclass.evaluation.scores import squared_errors
 
 def row_scores(predictions: Predictions) -> dict[str, np.ndarray]:
     """With more than two classes, the mean over classes. An undefined score is absent."""
-    sampling, count = predictions.sampling, len(predictions)
+    sampling = predictions.sampling
+    count = len(predictions)
     scale = count if sampling.weights is None else count / sampling.weights
     present = np.unique(predictions.actual)
     labels = present[1:] if len(predictions.classes) == 2 or len(present) == 1 else present
@@ -23,8 +24,10 @@ def row_scores(predictions: Predictions) -> dict[str, np.ndarray]:
         "calibration_intercept": [],
     }
     for label in labels:
-        logits, positive = predictions.logits(label).clip(-700, 700), predictions.actual == label
-        if ranking := auc(logits, positive, sampling):
+        logits = predictions.logits(label).clip(-700, 700)
+        positive = predictions.actual == label
+        ranking = auc(logits, positive, sampling)
+        if ranking:
             by_class["auc"].append(ranking.area + scale * ranking.influences)
         line = calibration_line(logits, positive, sampling)
         coefficients = {

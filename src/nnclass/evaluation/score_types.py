@@ -4,7 +4,8 @@ from typing import Literal, NotRequired, TypedDict
 
 type Interval = list[float] | None
 type Verdict = Literal["better", "worse", "no clear difference"]
-BOOTSTRAP, CROSS_VALIDATION = "bootstrap", "cross-validation"  # Ways to correct for optimism.
+BOOTSTRAP = "bootstrap"
+CROSS_VALIDATION = "cross-validation"  # Ways to correct for optimism.
 TOO_FEW_UNITS = "too few independent rows or groups are held out"
 
 

@@ -40,7 +40,8 @@ def basic_scores(
     predictions: Predictions, assigned: np.ndarray, rule: Rule, baseline: np.ndarray
 ) -> BasicScores:
     """`baseline` holds, for each row, the log class frequencies of its model's training rows."""
-    actual, count = predictions.actual, len(predictions.classes)
+    actual = predictions.actual
+    count = len(predictions.classes)
     weights = predictions.weights
     confusion: np.ndarray = np.bincount(actual * count + assigned, weights, count**2)
     return {
@@ -89,7 +90,8 @@ def squared_errors(predictions: Predictions) -> np.ndarray:
 def _class_scores(
     predictions: Predictions, assigned: np.ndarray, label: int, sampling: Sampling
 ) -> ClassScores:
-    positive, called = predictions.actual == label, assigned == label
+    positive = predictions.actual == label
+    called = assigned == label
     one_sided = f"{'every' if positive.all() else 'no'} row is in this class"
     found: dict[str, _Score] = dict.fromkeys(_OF_RISKS, one_sided)
     if positive.any() and not positive.all():
@@ -100,7 +102,8 @@ def _class_scores(
         ("ppv", called, "no row is assigned to this class"),
         ("npv", ~called, "every row is assigned to this class"),
     ):
-        hits, among_chosen = (positive == called)[chosen], sampling.among(chosen)
+        hits = (positive == called)[chosen]
+        among_chosen = sampling.among(chosen)
         found[name] = reason
         if len(hits):
             found[name] = mean(hits, among_chosen.weights), proportion_interval(hits, among_chosen)
@@ -126,7 +129,8 @@ def _scores_of_risks(
     found: dict[str, _Score] = dict.fromkeys(_OF_RISKS, _NO_MIXED_FOLD)
     intercept = calibration_intercept(logits, positive, sampling)
     found["calibration_intercept"] = with_interval(intercept) if intercept else NO_SLOPE
-    if ranking := auc(logits, positive, sampling):
+    ranking = auc(logits, positive, sampling)
+    if ranking:
         found["auc"] = ranking.area, ranking.interval(positive, sampling)
         line = calibration_line(logits, positive, sampling)
         ends = (line, line) if isinstance(line, str) else map(with_interval, line)
@@ -136,10 +140,12 @@ def _scores_of_risks(
 
 def stage_scores(predictions: Predictions, order: list[int]) -> list[StageScores]:
     """Each stage of a chain on the rows that reach it. `order` lists all classes."""
-    log_p, stages = predictions.log_probabilities, []
+    log_p = predictions.log_probabilities
+    stages = []
     for place, label in enumerate(order[:-1]):
         reached = np.isin(predictions.actual, order[place:])
-        own, later = log_p[:, label], np.logaddexp.reduce(log_p[:, order[place + 1 :]], axis=1)
+        own = log_p[:, label]
+        later = np.logaddexp.reduce(log_p[:, order[place + 1 :]], axis=1)
         stage_log_p = np.column_stack([later, own]) - np.logaddexp(own, later)[:, None]
         losses = row_losses(stage_log_p, (predictions.actual == label).astype(int))[reached]
         sampling = predictions.sampling.among(reached)
@@ -171,7 +177,9 @@ def subgroup_scores(
 
 
 def fold_scores(predictions: Predictions, assigned: np.ndarray) -> list[FoldScores]:
-    codes, repeat, fold = predictions.fold_codes, predictions.rows.repeat, predictions.rows.fold
+    codes = predictions.fold_codes
+    repeat = predictions.rows.repeat
+    fold = predictions.rows.fold
     if codes is None or repeat is None or fold is None:
         return []
     return [

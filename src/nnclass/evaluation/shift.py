@@ -22,7 +22,8 @@ def predictor_records(sample: EncodedSample) -> Records:
     design = sample.design
     records: Records = []
     for at, variable in enumerate(design.variables):
-        values, weights = design.values(at), sample.weights
+        values = design.values(at)
+        weights = sample.weights
         if variable.levels is not None:
             shares = np.bincount(values, weights, len(variable.levels)) / len(values)
             for level, share in zip(variable.levels, shares.tolist(), strict=True):
@@ -34,8 +35,10 @@ def predictor_records(sample: EncodedSample) -> Records:
                     }
                 )
             continue
-        if (known := design.observed(at)).any():
-            values, weights = values[known], among(weights, known)
+        known = design.observed(at)
+        if (known).any():
+            values = values[known]
+            weights = among(weights, known)
         centre = mean(values, weights)
         spread = math.sqrt(mean(np.square(values - centre), weights))
         records.append({"term": variable.term or variable.name, "mean": centre, "sd": spread})
@@ -52,7 +55,8 @@ def shift_records(then: pd.DataFrame | None, now: EncodedSample) -> Records:
     }
     records = []
     for own in predictor_records(now):
-        old, difference = before.get(own["term"]), None
+        old = before.get(own["term"])
+        difference = None
         if old is not None and (spread := math.sqrt((old.sd**2 + own["sd"] ** 2) / 2)):
             difference = (own["mean"] - old.mean) / spread
         earlier = (

@@ -28,11 +28,13 @@ type OnScale = dict[str, tuple[float, StandardError]]
 
 def site_records(test: Predictions) -> Records:
     assert test.rows.sites is not None
-    codes, names = test.rows.sites.indices.to_numpy(), test.rows.sites.dictionary.to_pylist()
+    codes = test.rows.sites.indices.to_numpy()
+    names = test.rows.sites.dictionary.to_pylist()
     sites = {
         name: test.take(np.flatnonzero(codes == names.index(name))) for name in sort_labels(names)
     }
-    records, pooled = [], []
+    records = []
+    pooled = []
     for label in scored_labels(test.classes):
         found = {name: _scores(own, label) for name, own in sites.items()}
         for name, own in sites.items():
@@ -57,9 +59,11 @@ def site_records(test: Predictions) -> Records:
 def _scores(site: Predictions, label: int) -> OnScale:
     positive = site.actual == label
     found: OnScale = {}
-    logits, sampling = site.logits(label), Sampling(site.units, site.weights)
+    logits = site.logits(label)
+    sampling = Sampling(site.units, site.weights)
     found["observed_expected"] = _observed_expected(site, label, sampling)
-    if ranking := auc(logits, positive, sampling):
+    ranking = auc(logits, positive, sampling)
+    if ranking:
         if 0 < (area := ranking.area) < 1:
             error = ranking.error(positive, sampling)
             found["auc"] = logit(area), ranking.error_of_logit(error)

@@ -31,7 +31,8 @@ def fit_slopes(terms: np.ndarray, positive: np.ndarray, sampling: Sampling) -> S
     used = np.flatnonzero(is_mixed[codes])
     if not len(used):
         return None
-    folds, weights = (is_mixed.cumsum() - 1)[codes[used]], weights[used]
+    folds = (is_mixed.cumsum() - 1)[codes[used]]
+    weights = weights[used]
     matrix = _about_fold_means(terms[used], folds, weights)
     if np.ptp(matrix[:, 0]) < 1e-9:
         return None
@@ -46,7 +47,8 @@ def fit_slopes(terms: np.ndarray, positive: np.ndarray, sampling: Sampling) -> S
     if not maximum.finite:
         return None
 
-    risks, centred = positive.astype(float), np.zeros(terms.shape)
+    risks = positive.astype(float)
+    centred = np.zeros(terms.shape)
     risks[used] = expit(likelihood.linear_predictor(maximum.coefficients)[0])
     variances = weights * risks[used] * (1 - risks[used])
     centred[used] = _about_fold_means(matrix, folds, variances)
@@ -81,7 +83,8 @@ class _WithinFolds(Likelihood):
 
     def at(self, coefficients: np.ndarray, nearby: Point | None = None) -> Point:
         losses, excesses, roots = (each[0] for each in self._of_two(coefficients, slice(None)))
-        excesses, variances = excesses * self.weights, np.square(roots) * self.weights
+        excesses = excesses * self.weights
+        variances = np.square(roots) * self.weights
         gradient = -np.append(excesses @ self.matrix, np.bincount(self.folds, excesses))
         scaled = self.matrix.T * variances
         between = np.array([np.bincount(self.folds, term) for term in scaled]).T

@@ -109,11 +109,13 @@ def _number_inputs(column: NumberEncoder, cell: str) -> Iterator[str]:
 def _risks(model: Model, variables: list[Variable], tag: str, lines: list[str]) -> list[str]:
     """A formula for each class. The lines that they rest on are added."""
     if isinstance(model, ChainModel):
-        risks, passed = {}, list[str]()
+        risks = {}
+        passed = list[str]()
         for place, (label, stage) in enumerate(zip(model.order, model.stages, strict=False), 1):
             name = f"stage{tag}{place}"
             lines.append(f"{name} = {_risks(stage, variables, f'{tag}{place}_', lines)[1]}")
-            risks[label], passed = " * ".join([*passed, name]), [*passed, f"(1 - {name})"]
+            risks[label] = " * ".join([*passed, name])
+            passed = [*passed, f"(1 - {name})"]
         return [risks.get(label, " * ".join(passed)) for label in range(len(model.order))]
     if isinstance(model, RecalibratedModel):
         first, *rest = _risks(model.model, variables, f"{tag}0_", lines)
@@ -133,9 +135,11 @@ def _risks(model: Model, variables: list[Variable], tag: str, lines: list[str]) 
 def _log_odds(
     model: LogisticModel, variables: list[Variable], tag: str, lines: list[str]
 ) -> list[str]:
-    terms, symbols = terms_of(variables), ["1"]
+    terms = terms_of(variables)
+    symbols = ["1"]
     for number, (term, knots) in enumerate(zip(terms, model.knots, strict=True), 1):
-        x, fence = f"x{number}", variables[term.variable].fence
+        x = f"x{number}"
+        fence = variables[term.variable].fence
         if fence and not model.takes_wild_cells:
             low, high = (_number(fence.centre + side * fence.reach) for side in (-1, 1))
             least, most = (_number(fence.centre + side * fence.limit) for side in (-1, 1))

@@ -21,11 +21,13 @@ def stopping_partitions(request: FitRequest, folds: int) -> list[Partition]:
 
     So both the work and what is learned grow steadily with the rows.
     """
-    rows, random = request.train.rows, request.random(0)
+    rows = request.train.rows
+    random = request.random(0)
     partitions = request.splitter.folds(rows, folds, random)
     if len(rows) <= _ROWS_FOR_WHOLE_COPIES:
         return partitions
-    places, shared = random.random(len(rows)), []
+    places = random.random(len(rows))
+    shared = []
     for number, (kept, held) in enumerate(partitions):
         size = _ROWS_FOR_WHOLE_COPIES + (len(kept) - _ROWS_FOR_WHOLE_COPIES) * 1.5 / folds
         own = (places[kept] - number / len(partitions)) % 1 < size / len(kept)

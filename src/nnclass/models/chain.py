@@ -30,10 +30,12 @@ class ChainModel:
 
     def log_probabilities(self, design: Design) -> np.ndarray:
         """p_j = q_j (1 - q_1) ... (1 - q_{j-1})."""
-        log_p, remaining = np.empty((len(design), len(self.order))), np.zeros(len(design))
+        log_p = np.empty((len(design), len(self.order)))
+        remaining = np.zeros(len(design))
         for label, stage in zip(self.order, self.stages, strict=False):
             passed, taken = stage.log_probabilities(design).T
-            log_p[:, label], remaining = remaining + taken, remaining + passed
+            log_p[:, label] = remaining + taken
+            remaining = remaining + passed
         log_p[:, self.order[-1]] = remaining
         return log_p
 
@@ -70,7 +72,8 @@ def fit_chain(spec: ChainSpec, request: FitRequest) -> FittedModel:
 
 def _class_order(spec: ChainSpec, classes: list[str]) -> list[int]:
     names = [tidy(stage.label) for stage in spec.stages]
-    if unknown := [name for name in names if name not in classes]:
+    unknown = [name for name in names if name not in classes]
+    if unknown:
         problem = f"a stage names {quoted(unknown[0])}, which is not a class."
         raise NNClassError(problem, suggestion(unknown[0], classes))
     if len(set(names)) != len(names) or len(names) != len(classes) - 1:

@@ -77,8 +77,10 @@ class Pipeline:
 
     @classmethod
     def load(cls, node: Node) -> Self:
-        layout, encoder = Layout.load(node["layout"]), TableEncoder.load(node["encoder"])
-        pipeline, variables = cls(layout, encoder, load_model(node["model"])), encoder.variables
+        layout = Layout.load(node["layout"])
+        encoder = TableEncoder.load(node["encoder"])
+        pipeline = cls(layout, encoder, load_model(node["model"]))
+        variables = encoder.variables
         # One made-up row shows now, while the file can be named, whether the parts fit together.
         zeros = [np.zeros(1, float if each.levels is None else np.int32) for each in variables]
         hashes = {at: np.zeros(1, np.uint64) for at, each in enumerate(variables) if each.levels}

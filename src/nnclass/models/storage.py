@@ -16,7 +16,8 @@ def pool_arrays(node: Node) -> tuple[Node, Pools]:
 
     def walk(value: Any) -> Any:
         if isinstance(value, np.ndarray):
-            pool, start = value.dtype.name, used[value.dtype.name]
+            pool = value.dtype.name
+            start = used[value.dtype.name]
             pools.setdefault(pool, []).append(value.ravel())
             used[pool] += value.size
             return {"kind": "array", "in": pool, "start": start, "shape": list(value.shape)}

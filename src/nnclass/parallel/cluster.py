@@ -20,7 +20,9 @@ from nnclass.parallel.parcels import open_reply, parcel_for, parcel_for_code_che
 from nnclass.parallel.pending import Call, results_of
 
 _PENDING_PER_THREAD = 2  # Each holds a copy of its rows on the scheduler.
-_SECONDS_TO_CONNECT, _SECONDS_FOR_FIRST_WORKER, _SECONDS_TO_CLOSE = 10, 60, 2
+_SECONDS_TO_CONNECT = 10
+_SECONDS_FOR_FIRST_WORKER = 60
+_SECONDS_TO_CLOSE = 2
 _OTHER_CODE = (ImportError, AttributeError)
 
 
@@ -52,7 +54,8 @@ def _close(client: Client) -> None:
 
 class Cluster:
     def __init__(self, client: Client, address: str) -> None:
-        self._client, self._address = client, address
+        self._client = client
+        self._address = address
         self._patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
         self._empty_since: float | None = None
 
@@ -74,7 +77,8 @@ class Cluster:
         started: WeakSet[Future[Any]] = WeakSet()
 
         def start(call: Call) -> Future[Any]:
-            fetch, loop = self._fetch(parcel_for(call)), self._client.loop.asyncio_loop
+            fetch = self._fetch(parcel_for(call))
+            loop = self._client.loop.asyncio_loop
             started.add(future := asyncio.run_coroutine_threadsafe(fetch, loop))
             return future
 

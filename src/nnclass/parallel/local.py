@@ -29,7 +29,9 @@ def on_threads(calls: Iterator[Call], count: int) -> Iterator[Any]:
 
 @contextmanager
 def _threads(count: int) -> Iterator[Callable[[Call], Future[Any]]]:
-    pool, abandoned, interrupted = ThreadPoolExecutor(count), Event(), False
+    pool = ThreadPoolExecutor(count)
+    abandoned = Event()
+    interrupted = False
     try:
         yield lambda call: pool.submit(copy_context().run, _run, call, abandoned.is_set)
     except KeyboardInterrupt, SystemExit, GeneratorExit:

@@ -91,7 +91,8 @@ def room_for(labels: Sequence[str]) -> float:
 def render(figures: Mapping[str, Callable[[], Figure]], formats: Sequence[str]) -> dict[str, bytes]:
     """Always as PNG too, for pages. One is compressed on a thread while the next is drawn."""
     with _house_style(), ThreadPoolExecutor(1) as compressor:
-        pending, files = {}, {}
+        pending = {}
+        files = {}
         for name, draw in figures.items():
             canvas = FigureCanvasAgg(draw())
             canvas.draw()
@@ -105,7 +106,8 @@ def render(figures: Mapping[str, Callable[[], Figure]], formats: Sequence[str]) 
 
 
 def _as_png(pixels: np.ndarray) -> bytes:
-    mark, sink = PngImagePlugin.PngInfo(), io.BytesIO()
+    mark = PngImagePlugin.PngInfo()
+    sink = io.BytesIO()
     mark.add_text("Software", "nnclass")
     picture = Image.fromarray(pixels).convert("RGB")
     picture.save(sink, "png", compress_level=3, dpi=(DPI, DPI), pnginfo=mark)
@@ -138,7 +140,8 @@ def panels(
 ) -> tuple[Figure, list[Any]]:
     """A grid of axes above an optional legend. Fixed margins spare a layout pass."""
     columns = min(columns, count)
-    rows, (width, height) = math.ceil(count / columns), size
+    rows = math.ceil(count / columns)
+    (width, height) = size
     across, down = gap or (left, bottom + 0.35)
     total_width = left + columns * width + (columns - 1) * across + right
     per_line = max(1, int(total_width / (0.6 + room_for([label for label, _ in legend] or [""]))))
@@ -147,7 +150,8 @@ def panels(
     figure = Figure((total_width, total_height), dpi=DPI)
     axes = []
     for row, column in (divmod(index, columns) for index in range(count)):
-        x, y = left + column * (width + across), bottom + (rows - 1 - row) * (height + down)
+        x = left + column * (width + across)
+        y = bottom + (rows - 1 - row) * (height + down)
         box = (x / total_width, y / total_height, width / total_width, height / total_height)
         axes.append(figure.add_axes(box, **options))
     if legend:

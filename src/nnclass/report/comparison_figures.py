@@ -43,7 +43,8 @@ def _with_curves(comparison: Comparison) -> list[tuple[Entry, Result]]:
 
 def _interval_figure(entries: list[Entry]) -> Figure:
     ends = np.array([[entry.difference, entry.low, entry.high] for entry in entries])
-    xlabel, title = "Difference in cross-entropy, 95% interval", "Left of zero beats the baseline"
+    xlabel = "Difference in cross-entropy, 95% interval"
+    title = "Left of zero beats the baseline"
     return ranking_figure([entry.name for entry in entries], ends, xlabel, title, zero=True)
 
 
@@ -92,15 +93,14 @@ def _loss_overlay(runs: list[tuple[Entry, Result]]) -> Figure:
 
 
 def _grid_figure(grid: TextTable, keys: list[str]) -> Figure:
-    down, across = (
-        [short(row[0], 20) for row in grid.rows],
-        [short(name, 14) for name in grid.headers[1:]],
-    )
+    down = [short(row[0], 20) for row in grid.rows]
+    across = [short(name, 14) for name in grid.headers[1:]]
     cells = np.array([row[1:] for row in grid.rows])
     losses = np.where(cells == "-", "nan", cells).astype(float)
     size = max(0.75, room_for(across) + 0.1) * len(across), 0.4 * len(down)
     figure, (axes,) = panels(1, (max(size[0], 2.6), size[1]), left=0.6 + room_for(down))
-    low, high = np.nanmin(losses), max(np.nanmax(losses), np.nanmin(losses) + 1e-4)
+    low = np.nanmin(losses)
+    high = max(np.nanmax(losses), np.nanmin(losses) + 1e-4)
     axes.imshow(losses, cmap="Blues_r", vmin=low, vmax=high + 0.15 * (high - low), aspect="auto")
     for (row, column), loss in np.ndenumerate(losses):
         shade = "white" if loss < low + 0.45 * (high - low) else INK
@@ -125,7 +125,8 @@ def _small_grid(comparison: Comparison) -> list[tuple[TextTable, list[str]]]:
 
 
 def _logit_figure(paired: list[tuple[Entry, Predictions]]) -> Figure:
-    (baseline, first), others = paired[0], paired[1:5]
+    (baseline, first) = paired[0]
+    others = paired[1:5]
     labels = described_classes(first)[:4]
     side = 3.8 if len(labels) * len(others) == 1 else 2.7
     figure, grid = panels(
@@ -137,12 +138,16 @@ def _logit_figure(paired: list[tuple[Entry, Predictions]]) -> Figure:
     )
     cells = ((entry, second, label) for entry, second in others for label in labels)
     for axes, (entry, second, label) in zip(grid, cells, strict=True):
-        x, y, positive = first.logits(label), second.logits(label), first.actual == label
+        x = first.logits(label)
+        y = second.logits(label)
+        positive = first.actual == label
         scatter_by_class(axes, first.actual, np.clip(x, -40, 40), np.clip(y, -40, 40))
         for line in axes.axhline, axes.axvline:
             line(0, **GUIDE)
-        x_right, y_right = (x > 0) == positive, (y > 0) == positive
-        only_x, only_y = (x_right & ~y_right).sum(), (y_right & ~x_right).sum()
+        x_right = (x > 0) == positive
+        y_right = (y > 0) == positive
+        only_x = (x_right & ~y_right).sum()
+        only_y = (y_right & ~x_right).sum()
         title = f"Log-odds of {short(first.classes[label], 20)}\n"
         axes.set_title(f"{title}only x is right: {only_x:,}; only y: {only_y:,}", size=8.5)
         axes.set(xlabel=f"x: {short(baseline.name, 33)}", ylabel=f"y: {short(entry.name, 33)}")

@@ -73,7 +73,8 @@ def decision_changes(compared: Comparison) -> list[TextTable]:
 
 def variant_grid(compared: Comparison) -> TextTable | None:
     """With two varied keys, the cross-entropy of each combination."""
-    if not (record := compared.variants) or len(record.keys) != 2:
+    record = compared.variants
+    if not (record) or len(record.keys) != 2:
         return None
     labels = zip(map(tuple, record.labels.values()), compared.entries, strict=True)
     losses = {pair: entry.cross_entropy for pair, entry in labels}

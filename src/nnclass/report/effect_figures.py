@@ -16,7 +16,9 @@ from nnclass.report.canvas import (
     short,
 )
 
-_MOST_PANELS, _MOST_ROWS, _MOST_CURVES = 12, 30, 4
+_MOST_PANELS = 12
+_MOST_ROWS = 30
+_MOST_CURVES = 4
 _ODDS_RANGE = 1e-3, 1e3
 _ENDS = ["odds_ratio", "odds_ratio_low", "odds_ratio_high"]
 
@@ -43,7 +45,8 @@ def curves_figure(curves: pd.DataFrame, classes: list[str]) -> Figure:
     for axes, ((predictor, label), table) in zip(grid, groups, strict=True):
         settings = list(table.groupby("given", sort=False))[:_MOST_CURVES]
         for at, (given, own) in enumerate(settings):
-            x, (ratio, low, high) = own["to"].astype(float), own[_ENDS].clip(*_ODDS_RANGE).T.values
+            x = own["to"].astype(float)
+            (ratio, low, high) = own[_ENDS].clip(*_ODDS_RANGE).T.values
             axes.fill_between(x, low, high, color=colour(at), alpha=0.15, linewidth=0)
             axes.plot(x, ratio, label=f" {short(given, 30)}", **line_style(at))
         if len(settings) > 1:
@@ -51,7 +54,8 @@ def curves_figure(curves: pd.DataFrame, classes: list[str]) -> Figure:
         ratios = table[_ENDS].ffill(axis=1).clip(*_ODDS_RANGE)
         low = max(ratios["odds_ratio_low"].min(), ratios["odds_ratio"].min() / 4)
         high = min(ratios["odds_ratio_high"].max(), ratios["odds_ratio"].max() * 4)
-        low, high = min(low, 0.5), max(high, 2)
+        low = min(low, 0.5)
+        high = max(high, 2)
         high *= (high / low) ** (0.09 * len(settings) * (len(settings) > 1))  # For the legend.
         axes.axhline(1, **GUIDE)
         axes.set(yscale="log", ylim=(low, high), xlabel=short(predictor, 32))
@@ -66,10 +70,8 @@ def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
     evidence = coefficients["z"].fillna(np.log(coefficients["odds_ratio"]) / 1e6).fillna(0)
     strength = evidence.abs().groupby(coefficients["term"], sort=False).max()
     terms = list(strength.index[strength.index.isin(strength.nlargest(_MOST_ROWS).index)])
-    names, groups = (
-        [short(term, 44) for term in terms],
-        list(coefficients.groupby("class", sort=False)),
-    )
+    names = [short(term, 44) for term in terms]
+    groups = list(coefficients.groupby("class", sort=False))
     size = (3.6 if len(groups) == 1 else 2.6, 0.19 * len(terms) + 0.3)
     figure, grid = panels(
         len(groups[:6]), size, left=0.3 + room_for(names), gap=(0.35, 0.9), bottom=0.7
@@ -79,7 +81,8 @@ def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
         ratio, low, high = (
             table[f"odds_ratio{end}"].clip(*_ODDS_RANGE) for end in ("", "_low", "_high")
         )
-        shade, beyond = colour(classes.index(str(label))), ratio.isin(_ODDS_RANGE)
+        shade = colour(classes.index(str(label)))
+        beyond = ratio.isin(_ODDS_RANGE)
         axes.axvline(1, **GUIDE)
         shown = np.column_stack([ratio.mask(beyond), low, high])
         interval_rows(axes, [""] * len(names) if index % 3 else names, shown, shade)

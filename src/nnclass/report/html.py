@@ -48,7 +48,8 @@ class Folded:
 
 
 type Block = str | TextTable | Picture | Listing | Folded
-UP_TO_INDEX, UP_TO_VARIANTS = "All runs", "All variants"
+UP_TO_INDEX = "All runs"
+UP_TO_VARIANTS = "All variants"
 
 
 @cache
@@ -92,10 +93,8 @@ def comparison_page(
     answer, *details = comparison.answer or [
         " ".join(["Against the baseline,", *told]) if told else "No run has a verdict."
     ]
-    others, grid = (
-        comparison_tables.other_scores(comparison),
-        comparison_tables.variant_grid(comparison),
-    )
+    others = comparison_tables.other_scores(comparison)
+    grid = comparison_tables.variant_grid(comparison)
     links = {
         entry.name: "./" + quote(Path(relpath(entry.result.folder / REPORT, place)).as_posix())
         for entry in comparison.entries
@@ -129,7 +128,8 @@ def batch_page(records: list[SummaryRow], root: Path) -> bytes:
     varied = dict.fromkeys(row["name"].partition("/")[0] for row in records if "/" in row["name"])
     links |= {name: f"./{quote(name)}/{COMPARISON}" for name in varied}
     note = "Cross-entropies are on held-out rows. The compare command says whether two runs differ."
-    if warned := sum(bool(record["warnings"]) for record in records):
+    warned = sum(bool(record["warnings"]) for record in records)
+    if warned:
         answer += f" Read the warnings on {warned} of them before you trust the scores."
     sections: dict[str, Sequence[Block]] = {
         "": [comparison_tables.batch(records), note],

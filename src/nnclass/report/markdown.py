@@ -26,7 +26,8 @@ def comparison_markdown(comparison: Comparison) -> str:
         comparison_tables.other_scores(comparison),
         *comparison_tables.config_changes(comparison),
     ]
-    if folded := [block for table in details if table and table.rows for block in _table(table)]:
+    folded = [block for table in details if table and table.rows for block in _table(table)]
+    if folded:
         blocks += [
             "<details><summary>Other scores, and what differs</summary>",
             *folded,

@@ -22,7 +22,8 @@ from nnclass.report.canvas import (
     short,
 )
 
-_MOST_PANELS, _MOST_ROWS = 12, 30
+_MOST_PANELS = 12
+_MOST_ROWS = 30
 _CURVES: dict[str, dict[str, Any]] = {  # None of these colours belongs to the first three classes.
     "train": {"color": INK},
     "validation": {"color": colour(4), "linestyle": "--"},
@@ -48,7 +49,8 @@ def loss_figure(curves: list[tuple[str, pd.DataFrame]]) -> Figure:
                 axes.plot(copy["iteration"], copy[name], linewidth=width, **_CURVES[name])
         # The first steps' plunge would flatten the part of the curve that matters.
         settled = table[table["iteration"] >= 0.02 * table["iteration"].max()][shown]
-        low, high = np.nanmin(table[shown]), np.nanmax(settled)
+        low = np.nanmin(table[shown])
+        high = np.nanmax(settled)
         margin = max(high - low, 1e-3)
         axes.set_ylim(max(0, low - 0.08 * margin), high + 0.25 * margin)
         axes.set(xlabel="Iteration", ylabel="Cross-entropy", title=short(title, int(13 * size[0])))
@@ -65,7 +67,8 @@ def curves_by_part(losses: pd.DataFrame, whole: str) -> list[tuple[str, pd.DataF
 def pairs_figure(
     predictors: dict[str, np.ndarray], labels: np.ndarray, classes: list[str]
 ) -> Figure:
-    count, side = len(predictors), max(1.15, 4 / len(predictors))
+    count = len(predictors)
+    side = max(1.15, 4 / len(predictors))
     figure, grid = panels(
         count**2, (side, side), columns=count, gap=(0.1, 0.1), legend=class_legend(classes)
     )
@@ -114,7 +117,8 @@ def ranking_figure(
 
 def sweep_figure(sweep: pd.DataFrame) -> Figure:
     sweep = sweep.dropna(subset="cross_entropy")
-    loss, error = sweep["cross_entropy"], sweep["std_error"]
+    loss = sweep["cross_entropy"]
+    error = sweep["std_error"]
     ends = np.column_stack([loss, loss - error, loss + error])
     xlabel = "Cross-entropy ± standard error over folds"
     return ranking_figure(
@@ -124,14 +128,16 @@ def sweep_figure(sweep: pd.DataFrame) -> Figure:
 
 def importance_figure(importance: pd.DataFrame) -> Figure:
     ends = importance[["increase", "low", "high"]].to_numpy()
-    xlabel, title = "Rise in held-out cross-entropy, 95% interval", "When the column is shuffled"
+    xlabel = "Rise in held-out cross-entropy, 95% interval"
+    title = "When the column is shuffled"
     return ranking_figure(list(importance["column"]), ends, xlabel, title, zero=True)
 
 
 def effects_figure(effects: pd.DataFrame, importance: pd.DataFrame, classes: list[str]) -> Figure:
     ranked = list(importance["column"][importance["column"].isin(effects["column"])])
     labels = scored_labels(classes)
-    ranked, legend = ranked[:_MOST_PANELS], [(short(classes[at]), line_style(at)) for at in labels]
+    ranked = ranked[:_MOST_PANELS]
+    legend = [(short(classes[at]), line_style(at)) for at in labels]
     slanted = effects["level"].str.len().groupby(effects["column"]).sum().max() > 20
     figure, grid = panels(len(ranked), (2.1, 1.6), bottom=0.85 if slanted else 0.4, legend=legend)
     top = min(1.0, 1.1 * effects[[f"p_{classes[label]}" for label in labels]].max(axis=None))

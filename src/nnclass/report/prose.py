@@ -24,7 +24,8 @@ def summary(result: Result) -> list[str]:
 
 
 def _who(result: Result) -> str:
-    metrics, classes = result.metrics, result.classes
+    metrics = result.metrics
+    classes = result.classes
     is_scored_apart = not metrics.get("folds") and "evaluated" not in metrics
     rows = len(result.test if "evaluated" in metrics else result.train)
     rows += len(result.test) * is_scored_apart
@@ -42,19 +43,24 @@ def _who(result: Result) -> str:
 
 
 def _how_checked(result: Result) -> str:
-    metrics, split = result.metrics, result.config["split"]
-    held, folds = f"{metrics['test']['rows']:,}", metrics.get("folds") or []
-    if evaluated := metrics.get("evaluated"):
+    metrics = result.metrics
+    split = result.config["split"]
+    held = f"{metrics['test']['rows']:,}"
+    folds = metrics.get("folds") or []
+    evaluated = metrics.get("evaluated")
+    if evaluated:
         source = f"The stored model of {evaluated['run']}"
         group = split.get("group")
-        if not (update := evaluated["recalibration"]):
+        update = evaluated["recalibration"]
+        if not (update):
             grouped = f" Intervals allow for the groups in {quoted(group)}." if group else ""
             return f"{source} was scored on these rows unchanged.{grouped}"
         update = "intercept and slope" if update == "slope" else update
         grouped = f", with each {quoted(group)} on one side" if group else ""
         checked = f"and that was cross-validated{grouped}"
         return f"{source} had its {update} updated on these rows, {checked}."
-    if column := split.get("leave_out"):
+    column = split.get("leave_out")
+    if column:
         text = (
             f"Each of {len(folds)} values of {quoted(column)} was scored by a model of the others"
         )
@@ -73,7 +79,8 @@ def _how_checked(result: Result) -> str:
 
 
 def _how_well(result: Result) -> str:
-    test, classes = result.metrics["test"], result.classes
+    test = result.metrics["test"]
+    classes = result.classes
     errors = (
         f"It assigns {with_interval(test, 'misclassification', '.1%')} of held-out rows wrongly."
     )
@@ -109,14 +116,17 @@ def _how_well(result: Result) -> str:
 
 
 def _care(result: Result) -> str:
-    found, metrics = [], result.metrics
-    if count := len(serious(result.notice_details)):
+    found = []
+    metrics = result.metrics
+    count = len(serious(result.notice_details))
+    if count:
         found.append(f"Read the warning{'s' * (count > 1)} below first.")
     name, rows = min(
         ((name, own["rows"]) for name, own in metrics["test"]["per_class"].items()),
         key=lambda pair: pair[1],
     )
-    if (rows := rows // repeats_of(metrics)) < 100:
+    rows = rows // repeats_of(metrics)
+    if (rows) < 100:
         found.append(f"Only {rows} held-out rows are {quoted(name)}, so the scores are imprecise.")
     if any(notice.kind in (Kind.SAMPLE_SIZE, Kind.FEW_ROWS) for notice in result.notice_details):
         found.append("There are few rows for a model of this size.")
@@ -127,17 +137,21 @@ def _care(result: Result) -> str:
 
 
 def methods(result: Result) -> str:
-    config, metrics = result.config, result.metrics
-    dataset, is_fitted = config["dataset"], "evaluated" not in metrics
+    config = result.config
+    metrics = result.metrics
+    dataset = config["dataset"]
+    is_fitted = "evaluated" not in metrics
     parts = [
         f"We modelled {quoted(result.pipeline.layout.target)} ({listed(result.classes, 12)}) from "
         f"{listed(result.pipeline.predictors, 30)}."
     ]
-    if transforms := dataset.get("transform"):
+    transforms = dataset.get("transform")
+    if transforms:
         done = ", ".join(f"{how} of {quoted(name)}" for name, how in transforms.items())
         parts.append(f"We used the {done}, also for any knots.")
     parts += _on_blanks(result, dataset.get("impute", "median")) + _on_model(result)
-    if sweep := metrics.get("sweep"):
+    sweep = metrics.get("sweep")
+    if sweep:
         parts.append(
             f"Its settings ({sweep['winner']}) were the best of {sweep['points']} in "
             "cross-validation within the training rows."
@@ -154,7 +168,8 @@ def methods(result: Result) -> str:
         "We report cross-entropy, the Brier score, the area under the ROC curve (AUC), and the "
         "calibration intercept and slope, with 95% intervals."
     )
-    if within := ranked_within(metrics):
+    within = ranked_within(metrics)
+    if within:
         parts.append(within.replace(" are ", " were "))
     if result.has(records_file("sites")):
         parts.append("Sites' scores were also pooled by random-effects meta-analysis (REML).")
@@ -204,7 +219,8 @@ def _on_blanks(result: Result, impute: str) -> list[str]:
 
 
 def _on_model(result: Result) -> list[str]:
-    model, parts = result.config["model"], []
+    model = result.config["model"]
+    parts = []
     parts.append(f"The model was: {result.metrics['model']['description']}.")
     if result.has(records_file("fit")):
         ways = " and by ".join(dict.fromkeys(result.table("fit")["method"]))
@@ -216,7 +232,8 @@ def _on_model(result: Result) -> list[str]:
                 "multiply imputed by chained equations with predictive mean matching, assuming "
                 f"that they were missing at random. That fit was by {ways}."
             )
-    if knots := getattr(result.pipeline.model, "knots", None):
+    knots = getattr(result.pipeline.model, "knots", None)
+    if knots:
         terms = zip(result.pipeline.encoder.terms, knots, strict=True)
         bent = [
             f"{quoted(t.name)} ({', '.join(f'{k:.6g}' for k in own)})" for t, own in terms if own

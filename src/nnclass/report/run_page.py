@@ -59,7 +59,8 @@ _HOW_TO_READ: dict[str, str] = {
 
 
 def run_page(result: Result, above: Mapping[str, str] | None = None) -> bytes:
-    metrics, model = result.metrics, result.metrics["model"]
+    metrics = result.metrics
+    model = result.metrics["model"]
     warnings = [str(notice) for notice in serious(result.notice_details)]
     routine = [text for text in result.notices if text not in warnings]
     figures = {
@@ -139,10 +140,12 @@ def _score_tables(metrics: Metrics) -> list[Block]:
         _explained(tables.per_class(metrics, "Assigned classes", rates, ".2f")),
     ]
     test = metrics["test"]
-    if stages := test.get("stages"):
+    stages = test.get("stages")
+    if stages:
         rows = [[s["class"], f"{s['rows']:,}", with_interval(s, "cross_entropy")] for s in stages]
         blocks.append(TextTable("Stages", ["Stage", "Rows", "Cross-entropy"], rows))
-    if subgroups := test.get("subgroups"):
+    subgroups = test.get("subgroups")
+    if subgroups:
         rows = [
             [
                 name,
@@ -155,7 +158,8 @@ def _score_tables(metrics: Metrics) -> list[Block]:
         ]
         headers = ["Subgroup", "Rows", "Cross-entropy", "Class frequencies'", "Misclassified"]
         blocks.append(TextTable("Subgroups", headers, rows))
-    if folds := metrics.get("folds"):
+    folds = metrics.get("folds")
+    if folds:
         rows = [
             [f"{f['repeat']}.{f['fold']}", f"{f['rows']:,}", number(f["cross_entropy"], ".4f")]
             for f in folds
@@ -196,7 +200,8 @@ def _stored(result: Result, name: RecordKind, title: str) -> TextTable:
     texts = [at for at, kind in enumerate(frame.dtypes) if kind.kind not in "if"]
     headers = [str(column).replace("odds_ratio_", "95% ").replace("_", " ") for column in frame]
     if name == "characteristics":
-        texts, headers = [0, 1], list(frame)
+        texts = [0, 1]
+        headers = list(frame)
 
     def cell(value: Any) -> str:
         return (

@@ -37,8 +37,10 @@ def ranked_classes(test: Predictions, scores: dict[str, ClassScores]) -> list[in
 
 def confusion_figure(metrics: Metrics) -> Figure:
     names = [short(name, 18) for name in metrics["classes"]]
-    side, room = float(np.clip(0.45 * len(names), 2.3, 7)), room_for(names)
-    slanted, font = room > side / len(names), min(9, 36 * side / len(names))
+    side = float(np.clip(0.45 * len(names), 2.3, 7))
+    room = room_for(names)
+    slanted = room > side / len(names)
+    font = min(9, 36 * side / len(names))
     bottom = 0.55 + 0.7 * room * slanted
     figure, grid = panels(2, (side, side), left=0.5 + room, bottom=bottom)
     sets = {"Training": metrics["train"], held_out_name(metrics): metrics["test"]}
@@ -52,7 +54,8 @@ def confusion_figure(metrics: Metrics) -> Figure:
                 continue
             fraction = fractions[true, assigned]
             text = f"{count:,.0f}\n{fraction:.0%}" if len(names) <= 4 else f"{count:,.0f}"
-            shade, size = "white" if fraction > 0.6 else INK, 9 if len(names) <= 4 else 7
+            shade = "white" if fraction > 0.6 else INK
+            size = 9 if len(names) <= 4 else 7
             axes.text(assigned, true, text, ha="center", va="center", color=shade, size=size)
         slant = SLANT if slanted else {}
         axes.set_xticks(range(len(names)), names, size=font, **slant)
@@ -86,11 +89,9 @@ def calibration_figure(test: Predictions, scores: dict[str, ClassScores]) -> Fig
     labels = described_classes(test)
     figure, grid = panels(len(labels), (3.2, 3.7) if len(labels) == 1 else (2.1, 2.4))
     for axes, label in zip(grid, labels, strict=True):
-        name, risks, positive = (
-            test.classes[label],
-            test.probabilities[:, label],
-            test.actual == label,
-        )
+        name = test.classes[label]
+        risks = test.probabilities[:, label]
+        positive = test.actual == label
         curve, points = _smooth(test, label) or (None, reliability(risks, positive, test.sampling))
         top = min(1.0, 1.1 * max(points.max(), np.quantile(risks, 0.995)))
         axes.plot([0, top], [0, top], **GUIDE)
@@ -98,14 +99,16 @@ def calibration_figure(test: Predictions, scores: dict[str, ClassScores]) -> Fig
             axes.fill_between(curve[0], *curve[2:], color=colour(label), alpha=0.2, linewidth=0)
             axes.plot(*curve[:2], color=colour(label))
         axes.plot(*points, "o", color=INK, markersize=3, clip_on=False)
-        edges, base = np.linspace(0, top, 41), -0.1 * top
+        edges = np.linspace(0, top, 41)
+        base = -0.1 * top
         for rows, side, shade in (positive, 1, colour(label)), (~positive, -1, GUIDE["color"]):
             counts = np.histogram(
                 risks[rows].clip(0, top), edges, weights=among(test.weights, rows)
             )[0]
             heights = base + side * 0.08 * top * counts / counts.max()
             axes.stairs(heights, edges, baseline=base, fill=True, color=shade)
-        intercept, slope = scores[name]["calibration_intercept"], scores[name]["calibration_slope"]
+        intercept = scores[name]["calibration_intercept"]
+        slope = scores[name]["calibration_slope"]
         summary = f"intercept {number(intercept, '.2f')}\nslope {number(slope, '.2f')}"
         axes.text(0.04, 0.98, summary, transform=axes.transAxes, va="top", size=8)
         axes.set(**_CALIBRATION_AXES, xlim=(0, top), ylim=(2 * base, top), title=short(name))
@@ -147,7 +150,8 @@ def _decision_axes(axes: Any, test: Predictions, label: int) -> None:
 
 def overlay_figure(runs: Runs) -> Figure:
     """ROC, calibration and decision curves, in a row for each of up to four classes."""
-    labels, first = described_classes(runs[0][1])[:4], runs[0][1]
+    labels = described_classes(runs[0][1])[:4]
+    first = runs[0][1]
     legend = [(short(name, 40), line_style(at)) for at, (name, _) in enumerate(runs)]
     figure, grid = panels(3 * len(labels), (2.2, 2.2), left=0.75, legend=legend)
     for label, roc, calibrated, decided in zip(
@@ -166,6 +170,7 @@ def overlay_figure(runs: Runs) -> Figure:
             if true.any():
                 roc.plot(false, true, **style)
             decided.plot(_THRESHOLDS, _benefit(test, label), **style)
-            if smooth := _smooth(test, label):
+            smooth = _smooth(test, label)
+            if smooth:
                 calibrated.plot(*smooth[0][:2], **style)
     return figure

@@ -19,13 +19,15 @@ def ranked_within(metrics: Metrics) -> str:
 
 def describe_data(metrics: Metrics) -> str:
     rows = f"{metrics['train']['rows']:,} training and {metrics['test']['rows']:,} test rows"
-    if folds := metrics.get("folds"):
+    folds = metrics.get("folds")
+    if folds:
         repeats = folds[-1]["repeat"]
         rows = f"{metrics['train']['rows']:,} rows in {len(folds) // repeats} folds"
         rows += (
             f", repeated {repeats} times, so each is counted {repeats} times" if repeats > 1 else ""
         )
-    if evaluated := metrics.get("evaluated"):
+    evaluated = metrics.get("evaluated")
+    if evaluated:
         rows = f"{metrics['test']['rows']:,} new rows for the model of {evaluated['run']}"
     rows += f", {metrics['scheme']}" if "scheme" in metrics else ""
     rows += "; weighted" if metrics.get("weights_hash") else ""
@@ -43,7 +45,8 @@ def describe_model(model: ModelSummary) -> str:
 
 def answer(metrics: Metrics) -> str:
     test = metrics["test"]
-    loss, baseline = test["cross_entropy"], test["baseline_cross_entropy"]
+    loss = test["cross_entropy"]
+    baseline = test["baseline_cross_entropy"]
     if test["against_baseline"]["verdict"] is None:
         return (
             f"{held_out_name(metrics)} cross-entropy is {number(loss)}, against the "
@@ -83,7 +86,8 @@ def overall(metrics: Metrics) -> TextTable:
 
 def confusion_with_rates(metrics: Metrics, most: int) -> TextTable:
     """For a terminal. Many classes get their rates alone."""
-    classes, test = metrics["classes"], metrics["test"]
+    classes = metrics["classes"]
+    test = metrics["test"]
     counted_columns = classes if sum(max(len(name), 5) + 2 for name in classes) < 45 else []
     rows = [
         [

@@ -64,7 +64,8 @@ def show_run(result: Result) -> None:
             for p in parts
         )
         lines.append(f"       by stage: {', '.join(sizes)}")
-    if sweep := metrics.get("sweep"):
+    sweep = metrics.get("sweep")
+    if sweep:
         lines.append(f"Sweep  best of {sweep['points']}: {sweep['winner']}")
     if result.config.get("decision"):
         lines.append(f"Rule   {metrics['decision']['description']}")
@@ -77,10 +78,8 @@ def show_run(result: Result) -> None:
 
 
 def show_comparison(comparison: Comparison, briefly: bool = False) -> None:
-    grid, others = (
-        comparison_tables.variant_grid(comparison),
-        comparison_tables.other_scores(comparison),
-    )
+    grid = comparison_tables.variant_grid(comparison)
+    others = comparison_tables.other_scores(comparison)
     show(*comparison.answer, comparison_tables.comparison(comparison), *([grid] if grid else []))
     show(*([] if comparison.answer else comparison_tables.reasons(comparison)))
     if others.rows and not (briefly or comparison.of_folders):

@@ -49,7 +49,8 @@ def ternary_figure(runs: Sequence[tuple[str, Predictions, Rule | None]]) -> Figu
 
 def _draw_regions(axes: Any, rule: Rule) -> None:
     for label in range(3):
-        if len(corners := rule.region(label)) >= 3:
+        corners = rule.region(label)
+        if len(corners) >= 3:
             axes.fill(*corners.T[_CORNERS], color=colour(label), alpha=0.07, linewidth=0, gid=label)
             outline = np.vstack([corners, corners[:1]]).T[_CORNERS]
             axes.plot(*outline, color=INK, linewidth=0.7, zorder=3)

@@ -36,5 +36,6 @@ def span(low: float | None, high: float | None, style: str = ".3f") -> str:
 
 
 def with_interval(scores: Mapping[str, Any], name: str, style: str = ".3f") -> str:
-    interval, value = scores.get(f"{name}_interval"), number(scores.get(name), style)
+    interval = scores.get(f"{name}_interval")
+    value = number(scores.get(name), style)
     return f"{value} ({span(interval[0], interval[1], style)})" if interval else value

@@ -9,7 +9,8 @@ from nnclass.report.canvas import GUIDE, INK, colour, interval_rows, panels, roo
 from nnclass.report.model_figures import ranking_figure
 from nnclass.report.validation_tables import SITE_SCORES
 
-_MOST_CLASSES, _MOST_SITES = 4, 40
+_MOST_CLASSES = 4
+_MOST_SITES = 40
 
 
 def sites_figure(sites: pd.DataFrame, classes: list[str]) -> Figure:
@@ -20,7 +21,8 @@ def sites_figure(sites: pd.DataFrame, classes: list[str]) -> Figure:
     figure, grid = panels(3 * len(groups), size, left=0.3 + room_for(names), gap=(0.3, 0.9))
     cells = ((name, table, key) for name, table in groups for key in SITE_SCORES)
     for index, (axes, (name, table, key)) in enumerate(zip(grid, cells, strict=True)):
-        table, shade = table[table["site"].isin(shown)], colour(classes.index(str(name)))
+        table = table[table["site"].isin(shown)]
+        shade = colour(classes.index(str(name)))
         ends = table[[key, f"{key}_low", f"{key}_high"]].to_numpy(float)
         new_site = table[table["site"] == POOLED].iloc[-1][[f"{key}_new_low", f"{key}_new_high"]]
         interval_rows(
@@ -49,7 +51,8 @@ def instability_figure(instability: pd.DataFrame, classes: list[str]) -> Figure:
         len(groups), (3.6, 3.6) if len(groups) == 1 else (2.2, 2.2), legend=legend
     )
     for axes, (name, table) in zip(grid, groups, strict=True):
-        table, shade = table.sort_values("risk"), colour(classes.index(str(name)))
+        table = table.sort_values("risk")
+        shade = colour(classes.index(str(name)))
         refits = table.filter(like="refit_").to_numpy()
         axes.plot(
             table["risk"].repeat(refits.shape[1]),
@@ -81,5 +84,6 @@ def shift_figure(shift: pd.DataFrame) -> Figure:
     shift = shift.dropna(subset="standardised_difference")
     values = shift["standardised_difference"].to_numpy()
     ends = np.column_stack([values, values * 0, values])
-    xlabel, title = "Change in the mean, in standard deviations", "New rows against training rows"
+    xlabel = "Change in the mean, in standard deviations"
+    title = "New rows against training rows"
     return ranking_figure(list(shift["term"]), ends, xlabel, title, zero=True)

@@ -66,7 +66,8 @@ def _changes(records: list[dict[str, Any]]) -> TextTable:
 
 
 def _sites(records: list[dict[str, Any]]) -> TextTable:
-    several, rows = len({record["class"] for record in records}) > 1, []
+    several = len({record["class"] for record in records}) > 1
+    rows = []
     for record in records:
         suffix = f": {record['class']}" if several else ""
         counts = f"{record['rows']:,}", f"{record['events']:,}"

@@ -1,1 +1,1 @@
-"""The one path from a plan to a results folder, which `fit`, `batch`, `study` and `evaluate` share."""
+"""The one path from a plan to a results folder, for every command that scores a model."""

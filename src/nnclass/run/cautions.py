@@ -27,7 +27,8 @@ def about_rows(dataset: Dataset, split: Split, final: TrainedPipeline) -> list[N
 
 def _giveaways(rows: EncodedSample) -> list[Notice]:
     rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:_SAMPLE_ROWS])
-    classes, guessing = rows.labels.max() + 1, len(rows) - np.bincount(rows.labels).max()
+    classes = rows.labels.max() + 1
+    guessing = len(rows) - np.bincount(rows.labels).max()
     errors: dict[str, int] = {}
     for index, variable in enumerate(rows.design.variables):
         values = rows.design.values(index)
@@ -79,7 +80,8 @@ def _repeated_ids(dataset: Dataset, sample: Sample) -> list[Notice]:
 
 def _shared_ids(dataset: Dataset) -> list[Notice]:
     """Between the training table and `test_path`, which the user has chosen."""
-    test, name = dataset.test_sample, dataset.layout.id
+    test = dataset.test_sample
+    name = dataset.layout.id
     if test is None or name is None or not test.raw.has(name):
         return []
     is_shared = shared_ids(test, dataset.sample, dataset.roles.predictors).same_unit
@@ -134,7 +136,8 @@ def _row_prints(sample: EncodedSample) -> np.ndarray:
 
 
 def _too_large(sizes: list[PartSize], rows: RowFields) -> list[Notice]:
-    found, share = [], independent_share(rows)
+    found = []
+    share = independent_share(rows)
     for size in sizes:
         if size.guideline and size.rows * share < size.guideline.rows:
             text = (

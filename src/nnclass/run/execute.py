@@ -54,10 +54,13 @@ def run(plan: RunPlan, workers: Workers, progress: Progress) -> Files:
 
 def start_run(plan: RunPlan, workers: Workers, progress: Progress) -> Callable[[], Files]:
     """Fit now. What is returned scores and draws, which takes one core."""
-    experiment, started, trained_on = plan.experiment, time.perf_counter(), None
+    experiment = plan.experiment
+    started = time.perf_counter()
+    trained_on = None
     config = experiment.config
     if plan.reusable:
-        files, earlier = dict(plan.reusable), Result(plan.destination, plan.reusable).run
+        files = dict(plan.reusable)
+        earlier = Result(plan.destination, plan.reusable).run
         fit: FitRecord = earlier
         fit_seconds = earlier["seconds"]["fit"]
     else:
@@ -88,12 +91,14 @@ def _fit(
     """The files that no decision rule changes, their record, and the training rows."""
     if data.learner.is_light(len(data.split.train)) and not workers.cluster:
         workers = ALONE
-    explain, refits = config.explain, config.stability or 0
+    explain = config.explain
+    refits = config.stability or 0
     refit_share = refits / (1 + len(data.split.folds) + refits)
     validation = validate(
         data.learner, data.split, explain, workers, progress.part(1 - refit_share)
     )
-    final, records = validation.final, dict(validation.final.fitted.records)
+    final = validation.final
+    records = dict(validation.final.fitted.records)
     records["predictors"] = predictor_records(final.train)
     samples = [data.split.train, *([] if data.split.test is None else [data.split.test])]
     records["characteristics"] = characteristic_records(final.pipeline, samples)
@@ -152,7 +157,9 @@ def _describe_fit(
     data_hashes: DataHashes,
     more: list[Notice],
 ) -> FitRecord:
-    dataset, final, model = data.dataset, validation.final, validation.final.pipeline.model
+    dataset = data.dataset
+    final = validation.final
+    model = validation.final.pipeline.model
     folds = validation.scores if data.split.folds else []
     notices = dataset.notices + final.notices + cautions.about_rows(dataset, data.split, final)
     texts, details = notice_fields(
@@ -164,9 +171,11 @@ def _describe_fit(
         "model": summarise_model(final.fitted, len(final.train)),
     }
     for key, scheme in _SCHEMES.items():
-        if column := getattr(config.split, key):
+        column = getattr(config.split, key)
+        if column:
             facts["scheme"] = scheme.format(quoted(column))
-    if sweep := final.sweep:
+    sweep = final.sweep
+    if sweep:
         facts["sweep"] = {"points": len(sweep.ranking), "winner": point_name(sweep.winner)}
         if folds:
             facts["sweep"]["fold_winners"] = [fold.sweep_winner or "" for fold in folds]

@@ -59,7 +59,8 @@ def inputs_of(run: Result) -> Inputs:
         hashes = run.origin["data_hashes"] if run.has(names.RUN) and run.origin else {}
         for key in PATH_KEYS:
             section, _, name = key.partition(".")
-            if path := run.config.get(section, {}).get(name):
+            path = run.config.get(section, {}).get(name)
+            if path:
                 table = (run.folder.resolve() / path).resolve()
                 inputs |= dict.fromkeys(with_catalogs([table])) | {table: hashes.get(key)}
     return inputs
@@ -74,7 +75,8 @@ def refuse_to_replace(out: Path, table: Path, run: Path) -> None:
 def _what_is_lost(out: Path, table: Path, run: Path) -> str | None:
     if table.exists() and out.samefile(table):
         return "the table itself"
-    if what := _NEVER_OUTPUT.get(out.resolve().suffix.lower()):
+    what = _NEVER_OUTPUT.get(out.resolve().suffix.lower())
+    if what:
         return what
     if _is_of_a_result(out.resolve()):
         return "a file of the run" if out.resolve().is_relative_to(run.resolve()) else "a result"

@@ -89,9 +89,12 @@ def set_side_by_side(
     variants: Variants, root: Path, statuses: Statuses, plots: bool, in_batch: bool = False
 ) -> VariedResult:
     """Write the record and the comparison page of a config whose variants have been run."""
-    place, results, failures = root / variants.name, {}, {}
+    place = root / variants.name
+    results = {}
+    failures = {}
     for each in variants.experiments:
-        if isinstance(status := statuses[each.full_name], NNClassError):
+        status = statuses[each.full_name]
+        if isinstance(status, NNClassError):
             failures[each.variant] = " ".join(str(status).splitlines())
         else:
             results[each.variant] = Result(place / each.variant).held_in_memory()

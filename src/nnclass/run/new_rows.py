@@ -86,7 +86,8 @@ def read_new_rows(
 
 def _columns_of(stored: Result) -> dict[str, str]:
     """The run's own column for each per-row field that new rows can have."""
-    if (evaluated := stored.metrics.get("evaluated")) and "columns" in evaluated:
+    evaluated = stored.metrics.get("evaluated")
+    if (evaluated) and "columns" in evaluated:
         return evaluated["columns"]
     columns = {}
     for field in *FIELD_OPTIONS, "sites":

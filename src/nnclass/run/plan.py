@@ -109,7 +109,8 @@ def refuse_other_results(root: Path, name: str) -> None:
 
 
 def _with_earlier(plan: RunPlan, earlier: Result) -> RunPlan:
-    names, stored = earlier.run["files"], earlier.run["fingerprints"]
+    names = earlier.run["files"]
+    stored = earlier.run["fingerprints"]
     if stored["fit"] != plan.fingerprints["fit"] or not all(map(earlier.has, names)):
         return plan
     if plan.plots and REPORT not in names:

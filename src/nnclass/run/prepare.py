@@ -31,10 +31,13 @@ class SplitDataset:
 
     def row_counts(self) -> Records:
         """From the file to the analysis."""
-        dataset, train, test = self.dataset, self.split.train, self.split.test
+        dataset = self.dataset
+        train = self.split.train
+        test = self.split.test
         samples = [each for each in (dataset.sample, dataset.test_sample) if each is not None]
         read = sum({id(each.raw): each.raw.length for each in samples}.values())
-        usable, analysed = sum(map(len, samples)), len(train) + len(test or ())
+        usable = sum(map(len, samples))
+        analysed = len(train) + len(test or ())
         read = usable if dataset.is_simulated else read
         steps = {
             "Read": read,
@@ -80,8 +83,10 @@ def prepare(experiment: Experiment, frame: pd.DataFrame | None = None) -> SplitD
         raise error.placed(experiment.where("split")) from None
     classes = dataset.layout.classes
     rule_for(config.decision, classes, split.train.rows.class_sizes(), experiment.where("decision"))
-    if (subgroups := (split.test or split.train).rows.subgroups) is not None:
-        remedy, where = "Choose a column of categories.", experiment.where("subgroup")
+    subgroups = (split.test or split.train).rows.subgroups
+    if (subgroups) is not None:
+        remedy = "Choose a column of categories."
+        where = experiment.where("subgroup")
         limits.enforce(len(subgroups.unique()), limits.SUBGROUPS, "subgroups", remedy, where)
     if split.test is not None and len(present := np.unique(split.test.labels)) == 1:
         only = quoted(classes[present[0]])
@@ -91,7 +96,8 @@ def prepare(experiment: Experiment, frame: pd.DataFrame | None = None) -> SplitD
     roles = decide_types(
         split.train.followed_by(dataset.extra) if dataset.extra else split.train, dataset.roles
     )
-    impute, before = config.value_of("dataset.impute"), len(split.train) + len(split.test or ())
+    impute = config.value_of("dataset.impute")
+    before = len(split.train) + len(split.test or ())
     if impute == "complete":
         split = complete_cases(dataset, split, roles, experiment.where("dataset"))
     roles = replace(roles, imputes=impute == "multiple")

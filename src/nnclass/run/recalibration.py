@@ -18,16 +18,20 @@ def recalibrated(
     model: Model, now: Predictions, with_slope: bool
 ) -> tuple[RecalibratedModel, dict[str, Predictions], np.ndarray]:
     """The model, its predictions, and each fold's training rows by class."""
-    rows, classes = now.rows, now.classes
-    partitions, fold = [], np.zeros(len(now), np.int32)
-    if (sizes := np.bincount(rows.labels, minlength=len(classes))).min() >= 2:
+    rows = now.rows
+    classes = now.classes
+    partitions = []
+    fold = np.zeros(len(now), np.int32)
+    sizes = np.bincount(rows.labels, minlength=len(classes))
+    if (sizes).min() >= 2:
         splitter = RowSplitter() if rows.groups is None else GroupSplitter()
         with suppress(NNClassError):  # Nothing can be held out, which is explained below.
             partitions = splitter.folds(rows, _FOLDS, np.random.default_rng(0))
     log_p = np.empty_like(now.log_probabilities)
     for number, (kept, held) in enumerate(partitions, 1):
         own = recalibrate(model, now.log_probabilities[kept], rows.take(kept), with_slope)
-        log_p[held], fold[held] = own.updated(now.log_probabilities[held]), number
+        log_p[held] = own.updated(now.log_probabilities[held])
+        fold[held] = number
     if not fold.all():
         rarest = quoted(classes[sizes.argmin()])
         problem = f"the class {rarest} has too few rows or groups to recalibrate on."

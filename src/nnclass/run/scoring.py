@@ -18,9 +18,11 @@ from nnclass.store.integrity import content_hash
 
 
 def score(files: Files, fit: FitRecord, spec: DecisionSpec | None, where: str) -> Files:
-    classes, stored = fit["facts"]["classes"], files[names.PREDICTIONS_NPZ]
+    classes = fit["facts"]["classes"]
+    stored = files[names.PREDICTIONS_NPZ]
     sets = {name: prediction_files.from_npz(stored, name, classes) for name in ("train", "test")}
-    train, test = sets["train"], sets["test"].beside(sets["train"])
+    train = sets["train"]
+    test = sets["test"].beside(sets["train"])
     counts = train.rows.class_sizes(len(classes))
     rule = rule_for(spec, classes, counts, where)
 
@@ -30,7 +32,8 @@ def score(files: Files, fit: FitRecord, spec: DecisionSpec | None, where: str) -
     baseline = np.log(counts_by_model / counts_by_model.sum(axis=1, keepdims=True))[model_of]
     assigned = {"train": rule.assign(train.probabilities), "test": np.empty(len(test), int)}
     for number, own_counts in enumerate(counts_by_model):
-        own_rule, own = rule_for(spec, classes, own_counts, where), model_of == number
+        own_rule = rule_for(spec, classes, own_counts, where)
+        own = model_of == number
         assigned["test"][own] = own_rule.assign(test.probabilities[own])
     train_baseline = np.broadcast_to(np.log(counts / counts.sum()), train.probabilities.shape)
 
@@ -74,7 +77,8 @@ def _held_out_scores(
         **scores.full_scores(test, assigned, rule, baseline, test.sampling),
         "against_baseline": {"verdict": None},
     }
-    if gap := paired.between(test, test.losses - row_losses(baseline, test.actual)):
+    gap = paired.between(test, test.losses - row_losses(baseline, test.actual))
+    if gap:
         found["against_baseline"] = {
             "estimate": gap.estimate,
             "low": gap.low,

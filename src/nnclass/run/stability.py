@@ -26,9 +26,13 @@ from nnclass.run.train import Learner
 
 _FIRST_NUMBER = 1_000_000  # Past any fold's, so that seeds differ.
 _REFITS_IN_A_TASK = 5
-_FOLDS, _FEWEST_ROWS_IN_A_FOLD = 10, 10
-_REFITS_FOR_A_REPEAT, _MOST_REPEATS = 50, 5
-_FOLLOWED_ROWS, _FOLLOWED_REFITS, _STORED_REFITS = 400, 200, 25
+_FOLDS = 10
+_FEWEST_ROWS_IN_A_FOLD = 10
+_REFITS_FOR_A_REPEAT = 50
+_MOST_REPEATS = 5
+_FOLLOWED_ROWS = 400
+_FOLLOWED_REFITS = 200
+_STORED_REFITS = 25
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,8 @@ def stability(
     """`apparent` are the final model's predictions for `sample`, on which it was trained."""
     if learner.layout.id:
         order = id_order(sample.rows.ids, sample.labels)
-        sample, apparent = sample.take(order), apparent.take(order)
+        sample = sample.take(order)
+        apparent = apparent.take(order)
     cross_validator = learner
     if isinstance(learner.splitter, RowSplitter):  # The copies of a row must stay on one side.
         learner = replace(learner, splitter=GroupSplitter())
@@ -81,7 +86,9 @@ def stability(
         _Refits(learner, sample, part, followed, progress.part(len(part) / refits))
         for part in parts
     ]
-    optimisms, risks, failures = [], list[np.ndarray](), []
+    optimisms = []
+    risks = list[np.ndarray]()
+    failures = []
     for task, outcomes in zip(tasks, workers.map(_refit, tasks), strict=True):
         for outcome in outcomes:
             if isinstance(outcome, NNClassError):
@@ -148,7 +155,9 @@ def _predict_fold(task: _Fold, workers: Workers) -> np.ndarray:
 
 
 def _refit(task: _Refits, workers: Workers) -> list[_Outcome | NNClassError]:
-    learner, sample, outcomes = task.learner, task.sample, list[_Outcome | NNClassError]()
+    learner = task.learner
+    sample = task.sample
+    outcomes = list[_Outcome | NNClassError]()
     units = np.arange(len(sample)) if sample.rows.group_codes is None else sample.rows.group_codes
     units = pa.array(units).dictionary_encode().indices.to_numpy()
     whole = Predictions(learner.layout.classes, np.empty(0), sample.rows)
@@ -184,7 +193,8 @@ def _refit(task: _Refits, workers: Workers) -> list[_Outcome | NNClassError]:
         on_all = replace(whole, log_probabilities=trained.pipeline.apply(trained.test.design))
         optimism: Scores = {}
         if learner.is_logistic:
-            own_scores, all_scores = point_scores(on_all.take(drawn)), point_scores(on_all)
+            own_scores = point_scores(on_all.take(drawn))
+            all_scores = point_scores(on_all)
             optimism = {key: own_scores[key] - all_scores[key] for key in own_scores}
         outcomes.append(_Outcome(optimism, on_all.probabilities[task.followed].astype(np.float32)))
         task.progress.reach(done / len(task.numbers))
@@ -205,7 +215,8 @@ def _draw(units: np.ndarray, labels: np.ndarray, random: np.random.Generator) ->
 def _instability_records(apparent: Predictions, risks: np.ndarray) -> Records:
     """`risks` are (refits, rows, classes)."""
     low, high = np.quantile(risks, [0.025, 0.975], axis=0)
-    changes, classes = np.abs(risks - apparent.probabilities).mean(axis=0), apparent.classes
+    changes = np.abs(risks - apparent.probabilities).mean(axis=0)
+    classes = apparent.classes
     return [
         {
             "id": name,

@@ -45,7 +45,8 @@ def choose_point(
 ) -> SweepChoice:
     """`final` is the request that the winner will be fitted with."""
     random = np.random.default_rng([plan.seed, *final.seed[1:]])
-    partitions, attempts = splitter.folds(sample.rows, plan.folds, random), []
+    partitions = splitter.folds(sample.rows, plan.folds, random)
+    attempts = []
     for number, partition in enumerate(partitions):
         kept, held = map(sample.take, partition)
         encoder, inside = TableEncoder.learn(kept, roles)
@@ -63,7 +64,8 @@ def choose_point(
                 inference="nothing",
             )
             attempts.append((point.model, request, outside))
-    trials, count = list(final.workers.map(_try_point, attempts)), len(plan.points)
+    trials = list(final.workers.map(_try_point, attempts))
+    count = len(plan.points)
     weights = sample.rows.weights
     sizes = [len(held) if weights is None else weights[held].sum() for _, held in partitions]
     records = [_record(point, trials[at::count], sizes) for at, point in enumerate(plan.points)]
@@ -98,7 +100,8 @@ def _try_point(attempt: tuple[ModelSpec, FitRequest, EncodedSample], workers: Wo
 def _record(point: SweepPoint, trials: list[_Trial], sizes: list[float]) -> dict[str, Any]:
     settings = {key: flow_text(value) for key, value in point.settings.items()}
     record = {"point": point_name(point), **settings, "cross_entropy": None, "std_error": None}
-    if failures := [trial.failure for trial in trials if trial.failure]:
+    failures = [trial.failure for trial in trials if trial.failure]
+    if failures:
         return record | {"error": failures[0]}
     losses = np.array([trial.loss for trial in trials], float)
     return record | {

@@ -89,10 +89,12 @@ class Learner:
 
         If `is_watched`, a network draws its loss curve on `test` too.
         """
-        own, splitter = len(sample), WithEveryClass(self.splitter)
+        own = len(sample)
+        splitter = WithEveryClass(self.splitter)
         if self.extra is not None:
             sample = sample.followed_by(self.extra)
-        recipe, in_training = self.recipe, UnusualCells()
+        recipe = self.recipe
+        in_training = UnusualCells()
         encoder, encoded = TableEncoder.learn(sample, self.roles, test, in_training, workers)
         unusual = UnusualCells() if fold else UnusualCells.of_new_rows()
         if self.roles.imputes:
@@ -102,7 +104,8 @@ class Learner:
         ordered = encoded
         if self.layout.id:  # So that sorting the file changes no minibatch and no inner fold.
             order = id_order(sample.rows.ids, sample.labels)
-            sample, ordered = sample.take(order), encoded.take(order)
+            sample = sample.take(order)
+            ordered = encoded.take(order)
         request = FitRequest(
             ordered,
             self.layout.classes,
@@ -117,13 +120,15 @@ class Learner:
         )
         if encoder.fills_blanks and not fold:
             request = replace(request, imputed=cache(partial(self._imputed, sample, workers)))
-        spec, choice = recipe.model, None
+        spec = recipe.model
+        choice = None
         try:
             if recipe.sweep:
                 if not sizes_only:
                     choice = choose_point(recipe.sweep, sample, self.roles, splitter, request)
                 point = choice.winner if choice else recipe.sweep.points[0]
-                spec, request = point.model, replace(request, scaling=point.scaling)
+                spec = point.model
+                request = replace(request, scaling=point.scaling)
             fitted = fit_model(spec, request)
         except NNClassError as error:
             raise error.placed(recipe.where) from None
@@ -137,10 +142,8 @@ class Learner:
         pipeline = Pipeline(self.layout, encoder, fitted.model)
         extra = None
         if self.extra is not None:
-            extra, encoded = (
-                encoded.take(np.arange(own, len(encoded))),
-                encoded.take(np.arange(own)),
-            )
+            extra = encoded.take(np.arange(own, len(encoded)))
+            encoded = encoded.take(np.arange(own))
             encoded = replace(encoded, rows=replace(encoded.rows, is_extra=None))
         return TrainedPipeline(pipeline, fitted, encoded, encoded_test, choice, notices, extra)
 

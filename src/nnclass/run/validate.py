@@ -90,7 +90,9 @@ def _fit_and_score(
     request: _FoldRequest, workers: Workers
 ) -> tuple[TrainedPipeline | None, HeldOutScore | None]:
     """Only the final model is returned."""
-    sample, test, fold = request.sample, request.test, request.fold
+    sample = request.sample
+    test = request.test
+    fold = request.fold
     if fold:
         sample, test = sample.take(fold.kept), sample.take(fold.held)
     trained = request.learner.train(sample, test, workers, request.progress, fold=request.number)

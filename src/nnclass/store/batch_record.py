@@ -47,16 +47,20 @@ def batch_record(
 
 def why_stale(result: Result) -> str | None:
     """None for a run that the last batch produced or confirmed, or that has been fitted since."""
-    root, name = result.folder.absolute().parent, result.name
-    if variants := VariantsRecord.read(root):
+    root = result.folder.absolute().parent
+    name = result.name
+    variants = VariantsRecord.read(root)
+    if variants:
         if name not in variants.labels:
             return "its config no longer has this variant. Delete this folder and its baseline."
         if name in variants.failures:
             return f"its last fit failed, so this is an earlier result. {variants.failures[name]}"
         root, name = root.parent, f"{root.name}/{name}"
-    if evaluated := result.metrics.get("evaluated"):
+    evaluated = result.metrics.get("evaluated")
+    if evaluated:
         return _why_evaluation_is_stale(result, evaluated)
-    path, text = root / BATCH, b""
+    path = root / BATCH
+    text = b""
     with suppress(FileNotFoundError, IsADirectoryError):
         text = path.read_bytes()
     if MARK not in text:
@@ -68,7 +72,8 @@ def why_stale(result: Result) -> str | None:
             return None
         if record["failed"] is None:
             return "the last batch did not finish, so this is an earlier result."
-        if cause := record["failed"].get(name) or record["failed"].get(name.partition("/")[0]):
+        cause = record["failed"].get(name) or record["failed"].get(name.partition("/")[0])
+        if cause:
             return f"its config failed in the last batch, so this is an earlier result. {cause}"
     except ValueError, LookupError, TypeError, AttributeError:
         raise NNClassError("this file is damaged.", "Run the batch again.", path) from None

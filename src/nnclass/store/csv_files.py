@@ -36,7 +36,8 @@ def _guard(cell: Any) -> Any:
 
 def from_columns(columns: Mapping[str, Any], header: bool = True) -> bytes:
     """The same text as `from_rows`, at the speed that a million rows need."""
-    arrays, quoting = [], "none"
+    arrays = []
+    quoting = "none"
     for column in columns.values():
         cells = pa.array(column)
         cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells

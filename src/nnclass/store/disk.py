@@ -43,9 +43,11 @@ def rename_if_free(source: Path, target: Path) -> bool:
 
 
 def _rename(source: Path, target: Path, linux_flag: int, macos_flag: int) -> None:
-    paths, here = (os.fsencode(source), os.fsencode(target)), -100
+    paths = (os.fsencode(source), os.fsencode(target))
+    here = -100
     library = None if sys.platform == "win32" else ctypes.CDLL(None, use_errno=True)
-    if renameat2 := getattr(library, "renameat2", None):
+    renameat2 = getattr(library, "renameat2", None)
+    if renameat2:
         failed = renameat2(here, paths[0], here, paths[1], linux_flag)
     elif renamex_np := getattr(library, "renamex_np", None):
         failed = renamex_np(*paths, macos_flag)

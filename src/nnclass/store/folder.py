@@ -98,7 +98,8 @@ def _replaceable(destination: Path, names: set[str], inputs: Iterable[Path]) -> 
                 "this is not a folder that can be written.", "Choose another --out.", nearest
             )
     own = {name for name in _own_files(destination, names) if not (destination / name).is_dir()}
-    if foreign := sorted(name for name in names - own if os.path.lexists(destination / name)):
+    foreign = sorted(name for name in names - own if os.path.lexists(destination / name))
+    if foreign:
         problem = f"nnclass did not write {listed(foreign)} here, and will not replace it."
         raise NNClassError(
             problem, "Move it, rename the config, or choose another --out.", destination

@@ -10,8 +10,10 @@ from pathlib import Path
 
 from nnclass.store import disk
 
-_WRITING, _READY = ".nnclass-writing", ".nnclass-ready"
-_FILES, _OBSOLETE = "files", "obsolete.json"
+_WRITING = ".nnclass-writing"
+_READY = ".nnclass-ready"
+_FILES = "files"
+_OBSOLETE = "obsolete.json"
 
 
 def replace(folder: Path, files: Mapping[str, bytes], obsolete: list[str]) -> None:

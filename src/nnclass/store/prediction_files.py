@@ -27,11 +27,13 @@ _TRAINING_COUNTS = "training_counts"
 
 
 def to_csv(sets: dict[str, Predictions], assigned: dict[str, np.ndarray]) -> bytes:
-    sink, headed = io.BytesIO(), sets["test"].rows.present()
+    sink = io.BytesIO()
+    headed = sets["test"].rows.present()
     for name, whole in sets.items():
         for start in range(0, len(whole), _BLOCK_ROWS):
             block = np.arange(start, min(start + _BLOCK_ROWS, len(whole)))
-            predictions, classes = whole.take(block), pa.array(whole.classes)
+            predictions = whole.take(block)
+            classes = pa.array(whole.classes)
             columns = {
                 "id": predictions.ids,
                 "set": pa.repeat(name, len(block)),
@@ -61,9 +63,11 @@ def to_npz(sets: dict[str, Predictions], training_counts: np.ndarray) -> bytes:
 
 
 def from_npz(content: bytes, name: str, classes: list[str]) -> Predictions:
-    stored, found = np.load(io.BytesIO(content)), {}
+    stored = np.load(io.BytesIO(content))
+    found = {}
     for field in fields(RowFields):
-        if (key := f"{name}.{_STORED_AS.get(field.name, field.name)}") in stored:
+        key = f"{name}.{_STORED_AS.get(field.name, field.name)}"
+        if (key) in stored:
             values = stored[key]
             if values.dtype == np.uint8:  # Text.
                 values = pc.split_pattern(pa.array([values.tobytes().decode()]), "\0").flatten()
@@ -83,7 +87,8 @@ def from_csv(path: Path) -> tuple[Predictions, np.ndarray | None]:
     """
     verbatim = ["id", "actual", "predicted", *_FIELD_HEADINGS.values()]
     table = read_table(path, Reading(expected=["id", "actual"], verbatim=verbatim))
-    role, rows = "the predictions.csv layout needs", np.arange(table.length)
+    role = "the predictions.csv layout needs"
+    rows = np.arange(table.length)
     if table.has("set"):
         rows = rows[table.column("set").positions_in(["test"], rows) == 0]
     p_columns = [column for name, column in table.columns.items() if name.lower().startswith("p_")]
@@ -93,14 +98,17 @@ def from_csv(path: Path) -> tuple[Predictions, np.ndarray | None]:
         raise NNClassError(problem, "Use the layout id,set,actual,predicted,p_<class>...", path)
     labels = table.column("actual", role)
     actual = labels.positions_in(classes, rows)
-    if len(wrong := rows[actual < 0]):
+    wrong = rows[actual < 0]
+    if len(wrong):
         problem = f"{quoted(labels.cell(wrong[0]))} is not one of {listed(classes)}."
         raise NNClassError(problem, "Add its p_<class> column.", table.where("actual", wrong[0]))
     for column in p_columns:
-        if len(wrong := rows[~np.isfinite(column.numbers[rows])]):
+        wrong = rows[~np.isfinite(column.numbers[rows])]
+        if len(wrong):
             raise not_a_number(table, column, wrong[0])
     probabilities = np.column_stack([column.numbers[rows] for column in p_columns])
-    totals, own = probabilities.sum(axis=1), probabilities[np.arange(len(rows)), actual]
+    totals = probabilities.sum(axis=1)
+    own = probabilities[np.arange(len(rows)), actual]
     for wrong, problem in (
         (
             rows[(abs(totals - 1) > 0.01) | (probabilities < 0).any(axis=1)],
@@ -109,7 +117,8 @@ def from_csv(path: Path) -> tuple[Predictions, np.ndarray | None]:
         (rows[own == 0], "give the true class exactly 0, an infinite loss"),
     ):
         if len(wrong):
-            where, remedy = f"{path}, data row {wrong[0] + 1}", "Write probabilities, unrounded."
+            where = f"{path}, data row {wrong[0] + 1}"
+            remedy = "Write probabilities, unrounded."
             raise NNClassError(f"the p_<class> values {problem}.", remedy, where)
 
     def whole(name: str) -> np.ndarray:

@@ -64,7 +64,8 @@ class Result:
                 raise NNClassError(
                     "this folder holds several variants.", f"Give one: {inside}.", folder
                 )
-        self.folder, self._files = folder, RunFiles(folder, files)
+        self.folder = folder
+        self._files = RunFiles(folder, files)
         self.name = folder.absolute().name
 
     def __repr__(self) -> str:

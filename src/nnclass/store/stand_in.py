@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 from nnclass.store import disk
 
-_SPARE, _JOURNAL = "folder", "journal.json"  # The spare is whichever folder is out of sight.
+_SPARE = "folder"
+_JOURNAL = "journal.json"  # The spare is whichever folder is out of sight.
 
 
 class _Journal(NamedTuple):
@@ -123,7 +124,8 @@ def _link_result(stand_in: Path, original: Path, journal: _Journal) -> None:
 def _hand_back(source: Path, target: Path, prefix: str, journal: _Journal) -> None:
     """Empty a folder of the stand-in, deleting only links and moving all else to the original."""
     for path in source.iterdir():
-        name, home = prefix + path.name, target / path.name
+        name = prefix + path.name
+        home = target / path.name
         as_built = journal.as_built.get(name)
         if _is_folder(path) and (_version(path) == as_built or _is_folder(home)):
             _hand_back(path, home, f"{name}/", journal)

@@ -19,7 +19,8 @@ class VariantsRecord:
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
-        if not (path := folder / VARIANTS).is_file():
+        path = folder / VARIANTS
+        if not (path).is_file():
             return None
         try:
             stored = json.loads(path.read_bytes())

@@ -54,14 +54,16 @@ def recode(table: Table, predictors: Sequence[str]) -> Table:
         if name in _INDICATORS:
             _, one, levels = _INDICATORS[name]
             codes = column.positions_in(levels, np.arange(table.length))
-            if len(wrong := np.flatnonzero(codes == -2)):
+            wrong = np.flatnonzero(codes == -2)
+            if len(wrong):
                 problem = f"{quoted(column.cell(wrong[0]))} is not a value of this column."
                 where = table.where(column.name, wrong[0])
                 raise NNClassError(problem, f"Use {listed(levels)} or a blank.", where)
             numbers = np.where(codes < 0, np.nan, codes == levels.index(one))
         else:
             numbers = column.numbers / (365.25 if name in _YEARS else 1)
-            if len(wrong := np.flatnonzero(np.isinf(numbers))):
+            wrong = np.flatnonzero(np.isinf(numbers))
+            if len(wrong):
                 raise not_a_number(table, column, wrong[0])
         columns[name] = Column.of_numbers(name, numbers)
     return Table(table.source, columns, table.length, table.first_row)

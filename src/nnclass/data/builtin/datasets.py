@@ -22,12 +22,14 @@ def open_cirrhosis(
     if spec.path and not spec.path.exists():
         raise NNClassError("there is no such file.", cirrhosis.WHERE_TO_GET, spec.path)
     source = cirrhosis.BUNDLED if source is None else source
-    verbatim, used = ["id", cirrhosis.TARGET, *side_columns], list(cirrhosis.SOURCE_OF.values())
+    verbatim = ["id", cirrhosis.TARGET, *side_columns]
+    used = list(cirrhosis.SOURCE_OF.values())
     raw = read_table(source, Reading(expected=[cirrhosis.TARGET], verbatim=verbatim, only=used))
     known = [*cirrhosis.SOURCE_OF, *cirrhosis.SOURCE_OF.values()]
     dropped = set()
     for name in spec.drop:
-        if not (found := match_name(name, known)):
+        found = match_name(name, known)
+        if not (found):
             problem = f"`drop` names {quoted(name)}, which is not a cirrhosis predictor."
             raise NNClassError(problem, suggestion(name, cirrhosis.SOURCE_OF))
         dropped.add(found[0])

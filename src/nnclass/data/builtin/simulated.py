@@ -16,8 +16,10 @@ def simulate(spec: SimulatedSpec) -> Table:
         shape, *draws = map(
             np.random.default_rng, np.random.SeedSequence([spec.seed, label]).spawn(3)
         )
-        first, second = shape.uniform(-5, 5, (3, 6)), shape.uniform(-5, 5, (6, 5))
-        first_biases, second_biases = shape.uniform(-1, 1, 6), shape.uniform(-1, 1, 5)
+        first = shape.uniform(-5, 5, (3, 6))
+        second = shape.uniform(-5, 5, (6, 5))
+        first_biases = shape.uniform(-1, 1, 6)
+        second_biases = shape.uniform(-1, 1, 5)
         test_rows = len(range(label, spec.test_rows, spec.classes))
         for part, draw, rows in zip(
             predictors, draws, (spec.rows_per_class, test_rows), strict=True

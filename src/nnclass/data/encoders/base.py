@@ -14,7 +14,8 @@ from nnclass.data.table import Table
 from nnclass.errors import NNClassError
 from nnclass.notices import Kind, Notice
 
-OTHER, MISSING = "(other)", "(missing)"
+OTHER = "(other)"
+MISSING = "(missing)"
 IMPUTED = "a value predicted from the other columns"
 
 

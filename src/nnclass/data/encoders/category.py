@@ -40,7 +40,8 @@ class CategoryEncoder:
 
     @classmethod
     def learn(cls, sample: Sample, name: str, roles: Roles) -> Self | LeftOut:
-        table, rows = sample.predictors, sample.positions
+        table = sample.predictors
+        rows = sample.positions
         column = table.column(name)
         if name in roles.transforms:
             problem = f"{quoted(name)} holds categories, so it cannot be transformed."
@@ -53,9 +54,11 @@ class CategoryEncoder:
         if name not in roles.categorical:
             refuse_case_twins(table, name, levels, "the column under `categorical:`")
         remarks = [roles.type_of(name).remark]
-        if stated := roles.levels.get(name):
+        stated = roles.levels.get(name)
+        if stated:
             count_of = _stated_counts(table, table.column(name), rows, stated)
-            levels, counts = list(count_of), np.array(list(count_of.values()))
+            levels = list(count_of)
+            counts = np.array(list(count_of.values()))
             if levels and (absent := [level for level in stated if level not in count_of]):
                 remarks.append(
                     f"No training row of {quoted(name)} has the level {listed(absent)}. The "
@@ -70,7 +73,8 @@ class CategoryEncoder:
         if len(levels) == 1 and counts[0] == len(rows):
             return CONSTANT
         kept = [level for level in levels if level in common]
-        sizes, present = [count_of[level] for level in kept], int(counts.sum())
+        sizes = [count_of[level] for level in kept]
+        present = int(counts.sum())
         codes = {code: level for code, level in column.declared.labels.items() if level in common}
         remarks.append(_on_marks(column, rows))
         return cls(
@@ -104,8 +108,10 @@ class CategoryEncoder:
 
     def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
         codes = table.column(self.name).positions_in(self.levels, rows, self.codes)
-        blank, unseen = codes == BLANK, codes == UNKNOWN
-        codes[unseen], codes[blank] = self._place(Kind.NEW_LEVEL), self._place(Kind.NEW_BLANK)
+        blank = codes == BLANK
+        unseen = codes == UNKNOWN
+        codes[unseen] = self._place(Kind.NEW_LEVEL)
+        codes[blank] = self._place(Kind.NEW_BLANK)
         unusual.add(self.name, Kind.NEW_LEVEL, unseen.sum())
         if not self.missing_rows:
             unusual.add(self.name, Kind.NEW_BLANK, blank.sum())
@@ -127,7 +133,8 @@ class CategoryEncoder:
         return next(marks, self.commonest) if kind == Kind.NEW_BLANK else self.commonest
 
     def stand_in(self, kind: Kind) -> str:
-        if (place := self._place(kind)) == BLANK:
+        place = self._place(kind)
+        if (place) == BLANK:
             return IMPUTED
         if place >= len(self.levels):
             return {OTHER: f"{OTHER}, which holds the rare ones", MISSING: "a blank"}[
@@ -176,7 +183,8 @@ def _stated_counts(
     """Of those that occur, in order."""
     codes = {code: level for code, level in column.declared.labels.items() if level in levels}
     places = column.positions_in(levels, rows, codes)
-    if len(others := rows[places == UNKNOWN]):
+    others = rows[places == UNKNOWN]
+    if len(others):
         raise ColumnError(
             f"{quoted(column.cell(others[0]))} is not among its `levels`, {listed(levels)}.",
             "Correct it, add it to `levels`, or list it under `missing`.",
@@ -192,7 +200,8 @@ def cell_hashes(column: Column, rows: np.ndarray) -> np.ndarray:
 
 
 def _on_marks(column: Column, rows: np.ndarray) -> str:
-    if not len(blank := rows[column.text[0][rows] == BLANK]):
+    blank = rows[column.text[0][rows] == BLANK]
+    if not len(blank):
         return ""
     marks, counts = column.literal.counts(blank)
     return (

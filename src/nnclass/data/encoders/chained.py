@@ -14,9 +14,12 @@ from nnclass.data.splitting.ids import id_order
 from nnclass.data.weights import means_by
 from nnclass.parallel import Workers
 
-_MOST_IMPUTATIONS, _FEWEST_IMPUTATIONS = 20, 5
+_MOST_IMPUTATIONS = 20
+_FEWEST_IMPUTATIONS = 5
 _IMPUTED_ROWS = 200_000  # Over all imputations. A long table's errors need fewer to be small.
-_CYCLES, _DONORS, _MOST_DONORS = 5, 5, 20_000
+_CYCLES = 5
+_DONORS = 5
+_MOST_DONORS = 20_000
 _FEWEST_DONORS = 10
 
 
@@ -41,7 +44,8 @@ def draw_blanks(
     if not design.blanks:
         return {}
     count = np.clip(_IMPUTED_ROWS // len(sample), _FEWEST_IMPUTATIONS, _MOST_IMPUTATIONS)
-    chains, table = random.spawn(count), _ImputedTable(sample, by_class)
+    chains = random.spawn(count)
+    table = _ImputedTable(sample, by_class)
     donors = list(workers.map(table.draw, chains))
     return {
         at: Draws(blank, design.arrays[at][np.array([each[at] for each in donors])])
@@ -69,7 +73,8 @@ class _ImputedTable:
         self._matrix = np.hstack(parts)
         self._incomplete = {}
         for at, is_blank in sorted(design.blanks.items()):
-            blank, known = np.flatnonzero(is_blank[order]), np.flatnonzero(~is_blank[order])
+            blank = np.flatnonzero(is_blank[order])
+            known = np.flatnonzero(~is_blank[order])
             values = design.arrays[at][order]
             layers = _codes(rows.sites), self._groups
             units = next((each for each in layers if _is_trait_of(each, values, known)), None)
@@ -77,7 +82,8 @@ class _ImputedTable:
 
     def draw(self, random: np.random.Generator, _: Workers) -> dict[int, np.ndarray]:
         """For each variable, the sample's row that gives each blank its value."""
-        matrix, donors = self._matrix.copy(), {}
+        matrix = self._matrix.copy()
+        donors = {}
         for _cycle in range(_CYCLES if len(self._incomplete) > 1 else 1):
             for at, (columns, blank, known, units) in self._incomplete.items():
                 if units is None:
@@ -93,7 +99,8 @@ class _ImputedTable:
 
     def _resampled(self, known: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """A bootstrap sample of donors, so that draws differ as much as the data leave open."""
-        count, chances = min(len(known), _MOST_DONORS), np.ones(len(known))
+        count = min(len(known), _MOST_DONORS)
+        chances = np.ones(len(known))
         if self._weights is None and self._groups is None:
             return known[random.integers(len(known), size=count)]
         if self._weights is not None:
@@ -130,7 +137,8 @@ def _match_units(
     source[units[known]] = known
     means = means_by(units, matrix).T.copy()
     means[:, columns] = matrix[source, columns]
-    lacking, having = np.flatnonzero(source < 0), np.flatnonzero(source >= 0)
+    lacking = np.flatnonzero(source < 0)
+    having = np.flatnonzero(source >= 0)
     if len(lacking):
         offered = having[random.integers(len(having), size=min(len(having), _MOST_DONORS))]
         source[lacking] = source[_match(means, columns, lacking, offered, None, random)]
@@ -149,13 +157,15 @@ def _match(
 
     With `labels`, a class that has enough donors gets its own, and slopes of its own.
     """
-    rows, blank_rows = matrix.take(donors, axis=0), matrix.take(blank, axis=0)
+    rows = matrix.take(donors, axis=0)
+    blank_rows = matrix.take(blank, axis=0)
     shared = _slopes(rows, columns, 1e-5 * len(rows), 0.0)
     chosen = donors[_draw_nearest(rows, blank_rows, shared, random)]
     if labels is None:
         return chosen
     for label in np.unique(labels[blank]):
-        is_donor, is_blank = labels[donors] == label, labels[blank] == label
+        is_donor = labels[donors] == label
+        is_blank = labels[blank] == label
         if is_donor.sum() >= _FEWEST_DONORS:
             # A small class keeps near the shared slopes, which count as a row for each term.
             slopes = _slopes(rows[is_donor], columns, len(shared), shared)
@@ -182,7 +192,9 @@ def _slopes(
     """A ridge regression of these columns on all the others."""
     gram = rows.T @ rows
     targets = gram[:, columns].copy()
-    gram[columns], gram[:, columns], targets[columns] = 0, 0, 0  # It cannot predict itself.
+    gram[columns] = 0
+    gram[:, columns] = 0
+    targets[columns] = 0  # It cannot predict itself.
     return lapack.dposv(gram + pull * np.eye(len(gram)), targets + pull * towards)[1]
 
 

@@ -35,10 +35,12 @@ class DateEncoder:
 
     @classmethod
     def learn(cls, sample: Sample, name: str, roles: Roles) -> Self | LeftOut:
-        table, rows = sample.predictors, sample.positions
+        table = sample.predictors
+        rows = sample.positions
         layout = roles.type_of(name).mark
         dates = read_dates(table, table.column(name), rows, layout)
-        if not len(dates := dates[~np.isnat(dates)]):
+        dates = dates[~np.isnat(dates)]
+        if not len(dates):
             return EMPTY
         parts = [name for name, values in _parts_of(dates).items() if np.ptp(values)]
         median = int(np.median(dates.astype(np.int64)))
@@ -109,7 +111,8 @@ class DateEncoder:
 
 
 def _parts_of(dates: np.ndarray) -> dict[str, np.ndarray]:
-    days, months = dates.astype("datetime64[D]"), dates.astype("datetime64[M]")
+    days = dates.astype("datetime64[D]")
+    months = dates.astype("datetime64[M]")
     return {
         "year": 1970 + dates.astype(np.int64) / _SECONDS_IN_A_YEAR,  # With its fraction.
         "month": (months.astype(np.int64) % 12).astype(np.int32),

@@ -37,14 +37,17 @@ class Profile:
     @classmethod
     def of(cls, ordered: np.ndarray) -> Self:
         # Rounded outwards, so that the model does not hold the most extreme person's value.
-        low, high = ordered.item(0), ordered.item(-1)
+        low = ordered.item(0)
+        high = ordered.item(-1)
         step = 10.0 ** math.floor(math.log10(high / 10 - low / 10)) if high / 10 > low / 10 else 0
         if step:
-            low, high = math.floor(low / step) * step, math.ceil(high / step) * step
+            low = math.floor(low / step) * step
+            high = math.ceil(high / step) * step
         if ordered.item(min(int(ordered.searchsorted(0.0)), len(ordered) - 1)) == 0:
             ordered = ordered[ordered != 0]
         stride = len(ordered) // _PROFILED_CELLS or 1
-        if not len(logs := np.log(np.abs(ordered[stride // 2 :: stride]))):
+        logs = np.log(np.abs(ordered[stride // 2 :: stride]))
+        if not len(logs):
             return cls(low, high, 0, 0.0, 0.0)
         centre = float(np.add.reduce(logs)) / len(logs)
         spread = math.sqrt(max(0, float(logs.dot(logs)) / len(logs) - centre**2))
@@ -92,14 +95,15 @@ class Profiles:
 
         `ends` are the least and the greatest of each row, or NaN where that is not known.
         """
-        low, high, counts = self._low[part], self._high[part], np.zeros((5, len(values)))
-        counts[0], sizes = values.shape[1], np.abs(values)
+        low = self._low[part]
+        high = self._high[part]
+        counts = np.zeros((5, len(values)))
+        counts[0] = values.shape[1]
+        sizes = np.abs(values)
         for at in (~((low <= ends[0]) & (ends[1] <= high))).nonzero()[0]:
             with np.errstate(over="ignore"):
-                beyond, width = (
-                    np.maximum(low[at] - values[at], values[at] - high[at]),
-                    high[at] - low[at],
-                )
+                beyond = np.maximum(low[at] - values[at], values[at] - high[at])
+                width = high[at] - low[at]
                 counts[:3, at] = [
                     np.count_nonzero(beyond > edge) for edge in (-np.inf, 1e-6 * width, width)
                 ]

@@ -53,12 +53,18 @@ class TableEncoder:
         workers: Workers = ALONE,
     ) -> tuple[Self, EncodedSample]:
         """And these rows, encoded. Nothing is learned from `test`; its faults are only reported."""
-        table, names, rows = sample.predictors, roles.predictors, sample.positions
+        table = sample.predictors
+        names = roles.predictors
+        rows = sample.positions
         workers = workers if len(sample) >= _ROWS_FOR_THREADS else ALONE
         learned = list(workers.map(partial(_learn_column, sample, roles), names))
         found = [each for each in learned if not isinstance(each, _UNLEARNED)]
         encoded = iter(cls(found, {}, len(sample))._encode(table, rows, UnusualCells()))
-        columns, by_column, left_out, repeats, problems = [], [], {}, Repeats(), Problems()
+        columns = []
+        by_column = []
+        left_out = {}
+        repeats = Repeats()
+        problems = Problems()
         for name, column in zip(names, learned, strict=True):
             outcome: Any = column if isinstance(column, _UNLEARNED) else next(encoded)
             if not isinstance(outcome, _UNLEARNED):
@@ -110,7 +116,8 @@ class TableEncoder:
     def design(self, table: Table, rows: np.ndarray, unusual: UnusualCells | None = None) -> Design:
         unusual = UnusualCells() if unusual is None else unusual
         unusual.rows += len(rows)
-        by_column, problems = self._encode(table, rows, unusual), self._check_names(table)
+        by_column = self._encode(table, rows, unusual)
+        problems = self._check_names(table)
         return self._assemble(by_column, table, rows, unusual, problems)
 
     def _assemble(
@@ -145,13 +152,13 @@ class TableEncoder:
         return NumberBlock([each for each in self.columns if isinstance(each, NumberEncoder)])
 
     def _check_names(self, table: Table) -> Problems:
-        problems, claimed = Problems(), dict[str, str]()
+        problems = Problems()
+        claimed = dict[str, str]()
         for name in self.by_name if self.by_name.keys() - table.columns else ():
             with problems.gathered():
                 # `Ra` must not stand in for a missing `ra` as well.
-                if (
-                    other := claimed.setdefault(table.name_of(name, "the model needs"), name)
-                ) != name:
+                other = claimed.setdefault(table.name_of(name, "the model needs"), name)
+                if (other) != name:
                     problem = f"the model needs both {quoted(other)} and {quoted(name)}."
                     raise NNClassError(problem, "Add the one that is missing.", table.source)
         return problems
@@ -178,7 +185,8 @@ class TableEncoder:
         by_class: bool = False,
     ) -> EncodedSample:
         """These training rows, filled as any others will be. With multiple draws if `random`."""
-        count, remedy = len(sample.design.terms), "Use `impute: median`, or fewer columns."
+        count = len(sample.design.terms)
+        remedy = "Use `impute: median`, or fewer columns."
         limits.enforce(count, limits.IMPUTED_COLUMNS, "encoded columns to impute from", remedy)
         design = replace(
             sample.design, draws=draw_blanks(sample, random, workers, by_class) if random else {}
@@ -209,7 +217,8 @@ class TableEncoder:
 def _learn_column(
     sample: Sample, roles: Roles, name: str, _: Workers
 ) -> ColumnEncoder | LeftOut | NNClassError:
-    if isinstance(kind := roles.types[name], _UNLEARNED):
+    kind = roles.types[name]
+    if isinstance(kind, _UNLEARNED):
         return kind
     try:
         return _ENCODERS[kind.kind].learn(sample, name, roles)
@@ -223,8 +232,10 @@ def _add_mended(
     """As the design's next array, with its blanks filled and its wild cells drawn in."""
     variable = design.variables[index := len(design.arrays)]
     design.arrays.append(array)
-    if np.count_nonzero(blank := np.isnan(array) if variable.levels is None else array < 0):
-        array[blank], design.blanks[index] = variable.fill, blank
+    blank = np.isnan(array) if variable.levels is None else array < 0
+    if np.count_nonzero(blank):
+        array[blank] = variable.fill
+        design.blanks[index] = blank
     if variable.fence and len(wild := variable.fence.wild(array)):
         value = table.column(variable.column).take(rows[wild[:1]]).cell(0)
         example = f"{value} in data row {table.first_row + rows[wild[0]]}"

@@ -22,7 +22,8 @@ class Imputer:
 
     @classmethod
     def learn(cls, design: Design, weights: Weights) -> Self:
-        means, covariances = [], []
+        means = []
+        covariances = []
         for matrix in map(_terms, design.completions()):
             means.append(np.average(matrix, 0, weights))
             covariances.append(np.atleast_2d(np.cov(matrix.T, aweights=weights, ddof=0)))
@@ -53,7 +54,8 @@ class Imputer:
 
     def _expected(self, matrix: np.ndarray, blank: np.ndarray) -> np.ndarray:
         scores = np.where(blank, 0, (matrix - self.means) / self.spreads)
-        pulls, counts = scores @ self.precision, blank.sum(axis=1)
+        pulls = scores @ self.precision
+        counts = blank.sum(axis=1)
         for count in np.unique(counts[counts > 0]):
             alike = np.flatnonzero(counts == count)
             for rows in np.array_split(alike, 1 + len(alike) * count**2 // _MOST_CELLS):

@@ -17,12 +17,14 @@ from nnclass.data.spelling import matching
 from nnclass.data.table import Table
 from nnclass.errors import NNClassError, quoted
 
-EMPTY, CONSTANT = LeftOut("it is empty"), LeftOut("it is constant")
+EMPTY = LeftOut("it is empty")
+CONSTANT = LeftOut("it is constant")
 _IDENTIFIER = LeftOut("nearly every row has its own text, like an id")
 _ROW_NUMBER = LeftOut("it numbers the rows (list it under `keep:` if it is a measurement)")
 _OWN_CODES = LeftOut("nearly every row has its own code (`keep:` makes it a number)")
 DATES = LeftOut("it holds dates (list it under `dates:` to use their calendar parts)")
-_LEVELS, _NUMBERS = ColumnType("category"), ColumnType("number")
+_LEVELS = ColumnType("category")
+_NUMBERS = ColumnType("number")
 
 _LONG = "numbers of 16 digits or more"
 _FEW_VALUES = 20
@@ -73,7 +75,8 @@ def _type_of(table: Table, name: str, rows: np.ndarray, roles: Roles) -> ColumnT
     if not (as_number or mark):
         if _is_row_number(name, numbers, rows, table.length):
             return _ROW_NUMBER
-        if sign := _sign_of_codes(column, rows, present):
+        sign = _sign_of_codes(column, rows, present)
+        if sign:
             remark = (
                 f"Read {quoted(name)} as levels, since it has {sign}. `keep:` makes it a number."
             )
@@ -97,7 +100,8 @@ def _is_typed_as_levels(column: Column, rows: np.ndarray) -> bool:
     """Value labels on only a few of many numbers, as on 99 for "refused", make no levels."""
     if not column.declared.labels:
         return column.declared.levels
-    spellings, labels = column.counts(rows)[0].to_pylist(), set(column.declared.labels.values())
+    spellings = column.counts(rows)[0].to_pylist()
+    labels = set(column.declared.labels.values())
     labelled = sum(spelling in labels for spelling in spellings)
     return labelled == len(spellings) or 2 * labelled > len(spellings) <= _FEW_VALUES
 

@@ -54,27 +54,34 @@ class NumberEncoder:
 
     @classmethod
     def learn(cls, sample: Sample, name: str, roles: Roles) -> Self | LeftOut:
-        table, rows = sample.predictors, sample.positions
-        mark, transform = roles.type_of(name).mark, roles.transforms.get(name)
+        table = sample.predictors
+        rows = sample.positions
+        mark = roles.type_of(name).mark
+        transform = roles.transforms.get(name)
         ordered = (given := table.numbers(name, mark)[sample.index]).copy()
         ordered.sort()  # Blanks go last.
         if math.isnan(ordered.item(-1)):
             ordered = ordered[: ordered.searchsorted(np.nan)]
         if not len(ordered):
             return EMPTY
-        low, high, missing_rows = ordered.item(0), ordered.item(-1), len(rows) - len(ordered)
+        low = ordered.item(0)
+        high = ordered.item(-1)
+        missing_rows = len(rows) - len(ordered)
         if math.isinf(low) or math.isinf(high):
             _read(table, table.column(name), rows, mark)
-        if (is_tick := is_constant(ordered, are_sorted=True)) and not missing_rows:
+        is_tick = is_constant(ordered, are_sorted=True)
+        if (is_tick) and not missing_rows:
             return CONSTANT
-        if sentinels := [] if name in roles.keep else find_sentinels(ordered):
+        sentinels = [] if name in roles.keep else find_sentinels(ordered)
+        if sentinels:
             given = np.where(np.isin(given, sentinels), np.nan, given)
             ordered = ordered[~np.isin(ordered, sentinels)]
         profile = Profile.of(ordered)
         if transform:
             given = _transformed(table, name, rows, given, transform)
             ordered = TRANSFORMS[transform](ordered)
-        if (weights := sample.rows.sampling_weights) is None:
+        weights = sample.rows.sampling_weights
+        if (weights) is None:
             median = (ordered.item((len(ordered) - 1) // 2) + ordered.item(len(ordered) // 2)) / 2
         else:
             known = ~np.isnan(given)
@@ -130,7 +137,8 @@ class NumberEncoder:
         self, table: Table, rows: np.ndarray, unusual: UnusualCells
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         """The first is before any transform, with NaN where there is no value."""
-        if np.count_nonzero(np.isinf(given := table.numbers(self.name, self.mark)[rows])):
+        given = table.numbers(self.name, self.mark)[rows]
+        if np.count_nonzero(np.isinf(given)):
             column = table.column(self.name)
             given = _read(table, column, rows, self.mark or self._harmless_mark(column, rows))
         blanks = int(np.count_nonzero(blank := np.isnan(given)))
@@ -158,7 +166,8 @@ class NumberEncoder:
 
     def _harmless_mark(self, column: Column, rows: np.ndarray) -> str:
         """One that new cells may carry though the training cells had none."""
-        mark, profile = column.mark(rows), self.profile
+        mark = column.mark(rows)
+        profile = self.profile
         is_binary = profile is None or (profile.low in (0, 1) and profile.high in (0, 1))
         return mark if mark in (DURATION, *CURRENCIES) or (mark == TRUTH and is_binary) else ""
 
@@ -205,7 +214,8 @@ def _spelling_of_true(column: Column, rows: np.ndarray) -> str:
 
 def _read(table: Table, column: Column, rows: np.ndarray, mark: str) -> np.ndarray:
     numbers = column.numbers_with(mark)[rows]
-    if (bad := np.isinf(numbers)).any():
+    bad = np.isinf(numbers)
+    if (bad).any():
         raise not_a_number(table, column, rows[bad][0], mark)
     return numbers
 
@@ -215,7 +225,8 @@ def _transformed(
 ) -> np.ndarray:
     with np.errstate(all="ignore"):
         numbers = TRANSFORMS[transform](given)
-    if (bad := ~np.isfinite(numbers) & ~np.isnan(given)).any():
+    bad = ~np.isfinite(numbers) & ~np.isnan(given)
+    if (bad).any():
         raise ColumnError(
             f"{transform} of {given[bad][0]:g} is not defined.",
             "Correct the value, list it under `missing:`, or change `transform:`.",

@@ -19,7 +19,8 @@ type Encoded = np.ndarray | list[np.ndarray] | NNClassError
 
 class NumberBlock:
     def __init__(self, columns: list[NumberEncoder]) -> None:
-        self._columns, self.names = columns, [column.name for column in columns]
+        self._columns = columns
+        self.names = [column.name for column in columns]
         self._low, self._high = np.array(list(map(_ordinary, columns))).reshape(-1, 2).T
 
     @cached_property
@@ -27,7 +28,9 @@ class NumberBlock:
         return Profiles([column.profile for column in self._columns])
 
     def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[Encoded]:
-        index, step, encoded = as_slice(rows), 1 + _CELLS_AT_ONCE // (1 + len(rows)), []
+        index = as_slice(rows)
+        step = 1 + _CELLS_AT_ONCE // (1 + len(rows))
+        encoded = []
         counts = []
         for part in (slice(at, at + step) for at in range(0, len(self.names), step)):
             given = table.matrix(self.names[part], index)
@@ -45,9 +48,11 @@ class NumberBlock:
                         table, rows, unusual
                     )
                 except NNClassError as error:
-                    read, own[at] = np.full(len(rows), np.nan), error
+                    read = np.full(len(rows), np.nan)
+                    own[at] = error
                 if unusual.tallies is not None:
-                    given[at], ends[0][at] = read, np.nan
+                    given[at] = read
+                    ends[0][at] = np.nan
             if unusual.tallies is not None:
                 counts.append(self.profiles.count(part, given, ends))
             encoded += own
@@ -60,6 +65,7 @@ def _ordinary(column: NumberEncoder) -> tuple[float, float]:
     """The range of the cells that need no encoding."""
     if not column.takes_cells_as_they_are:
         return np.nan, np.nan
-    if fence := column.fence:
+    fence = column.fence
+    if fence:
         return fence.centre - fence.limit, fence.centre + fence.limit
     return -_FINITE, _FINITE

@@ -26,9 +26,11 @@ class NotANumberError(ColumnError):
 
 
 def not_a_number(table: Table, column: Column, row: int, mark: str = "") -> NotANumberError:
-    value, numbers = column.cell(row), column.numbers_with(mark)
+    value = column.cell(row)
+    numbers = column.numbers_with(mark)
     spellings, counts = column.counts(np.flatnonzero(np.isinf(numbers)))
-    absent, coded = matching(spellings, _PLACEHOLDER), matching(spellings, _CODE)
+    absent = matching(spellings, _PLACEHOLDER)
+    coded = matching(spellings, _CODE)
     coded &= ~matching(spellings, _UNIT)
     # One odd cell among many different numbers is a slip of the keys, not a code.
     is_codes = (
@@ -58,12 +60,15 @@ def not_a_number(table: Table, column: Column, row: int, mark: str = "") -> NotA
     if table.first_row + row == 1 and counts.sum() == 1:
         remedy = f"If this is a row of units, delete it.\n{remedy}"
     problem = f"{quoted(value)} is not a number, in a column of numbers."
-    if others := [each for each in spellings[:1000].to_pylist() if each != value]:
+    others = [each for each in spellings[:1000].to_pylist() if each != value]
+    if others:
         problem += f" Nor {'are' if len(others) > 1 else 'is'} {listed(others, 5)}."
     error = NotANumberError(problem, remedy, table.where(column.name, row))
-    error.column, error.values = column.name, [value, *others]
+    error.column = column.name
+    error.values = [value, *others]
     error.placeholders = spellings.filter(absent).to_pylist()
-    error.is_other_notation, error.is_codes = other_notation, bool(is_codes)
+    error.is_other_notation = other_notation
+    error.is_codes = bool(is_codes)
     return error
 
 
@@ -71,7 +76,8 @@ def refuse_case_twins(table: Table, column: str, levels: list[str], setting: str
     by_case = defaultdict(list)
     for level in levels:
         by_case[level.casefold()].append(level)
-    if twins := next((group for group in by_case.values() if len(group) > 1), None):
+    twins = next((group for group in by_case.values() if len(group) > 1), None)
+    if twins:
         raise ColumnError(
             f"{listed(twins)} differ only in letter case.",
             f"Spell them alike. If they do differ, list {setting}.",

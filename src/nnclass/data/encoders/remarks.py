@@ -29,19 +29,21 @@ def notices_on_columns(encoder: TableEncoder) -> list[Notice]:
         Notice.of(Kind.COLUMN_LEFT_OUT, f"Left out {quoted(name)}: {reason}.", name)
         for name, reason in encoder.left_out.items()
     ]
-    if counts := [
+    counts = [
         f"{column.name} {column.missing_rows:,}"
         for column in encoder.columns
         if isinstance(column, NumberEncoder) and column.missing_rows and not column.is_tick
         if not column.is_imputed
-    ]:
+    ]
+    if counts:
         text = f"Missing numbers get the training median and an indicator: {', '.join(counts)}."
         notices.append(Notice.of(Kind.BLANKS_FILLED, text))
-    if imputed := [
+    imputed = [
         f"{column.name} {column.missing_rows:,}"
         for column in encoder.columns
         if column.missing_rows and getattr(column, "is_imputed", False)
-    ]:
+    ]
+    if imputed:
         text = (
             f"Blanks are imputed: {', '.join(imputed)}. Logistic regression is pooled over "
             "multiple draws; other models train on each blank's predicted value."
@@ -51,8 +53,11 @@ def notices_on_columns(encoder: TableEncoder) -> list[Notice]:
 
 
 def notices_on_cells(encoder: TableEncoder, unusual: UnusualCells) -> list[Notice]:
-    columns, notices, tallies = encoder.by_name, [], dict(unusual.tallies or {})
-    if isinstance(counts := unusual.number_counts, np.ndarray):
+    columns = encoder.by_name
+    notices = []
+    tallies = dict(unusual.tallies or {})
+    counts = unusual.number_counts
+    if isinstance(counts, np.ndarray):
         for at in encoder.numbers.profiles.suspects(counts):
             numbers, outside, far, nonzero, logs = counts[:, at].tolist()
             blanks = tallies.get(name := encoder.numbers.names[at], Tally()).blanks
@@ -61,14 +66,16 @@ def notices_on_cells(encoder: TableEncoder, unusual: UnusualCells) -> list[Notic
             )
     for name in filter(tallies.__contains__, columns):
         tallies[name].rows = unusual.rows
-        if drift := _drift(encoder, columns[name], tallies[name]):
+        drift = _drift(encoder, columns[name], tallies[name])
+        if drift:
             notices.append(Notice.of(Kind.DRIFT, f"{quoted(name)} {drift}", name))
     for (name, kind), count in unusual.counts.items():
         if kind == Kind.OUTLIER:
             cells = "a wild cell," if count == 1 else f"{count:,} wild cells, such as"
             text = f"{quoted(name)} has {cells} {unusual.examples[name, kind]}. {_ON_WILD_CELLS}"
         else:
-            used, rows = columns[name].stand_in(kind), counted(count, "row")
+            used = columns[name].stand_in(kind)
+            rows = counted(count, "row")
             text = f"{quoted(name)} has {_NEW_CELLS[kind]}, in {rows}; used {used}."
         notices.append(Notice.of(kind, text, name))
     return notices
@@ -76,6 +83,7 @@ def notices_on_cells(encoder: TableEncoder, unusual: UnusualCells) -> list[Notic
 
 def _drift(encoder: TableEncoder, column: ColumnEncoder, tally: Tally) -> str | None:
     if has_risen(tally.blanks, tally.rows, column.missing_rows, encoder.training_rows):
-        now, before = tally.blanks / tally.rows, column.missing_rows / encoder.training_rows
+        now = tally.blanks / tally.rows
+        before = column.missing_rows / encoder.training_rows
         return f"is blank in {now:.0%} of rows, against {before:.0%} in training."
     return column.drift(tally, encoder.training_rows)

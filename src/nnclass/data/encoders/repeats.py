@@ -23,7 +23,8 @@ class Repeats:
         arrays = encoded if isinstance(encoded, list) else [encoded]
         if isinstance(column, CategoryEncoder) and not column.levels:
             return encoded
-        if (first := self._first_with(arrays, column.name)) != column.name:
+        first = self._first_with(arrays, column.name)
+        if (first) != column.name:
             return LeftOut(f"it duplicates {quoted(first)}")
         if isinstance(column, NumberEncoder) and column.indicator and not column.is_tick:
             column.indicator = self._first_with(arrays[1:2], column.name) == column.name
@@ -36,8 +37,10 @@ class Repeats:
         if glimpse not in self._unhashed:
             self._unhashed[glimpse] = name, arrays
             return name
-        if earlier := self._unhashed[glimpse]:
-            self._by_hash[_hash(earlier[1])], self._unhashed[glimpse] = earlier[0], None
+        earlier = self._unhashed[glimpse]
+        if earlier:
+            self._by_hash[_hash(earlier[1])] = earlier[0]
+            self._unhashed[glimpse] = None
         return self._by_hash.setdefault(_hash(arrays), name)
 
 

@@ -50,7 +50,8 @@ def _stream(
         for batch in batches([header[place] for place in finishers if place < len(stored)]):
             cells = {}
             for place in finishers:
-                if ids := ranges.get(header[place], range(0))[start : start + len(batch)]:
+                ids = ranges.get(header[place], range(0))[start : start + len(batch)]
+                if ids:
                     cells[place] = pa.array(np.arange(ids.start, ids.stop, ids.step))
                 elif len(batch):
                     cells[place], by_place[place] = from_arrow(batch[header[place]])

@@ -54,8 +54,10 @@ def open_delimited(path: Path, reading: Reading) -> Stream:
         rows = headers = empty = parsed = 0
         try:
             for block, repeats, blank in _parse_ahead(pieces(), layout, finishers):
-                rows, parsed = rows + block.length, parsed + 1
-                headers, empty = headers + repeats, empty + blank
+                rows = rows + block.length
+                parsed = parsed + 1
+                headers = headers + repeats
+                empty = empty + blank
                 yield block
         except StrayQuote as quote:
             with closing(pieces()) as again:  # type: ignore[type-var]

@@ -29,7 +29,8 @@ def as_frame(table: Any) -> pd.DataFrame:
 
 
 def open_frame(frame: pd.DataFrame, reading: Reading) -> Stream:
-    header, series = [str(name) for name in frame.columns], [each for _, each in frame.items()]
+    header = [str(name) for name in frame.columns]
+    series = [each for _, each in frame.items()]
     if not reading.dialect.header and list(frame.columns) == list(range(len(header))):
         header = numbered(len(header), reading, LABEL)
     asked = [*reading.expected, *reading.verbatim, *(reading.only or ())]

@@ -21,11 +21,13 @@ class Top:
 def find_top(rows: Sequence[list[str]], reading: Reading) -> Top | None:
     """The first row that holds the expected columns, or else the most. None if all are empty."""
     widths = [len(row) - row.count("") for row in rows]
-    if not (widest := max(widths, default=0)):
+    widest = max(widths, default=0)
+    if not (widest):
         return None
     if not reading.dialect.header:
         return Top(next(index for index, width in enumerate(widths) if width), 0, True)
-    expected, best = [tidy(name).casefold() for name in reading.expected], None
+    expected = [tidy(name).casefold() for name in reading.expected]
+    best = None
     for index, row in enumerate(rows):
         # Export details such as "Target, outcome" are narrower than the table below them.
         if 2 * widths[index] > widest or (len(expected) > 1 and widths[index]):
@@ -42,7 +44,8 @@ def find_top(rows: Sequence[list[str]], reading: Reading) -> Top | None:
 def refuse_data_as_header(
     rows: Sequence[list[str]], top: int, reading: Reading, where: object
 ) -> None:
-    header, expected = rows[top], {name.casefold() for name in reading.expected}
+    header = rows[top]
+    expected = {name.casefold() for name in reading.expected}
     others = [row for row in rows if row != header and len(row) == len(header)]
     numbering = [str(place) for place in range(len(header) + 1)]
     if not reading.dialect.header or header in (numbering[1:], numbering[:-1]):

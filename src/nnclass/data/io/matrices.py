@@ -35,7 +35,8 @@ def read_named(cells: Cells, names: tuple[str, ...], reading: Reading) -> Table:
 def _by_column(by_row: np.ndarray) -> np.ndarray:
     if by_row.flags.f_contiguous:
         return by_row.T.astype(np.float64, copy=False)
-    matrix, step = np.empty(by_row.shape[::-1]), max(16, _CELLS_TURNED_AT_ONCE // by_row.shape[1])
+    matrix = np.empty(by_row.shape[::-1])
+    step = max(16, _CELLS_TURNED_AT_ONCE // by_row.shape[1])
     for start in range(0, len(by_row), step):
         matrix[:, start : start + step] = by_row[start : start + step].T
     return matrix
@@ -50,7 +51,10 @@ def _places(names: tuple[str, ...]) -> dict[str, int]:
 
 class _ColumnsOnDemand(Mapping[str, Column]):
     def __init__(self, cells: Cells, names: tuple[str, ...], reading: Reading) -> None:
-        self._cells, self._names, self._reading, self.places = cells, names, reading, _places(names)
+        self._cells = cells
+        self._names = names
+        self._reading = reading
+        self.places = _places(names)
 
     @cached_property
     def table(self) -> Table:
@@ -72,7 +76,8 @@ class _ColumnsOnDemand(Mapping[str, Column]):
 class _MatrixTable(Table):
     def __init__(self, columns: _ColumnsOnDemand, matrix: np.ndarray) -> None:
         super().__init__(LABEL, columns, matrix.shape[1])
-        self._places, self._matrix = columns.places, matrix
+        self._places = columns.places
+        self._matrix = matrix
 
     def holds_plain_numbers(self, name: str) -> bool:
         return True

@@ -43,9 +43,11 @@ def _of_xlsx(book: ZipFile, sheet: str, where: str) -> Markup:
     link = next(value for key, value in entry.items() if key.endswith("}id"))
     links = fromstring(book.read("xl/_rels/workbook.xml.rels"))
     target = next(each.get("Target", "") for each in links if each.get("Id") == link)
-    cells, markup = book.read(posixpath.normpath(posixpath.join("/xl", target))[1:]), Markup()
+    cells = book.read(posixpath.normpath(posixpath.join("/xl", target))[1:])
+    markup = Markup()
     _refuse_far_cell(cells, where)
-    if styles := _percentage_styles(book):
+    styles = _percentage_styles(book)
+    if styles:
         styled = _CELL + rb'(?=[^>]*\bs="(?:%b)")[^>]*(?<!/)>' % "|".join(styles).encode()
         markup.percentages.update(_column(letters) for letters, _ in re.findall(styled, cells))
     if b"f>" in cells:
@@ -79,7 +81,8 @@ def _refuse_far_cell(cells: bytes, where: str) -> None:
     if stated and (_column(stated[1]) + 1) * int(stated[2]) > _MOST_EMPTY_CELLS:
         filled = re.findall(_CELL + rb"[^>]*(?<!/)>\s*<(?!/)", cells)
         places = [(int(row), _column(letters) + 1, letters + row) for letters, row in filled]
-        lowest, widest = max(places), max(places, key=lambda place: place[1])
+        lowest = max(places)
+        widest = max(places, key=lambda place: place[1])
         if lowest[0] * widest[1] - len(places) > _MOST_EMPTY_CELLS:
             far = " and ".join(dict.fromkeys(place[2].decode() for place in (lowest, widest)))
             problem = f"this sheet is nearly empty, but has values as far out as {far}."
@@ -91,14 +94,16 @@ def _column(letters: bytes) -> int:
 
 
 def _of_ods(content: bytes, sheet: str) -> Markup:
-    markup, row = Markup(), 0
+    markup = Markup()
+    row = 0
     if b'"percentage"' not in content and b"rows-spanned" not in content:
         return markup
     tables = fromstring(content).iter(f"{_TABLE}table")
     for cells in next(t for t in tables if t.get(f"{_TABLE}name") == sheet).iter(
         f"{_TABLE}table-row"
     ):
-        rows, column = int(cells.get(f"{_TABLE}number-rows-repeated", 1)), 0
+        rows = int(cells.get(f"{_TABLE}number-rows-repeated", 1))
+        column = 0
         for cell in cells:
             repeats, down, across = (
                 int(cell.get(f"{_TABLE}number-{name}", 1))

@@ -50,7 +50,8 @@ def open_statistical(path: Path, reading: Reading) -> Stream:
     is_spss = READERS[path.suffix.lower()] == "read_sav"
     about = read(metadataonly=True, **({"user_missing": True} if is_spss else {}))[1]
     labels = dict(about.variable_value_labels)
-    if catalog := catalog_of(path):
+    catalog = catalog_of(path)
+    if catalog:
         stored = call("read_sas7bcat", catalog)[1].value_labels
         formats = {_without_width(name): codes for name, codes in stored.items()}
         for name, shown_as in about.original_variable_types.items():
@@ -58,7 +59,8 @@ def open_statistical(path: Path, reading: Reading) -> Stream:
     by_place: dict[int, Declared] = {}
 
     def blocks(finishers: Finishers) -> Iterator[Block]:
-        names, cells = {place: about.column_names[place] for place in finishers}, {}
+        names = {place: about.column_names[place] for place in finishers}
+        cells = {}
         frame = read(usecols=list(names.values()))[0]
         for place, name in names.items():
             series = frame[name]
@@ -66,7 +68,8 @@ def open_statistical(path: Path, reading: Reading) -> Stream:
                 # As a time of day, a duration would lose its whole days.
                 ticks = read(usecols=[name], disable_datetime_conversion=True)[0][name]
                 in_a_day = 86400e3 if path.suffix.lower() == ".dta" else 86400
-                cells[place], declared = pa.array(ticks / in_a_day), Declared(mark=DURATION)
+                cells[place] = pa.array(ticks / in_a_day)
+                declared = Declared(mark=DURATION)
             else:
                 cells[place], declared = from_series(series, reading.dialect.decimal)
             if about.readstat_variable_types[name] == "float" and cells[place].type == pa.float64():
@@ -77,7 +80,9 @@ def open_statistical(path: Path, reading: Reading) -> Stream:
             if any(re.match(NUMBER, label) and label != code for code, label in own.items()):
                 # As in R's factors. Codes beside such labels would be taken for one another.
                 labelled = Column(name, cells[place], declared=Declared(labels=own)).as_written
-                cells[place], declared, own = labelled.strings(), Declared(levels=True), {}
+                cells[place] = labelled.strings()
+                declared = Declared(levels=True)
+                own = {}
             by_place[place] = replace(declared, labels=own, missing=tuple(absent))
         yield Block(len(frame), cells)
 

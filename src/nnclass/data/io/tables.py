@@ -31,7 +31,8 @@ def read_table(source: Source, reading: Reading) -> Table:
         raise NNClassError(
             "this table has a header and no rows.", "Check the export.", opened.label
         )
-    if mixed := [name for place, name in opened.chosen.items() if len(_types(blocks, place)) > 1]:
+    mixed = [name for place, name in opened.chosen.items() if len(_types(blocks, place)) > 1]
+    if mixed:
         # Text came late in a column whose earlier spellings were not kept.
         del blocks
         return read_table(source, replace(reading, verbatim=[*reading.verbatim, *mixed]))
@@ -40,7 +41,8 @@ def read_table(source: Source, reading: Reading) -> Table:
 
 def read_parts(source: Source, reading: Reading) -> Iterator[Table]:
     """At least one table, each small enough to hold. Their notices are whole after the last."""
-    opened, first_row = _Opened.of(source, reading), 1
+    opened = _Opened.of(source, reading)
+    first_row = 1
     for block in opened.blocks():
         yield opened.table([block], first_row)
         first_row += block.length
@@ -87,7 +89,8 @@ class _Opened:
         )
         chosen = {place: name for place, name in enumerate(self.header) if name in wanted}
         limits.enforce(len(chosen), limits.ENCODED_COLUMNS, "columns", "Select fewer.", self.label)
-        if twice := [name for name, count in Counter(chosen.values()).items() if count > 1]:
+        twice = [name for name, count in Counter(chosen.values()).items() if count > 1]
+        if twice:
             problem = f"more than one column is called {listed(twice)}."
             raise NNClassError(problem, "Give each duplicate column its own name.", self.label)
         return chosen
@@ -112,7 +115,8 @@ class _Opened:
 
     def table(self, blocks: list[Block], first_row: int) -> Table:
         """Empties the blocks as it goes, so that the cells are never held twice."""
-        columns, stream = {}, self.stream
+        columns = {}
+        stream = self.stream
         for place, name in self.chosen.items():
             kind = next(iter(_types(blocks, place)), pa.string())
             pieces = [block.cells.pop(place).cast(kind) for block in blocks]

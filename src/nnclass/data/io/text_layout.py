@@ -33,7 +33,8 @@ class _Candidate:
 
     @property
     def body(self) -> list[list[str]]:
-        rows, line = [], self.ends[self.top]
+        rows = []
+        line = self.ends[self.top]
         while line < len(self.rows):
             rows.append(self.rows[line])
             line = self.ends[line]
@@ -76,10 +77,12 @@ def find_layout(lines: list[str], reading: Reading, path: Path) -> TextLayout:
 
 
 def _candidate(lines: list[str], separator: str, reading: Reading) -> _Candidate | None:
-    rows, ends = [], []
+    rows = []
+    ends = []
     for start in range(len(lines)):  # Lines above the header have their own shape and quotes.
         spaced = separator not in "\t "
-        reader, row = csv.reader(lines[start:], delimiter=separator, skipinitialspace=spaced), []
+        reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=spaced)
+        row = []
         with suppress(csv.Error):  # A long line under the wrong separator.
             row = [cell.strip() for cell in next(reader)]
         rows.append(row)

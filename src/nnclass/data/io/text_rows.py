@@ -53,7 +53,8 @@ def parse_rows(text: str, layout: TextLayout, finishers: Finishers) -> tuple[Blo
 
 
 def _split(text: str, layout: TextLayout) -> tuple[list[pa.Array], int]:
-    separator, width = layout.separator, len(layout.header)
+    separator = layout.separator
+    width = len(layout.header)
     ragged: list[tuple[Any, int]] = []
     skipped: list[bool] = []  # Whether each was a header.
 
@@ -67,7 +68,8 @@ def _split(text: str, layout: TextLayout) -> tuple[list[pa.Array], int]:
 
     # A quote that never closes would swallow all later rows unnoticed, but for this last one.
     ending = f"\n{separator.join([_END] * width)}\n"
-    content, names = (text + ending).encode(), [str(index) for index in range(width)]
+    content = (text + ending).encode()
+    names = [str(index) for index in range(width)]
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(content),
@@ -103,7 +105,8 @@ def _split(text: str, layout: TextLayout) -> tuple[list[pa.Array], int]:
                 for row, number in ragged
             )
         )
-    if (last := table[-1][-1].as_py()) != _END:
+    last = table[-1][-1].as_py()
+    if (last) != _END:
         raise StrayQuote(text, last.removesuffix(ending), closes=False)
     return [cells[:-1] for cells in table.combine_chunks().to_batches()[0].columns], sum(skipped)
 

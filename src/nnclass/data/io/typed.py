@@ -19,7 +19,8 @@ _TEXT_TYPES = pa.string(), pa.large_string(), pa.string_view()
 def from_arrow(cells: Any) -> tuple[pa.Array, Declared]:
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.combine_chunks()
-    kind, types = cells.type, pa.types
+    kind = cells.type
+    types = pa.types
     if types.is_dictionary(kind):
         cells, declared = from_arrow(cells.dictionary_decode())
         return cells, replace(declared, levels=True)

@@ -39,7 +39,8 @@ def open_workbook(path: Path, reading: Reading) -> Stream:
     except calamine.CalamineError as error:
         raise ValueError(error) from None
     headers.refuse_data_as_header(sheet.first_rows, sheet.top.row, reading, path)
-    rows, start = sheet.cells.to_python(**_CELLS), sheet.top.row
+    rows = sheet.cells.to_python(**_CELLS)
+    start = sheet.top.row
     if reading.dialect.header:
         header, start = _header(sheet)
     else:
@@ -52,7 +53,8 @@ def open_workbook(path: Path, reading: Reading) -> Stream:
     by_place: dict[int, Declared] = {}
 
     def blocks(finishers: Finishers) -> Iterator[Block]:
-        columns, cells = list(zip(*kept, strict=True)), {}
+        columns = list(zip(*kept, strict=True))
+        cells = {}
         for place in finishers if kept else ():
             cells[place], by_place[place] = _read_column(
                 columns[place], place, sheet.markup, reading.dialect.decimal
@@ -72,8 +74,10 @@ def _choose_sheet(book: Any, path: Path, reading: Reading) -> _Sheet:
     """The one that is named, or the first visible one that holds the expected columns."""
     sheets = [each for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
     names = [each.name for each in sheets if each.visible == calamine.SheetVisibleEnum.Visible]
-    if wanted := reading.dialect.sheet:
-        if found := match_name(wanted, every := [each.name for each in sheets]):
+    wanted = reading.dialect.sheet
+    if wanted:
+        found = match_name(wanted, every := [each.name for each in sheets])
+        if found:
             names = found[:1]
         elif not reading.borrowed:
             raise NNClassError(f"no sheet is {quoted(wanted)}.", suggestion(wanted, every), path)
@@ -88,7 +92,8 @@ def _choose_sheet(book: Any, path: Path, reading: Reading) -> _Sheet:
             [as_text(_value(cell)).strip() for cell in row]
             for row in cells.to_python(nrows=searched, **_CELLS)
         ]
-        if top := headers.find_top(first_rows, reading):
+        top = headers.find_top(first_rows, reading)
+        if top:
             sheet = _Sheet(cells, markup, first_rows, top)
             is_table = top.leads and cells.height > _ROWS_OF_A_SUMMARY
             if is_table and top.found == len(reading.expected) * reading.dialect.header:
@@ -128,9 +133,8 @@ def _read_column(cells: Any, place: int, markup: Markup, decimal: str) -> tuple[
     if set(map(type, cells)) & {str, calamine.CellError}:
         cells = [None if cell == "" else _value(cell) for cell in cells]
     array, declared = from_objects(cells, decimal)
-    if (shown := markup.percentages[place]) and (
-        count := sum(type(c) in (int, float) for c in cells)
-    ):
+    shown = markup.percentages[place]
+    if (shown) and (count := sum(type(c) in (int, float) for c in cells)):
         if 2 * shown > count and array.type == pa.string():
             cells = [
                 as_text(round(cell * 100.0, 12), decimal) + PERCENT
@@ -141,7 +145,8 @@ def _read_column(cells: Any, place: int, markup: Markup, decimal: str) -> tuple[
             array = from_objects(cells, decimal)[0]
         elif 2 * shown > count:
             declared = replace(declared, mark=PERCENT)
-    if cell := markup.uncomputed.get(place):
+    cell = markup.uncomputed.get(place)
+    if cell:
         problem = f"it holds formulas without stored values, as in {cell}."
         remedy = "Open the workbook in a spreadsheet program and save it, or `drop` the column."
         declared = replace(declared, damage=(problem, remedy))

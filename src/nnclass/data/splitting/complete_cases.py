@@ -24,17 +24,20 @@ def complete_cases(dataset: Dataset, split: Split, roles: Roles, where: str) -> 
         masks.append(encoder.are_complete(sample))
         return sample.take(np.flatnonzero(masks[-1]))
 
-    train, test = complete(split.train), None if split.test is None else complete(split.test)
+    train = complete(split.train)
+    test = None if split.test is None else complete(split.test)
     dataset.extra = None if dataset.extra is None else complete(dataset.extra)
     folds = [_among(fold, masks[0]) for fold in split.folds]
     remedy = "Use `impute: multiple`, or `drop` the columns with most blanks."
     for labels in train.labels, *(train.labels[fold.kept] for fold in folds):
-        if not (sizes := np.bincount(labels, minlength=len(dataset.layout.classes))).all():
+        sizes = np.bincount(labels, minlength=len(dataset.layout.classes))
+        if not (sizes).all():
             rarest = quoted(dataset.layout.classes[sizes.argmin()])
             raise NNClassError(f"too few rows of {rarest} have no blank.", remedy, where)
     if (test is not None and not len(test)) or not all(len(fold.held) for fold in folds):
         raise NNClassError("every row of a held-out part has a blank.", remedy, where)
-    if lost := sum(int((~mask).sum()) for mask in masks):
+    lost = sum(int((~mask).sum()) for mask in masks)
+    if lost:
         text = f"Left out {counted(lost, 'row')} with a blank predictor, from training and scoring."
         dataset.notices.append(Notice.of(Kind.ROWS_LEFT_OUT, text, "incomplete"))
     return Split(train, test, folds)

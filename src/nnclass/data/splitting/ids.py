@@ -10,7 +10,8 @@ def id_keys(ids: pa.Array, salt: int) -> np.ndarray:
     ids = ids.cast(pa.string())
     offsets = np.frombuffer(ids.buffers()[1], np.int32)[ids.offset :][: len(ids) + 1]
     text = np.frombuffer(ids.buffers()[2] or b"", np.uint8)
-    starts, lengths = offsets[:-1], np.diff(offsets)
+    starts = offsets[:-1]
+    lengths = np.diff(offsets)
     keys = np.full(len(ids), salt, np.uint64)
     for place in range(lengths.max(initial=0)):
         longer = slice(None) if place < lengths.min() else np.flatnonzero(lengths > place)

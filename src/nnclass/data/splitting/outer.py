@@ -40,14 +40,16 @@ class Split:
 
 
 def split_rows(dataset: Dataset, spec: SplitSpec, where: str) -> Split:
-    sample, random = dataset.sample, np.random.default_rng(spec.seed)
+    sample = dataset.sample
+    random = np.random.default_rng(spec.seed)
     classes = dataset.layout.classes
     if (spec.time and spec.folds) or spec.leave_out or spec.fold_column:
         return Split(sample, None, _given_folds(dataset, spec, random, where))
     if spec.folds:
         return Split(sample, None, _folds(dataset, spec, random, where))
     if dataset.test_sample is not None:
-        train, test = sample, dataset.test_sample
+        train = sample
+        test = dataset.test_sample
     else:
         train, test = map(sample.take, _holdout(dataset, spec, random, where))
     _refuse_unusable(train, test, classes, where)
@@ -58,7 +60,8 @@ def _refuse_unusable(train: Sample, test: Sample, classes: list[str], where: str
     if not len(train) or not len(test):
         problem = f"this split has {len(train):,} training and {len(test):,} test rows."
         raise NNClassError(problem, "It needs labelled rows of both kinds.", where)
-    if untrained := [name for code, name in enumerate(classes) if code not in train.labels]:
+    untrained = [name for code, name in enumerate(classes) if code not in train.labels]
+    if untrained:
         problem = f"the test rows have the label {listed(untrained)}, and no training row does."
         remedy = "Move some of those rows to training, or list the label under `missing:`."
         raise NNClassError(problem, remedy, where)
@@ -66,7 +69,8 @@ def _refuse_unusable(train: Sample, test: Sample, classes: list[str], where: str
         tested, trained = (
             side.dictionary_decode() for side in (test.rows.groups, train.rows.groups)
         )
-        if len(both := tested.filter(pc.is_in(tested, trained))):
+        both = tested.filter(pc.is_in(tested, trained))
+        if len(both):
             problem = f"the group {quoted(both[0])} has both training and test rows."
             raise NNClassError(problem, "Put all of a group's rows on one side.", where)
 
@@ -75,7 +79,8 @@ def _given_folds(
     dataset: Dataset, spec: SplitSpec, random: np.random.Generator, where: str
 ) -> list[Fold]:
     """By time, by site, or as the table says. No row is moved to make them work."""
-    sample, folds = dataset.sample, []
+    sample = dataset.sample
+    folds = []
     names = sample.rows.sites if spec.leave_out else sample.rows.own_folds
     count = spec.folds or 0 if names is None else len(names.unique())
     column = quoted(spec.time or spec.leave_out or spec.fold_column)
@@ -98,7 +103,10 @@ def _given_folds(
 def _folds(
     dataset: Dataset, spec: SplitSpec, random: np.random.Generator, where: str
 ) -> list[Fold]:
-    sample, classes, folds, count = dataset.sample, dataset.layout.classes, [], spec.folds or 0
+    sample = dataset.sample
+    classes = dataset.layout.classes
+    folds = []
+    count = spec.folds or 0
     for repeat in range(spec.repeats):
         partitions = splitter_for(spec, bool(dataset.layout.id)).folds(sample.rows, count, random)
         unscored = np.ones(len(sample), bool)
@@ -123,16 +131,16 @@ def _holdout(
     if spec.column:
         column = dataset.raw.column(spec.column, "`split.column` names")
         sides = column.positions_in(["train", "test"], sample.positions)
-        if len(wrong := sample.positions[sides < 0]):
+        wrong = sample.positions[sides < 0]
+        if len(wrong):
             problem = f"{quoted(column.cell(wrong[0]))} is neither `train` nor `test`."
             place = dataset.raw.where(column.name, wrong[0])
             raise ColumnError(problem, "Give every row one of those two values.", place)
         return np.flatnonzero(sides == 0), np.flatnonzero(sides == 1)
     if spec.train_ids:
         wanted = _read_ids(spec.train_ids)
-        if len(
-            absent := wanted.filter(pc.invert(pc.is_in(wanted, dataset.layout.ids(dataset.raw))))
-        ):
+        absent = wanted.filter(pc.invert(pc.is_in(wanted, dataset.layout.ids(dataset.raw))))
+        if len(absent):
             problem = f"{dataset.source} lacks {counted(len(absent), 'id')}: {listed(absent, 3)}."
             raise NNClassError(problem, "List one id of that table on each line.", spec.train_ids)
         chosen = pc.is_in(sample.rows.ids, wanted).to_numpy(zero_copy_only=False)

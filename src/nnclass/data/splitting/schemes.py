@@ -54,7 +54,8 @@ def _periods(rows: RowFields, fractions: np.ndarray) -> np.ndarray:
     _, places, counts = np.unique(rows.times, return_inverse=True, return_counts=True)
     if len(counts) < 2:
         raise NNClassError("every row has the same time.", "Choose another `split.time`.")
-    ends, cuts = counts.cumsum()[:-1] / len(rows), [-1]
+    ends = counts.cumsum()[:-1] / len(rows)
+    cuts = [-1]
     for number, fraction in enumerate(fractions[: len(ends)], 1):
         latest = len(ends) - 1 - (min(len(fractions), len(ends)) - number)  # Room for later cuts.
         cuts.append(int(np.clip(np.abs(ends - fraction).argmin(), cuts[-1] + 1, latest)))
@@ -62,7 +63,8 @@ def _periods(rows: RowFields, fractions: np.ndarray) -> np.ndarray:
 
 
 def _apart(rows: RowFields, kept: np.ndarray, held: np.ndarray) -> Partition:
-    if (groups := rows.group_codes) is not None:
+    groups = rows.group_codes
+    if (groups) is not None:
         kept = kept & ~np.isin(groups, groups[held])
     return np.flatnonzero(kept), np.flatnonzero(held)
 
@@ -75,7 +77,8 @@ class PartSplitter:
 
     def folds(self, rows: RowFields, count: int, random: np.random.Generator) -> list[Partition]:
         names = getattr(rows, self.field)
-        codes, spellings = names.indices.to_numpy(), names.dictionary.to_pylist()
+        codes = names.indices.to_numpy()
+        spellings = names.dictionary.to_pylist()
         present = sort_labels([spellings[code] for code in np.unique(codes)])
         if len(present) < 2:
             return self.within(rows).folds(rows, count, random)
@@ -116,13 +119,18 @@ class WithEveryClass:
         self, rows: RowFields, split: Callable[[RowFields], list[Partition]]
     ) -> list[Partition]:
         is_extra = np.zeros(len(rows), bool) if rows.is_extra is None else rows.is_extra
-        own, extra, partitions = np.flatnonzero(~is_extra), np.flatnonzero(is_extra), []
+        own = np.flatnonzero(~is_extra)
+        extra = np.flatnonzero(is_extra)
+        partitions = []
         classes, firsts = np.unique(rows.labels, return_index=True)
         for kept, held in split(rows.take(own) if len(extra) else rows):
-            kept, held = np.append(own[kept], extra), own[held]
+            kept = np.append(own[kept], extra)
+            held = own[held]
             is_lost = np.bincount(rows.labels[kept], minlength=classes[-1] + 1)[classes] == 0
-            if len(lent := firsts[is_lost]):
-                kept, held = np.union1d(kept, lent), np.setdiff1d(held, lent)
+            lent = firsts[is_lost]
+            if len(lent):
+                kept = np.union1d(kept, lent)
+                held = np.setdiff1d(held, lent)
             partitions += [(kept, held)] * bool(len(held))
         if not partitions:
             raise NNClassError("there are too few rows to hold any out.", "Merge rare classes.")

@@ -36,14 +36,16 @@ class RowSplitter:
     by_id: bool = False
 
     def folds(self, rows: RowFields, count: int, random: np.random.Generator) -> list[Partition]:
-        fold_of, dealt = np.empty(len(rows), int), np.arange(len(rows)) % count
+        fold_of = np.empty(len(rows), int)
+        dealt = np.arange(len(rows)) % count
         if self.by_id:  # Each fold takes a run of each class, so only the ends of runs can move.
             dealt = dealt[np.lexsort((dealt, np.sort(rows.labels)))]
         fold_of[self._by_class(rows, random)] = dealt
         return _partitions(rows.labels, None, fold_of, range(count))
 
     def hold_out(self, rows: RowFields, count: int, random: np.random.Generator) -> Partition:
-        fraction, sizes = count / len(rows), np.bincount(rows.labels)
+        fraction = count / len(rows)
+        sizes = np.bincount(rows.labels)
         quotas = np.floor(sizes * fraction).astype(int)
         for _ in range(count - quotas.sum()):  # Largest remainders, sparing a class's last row.
             quotas[np.argmax(np.where(quotas < sizes - 1, sizes * fraction - quotas, -np.inf))] += 1
@@ -105,7 +107,8 @@ def _to_the_emptiest(counts: np.ndarray, order: np.ndarray, fractions: np.ndarra
     """Give each group, largest first, to the part that is emptiest of its classes."""
     order = order[np.argsort(-counts[order].sum(axis=1), kind="stable")]
     counts = counts / np.maximum(counts.sum(axis=0), 1)
-    filled, part_of = np.zeros((len(fractions), counts.shape[1])), np.empty(len(counts), int)
+    filled = np.zeros((len(fractions), counts.shape[1]))
+    part_of = np.empty(len(counts), int)
     for group in order:
         fullness = (filled + counts[group] / 2) @ counts[group] + 1e-12 * filled.sum(axis=1)
         part_of[group] = part = np.argmin(fullness / fractions)

@@ -60,7 +60,8 @@ def fit_auto(spec: AutoSpec, request: FitRequest) -> FittedModel:
         _best(found[start : start + len(folds)], scored)
         for start in range(0, len(found), len(folds))
     ]
-    fits, out_of_fold = [own for own, _ in chosen], np.array([log_p for _, log_p in chosen])
+    fits = [own for own, _ in chosen]
+    out_of_fold = np.array([log_p for _, log_p in chosen])
 
     weights = np.full(len(members), 1 / len(members))
     if not request.sizes_only:
@@ -98,7 +99,8 @@ def fit_auto(spec: AutoSpec, request: FitRequest) -> FittedModel:
 
 
 def _fit_member(task: tuple[Member, FitRequest], workers: Workers) -> Candidates:
-    member, request = task[0], replace(task[1], workers=workers)
+    member = task[0]
+    request = replace(task[1], workers=workers)
     assert request.validation is not None
     fits = [fit_model(member.spec, request)] if member.spec else fit_ridge_path(request)
     if request.sizes_only:

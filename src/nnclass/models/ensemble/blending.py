@@ -9,7 +9,8 @@ from nnclass.models.ensemble.model import LOWEST_LOG
 from nnclass.models.loss import row_losses
 
 # Prior precisions, which steady a blend of few rows.
-_PULL_TO_EQUAL, _PULL_TO_UNIT_SUM = 10.0, 10.0
+_PULL_TO_EQUAL = 10.0
+_PULL_TO_UNIT_SUM = 10.0
 
 
 def blend(
@@ -37,7 +38,8 @@ def blend_weights(
     row_weights: Weights = None,
 ) -> np.ndarray:
     """Non-negative weights for (members, rows, classes). Their sum is free, which calibrates."""
-    (members, rows, _), to_equal = log_p.shape, caution * _PULL_TO_EQUAL
+    (members, rows, _) = log_p.shape
+    to_equal = caution * _PULL_TO_EQUAL
     expected = np.full(members, 1 / members) if shares is None else shares
     by_class = np.ascontiguousarray(log_p.transpose(0, 2, 1))
     counts = np.ones(rows) if row_weights is None else row_weights
@@ -48,7 +50,8 @@ def blend_weights(
         top = logits.max(axis=0)
         odds = np.exp(logits - top)
         mass = odds.sum(axis=0)
-        spread, excess = weights - weights.sum() * expected, weights.sum() - 1
+        spread = weights - weights.sum() * expected
+        excess = weights.sum() - 1
         pull = repeats * (to_equal * (spread - spread @ expected) + _PULL_TO_UNIT_SUM * excess)
         prior = repeats * (to_equal * spread @ spread + _PULL_TO_UNIT_SUM * excess**2) / 2
         loss = ((np.log(mass) + top) * counts).sum() - weights @ own + prior

@@ -32,7 +32,8 @@ def fit_ensemble(spec: EnsembleSpec, request: FitRequest) -> FittedModel:
 
 
 def _repeated_folds(request: FitRequest, folds: int, repeats: int) -> list[Partition]:
-    rows, splitter = request.train.rows, request.splitter
+    rows = request.train.rows
+    splitter = request.splitter
     deals = (splitter.folds(rows, folds, request.random(at)) for at in range(repeats))
     return [partition for deal in deals for partition in deal]
 
@@ -41,7 +42,8 @@ def _fit_members(
     members: dict[str, Any], partitions: Sequence[Any], combine: str, request: FitRequest
 ) -> FittedModel:
     """One copy of each member for each partition, or for a None on all rows."""
-    copies, scored = len(partitions), partitions[0] is not None and not request.sizes_only
+    copies = len(partitions)
+    scored = partitions[0] is not None and not request.sizes_only
     fitted = partitions[:1] if request.sizes_only else partitions
     splits = [None if each is None else tuple(map(request.train.take, each)) for each in fitted]
     copy_requests = []
@@ -54,7 +56,8 @@ def _fit_members(
     fitted_copies = list(request.workers.map(_fit_copy, copy_requests))
     fits = np.array([fit for fit, _ in fitted_copies], object).reshape(len(members), -1)
 
-    weights, floors = np.full(len(members), 1 / len(members)), np.zeros(len(request.classes))
+    weights = np.full(len(members), 1 / len(members))
+    floors = np.zeros(len(request.classes))
     losses: Sequence[float | None] = [None] * len(members)
     if scored:
         held = request.train.rows.take(np.concatenate([places for _, places in partitions]))

@@ -50,7 +50,8 @@ def learn_statistics(
     design: Design, labels: np.ndarray, variable: int, partitions: list[Partition]
 ) -> tuple[LevelStatistics, np.ndarray]:
     """And their values for these rows, none of which owes anything to its own label."""
-    hashes, classes = _hashes(design, variable)[design.rows], labels.max() + 1
+    hashes = _hashes(design, variable)[design.rows]
+    classes = labels.max() + 1
     bits = int(np.ceil(np.log2(_BUCKETS_FOR_EACH_LEVEL * len(np.unique(hashes)))))
     buckets, codes = np.unique(_buckets(hashes, bits), return_inverse=True)
 
@@ -59,7 +60,8 @@ def learn_statistics(
         counts = np.bincount(cells, minlength=(len(buckets) + 1) * classes).reshape(-1, classes)
         return counts * (counts.sum(axis=1, keepdims=True) >= _FEWEST_ROWS)
 
-    counts, rates = tally(slice(None)), np.bincount(labels) / len(labels)
+    counts = tally(slice(None))
+    rates = np.bincount(labels) / len(labels)
     prior = _prior_rows(counts, rates)
     described = np.argsort(-rates, kind="stable")[:_MOST_CLASSES] if classes > 2 else [1]
 
@@ -94,7 +96,8 @@ def _buckets(hashes: np.ndarray, bits: int) -> np.ndarray:
 def _prior_rows(counts: np.ndarray, rates: np.ndarray) -> float:
     """The weight of the table's rates that best predicts each row from its level's others."""
     level, label = np.nonzero(counts)
-    own, size = counts[level, label], counts.sum(axis=1)[level]
+    own = counts[level, label]
+    size = counts.sum(axis=1)[level]
     fits = [
         own @ np.log((own - 1 + rows * rates[label]) / (size - 1 + rows)) for rows in _PRIOR_ROWS
     ]

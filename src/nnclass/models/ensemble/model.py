@@ -39,23 +39,26 @@ class EnsembleModel(Stackable):
 
     @staticmethod
     def stack(placed: Sequence[Placed], variables: list[Variable]) -> Stack:
-        copies, owners, shares = [], [], []
+        copies = []
+        owners = []
+        shares = []
         for owner, (model, chosen) in enumerate(placed):
             for weight, own in zip(model.weights, model.members, strict=True):
                 copies += [Placed(copy, chosen) for copy in own]
                 owners += [owner] * len(own)
                 shares += [weight / len(own)] * len(own)
-        inner, belongs = stacked(copies, variables), np.arange(len(placed))[:, None] == owners
-        weights, spans = (
-            belongs * shares,
-            [slice(*np.flatnonzero(own)[[0, -1]] + [0, 1]) for own in belongs],
-        )
+        inner = stacked(copies, variables)
+        belongs = np.arange(len(placed))[:, None] == owners
+        weights = belongs * shares
+        spans = [slice(*np.flatnonzero(own)[[0, -1]] + [0, 1]) for own in belongs]
         floors = np.array([model.floors for model, _ in placed])[..., None]
-        (combine, has_floors), rest = placed[0].model.stack_key, 1 - floors.sum(1, keepdims=True)
+        (combine, has_floors) = placed[0].model.stack_key
+        rest = 1 - floors.sum(1, keepdims=True)
 
         def run(design: Design) -> np.ndarray:
             log_p = inner(design)
-            shape, log_p = (len(placed), *log_p.shape[1:]), log_p.reshape(len(copies), -1)
+            shape = (len(placed), *log_p.shape[1:])
+            log_p = log_p.reshape(len(copies), -1)
             if combine == "blend":
                 total = normalised((weights @ np.maximum(log_p, LOWEST_LOG)).reshape(shape))
             else:

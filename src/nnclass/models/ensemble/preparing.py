@@ -22,7 +22,9 @@ from nnclass.progress import Progress
 type Sight = Literal["statistics", "levels", "codes", "encoded"]
 _CROSS_FITS = 10
 _USELESS_VARIABLES_TO_SCREEN = 30
-_FEWEST_KEPT, _MOST_KEPT, _MOST_SCOUTED = 2, 300, 1000
+_FEWEST_KEPT = 2
+_MOST_KEPT = 300
+_MOST_SCOUTED = 1000
 _SCOUT = TreesSpec(step_size=0.2, patience=6, iterations=100)
 
 
@@ -44,10 +46,13 @@ class PreparedFold:
 def prepare_fold(task: tuple[FitRequest, bool], workers: Workers) -> PreparedFold:
     """The flag says whether trees may help to find the variables that matter."""
     request, with_trees = task
-    train, validation = request.train, request.validation
+    train = request.train
+    validation = request.validation
     assert validation is not None
-    design, encoded = train.design, list(range(len(train.design.variables)))
-    wide, statistics = list(design.hashes), []
+    design = train.design
+    encoded = list(range(len(train.design.variables)))
+    wide = list(design.hashes)
+    statistics = []
     numbers = (at for at in encoded if design.variables[at].levels is None)
     codes = [at for at in numbers if screening.acts_as_codes(train, at)]
     if wide or codes:
@@ -90,10 +95,12 @@ def _worth_keeping(request: FitRequest, with_trees: bool) -> np.ndarray:
     if count < _USELESS_VARIABLES_TO_SCREEN or request.sizes_only:
         return np.arange(min(count, _MOST_KEPT))
     p = screening.p_values(request.train)
-    kept, ranked = screening.discoveries(p), np.argsort(p, kind="stable")
+    kept = screening.discoveries(p)
+    ranked = np.argsort(p, kind="stable")
     if (~kept).sum() < max(_USELESS_VARIABLES_TO_SCREEN, count / 2) and count <= _MOST_KEPT:
         return np.arange(count)
-    kept[ranked[:_FEWEST_KEPT]], kept[ranked[_MOST_KEPT:]] = True, False
+    kept[ranked[:_FEWEST_KEPT]] = True
+    kept[ranked[_MOST_KEPT:]] = False
     if with_trees:  # They find what matters only beside other variables.
         scouted = np.sort(ranked[: min(_MOST_SCOUTED, len(request.train))])
         fold = PreparedFold(
@@ -103,6 +110,7 @@ def _worth_keeping(request: FitRequest, with_trees: bool) -> np.ndarray:
             _SCOUT, replace(fold.request_for("encoded", request), progress=Progress.start())
         ).gains
         assert gains is not None
-        if len(others := gains[~kept[scouted]]):
+        others = gains[~kept[scouted]]
+        if len(others):
             kept[scouted[gains > 2 * np.quantile(others, 0.99)]] = True
     return np.flatnonzero(kept)

@@ -16,16 +16,20 @@ _FEWEST_CODES = 20
 def p_values(sample: EncodedSample) -> np.ndarray:
     """Of each variable alone: the better of a test of trend and one over bins or levels."""
     sample = sample.take(np.arange(0, len(sample), 1 + len(sample) // _MOST_ROWS))
-    design, (present, labels) = sample.design, np.unique(sample.labels, return_inverse=True)
-    count, step = len(design.variables), max(1, _BLOCK_CELLS // len(sample))
-    found, degrees = np.ones(count), len(present) - 1
+    design = sample.design
+    (present, labels) = np.unique(sample.labels, return_inverse=True)
+    count = len(design.variables)
+    step = max(1, _BLOCK_CELLS // len(sample))
+    found = np.ones(count)
+    degrees = len(present) - 1
     indicators = np.eye(len(present))[labels]
     for block in (range(start, min(start + step, count)) for start in range(0, count, step)):
         ranks = np.array([design.ranks(at) for at in block])
         bins = ((ranks + 0.5) * _BINS).astype(int)
         for place, at in enumerate(block):
             if design.variables[at].levels is not None:
-                bins[place], ranks[place] = design.values(at), 0
+                bins[place] = design.values(at)
+                ranks[place] = 0
         width = bins.max() + 1
         cells = (np.arange(len(block))[:, None] * width + bins) * len(present) + labels
         tallies = np.bincount(cells.ravel(), minlength=len(block) * width * len(present))

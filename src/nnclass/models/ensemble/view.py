@@ -29,13 +29,16 @@ class ViewModel(Stackable):
 
     @staticmethod
     def stack(placed: Sequence[Placed], variables: list[Variable]) -> Stack:
-        inside, statistics, added = [], list[LevelStatistics](), list[Variable]()
+        inside = []
+        statistics = list[LevelStatistics]()
+        added = list[Variable]()
         for view, chosen in placed:
             own = [replace(each, variable=int(chosen[each.variable])) for each in view.statistics]
             new = [variable for each in own for variable in each.variables(variables)]
             seen = np.append(chosen, len(variables) + len(added) + np.arange(len(new)))
             inside.append(Placed(view.model, seen if view.chosen is None else seen[view.chosen]))
-            statistics, added = statistics + own, added + new
+            statistics = statistics + own
+            added = added + new
         inner = stacked(inside, variables + added)
 
         def run(design: Design) -> np.ndarray:

@@ -25,9 +25,11 @@ def aliased_where_observed(terms: Terms, design: Design) -> list[int]:
         return []
 
     # The complete rows may only lack a level, so each tie is checked on all the rows that show it.
-    clear, suspects = varying.matrix[:, is_clear], varying.matrix[:, ~is_clear]
+    clear = varying.matrix[:, is_clear]
+    suspects = varying.matrix[:, ~is_clear]
     slopes = np.linalg.lstsq(clear, suspects)[0]
-    whole, aliased = model_matrix(design, terms.knots, terms.products), []
+    whole = model_matrix(design, terms.knots, terms.products)
+    aliased = []
     for term, own_slopes in zip(varying.kept[~is_clear].tolist(), slopes.T, strict=True):
         partners = [0, *varying.kept[is_clear][np.abs(own_slopes) > _NEGLIGIBLE]]
         variables = [at for each in (term, *partners) for at in terms.columns[each].variables]

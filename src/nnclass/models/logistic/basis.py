@@ -35,11 +35,15 @@ class Basis:
         cls, matrix: np.ndarray, weights: Weights, workers: Workers, about: np.ndarray | None = None
     ) -> Self:
         """In place, and `about` the means unless centres are given. Constant terms are left out."""
-        (rows, count), first_rows = matrix.shape, matrix[:200].copy()
-        centres, spreads = np.zeros(count), np.ones(count)
+        (rows, count) = matrix.shape
+        first_rows = matrix[:200].copy()
+        centres = np.zeros(count)
+        spreads = np.ones(count)
 
         def standardise(part: slice, _: Workers) -> None:
-            terms, centre, spread = matrix.T[part], centres[part], spreads[part]
+            terms = matrix.T[part]
+            centre = centres[part]
+            spread = spreads[part]
             centre[:] = (np.add.reduce(terms, 1) if weights is None else terms @ weights) / rows
             if about is not None:
                 centre[:] = about[part]
@@ -69,32 +73,42 @@ class Basis:
 
         A nearly aliased one can become its residual, which leaves any unpenalised fit as it is.
         """
-        matrix, back = self.matrix, self.to_own_units
+        matrix = self.matrix
+        back = self.to_own_units
 
         def products(blocks: list[slice], _: Workers) -> np.ndarray:
             return (rows := matrix[blocks[0].start : blocks[-1].stop]).T @ rows
 
         whole = reduce(np.add, workers.map(products, shares_of(*matrix.shape)))
-        if (is_clear := _clear_terms(gram := whole / len(matrix))).all():
+        is_clear = _clear_terms(gram := whole / len(matrix))
+        if (is_clear).all():
             return Basis(matrix, self.kept, back, self.first_rows, gram=whole)
-        clear, doubtful = np.flatnonzero(is_clear), np.flatnonzero(~is_clear)
-        known, rest, rest_back = matrix[:, clear], matrix[:, doubtful], back[:, doubtful]
+        clear = np.flatnonzero(is_clear)
+        doubtful = np.flatnonzero(~is_clear)
+        known = matrix[:, clear]
+        rest = matrix[:, doubtful]
+        rest_back = back[:, doubtful]
         # Centring leaves a rounding error that goes with a term's size, not with its spread.
         is_rounded = _are_rounded(self.first_rows[:, self.kept[doubtful]])
         floors = _ALIASED * np.hypot(1, rest_back[0]) + _ALIASED_IF_ROUNDED * is_rounded
         floors *= np.sqrt(len(matrix))
         for _ in range(2):  # The second pass removes the rounding error of the first.
             slopes = np.linalg.solve(gram[np.ix_(clear, clear)], known.T @ rest / len(matrix))
-            rest, rest_back = rest - known @ slopes, rest_back - back[:, clear] @ slopes
+            rest = rest - known @ slopes
+            rest_back = rest_back - back[:, clear] @ slopes
         for place, term in enumerate(doubtful):
-            if (norm := np.linalg.norm(rest[:, place])) > floors[place]:
-                scale, is_clear[term] = np.sqrt(len(matrix)) / norm, True
-                residual, residual_back = rest[:, place] * scale, rest_back[:, place] * scale
+            norm = np.linalg.norm(rest[:, place])
+            if (norm) > floors[place]:
+                scale = np.sqrt(len(matrix)) / norm
+                is_clear[term] = True
+                residual = rest[:, place] * scale
+                residual_back = rest_back[:, place] * scale
                 slopes = residual @ rest / len(matrix)
                 rest -= np.outer(residual, slopes)
                 rest_back -= np.outer(residual_back, slopes)
                 if as_residuals:
-                    matrix[:, term], back[:, term] = residual, residual_back
+                    matrix[:, term] = residual
+                    back[:, term] = residual_back
         has_residuals = as_residuals and bool(is_clear[doubtful].any())
         back = back[np.ix_(is_clear, is_clear)]
         return Basis(matrix[:, is_clear], self.kept[is_clear], back, self.first_rows, has_residuals)

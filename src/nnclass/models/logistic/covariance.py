@@ -71,10 +71,12 @@ def covariance_of(
 def covariance_of_sum(rows: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """Of the sum of (rows, estimates), where groups are independent."""
     if groups is None:
-        products, units = rows.T @ rows, len(rows)
+        products = rows.T @ rows
+        units = len(rows)
     else:
         distinct, codes = np.unique(groups, return_inverse=True)
-        products, units = S_crosssection(rows, codes), len(distinct)
+        products = S_crosssection(rows, codes)
+        units = len(distinct)
     total = rows.sum(axis=0)
     centred = products - np.outer(total, total) / units
     return centred * (units / (units - 1) if units > 1 else np.nan)

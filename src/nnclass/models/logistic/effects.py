@@ -12,7 +12,9 @@ from nnclass.models.logistic.inference import Inference
 from nnclass.models.logistic.model import model_matrix
 from nnclass.models.logistic.terms import Terms
 
-_MOST_PREDICTORS, _MOST_SETTINGS, _POINTS = 50, 6, 40
+_MOST_PREDICTORS = 50
+_MOST_SETTINGS = 6
+_POINTS = 40
 
 
 def joint_tests(inference: Inference, terms: Terms, design: Design) -> Records:
@@ -41,12 +43,10 @@ class Effects:
     def __init__(
         self, inference: Inference, terms: Terms, design: Design, weights: Weights
     ) -> None:
-        self._inference, self._terms, self._design, self._weights = (
-            inference,
-            terms,
-            design,
-            weights,
-        )
+        self._inference = inference
+        self._terms = terms
+        self._design = design
+        self._weights = weights
         self._typical = [0 if each.levels else each.fill for each in design.variables]
 
     def records(self, classes: list[str]) -> tuple[Records, Records]:
@@ -79,7 +79,8 @@ class Effects:
         if not self._is_continuous(variable):
             return np.unique(self._design.values(variable))
         for edge in 0.25, 0.05, 0:
-            if np.ptp(steps := self._quantiles(variable, [edge, 0.5, 1 - edge])):
+            steps = self._quantiles(variable, [edge, 0.5, 1 - edge])
+            if np.ptp(steps):
                 break
         return np.unique(steps)
 
@@ -103,7 +104,8 @@ class Effects:
         setting: dict[int, float],
         classes: list[str],
     ) -> Records:
-        variables, count = self._design.variables, len(ends) + 1
+        variables = self._design.variables
+        count = len(ends) + 1
         values = [setting.get(at, typical) for at, typical in enumerate(self._typical)]
         arrays = list(np.array(values, float)[:, None].repeat(count, axis=1))
         arrays[variable] = np.append(start, ends)

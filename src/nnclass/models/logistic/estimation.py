@@ -46,7 +46,8 @@ def estimate(
     """The matrix is an intercept, then the standardised terms that `names` lists."""
     tolerance = 1e-7 if with_errors else 1e-5
     if likelihood.precision:
-        (narrow, back), spread = likelihood.in_span_of_rows(), likelihood.precision**-0.5
+        (narrow, back) = likelihood.in_span_of_rows()
+        spread = likelihood.precision**-0.5
         maximum = maximise(narrow, tolerance=tolerance)
         shrinkage = narrow.share_of_prior(maximum.covariance) if with_errors else 0
         if back is not None:
@@ -85,14 +86,16 @@ def _as_r_would(likelihood: Likelihood, gram: np.ndarray | None, is_extreme: boo
     if not (maximum and (maximum.finite or last.height > -1e-3)):  # The last is full separation.
         maximum = maximise(likelihood)
     gaps = np.abs(last.coefficients - maximum.coefficients) / (1 + np.abs(maximum.coefficients))
-    if not np.isfinite(gap := gaps.max()) or (maximum.finite and gap > 1e-3):
+    gap = gaps.max()
+    if not np.isfinite(gap) or (maximum.finite and gap > 1e-3):
         return Estimate.at(maximum)
     return Estimate(last.coefficients, last.log_likelihood, maximum, _PLAIN, step_before=before)
 
 
 def _by_firth(likelihood: Likelihood) -> Estimate:
     """The penalty pulls risks towards a half, so the intercept is refitted (Puhr et al., 2017)."""
-    matrix, maximum = likelihood.matrix, maximise_firth(likelihood)
+    matrix = likelihood.matrix
+    maximum = maximise_firth(likelihood)
     coefficients = maximum.coefficients.copy()
     intercept = replace(likelihood, matrix=matrix[:, :1], offset=matrix @ coefficients[:, 0])
     coefficients[0] += (refitted := maximise(intercept)).coefficients[0]
@@ -102,9 +105,11 @@ def _by_firth(likelihood: Likelihood) -> Estimate:
 
 def _separating_terms(likelihood: Likelihood, direction: np.ndarray) -> np.ndarray:
     """Terms that split off a class by themselves, or else those that lead the runaway direction."""
-    terms, alone = likelihood.matrix[:, 1:], np.zeros(likelihood.matrix.shape[1] - 1, bool)
+    terms = likelihood.matrix[:, 1:]
+    alone = np.zeros(likelihood.matrix.shape[1] - 1, bool)
     for label in range(likelihood.classes):
-        inside, outside = terms[likelihood.labels == label], terms[likelihood.labels != label]
+        inside = terms[likelihood.labels == label]
+        outside = terms[likelihood.labels != label]
         alone |= (inside.max(axis=0) <= outside.min(axis=0)) | (
             inside.min(axis=0) >= outside.max(axis=0)
         )

@@ -10,7 +10,9 @@ from scipy.linalg import blas, lapack
 from nnclass.models.logistic.likelihood import Likelihood, Point
 from nnclass.models.logistic.newton import Maximum, maximise, solve
 
-_CAUTIOUS_STEPS, _MOST_TERMS_FOR_CAUTION, _REMEMBERED_STEPS = 40, 100, 20
+_CAUTIOUS_STEPS = 40
+_MOST_TERMS_FOR_CAUTION = 100
+_REMEMBERED_STEPS = 20
 
 
 def maximise_firth(plain: Likelihood) -> Maximum:
@@ -18,7 +20,9 @@ def maximise_firth(plain: Likelihood) -> Maximum:
     penalised = _Penalised(
         plain.matrix, plain.labels, 2, weights=plain.weights, workers=plain.workers
     )
-    terms, steps, learned = plain.matrix.shape[1], count(), _LearnedCurvature()
+    terms = plain.matrix.shape[1]
+    steps = count()
+    learned = _LearnedCurvature()
 
     def direction(point: Point) -> np.ndarray:
         if next(steps) >= _CAUTIOUS_STEPS or terms > _MOST_TERMS_FOR_CAUTION:
@@ -59,14 +63,15 @@ class _LearnedCurvature:
         self._changes: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_REMEMBERED_STEPS)
 
     def direction(self, point: Point) -> np.ndarray:
-        if last := self._last:
-            move, fall = (
-                (point.coefficients - last.coefficients)[:, 0],
-                last.gradient - point.gradient,
-            )
+        last = self._last
+        if last:
+            move = (point.coefficients - last.coefficients)[:, 0]
+            fall = last.gradient - point.gradient
             if move @ fall > 0:
                 self._changes.append((move, fall))
-        self._last, step, shares = point, point.gradient, []
+        self._last = point
+        step = point.gradient
+        shares = []
         for move, fall in reversed(self._changes):
             shares.append(move @ step / (move @ fall))
             step = step - shares[-1] * fall

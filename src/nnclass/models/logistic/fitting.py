@@ -135,7 +135,8 @@ def _add_tables(
     terms: Terms,
     request: FitRequest,
 ) -> None:
-    design, classes = request.train.design, request.classes[1:]
+    design = request.train.design
+    classes = request.classes[1:]
     names = [column.name for column in terms.columns]
     fit.records["coefficients"] = coefficient_records(inference, names, classes)
     if request.inference != "all":
@@ -150,7 +151,8 @@ def _add_tables(
 
 
 def _size(terms: Terms, solution: _Solution, request: FitRequest) -> PartSize:
-    others, count = len(request.classes) - 1, len(solution.kept)
+    others = len(request.classes) - 1
+    count = len(solution.kept)
     description = "logistic" if others == 1 else "multinomial logistic"
     extras = ["splines"] * any(terms.knots) + ["interactions"] * bool(terms.products)
     description += f" with {' and '.join(extras)}" if extras else ""
@@ -164,8 +166,11 @@ def _solve(
     spec: LogisticSpec, terms: Terms, design: Design, request: FitRequest, separated: bool = False
 ) -> _Solution:
     """Maximum likelihood takes wild cells as they are, as R does. A penalised fit never does."""
-    rows, others, weights = len(design), len(request.classes) - 1, request.train.weights
-    names, with_errors = [column.name for column in terms.columns], request.inference != "nothing"
+    rows = len(design)
+    others = len(request.classes) - 1
+    weights = request.train.weights
+    names = [column.name for column in terms.columns]
+    with_errors = request.inference != "nothing"
     workers = request.workers if rows * len(names) >= _CELLS_FOR_THREADS else ALONE
 
     def standardised(own: Design, about: np.ndarray | None = None) -> Basis:
@@ -174,7 +179,9 @@ def _solve(
             matrix[:, terms.aliased] = 0  # A constant term is left out.
         return Basis.standardised(matrix, weights, workers, about)
 
-    basis, precision, notices = standardised(design), spec.l2 * rows, []
+    basis = standardised(design)
+    precision = spec.l2 * rows
+    notices = []
     if not precision and len(basis.kept) > rows:
         precision = 1.0
         text = (
@@ -187,11 +194,13 @@ def _solve(
         text = f"A cell of {names_past} is too far out for a multinomial fit, so it is drawn in."
         notices.append(Notice.of(Kind.OUTLIER, text, "multinomial"))
         as_given = False
-    if has_wild_cells := bool(design.originals) and as_given:
+    has_wild_cells = bool(design.originals) and as_given
+    if has_wild_cells:
         # About a mean that one cell has moved, all the others would look like the intercept.
         basis = standardised(design.as_given(), basis.centres)
     basis = basis if precision else basis.independent(as_given or others == 1, workers)
-    if len(kept := basis.kept) < len(names):
+    kept = basis.kept
+    if len(kept) < len(names):
         aliased = listed(names[term] for term in np.setdiff1d(np.arange(len(names)), kept))
         text = f"Left out as constant, or aliased with earlier terms: {aliased}."
         notices.append(Notice.of(Kind.TERMS_LEFT_OUT, text, aliased))
@@ -246,11 +255,10 @@ def _past_precision(design: Design) -> str:
 
 
 def _inference(covariance: Covariance, basis: Basis, coefficients: np.ndarray) -> Inference:
-    back, is_kept = (
-        np.zeros((len(coefficients), len(basis.kept))),
-        np.zeros(len(coefficients), bool),
-    )
-    back[basis.kept], is_kept[basis.kept] = basis.to_own_units, True
+    back = np.zeros((len(coefficients), len(basis.kept)))
+    is_kept = np.zeros(len(coefficients), bool)
+    back[basis.kept] = basis.to_own_units
+    is_kept[basis.kept] = True
     of_errors = of_tests = in_own_units(covariance.of_errors, back)
     if covariance.of_tests is not covariance.of_errors:
         of_tests = in_own_units(covariance.of_tests, back)

@@ -36,7 +36,8 @@ class Inference:
     @classmethod
     def pooled(cls, fits: list[Self], residual_degrees: float) -> Self:
         """By Rubin's rules, with Barnard and Rubin's degrees of freedom, as R's mice has them."""
-        count, shape = len(fits), fits[0].covariance.shape
+        count = len(fits)
+        shape = fits[0].covariance.shape
         estimates = np.array([fit.coefficients.T.ravel() for fit in fits])
         between = np.cov(estimates.T).reshape(shape) * (1 + 1 / count)
         covariance = between + sum(fit.covariance for fit in fits) / count
@@ -70,7 +71,8 @@ class Inference:
         used = np.flatnonzero(rows.any(axis=0) & self.is_kept)
         if not len(used):
             return np.zeros((3, len(rows))), self.note
-        rows, covariance = rows[:, used], self.covariance[place, :, place][np.ix_(used, used)]
+        rows = rows[:, used]
+        covariance = self.covariance[place, :, place][np.ix_(used, used)]
         sums = rows @ self.coefficients[used, place]
         errors = np.sqrt((rows @ covariance * rows).sum(axis=1).clip(0))
         factor, degrees = self.quality[used, place].combined().reference()
@@ -81,7 +83,8 @@ class Inference:
         """That these coefficients are 0 for every class, as a row of joint_tests.csv."""
         values = self.coefficients[columns].T.ravel()
         covariance = self.covariance[:, columns][..., columns].reshape(len(values), -1)
-        count, statistic = len(values), _quadratic_form(values, covariance)
+        count = len(values)
+        statistic = _quadratic_form(values, covariance)
         factor, degrees = map(float, self.quality[columns].combined().reference(count))
         if math.isinf(degrees):
             p_value = chdtrc(count, statistic * factor)
@@ -113,7 +116,8 @@ def diagonal(covariance: np.ndarray) -> np.ndarray:
 
 def in_own_units(covariance: np.ndarray, back: np.ndarray) -> np.ndarray:
     """`back` takes one class's coefficients to its own units."""
-    (own, kept), others = back.shape, len(covariance) // back.shape[1]
+    (own, kept) = back.shape
+    others = len(covariance) // back.shape[1]
     transform: Any = back
     if kept > _TERMS_FOR_SPARSE:
         transform = csr_array(back)

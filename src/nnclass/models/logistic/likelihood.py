@@ -9,8 +9,10 @@ import numpy as np
 from nnclass.models.loss import normalised
 from nnclass.parallel import ALONE, Workers
 
-_BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 250_000, 1024
-_WORK_IN_A_SHARE, _MOST_SHARES = 20_000_000, 8
+_BLOCK_CELLS = 250_000
+_FEWEST_BLOCK_ROWS = 1024
+_WORK_IN_A_SHARE = 20_000_000
+_MOST_SHARES = 8
 
 
 class Point(NamedTuple):
@@ -37,11 +39,15 @@ class Likelihood:
         parts = self.workers.map(partial(self._sums, coefficients, not nearby), self._shares)
         value, gradient, by_pair = next(parts)
         for more in parts:
-            value, gradient, by_pair = value + more[0], gradient + more[1], by_pair + more[2]
-        height, information = value, nearby.information if nearby else self._information(by_pair)
+            value = value + more[0]
+            gradient = gradient + more[1]
+            by_pair = by_pair + more[2]
+        height = value
+        information = nearby.information if nearby else self._information(by_pair)
         if self.precision:
             pull = self._prior[0][:, None] * coefficients @ self._prior[1]
-            height, gradient = value - (coefficients * pull).sum() / 2, gradient - pull.T
+            height = value - (coefficients * pull).sum() / 2
+            gradient = gradient - pull.T
         if self.precision and not nearby:
             terms = np.arange(len(pull))
             square = information.reshape(self.classes - 1, len(pull), self.classes - 1, len(pull))
@@ -66,7 +72,8 @@ class Likelihood:
     def reach(self, coefficients: np.ndarray, step: np.ndarray, tolerance: float) -> float:
         """The step's largest change to a log-odds, apart from those of outliers far past caring."""
         moves = self.linear_predictor(step)
-        if (most := min(2, self.classes - 1) * np.maximum.reduce(np.abs(moves), None)) < tolerance:
+        most = min(2, self.classes - 1) * np.maximum.reduce(np.abs(moves), None)
+        if (most) < tolerance:
             return float(most)
         moves = np.vstack([np.zeros(len(self.labels)), moves])
         moves -= moves[self.labels, np.arange(len(self.labels))]
@@ -85,7 +92,8 @@ class Likelihood:
             return self, None
         axes, triangle = np.linalg.qr(self.matrix[:, 1:].T)
         back = np.zeros((terms, 1 + rows))
-        back[0, 0], back[1:, 1:] = 1, axes
+        back[0, 0] = 1
+        back[1:, 1:] = axes
         return replace(self, matrix=np.vstack([self.matrix[:, 0], triangle]).T), back
 
     def thinned(self, stride: int) -> Self:
@@ -124,19 +132,20 @@ class Likelihood:
         self, coefficients: np.ndarray, with_pairs: bool, blocks: list[slice], _: Workers
     ) -> tuple[float, np.ndarray, np.ndarray]:
         """The log-likelihood, its gradient, and X' diag(p q) X for each pair of classes."""
-        loss, gradient, by_pair = 0.0, np.zeros(1), np.zeros(1)
+        loss = 0.0
+        gradient = np.zeros(1)
+        by_pair = np.zeros(1)
         for rows in blocks:
             terms = self.matrix[rows].T
             row_by_row = self._of_two if self.classes == 2 else self._of_many
             losses, excesses, roots = row_by_row(coefficients, rows)
             if self.weights is not None:
                 weights = self.weights[rows]
-                losses, excesses, roots = (
-                    losses * weights,
-                    excesses * weights,
-                    roots * np.sqrt(weights),
-                )
-            loss, gradient = loss + np.add.reduce(losses, None), gradient - excesses @ terms.T
+                losses = losses * weights
+                excesses = excesses * weights
+                roots = roots * np.sqrt(weights)
+            loss = loss + np.add.reduce(losses, None)
+            gradient = gradient - excesses @ terms.T
             if with_pairs:
                 scaled = np.empty(terms.shape)
                 products = [np.multiply(terms, each, out=scaled) @ scaled.T for each in roots]
@@ -154,8 +163,10 @@ class Likelihood:
         return np.maximum(np.log1p(odds), against), odds * right * signs, np.sqrt(odds) * right
 
     def _of_many(self, coefficients: np.ndarray, rows: slice) -> tuple[np.ndarray, ...]:
-        log_p, labels = self.log_probabilities(coefficients, rows), self.labels[rows]
-        roots, (first, second) = np.exp(log_p / 2), self._pairs
+        log_p = self.log_probabilities(coefficients, rows)
+        labels = self.labels[rows]
+        roots = np.exp(log_p / 2)
+        (first, second) = self._pairs
         excesses = np.square(roots[1:]) - (labels == np.arange(1, self.classes)[:, None])
         return -log_p[labels, np.arange(len(labels))], excesses, roots[first] * roots[second]
 
@@ -166,7 +177,8 @@ class Likelihood:
     def _information(self, by_pair: np.ndarray) -> np.ndarray:
         if self.classes == 2:
             return by_pair[0]
-        (first, second), every = self._pairs, np.arange(self.classes)
+        (first, second) = self._pairs
+        every = np.arange(self.classes)
         blocks = np.zeros((self.classes, self.classes, *by_pair.shape[1:]))
         blocks[first, second] = blocks[second, first] = -by_pair
         blocks[every, every] = -blocks.sum(axis=1)
@@ -179,7 +191,8 @@ def shares_of(rows: int, terms: int, classes: int = 2) -> list[list[slice]]:
     size = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // max(terms, 8))
     if rows <= size:
         return [[slice(rows)]]
-    work, shares = rows * (terms**2 + 200) * classes * (classes - 1) // 2, 1
+    work = rows * (terms**2 + 200) * classes * (classes - 1) // 2
+    shares = 1
     while shares < _MOST_SHARES and work >= _WORK_IN_A_SHARE * shares**3:
         shares *= 2
     count = shares * -(-rows // (size * shares))

@@ -88,10 +88,12 @@ def model_matrix(
     def fill(terms: range, _: Workers) -> None:
         for term in terms:
             columns[starts[term]] = values = design.term_values(term)
-            if own := knots[term]:
+            own = knots[term]
+            if own:
                 columns[starts[term] + 1 :][: len(own) - 2] = splines.bends(values, own)
 
-    count, step = len(knots), 1 + len(knots) // workers.count
+    count = len(knots)
+    step = 1 + len(knots) // workers.count
     list(workers.map(fill, [range(count)[at : at + step] for at in range(0, count, step)]))
     for at, (left, right) in enumerate(products, place):
         matrix[:, at] = matrix[:, left] * matrix[:, right]

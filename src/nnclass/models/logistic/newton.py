@@ -9,8 +9,11 @@ from scipy.linalg import lapack
 
 from nnclass.models.logistic.likelihood import Likelihood, Point
 
-_ROWS_TO_THIN, _THINNING, _THINNED_ROWS_PER_TERM = 30_000, 8, 30
-_GLM_ITERATIONS, _GLM_TOLERANCE = 25, 1e-8
+_ROWS_TO_THIN = 30_000
+_THINNING = 8
+_THINNED_ROWS_PER_TERM = 30
+_GLM_ITERATIONS = 25
+_GLM_TOLERANCE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,8 @@ def maximise(
             reach < tolerance or (gain < 1e-8 and reach > 0.1) or gain < 1e-16
         ):
             break
-        if (higher := _climb(likelihood, point, step)) is None:
+        higher = _climb(likelihood, point, step)
+        if (higher) is None:
             break
         point = higher
     reach = likelihood.reach(point.coefficients, step, tolerance) if reach is None else reach
@@ -61,7 +65,9 @@ def as_glm(likelihood: Likelihood, gram: np.ndarray | None = None) -> tuple[Poin
 
     The later may only borrow its information. `gram` is X'X, if that is known.
     """
-    matrix, labels, weights = likelihood.matrix, likelihood.labels, likelihood.weights
+    matrix = likelihood.matrix
+    labels = likelihood.labels
+    weights = likelihood.weights
     # It starts each row at a risk of (w y + 0.5) / (w + 1).
     counts = 1.0 if weights is None else weights
     right = (counts + 0.5) / (counts + 1)
@@ -115,7 +121,8 @@ def _step(
 def _climb(likelihood: Likelihood, point: Point, step: np.ndarray) -> Point | None:
     for halvings in range(40):
         tried = likelihood.at(point.coefficients + step * 0.5**halvings)
-        if (rise := tried.height - point.height) >= -1e-13 * abs(point.height):
+        rise = tried.height - point.height
+        if (rise) >= -1e-13 * abs(point.height):
             is_rounding = halvings >= 10 and rise < 1e-9
             return None if is_rounding else tried
     return None

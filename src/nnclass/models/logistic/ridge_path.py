@@ -18,19 +18,22 @@ def newton_work(rows: int, terms: int, classes: int) -> float:
 
 
 def fit_ridge_path(request: FitRequest) -> list[FittedModel]:
-    design, classes = request.train.design, len(request.classes)
+    design = request.train.design
+    classes = len(request.classes)
     knots: list[list[float]] = [[] for _ in design.terms]
     matrix = model_matrix(design, knots)[:, 1:]
     # A level's indicator keeps a spread of at least 0.3, so that rare ones are shrunk more.
     least = np.array([1e-300 if term.level is None else 0.3 for term in design.terms])
-    centres, spreads = matrix.mean(axis=0), np.maximum(matrix.std(axis=0), least)
+    centres = matrix.mean(axis=0)
+    spreads = np.maximum(matrix.std(axis=0), least)
     spreads[np.ptp(matrix, axis=0) <= 1e-14 * np.abs(centres)] = np.inf
     matrix = np.asfortranarray(
         np.column_stack([np.ones(len(matrix)), (matrix - centres) / spreads])
     )
     plain = Likelihood(matrix, request.train.labels, classes, weights=request.train.weights)
     plain, back = plain.in_span_of_rows()
-    fits, found = [], np.zeros((plain.matrix.shape[1], classes - 1))
+    fits = []
+    found = np.zeros((plain.matrix.shape[1], classes - 1))
     for precision in _PRECISIONS:
         if not request.sizes_only:
             found = maximise(replace(plain, precision=precision), found, 1e-3).coefficients

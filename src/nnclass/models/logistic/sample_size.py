@@ -8,7 +8,9 @@ import numpy as np
 
 from nnclass.data.rows import RowFields
 
-_SHRINKAGE, _OPTIMISM, _MARGIN = 0.9, 0.05, 0.05
+_SHRINKAGE = 0.9
+_OPTIMISM = 0.05
+_MARGIN = 0.05
 _EXPLAINED = 0.15  # The share of the largest possible R-squared that they advise assuming.
 
 
@@ -31,11 +33,13 @@ def independent_share(rows: RowFields) -> float:
 
     This is one over the design effect of a class's rate, for the class where that is largest.
     """
-    weights, groups = rows.weights, rows.group_codes
+    weights = rows.weights
+    groups = rows.group_codes
     if groups is None:
         return 1.0 if weights is None else 1 / float(np.square(weights).mean())
     weights = np.ones(len(rows)) if weights is None else weights
-    count, effects = len(np.unique(groups)), [1.0]
+    count = len(np.unique(groups))
+    effects = [1.0]
     for label, rate in enumerate(rows.class_sizes() / len(rows)):
         if 0 < rate < 1 < count:
             totals = np.bincount(groups, weights * ((rows.labels == label) - rate))

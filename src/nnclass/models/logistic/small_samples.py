@@ -13,7 +13,8 @@ lazy from scipy.special import fdtrc, fdtri
 # The variance between groups' log-odds that the design is judged under.
 _VARIANCE_BETWEEN_GROUPS = 0.25
 # R's reference distribution is used while the true level of its 5% test lies within these.
-_LOWEST_LEVEL, _HIGHEST_LEVEL = 0.01, 0.06
+_LOWEST_LEVEL = 0.01
+_HIGHEST_LEVEL = 0.06
 _LEAST_BIAS = 1 / 3  # Below this, the residuals hardly show the error at all.
 _LEAST_NOISE = 0.25
 _MANY_DEGREES = 1e6
@@ -108,7 +109,9 @@ def unit_shares(
         return replace(shares, noise=noise.clip(_LEAST_NOISE, 1)[:, None])
     sizes = np.bincount(units)[units]
     order = np.lexsort((units, sizes))
-    independent, true, absorbed = [], [], []
+    independent = []
+    true = []
+    absorbed = []
     for size in np.unique(sizes):
         rows = order[sizes[order] == size].reshape(-1, size)  # One line for each unit.
         own_pulls = pulls[rows]

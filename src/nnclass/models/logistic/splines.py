@@ -20,11 +20,14 @@ def place_knots(values: np.ndarray, count: int, weights: Weights) -> list[float]
 
 def _spread(distinct: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
     """`rows` is how many have each of the sorted values."""
-    edge, is_tied = 0.1 if count == 3 else 0.05 if count < 7 else 0.025, rows / rows.sum() >= _TIED
+    edge = 0.1 if count == 3 else 0.05 if count < 7 else 0.025
+    is_tied = rows / rows.sum() >= _TIED
     at_first, at_last = is_tied[[0, -1]] & ~is_tied[1:-1].any()
     beside_ties = distinct[[1, -2]][[at_first, at_last]]
     inside = slice(2 * at_first, len(distinct) - 2 * at_last)
-    distinct, rows, count = distinct[inside], rows[inside], count - len(beside_ties)
+    distinct = distinct[inside]
+    rows = rows[inside]
+    count = count - len(beside_ties)
 
     def at(*levels: float) -> np.ndarray:
         return ranked(distinct, rows.cumsum(), np.multiply(levels, rows.sum() - 1))

@@ -46,8 +46,10 @@ def fit_record(
 ) -> dict[str, Any]:
     """With `design_effects`, the AIC is Lumley and Scott's, as for svyglm, and there is no BIC."""
     counts = np.bincount(likelihood.labels, likelihood.weights)
-    rows, others = len(likelihood.labels), likelihood.classes - 1
-    deviance, size = -2 * found.log_likelihood, found.effective_size
+    rows = len(likelihood.labels)
+    others = likelihood.classes - 1
+    deviance = -2 * found.log_likelihood
+    size = found.effective_size
     return {
         "part": "",
         "method": found.method + remark,

@@ -40,7 +40,8 @@ class Terms:
 
     @property
     def roles(self) -> list[TermRole]:
-        bent, curved = {at for each in self.columns for at in each.bent_in}, self.curved
+        bent = {at for each in self.columns for at in each.bent_in}
+        curved = self.curved
         roles: list[TermRole] = ["intercept"]
         for column in self.columns[1:]:
             kind: TermRole = "spline" if bent & set(column.variables) else "interaction"
@@ -66,7 +67,8 @@ def state_terms(spec: LogisticSpec, design: Design, weights: Weights) -> Terms:
             text = f"There is no interaction of {listed(pair)}, since one of them was left out."
             notices.append(Notice.of(Kind.NOT_AS_STATED, text, listed(pair)))
         for right, left in product(second, first):  # In R's order.
-            one, other = terms.columns[left], terms.columns[right]
+            one = terms.columns[left]
+            other = terms.columns[right]
             terms.products.append([left, right])
             terms.columns.append(
                 MatrixColumn(
@@ -81,7 +83,8 @@ def state_terms(spec: LogisticSpec, design: Design, weights: Weights) -> Terms:
 def _columns_of(name: str, design: Design, columns: list[MatrixColumn]) -> list[int]:
     places = {variable.column: at for at, variable in reversed(list(enumerate(design.variables)))}
     places |= {variable.name: at for at, variable in enumerate(design.variables)}
-    if not (found := match_name(name, [*places, *design.left_out])):
+    found = match_name(name, [*places, *design.left_out])
+    if not (found):
         problem = f"`interactions` names {quoted(name)}, which is not a predictor."
         raise NNClassError(problem, suggestion(name, list(places)))
     return [at for at, column in enumerate(columns) if column.variables == (places.get(found[0]),)]
@@ -92,9 +95,11 @@ def _place_knots(
 ) -> tuple[list[list[float]], list[Notice]]:
     if spec.splines is False:
         return [[] for _ in design.terms], []
-    wanted, is_named = _wanted_splines(spec, design), not isinstance(spec.splines, int)
+    wanted = _wanted_splines(spec, design)
+    is_named = not isinstance(spec.splines, int)
     knots: list[list[float]] = [[] for _ in design.terms]
-    notices, straight = [], [name for name in wanted if name in design.left_out]
+    notices = []
+    straight = [name for name in wanted if name in design.left_out]
     for at, term in enumerate(design.terms):
         if term.level is not None or not (asked := wanted.get(term.name)):
             continue
@@ -121,12 +126,14 @@ def _place_knots(
 
 
 def _wanted_splines(spec: LogisticSpec, design: Design) -> dict[str, int | list[float]]:
-    numbers, wanted = [term.name for term in design.terms if term.level is None], spec.splines
+    numbers = [term.name for term in design.terms if term.level is None]
+    wanted = spec.splines
     if isinstance(wanted, int):
         return dict.fromkeys(numbers, splines.DEFAULT_KNOTS if wanted is True else wanted)
     by_name: dict[str, int | list[float]] = {}
     for name in wanted:
-        if not (found := match_name(name, [*numbers, *design.left_out])):
+        found = match_name(name, [*numbers, *design.left_out])
+        if not (found):
             problem = f"`splines` names {quoted(name)}, which is not a number column in use."
             raise NNClassError(problem, suggestion(name, numbers))
         by_name[found[0]] = wanted[name] if isinstance(wanted, dict) else splines.DEFAULT_KNOTS

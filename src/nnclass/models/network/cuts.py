@@ -28,13 +28,15 @@ def best_cuts(counts: np.ndarray, most: int) -> dict[int, float]:
             return
         stride = 1 + (end - start) // _MOST_CANDIDATES
         candidates = running[:, start:end:stride]
-        left, right = candidates - running[:, start, None], running[:, end, None] - candidates
+        left = candidates - running[:, start, None]
+        right = running[:, end, None] - candidates
         entropies = signs @ (n_log_n.take(left) + n_log_n.take(right))  # The first is of no cut.
         first = left[-1].searchsorted(_FEWEST_ROWS)
         last = left[-1].searchsorted(right.item(-1, 0) - _FEWEST_ROWS, "right")
         if first < last:
             best = int(first + entropies[first:last].argmin())
-            if (gain := entropies.item(0) - entropies.item(best)) >= least_gain:
+            gain = entropies.item(0) - entropies.item(best)
+            if (gain) >= least_gain:
                 heapq.heappush(queue, (-gain, start + best * stride, start, end))
 
     cuts: dict[int, float] = {}

@@ -20,7 +20,8 @@ _CURVE_POINTS = 100
 _MOST_STEPS_UNCHECKED = 400
 _STEPS_BETWEEN_SHRINKS = 12
 _SETTLED = 0.001
-_MEASURED_STEPS, _MEASURED_ROWS = 32, 1_000_000  # At most, when it takes a pass for each step.
+_MEASURED_STEPS = 32
+_MEASURED_ROWS = 1_000_000  # At most, when it takes a pass for each step.
 _WORK_PER_CALL = 4e8  # Multiply-adds: some hundredths of a second, so that Ctrl-C is prompt.
 
 
@@ -39,7 +40,9 @@ class Descent:
         self.network = network
         self.curve: Records = []
         self.score = math.inf
-        self._spec, self._rows, self._progress = spec, rows, progress
+        self._spec = spec
+        self._rows = rows
+        self._progress = progress
         self._evaluators = {
             name: Evaluator(network, part)
             for name, part in rows._asdict().items()
@@ -95,7 +98,8 @@ class Descent:
     @property
     def last_fall(self) -> float:
         """The share by which the loss fell in the last quarter of training; 0 if it settled."""
-        stopping, last = self._spec.early_stopping, self.curve[-1]
+        stopping = self._spec.early_stopping
+        last = self.curve[-1]
         if stopping and self._checks_since_best >= stopping.patience:
             return 0.0
         key = "validation" if stopping else "train"
@@ -113,7 +117,8 @@ class Descent:
 
     def _training_fall(self, point: int) -> float:
         """Since this point of the curve. A slight oscillation must not decide it."""
-        earlier, last = self.curve[point], self.curve[-1]
+        earlier = self.curve[point]
+        last = self.curve[-1]
         steps = last["iteration"] - earlier["iteration"]
         is_exact = not self._is_noisy and not self._spec.averaging
         if is_exact and 0 < steps < len(self._step_losses):
@@ -123,7 +128,8 @@ class Descent:
         return float(earlier["train"] - last["train"])
 
     def _descend(self, trainer: Trainer, lookup: TablePlan) -> None:
-        spec, network = self._spec, self.network
+        spec = self._spec
+        network = self.network
         total = spec.iterations or (spec.epochs or 1) * trainer.batches
         if trainer.batches == 1:
             interval = max(min(10, total // 10), total // _CURVE_POINTS, 1)
@@ -147,7 +153,8 @@ class Descent:
         if not is_measured and not spec.early_stopping:
             measured_steps = min(_MEASURED_STEPS, _MEASURED_ROWS // len(self._rows.train))
         for start in range(0, total, interval):
-            end, summed = min(start + interval, total), 0.0
+            end = min(start + interval, total)
+            summed = 0.0
             for first in range(start, end, per_call):
                 steps = np.arange(first, min(first + per_call, end))
                 sizes = (spec.step_size or 0) * schedule(spec.schedule, steps, total)
@@ -180,7 +187,9 @@ class Descent:
         return np.concatenate(losses)
 
     def _minimise(self, trainer: Trainer) -> None:
-        spec, network, total = self._spec, self.network, self._spec.iterations or 1
+        spec = self._spec
+        network = self.network
+        total = self._spec.iterations or 1
         penalised = np.ones(len(network.parameters))
         penalised[network.bias_start : network.table_start] = 0
 
@@ -215,7 +224,8 @@ class Descent:
         stopping = self._spec.early_stopping
         if not stopping or point["validation"] < self.score:
             self.score = point["validation"] if stopping else loss
-            self._chosen[:], self._checks_since_best = weights, 0
+            self._chosen[:] = weights
+            self._checks_since_best = 0
             return False
         self._checks_since_best += 1
         return self._checks_since_best >= stopping.patience

@@ -74,10 +74,13 @@ def _positions(values: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.nd
 def learn_embedding(
     spec: EmbeddingSpec, rows: EncodedSample, variables: list[int], classes: int
 ) -> tuple[Embedding, TablePlan]:
-    embedding, rows_past, strengths = Embedding([], [], [], [], [], []), [np.zeros(0)], []
+    embedding = Embedding([], [], [], [], [], [])
+    rows_past = [np.zeros(0)]
+    strengths = []
     exact_groups = []
     for variable in variables:
-        if (levels := rows.design.variables[variable].levels) is not None:
+        levels = rows.design.variables[variable].levels
+        if (levels) is not None:
             if len(levels) > 2:
                 embedding.level_variables.append(variable)
                 embedding.level_counts.append(len(levels))
@@ -88,7 +91,9 @@ def learn_embedding(
         by_class = np.bincount(places * classes + rows.labels, minlength=len(values) * classes)
         counts = np.bincount(places, minlength=len(values))
         seen = np.flatnonzero(counts)
-        values, counts, by_class = values[seen], counts[seen], by_class.reshape(-1, classes)[seen]
+        values = values[seen]
+        counts = counts[seen]
+        by_class = by_class.reshape(-1, classes)[seen]
         if len(values) > 2 and (spec.bins or spec.splits):
             cuts = best_cuts(by_class, spec.splits) if spec.splits else {}
             knots = values[_knot_places(spec.bins, counts, np.array(list(cuts), int))]
@@ -101,7 +106,8 @@ def learn_embedding(
             rows_past.append(weights[::-1].cumsum()[::-1] / len(rows))
         if spec.exact and len(values) >= _FEWEST_EXACT_VALUES:
             commonest = np.argsort(-counts, kind="stable")[:_MOST_EXACT_VALUES]
-            if len(repeated := commonest[counts[commonest] >= spec.exact]) > 1:
+            repeated = commonest[counts[commonest] >= spec.exact]
+            if len(repeated) > 1:
                 embedding.exact_variables.append(variable)
                 embedding.exact_values.append(np.unique(values[repeated].astype(np.float32)))
                 # Common values are met more often, and would be overfitted before rare ones fit.

@@ -51,7 +51,8 @@ def fit_network(spec: NetworkSpec, request: FitRequest) -> FittedModel:
         None if regularised else SizeGuideline(NETWORK_ROWS_PER_PARAMETER * parameters, advice)
     )
     fit = FittedModel.single(model, PartSize(description, len(train), parameters, guideline))
-    if names := listed(constant):
+    names = listed(constant)
+    if names:
         text = f"Left out as constant in these rows: {names}."
         fit.notices.append(Notice.of(Kind.TERMS_LEFT_OUT, text, names))
     if request.sizes_only:
@@ -69,7 +70,8 @@ def fit_network(spec: NetworkSpec, request: FitRequest) -> FittedModel:
     rows = RowSets(model.rows(train), encoded(validation), watched)
     best = None
     for restart in range(spec.restarts):
-        random, network = request.random(restart), model.blank()
+        random = request.random(restart)
+        network = model.blank()
         _start_weights(spec, network, train.rows.class_sizes(2), random)
         descent = Descent(spec, network, rows, request.progress.part(1 / spec.restarts))
         descent.run(random, lookup, request.workers.count)
@@ -116,9 +118,11 @@ def _shape(
     spec: NetworkSpec, request: FitRequest, train: EncodedSample
 ) -> tuple[NetworkModel, TablePlan, list[str]]:
     """A model with no weights yet, the plan for its table, and the terms that were constant."""
-    design, classes = train.design, len(request.classes)
+    design = train.design
+    classes = len(request.classes)
     variables = design.by_name()
-    embedding, lookup = None, TablePlan()
+    embedding = None
+    lookup = TablePlan()
     if spec.embedding:
         embedding, lookup = learn_embedding(spec.embedding, train, variables, classes)
     looked_up = embedding.level_variables if embedding else []
@@ -142,7 +146,8 @@ def _start_weights(
     spec: NetworkSpec, network: Network, class_sizes: np.ndarray, random: np.random.Generator
 ) -> None:
     """The lookup table starts at zero."""
-    arrays, lookup = network.arrays(), network.table_shape
+    arrays = network.arrays()
+    lookup = network.table_shape
     for index, inputs in enumerate(network.sizes[:-1]):
         fan_in = max(1, inputs + (lookup.slots - lookup.curves) * (index == 0))
         bound = 1.0 if spec.init == "uniform" else fan_in**-0.5 * bool(spec.hidden)

@@ -35,10 +35,8 @@ class Inputs:
         for at, term in enumerate(terms[each] for each in self.terms):
             kind = SQUASHED if self.squashed[at] else SCALED if term.level is None else INDICATOR
             scale = self.centres[at], self.spreads[at], self.shifts[at], self.gain
-            feature, knots = (
-                Feature(kind, term.variable, NO_KNOTS, term.level or 0, *scale),
-                self.knots[at],
-            )
+            feature = Feature(kind, term.variable, NO_KNOTS, term.level or 0, *scale)
+            knots = self.knots[at]
             features.append(
                 feature if knots is None else feature._replace(kind=SCORED, knots=knots)
             )
@@ -55,7 +53,8 @@ class Inputs:
 def learn_inputs(
     sample: EncodedSample, terms: list[int], form: str, scaling: str, gain: float
 ) -> Inputs:
-    design, count = sample.design, len(terms)
+    design = sample.design
+    count = len(terms)
     inputs = Inputs(
         terms,
         np.zeros(count),

@@ -40,7 +40,8 @@ class NetworkModel(Stackable):
         return self.inputs.features(terms) + (self.embedding.features() if self.embedding else [])
 
     def rows(self, sample: EncodedSample) -> Rows:
-        design, weights = sample.design, sample.weights
+        design = sample.design
+        weights = sample.weights
         features = Features(self.features(design.terms), self.blank(), len(design.variables))
         rows = features.blank_rows(len(design))
         for part, block in design.blocks():
@@ -52,7 +53,8 @@ class NetworkModel(Stackable):
     def stack(placed: Sequence[Placed], variables: list[Variable]) -> Stack:
         members = []
         for model, chosen in placed:
-            network, places = model.blank(), chosen.tolist()
+            network = model.blank()
+            places = chosen.tolist()
             for name, view in network.arrays().items():
                 view[:] = model.weights[name].reshape(view.shape)
             own = model.features(terms_of([variables[at] for at in places]))

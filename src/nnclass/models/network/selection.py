@@ -13,11 +13,13 @@ class InputShrinker:
 
     def __init__(self, network: Network, lookup: TablePlan, strength: float, batches: int) -> None:
         arrays = network.arrays()
-        self._dense, self._table = arrays["weights0"], arrays.get("table")
+        self._dense = arrays["weights0"]
+        self._table = arrays.get("table")
         # Adam moves a weight by its gradient over that gradient's noise in one batch.
         self._pull = strength / np.sqrt(batches)
         sizes = np.array([*lookup.knots, *lookup.level_counts], int)
-        self._sizes, self._starts = sizes, sizes.cumsum() - sizes
+        self._sizes = sizes
+        self._starts = sizes.cumsum() - sizes
         curves = self._starts[: len(lookup.knots)]
         level_rate = lookup.groups[0][1] if lookup.groups else 0
         self._rates = np.append(

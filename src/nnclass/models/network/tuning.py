@@ -27,7 +27,8 @@ def adam_settings(rows: int, patience: int, epochs: int) -> dict[str, Any]:
 
 def tuned(spec: NetworkSpec, rows: int, scaling: str) -> NetworkSpec:
     """Every key that the config gives is kept."""
-    stated, rows = spec.stated | {"optimizer": "adam"}, max(1, rows * (_COPIES - 1) // _COPIES)
+    stated = spec.stated | {"optimizer": "adam"}
+    rows = max(1, rows * (_COPIES - 1) // _COPIES)
     settings = adam_settings(rows, patience=15, epochs=300)
     settings["l2"] = min(1e-3, 1 / rows)
     settings["early_stopping"]["folds"] = _COPIES

@@ -6,7 +6,9 @@ import numpy as np
 
 from nnclass.models.trees.model import TreesModel
 
-_ON_LEVELS, _BLANK_GOES_LEFT, _KNOWS_BLANKS = 1, 2, 8  # The bits of a `decision_type`.
+_ON_LEVELS = 1
+_BLANK_GOES_LEFT = 2
+_KNOWS_BLANKS = 8  # The bits of a `decision_type`.
 
 
 def convert(
@@ -22,13 +24,16 @@ def convert(
 
     leaves = numbers("num_leaves")
     splits = leaves - 1
-    first_split, first_leaf = splits.cumsum() - splits, splits.sum() + leaves.cumsum() - leaves
+    first_split = splits.cumsum() - splits
+    first_leaf = splits.sum() + leaves.cumsum() - leaves
     tree_of = np.arange(len(leaves)).repeat(splits)[:, None]
     local = np.column_stack([numbers("left_child"), numbers("right_child")])
     children = np.where(local >= 0, first_split[tree_of] + local, first_leaf[tree_of] + ~local)
 
-    features, types = numbers("split_feature"), numbers("decision_type")
-    exact, on_levels = numbers("threshold", np.float64), (types & _ON_LEVELS) > 0
+    features = numbers("split_feature")
+    types = numbers("decision_type")
+    exact = numbers("threshold", np.float64)
+    on_levels = (types & _ON_LEVELS) > 0
     thresholds = exact.clip(-1e38, 1e38).astype(np.float32)
     thresholds = np.where(
         thresholds > exact, np.nextafter(thresholds, np.float32(-np.inf)), thresholds
@@ -44,10 +49,8 @@ def convert(
     # Each split on levels has a run of 32-bit words, whose set bits go left.
     words = np.unpackbits(numbers("cat_threshold").astype("<u4").view(np.uint8), bitorder="little")
     runs = [np.diff(np.fromstring(line, np.int64, sep=" ")) for line in lines("cat_boundaries")]
-    lengths, counts = (
-        32 * np.concatenate([np.zeros(0, int), *runs]),
-        level_counts[features[on_levels]],
-    )
+    lengths = 32 * np.concatenate([np.zeros(0, int), *runs])
+    counts = level_counts[features[on_levels]]
     level = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
     listed = level < lengths.repeat(counts)
     goes_left = listed & (words[((lengths.cumsum() - lengths).repeat(counts) + level) * listed] > 0)

@@ -27,7 +27,8 @@ _FEWEST_DRAWN_ROWS = 20  # Rows are drawn one by one, so a smaller sample can co
 def fit_trees(spec: TreesSpec, request: FitRequest) -> FittedModel:
     if request.validation is None:
         return fit_bagged(spec, request, spec.folds)
-    design, classes = request.train.design, len(request.classes)
+    design = request.train.design
+    classes = len(request.classes)
     variables = np.array(design.by_name())
     level_counts = np.array([len(design.variables[at].levels or ()) for at in variables])
     centres = np.array([_origin(design, at) for at in variables])
@@ -77,7 +78,8 @@ def _origin(design: Design, variable: int) -> float:
     """
     if design.variables[variable].levels is not None:
         return 0.0
-    values, median = design.arrays[variable], design.variables[variable].fill
+    values = design.arrays[variable]
+    median = design.variables[variable].fill
     distances = np.sort(np.abs(values[:: 1 + len(values) // 500] - median))
     least = float(values.min())
     return least if median - least <= 100 * distances[len(distances) // 2] else median

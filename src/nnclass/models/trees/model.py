@@ -45,7 +45,8 @@ class TreesModel(Stackable):
         ]
         inputs, places = np.unique(np.vstack(described), axis=0, return_inverse=True)
         read, centres, blank_as, level_counts = inputs.T
-        read, blanks = read.astype(int), np.where(blank_as, np.copysign(np.inf, blank_as), 0)
+        read = read.astype(int)
+        blanks = np.where(blank_as, np.copysign(np.inf, blank_as), 0)
         columns = np.split(places.ravel(), np.cumsum([len(each) for each in described])[:-1])
         forests = [model.forest() for model, _ in placed]
         forest = Forest.joined(forests, columns, level_counts.astype(int))
@@ -57,10 +58,12 @@ class TreesModel(Stackable):
         return run
 
     def forest(self) -> Forest:
-        splits, leaves = len(self.columns), len(self.values)
+        splits = len(self.columns)
+        leaves = len(self.values)
         counts = self.level_counts[self.columns] * self.on_levels
         nodes = np.zeros(splits + leaves, NODE)
-        nodes["column"][:splits], nodes["threshold"][:splits] = self.columns, self.thresholds
+        nodes["column"][:splits] = self.columns
+        nodes["threshold"][:splits] = self.thresholds
         nodes["children"] = np.vstack(
             [self.children, np.arange(splits, len(nodes))[:, None].repeat(2, 1)]
         )
