@@ -1,1 +1,1 @@
-"""The results folder: writing it, swapping it in, and reading it back."""
+"""The results folder: its format, its hashes, and writing and reading it."""

@@ -2,15 +2,15 @@
 
 import json
 from contextlib import suppress
-from typing import Literal, TypedDict
+from pathlib import Path
+from typing import Any, Literal, TypedDict
 
 from nnclass.errors import NNClassError
 from nnclass.store.format import BATCH, FORMAT, RUN, Evaluated, to_json
-from nnclass.store.places import evaluated_folder
-from nnclass.store.result import Result, is_run
-from nnclass.store.variants import VariantsRecord
+from nnclass.store.places import VariantsRecord, evaluated_folder, is_run
+from nnclass.store.read import Result
 
-MARK = b'"written_by": "nnclass batch"'
+SIGNATURE = b'"written_by": "nnclass batch"'
 type Status = Literal["fitted", "rescored", "unchanged", "failed"]
 
 
@@ -33,7 +33,11 @@ class SummaryRow(TypedDict):
 def batch_record(
     started: float, current: dict[str, float], problems: dict[str, str] | None
 ) -> bytes:
-    """`current` has the time at which each good run finished. No `problems` yet, while it runs."""
+    """Return batch.json. Times are in seconds since 1970.
+
+    `current` has the time at which each good run finished, and `problems` the message of each
+    that failed. `problems` is None while the batch is running.
+    """
     return to_json(
         {
             "format": FORMAT,
@@ -46,7 +50,7 @@ def batch_record(
 
 
 def why_stale(result: Result) -> str | None:
-    """None for a run that the last batch produced or confirmed, or that has been fitted since."""
+    """Say why a run is out of date. None if the last batch confirmed it, or it was fitted since."""
     root = result.folder.absolute().parent
     name = result.name
     variants = VariantsRecord.read(root)
@@ -55,29 +59,37 @@ def why_stale(result: Result) -> str | None:
             return "its config no longer has this variant. Delete this folder and its baseline."
         if name in variants.failures:
             return f"its last fit failed, so this is an earlier result. {variants.failures[name]}"
-        root, name = root.parent, f"{root.name}/{name}"
+        name = f"{root.name}/{name}"
+        root = root.parent
     evaluated = result.metrics.get("evaluated")
     if evaluated:
         return _why_evaluation_is_stale(result, evaluated)
-    path = root / BATCH
-    text = b""
+    return _why_fit_is_stale(result, name, root / BATCH)
+
+
+def _why_fit_is_stale(result: Result, name: str, batch_file: Path) -> str | None:
+    content = b""
     with suppress(FileNotFoundError, IsADirectoryError):
-        text = path.read_bytes()
-    if MARK not in text:
+        content = batch_file.read_bytes()
+    if SIGNATURE not in content:
         return None
     finished = result.run["finished"] if result.has(RUN) else 0.0
     try:
-        record = json.loads(text)
-        if finished == record["current"].get(name) or finished > record["started"]:
-            return None
-        if record["failed"] is None:
-            return "the last batch did not finish, so this is an earlier result."
-        cause = record["failed"].get(name) or record["failed"].get(name.partition("/")[0])
-        if cause:
-            return f"its config failed in the last batch, so this is an earlier result. {cause}"
+        return _why_batch_disowns(json.loads(content), name, finished)
     except ValueError, LookupError, TypeError, AttributeError:
-        raise NNClassError("this file is damaged.", "Run the batch again.", path) from None
-    if name in record["current"]:
+        raise NNClassError("this file is damaged.", "Run the batch again.", batch_file) from None
+
+
+def _why_batch_disowns(batch: dict[str, Any], name: str, finished: float) -> str | None:
+    if finished == batch["current"].get(name) or finished > batch["started"]:
+        return None
+    if batch["failed"] is None:
+        return "the last batch did not finish, so this is an earlier result."
+    config_name, _, _ = name.partition("/")
+    cause = batch["failed"].get(name) or batch["failed"].get(config_name)
+    if cause:
+        return f"its config failed in the last batch, so this is an earlier result. {cause}"
+    if name in batch["current"]:
         return "this is not the result that the last batch left here. Run the batch again."
     return (
         "the last batch had no config of this name, so this is an earlier result. "

@@ -11,7 +11,7 @@ from nnclass.models.fitted import RecordKind, TermRole
 from nnclass.notices import Kind, Severity
 
 FORMAT = 3
-type Files = dict[str, bytes]
+type Files = dict[str, bytes]  # The content of each file, by its path within a folder.
 
 METRICS = "metrics.json"
 RUN = "run.json"
@@ -38,29 +38,37 @@ VARIANTS = "variants.json"
 ORIGIN = "origin.json"
 BASELINE_FILES = METRICS, CONFIG, ORIGIN, PREDICTIONS_NPZ
 
+MODEL_HASH = "model_hash"  # A key in each of the model's three files.
+
 
 def records_file(kind: RecordKind) -> str:
+    """Name the CSV file of one kind of record, such as "coefficients"."""
     return f"{kind}.csv"
 
 
 def confusion_file(rows: str) -> str:
+    """Name the confusion matrix of the "train" or the "test" rows."""
     return f"confusion_{rows}.csv"
 
 
 def figure_file(name: str) -> str:
+    """Name a figure's PNG file, without its folder."""
     return f"{name}.png"
 
 
 def is_picture(name: str) -> bool:
-    """Of the files that --no-plots leaves out."""
+    """Whether this is one of the files that --no-plots leaves out."""
     return name.startswith(FIGURES_FOLDER) or name == REPORT
 
 
 def to_json(value: Any) -> bytes:
+    """Return the bytes of a stored JSON file. NaN and infinity raise ValueError."""
     return (json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode()
 
 
 class PartSummary(TypedDict):
+    """The size of one part of a model, such as a stage of a chain."""
+
     part: str
     model: str
     rows: int
@@ -70,6 +78,8 @@ class PartSummary(TypedDict):
 
 
 class ModelSummary(TypedDict):
+    """What a model is, and its size."""
+
     description: str
     parameters: int | None
     rows_per_parameter: float | None
@@ -77,23 +87,25 @@ class ModelSummary(TypedDict):
 
 
 class SweepSummary(TypedDict):
+    """How many settings a sweep tried, and which won."""
+
     points: int
     winner: str
     fold_winners: NotRequired[list[str]]
 
 
 class Evaluated(TypedDict):
-    """Of a stored model that was scored on new rows."""
+    """Which run's model an evaluation scored on new rows, and how."""
 
     run: str
-    predictions_hash: str | None  # That run's.
+    predictions_hash: str | None  # That of the evaluated run.
     recalibration: str | None
     rows_trained_on: int
     # From format 3.
-    folder: NotRequired[str]  # That run's, as a path from this one.
-    model_hash: NotRequired[str | None]  # That run's.
+    folder: NotRequired[str]  # That of the evaluated run, as a path from this one.
+    model_hash: NotRequired[str | None]  # That of the evaluated run.
     sheet: NotRequired[str | None]
-    columns: NotRequired[dict[str, str]]  # Sought in the new rows, by per-row field.
+    columns: NotRequired[dict[str, str]]  # The column sought for each per-row field.
 
 
 class Facts(TypedDict):
@@ -108,6 +120,8 @@ class Facts(TypedDict):
 
 
 class Metrics(Facts):
+    """The content of metrics.json."""
+
     format: int
     decision: StoredRule
     train: BasicScores
@@ -121,6 +135,8 @@ class Metrics(Facts):
 
 
 class StoredNotice(TypedDict):
+    """The fields of a Notice."""
+
     kind: Kind
     severity: Severity
     part: str
@@ -129,6 +145,8 @@ class StoredNotice(TypedDict):
 
 
 class Fingerprints(TypedDict):
+    """Hashes that tell whether a run must be fitted again, or only scored again."""
+
     fit: str  # Of the code, the data, and the config but for its decision rule.
     decision: str
 
@@ -146,18 +164,27 @@ class FitRecord(TypedDict):
     facts: Facts
 
 
-class RunRecord(FitRecord):
+class RunDetails(FitRecord):
+    """All of run.json but its manifest."""
+
     format: int
     fingerprints: Fingerprints
     refitted: bool
     inputs: dict[str, str | None]  # The hash of each file it was made from, by its path from here.
     finished: float  # Seconds since 1970.
     seconds: dict[str, float]
-    files: dict[str, int]  # Their sizes.
+
+
+class RunRecord(RunDetails):
+    """The content of run.json."""
+
+    files: dict[str, int]  # The size of each in bytes.
     hashes: dict[str, str]
 
 
 class Origin(TypedDict):
+    """The content of origin.json."""
+
     format: int
     predictions_hash: str | None  # Ties it to the metrics.json beside it.
     data_hashes: dict[str, str | None]
@@ -165,11 +192,13 @@ class Origin(TypedDict):
 
 
 class StoredDecision(StoredRule):
+    """The content of decision.json."""
+
     format: int
     training_counts: list[int | float]
     model_hash: NotRequired[str]  # From format 2.
 
 
 def repeats_of(metrics: Metrics) -> int:
-    """How many times the held-out scores count each row."""
+    """Return how many times the held-out scores count each row."""
     return metrics["folds"][-1]["repeat"] if "folds" in metrics else 1

@@ -1,73 +1,80 @@
-"""The `model` folder. Its three files carry one hash, so that another run's cannot slip in."""
+"""A fitted model as it is stored: the `model` folder, equation.txt, and its size in the scores."""
 
-import hashlib
 import io
 
 import numpy as np
 
 from nnclass.data.stored import Node
 from nnclass.evaluation.decisions import Rule
+from nnclass.models.fitted import FittedModel
 from nnclass.models.pipeline import Pipeline
 from nnclass.models.storage import Pools, attach_arrays, pool_arrays
-from nnclass.store import migrations
-from nnclass.store.format import (
-    ARRAYS,
-    DECISION,
-    EQUATION,
-    FORMAT,
-    MODEL,
-    Files,
-    StoredDecision,
-    to_json,
-)
-from nnclass.store.integrity import CHECKSUM, sealed
+from nnclass.store import format as names
+from nnclass.store import manifest, migrations
+from nnclass.store.format import FORMAT, MODEL_HASH, Files, ModelSummary, StoredDecision
 lazy from nnclass.export.equation import equation_text
-
-HASH = "model_hash"
-
-
-def equation_file(pipeline: Pipeline, has_other_odds_ratios: bool = False) -> Files:
-    """equation.txt, for a model that has one."""
-    text = equation_text(pipeline, has_other_odds_ratios)
-    return {} if text is None else {EQUATION: text.encode()}
 
 
 def from_pipeline(pipeline: Pipeline) -> Files:
+    """Return model.json and arrays.npz, which can be loaded and checked by themselves."""
     tree, pools = pool_arrays(pipeline.dump())
-    model_hash = hash_model(tree, pools)
-    np.savez(sink := io.BytesIO(), **pools | {HASH: np.array(model_hash)})  # type: ignore[arg-type]
-    return {MODEL: sealed({"format": FORMAT, HASH: model_hash} | tree), ARRAYS: sink.getvalue()}
-
-
-def hash_model(tree: Node, pools: Pools) -> str:
-    """Of a model's content, whatever its files say of themselves."""
-    content = {key: node for key, node in tree.items() if key not in ("format", HASH, CHECKSUM)}
-    digest = hashlib.sha256(to_json(content))
-    for pool in pools.values():
-        digest.update(pool.data)
-    return digest.hexdigest()[:16]
-
-
-def from_rule(rule: Rule, training_counts: np.ndarray, model_hash: str) -> Files:
-    stored: StoredDecision = {
-        "format": FORMAT,
-        "model_hash": model_hash,
-        **rule.as_json(),
-        "training_counts": training_counts.tolist(),
+    model_hash = manifest.hash_model(tree, pools)
+    arrays = pools | {MODEL_HASH: np.array(model_hash)}
+    sink = io.BytesIO()
+    np.savez(sink, **arrays)  # type: ignore[arg-type]
+    return {
+        names.MODEL: manifest.sealed({"format": FORMAT, MODEL_HASH: model_hash} | tree),
+        names.ARRAYS: sink.getvalue(),
     }
-    return {DECISION: sealed(stored)}
 
 
-def read_arrays(content: bytes) -> tuple[Pools, str | None]:
-    """The pools, and the hash of the model that they belong to."""
+def to_pools(content: bytes) -> Pools:
+    """Return the model's arrays from the bytes of arrays.npz."""
     pools = dict(np.load(io.BytesIO(content)))
-    return pools, str(pools.pop(HASH)) if HASH in pools else None
+    pools.pop(MODEL_HASH, None)
+    return pools
 
 
 def to_pipeline(tree: Node, pools: Pools) -> Pipeline:
-    is_before_format_3 = tree["format"] < 3
-    if tree["format"] == 1:
-        tree = migrations.pipeline_from_format_1(tree)
-    if is_before_format_3:
-        tree = migrations.pipeline_from_format_2(tree)
-    return Pipeline.load(attach_arrays(tree, pools))
+    """Return the pipeline that a model.json of any format and its arrays describe."""
+    return Pipeline.load(attach_arrays(migrations.current_pipeline(tree), pools))
+
+
+def from_rule(rule: Rule, training_counts: np.ndarray) -> Files:
+    """Return decision.json, which `with_manifest` then ties to its model."""
+    stored: StoredDecision = {
+        "format": FORMAT,
+        **rule.as_json(),
+        "training_counts": training_counts.tolist(),
+    }
+    return {names.DECISION: names.to_json(stored)}
+
+
+def equation_file(pipeline: Pipeline, has_other_odds_ratios: bool = False) -> Files:
+    """Return equation.txt, or no file for a model that has no equation."""
+    text = equation_text(pipeline, has_other_odds_ratios)
+    return {} if text is None else {names.EQUATION: text.encode()}
+
+
+def summarise_model(fitted: FittedModel, rows: int) -> ModelSummary:
+    """Return the size of a model that was trained on `rows` rows, as metrics.json states it."""
+    return {
+        "description": fitted.description,
+        "parameters": fitted.parameters,
+        "rows_per_parameter": _rows_per_parameter(rows, fitted.parameters),
+        "parts": [
+            {
+                "part": size.part,
+                "model": size.model,
+                "rows": size.rows,
+                "parameters": size.parameters,
+                "rows_per_parameter": _rows_per_parameter(size.rows, size.parameters),
+                "regularised": size.guideline is None,
+            }
+            for size in fitted.sizes
+        ],
+    }
+
+
+def _rows_per_parameter(rows: int, parameters: int | None) -> float | None:
+    return rows / parameters if parameters else None
