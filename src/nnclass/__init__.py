@@ -13,7 +13,7 @@ lazy from nnclass.comparison.variants import VariedResult
 
 # Loaded on first use, so that the command line starts quickly.
 lazy from nnclass.estimator import NNClassifier
-lazy from nnclass.store.result import Result
+lazy from nnclass.store.read import Result
 
 __all__ = [
     "FitError",

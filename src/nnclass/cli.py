@@ -28,7 +28,7 @@ lazy from nnclass.report import comparison_tables, tables, terminal
 lazy from nnclass.report.markdown import comparison_markdown
 lazy from nnclass.report.progress_bar import progress_bar
 lazy from nnclass.store.format import COMPARISON, INDEX, to_json
-lazy from nnclass.store.result import Result
+lazy from nnclass.store.read import Result
 
 PATH = click.Path(path_type=Path, readable=False)
 type Command = Callable[..., None]

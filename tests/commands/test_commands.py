@@ -178,5 +178,5 @@ def test_a_logistic_model_predicts_without_scipys_slow_imports(project):
     folder = project.fit().folder
     watched = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     imports = in_new_process("predict", folder, "run.csv", env=watched, check=True).stderr
-    assert "nnclass.store.result" in imports
+    assert "nnclass.store.read" in imports
     assert "scipy.special" not in imports and "scipy.linalg" not in imports

@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import nnclass
-from nnclass.store import disk
 from tests.helpers import LOGISTIC, contents, patients
 
 TABLE = patients().assign(id=range(240))
@@ -117,8 +116,7 @@ def test_a_baselines_rows_are_kept_up_to_date_until_they_are_declined(project):
     assert "run/predictions.npz" not in contents("results/baseline")
 
 
-@pytest.mark.parametrize("can_exchange", [True, False])
-def test_an_interrupted_baseline_is_the_old_one_whole(project, monkeypatch, can_exchange):
+def test_an_interrupted_baseline_is_the_old_one_whole(project, monkeypatch):
     batch(project)
     project.run("baseline", "--with-rows")
     before = contents("results/baseline")
@@ -130,12 +128,7 @@ def test_an_interrupted_baseline_is_the_old_one_whole(project, monkeypatch, can_
             raise KeyboardInterrupt
         return opened(path, mode, *arguments, **options)
 
-    def unsupported(*_):
-        raise OSError
-
     monkeypatch.setattr(Path, "open", interrupted)
-    if not can_exchange:
-        monkeypatch.setattr(disk, "exchange", unsupported)
     project.run("baseline", "--with-rows", status=130)
     assert contents("results/baseline") == before
 

@@ -15,17 +15,21 @@ from nnclass.notices import serious
 from nnclass.parallel import Workers, workers_for
 from nnclass.progress import Listener, Progress
 from nnclass.report import html
-from nnclass.run.inputs import config_files
 from nnclass.run.many import Statuses, run_plans, set_side_by_side
 from nnclass.run.plan import RunPlan, hash_data_files, plan_run, refuse_other_results
-from nnclass.store import batch_record, csv_files, folder, places
+from nnclass.store import batch_record, csv_files, places, write
 from nnclass.store.batch_record import Status, SummaryRow
 from nnclass.store.format import BATCH, COMPARISON, INDEX, SUMMARY
-from nnclass.store.result import Result
-from nnclass.store.variants import VariantsRecord, runs_in
+from nnclass.store.inputs import config_files
+from nnclass.store.places import VariantsRecord, runs_in
+from nnclass.store.read import Result
 lazy from nnclass.run.prepare import prepare
 
-_MARKS = {SUMMARY: b"name,status,rows,cross_entropy,", INDEX: html.MARK, BATCH: batch_record.MARK}
+_MARKS = {
+    SUMMARY: b"name,status,rows,cross_entropy,",
+    INDEX: html.MARK,
+    BATCH: batch_record.SIGNATURE,
+}
 
 
 @muted_warnings()
@@ -48,12 +52,14 @@ def batch(
     root = Path(out)
     started = time.time()
     Workers.local(jobs)  # A bad value is refused even if nothing needs fitting.
-    folder.check_destination(root, [])
+    write.check_destination(root, [])
     _refuse_baseline(root, [Path(path) for path in paths])
     for name, mark in _MARKS.items():
-        folder.refuse_foreign(root / name, mark)
+        write.refuse_foreign(root / name, mark)
     if runs_in(root):  # However this batch ends, the runs there are stale until it says otherwise.
-        folder.write_own(root / BATCH, batch_record.batch_record(started, {}, None), _MARKS[BATCH])
+        write.replace_signed(
+            root / BATCH, batch_record.batch_record(started, {}, None), _MARKS[BATCH]
+        )
     configs = _find_configs([Path(path) for path in paths])
     statuses: Statuses = {}
     plans: dict[str, RunPlan] = {}
@@ -79,7 +85,7 @@ def batch(
             except Exception as error:
                 statuses[name] = explain_failure(error)
     inputs = {path for plan in plans.values() for path in plan.inputs}
-    folder.refuse_inputs([root / name for name in _MARKS], inputs)
+    write.refuse_inputs([root / name for name in _MARKS], inputs)
     is_needed = not all(plan.up_to_date for plan in plans.values())
     with workers_for(jobs, scheduler) if is_needed else nullcontext(Workers()) as workers:
         statuses |= run_plans(plans, workers, Progress.start(on_progress))
@@ -158,7 +164,7 @@ def _summarise(root: Path, started: float, statuses: Statuses) -> list[SummaryRo
         BATCH: batch_record.batch_record(started, current, problems),
     }
     for name, content in contents.items():
-        folder.write_own(root / name, content, _MARKS[name])
+        write.replace_signed(root / name, content, _MARKS[name])
     return rows
 
 

@@ -15,7 +15,7 @@ from nnclass.report import tables
 from nnclass.report.text import TextTable
 from nnclass.run import cautions
 from nnclass.run.prepare import prepare
-from nnclass.store.model_summary import summarise_model
+from nnclass.store.model_files import summarise_model
 
 
 @dataclass(frozen=True)

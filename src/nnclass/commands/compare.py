@@ -10,9 +10,10 @@ from nnclass.comparison.opening import comparison_of
 from nnclass.comparison.variants import VariedResult
 from nnclass.errors import NNClassError
 from nnclass.host import muted_warnings
-from nnclass.store import folder
+from nnclass.store import write
 from nnclass.store.format import COMPARISON, VARIANTS
-from nnclass.store.result import Result, is_run
+from nnclass.store.places import is_run
+from nnclass.store.read import Result
 lazy from nnclass.report import html
 lazy from nnclass.report.comparison_figures import FIGURES
 lazy from nnclass.report.comparison_page import comparison_files
@@ -56,9 +57,9 @@ def _write(comparison: Comparison, out: Path) -> None:
     files = comparison_files(comparison, out)
     marks = {name: html.MARK if name == COMPARISON else _FIGURE_MARK for name in files}
     for name, mark in marks.items():
-        folder.refuse_foreign(out / name, mark)
+        write.refuse_foreign(out / name, mark)
     for name, content in files.items():
-        folder.write_own(out / name, content, marks[name])
+        write.replace_signed(out / name, content, marks[name])
     for stale in (out / figure.file for figure in FIGURES if figure.file not in files):
-        if folder.is_own(stale, _FIGURE_MARK):
+        if write.has_signature(stale, _FIGURE_MARK):
             stale.unlink()

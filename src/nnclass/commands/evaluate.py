@@ -42,15 +42,15 @@ from nnclass.run.finishing import (
     stored_inputs,
     versions,
 )
-from nnclass.run.inputs import Inputs, hash_file, inputs_of, with_catalogs
 from nnclass.run.new_rows import FIELD_OPTIONS, NewRows, read_new_rows, section_of
 from nnclass.run.recalibration import recalibrated
-from nnclass.store import csv_files, folder, model_files, prediction_files
+from nnclass.store import csv_files, model_files, prediction_files, write
 from nnclass.store import format as names
 from nnclass.store.format import Evaluated, Facts, Files, FitRecord, repeats_of
-from nnclass.store.result import Result
+from nnclass.store.inputs import Inputs, hash_file, inputs_of, with_catalogs
+from nnclass.store.places import VariantsRecord
+from nnclass.store.read import Result
 from nnclass.store.training_rows import TrainingRows, row_prints
-from nnclass.store.variants import VariantsRecord
 lazy from nnclass.run.many import publish_variants
 
 _UPDATES = "intercept", "slope"
@@ -104,7 +104,7 @@ def evaluate(
     )
     destination, remarks = choose_folder(subject, Path(out), name)
     for variant, stored in runs.items():
-        folder.check_destination(
+        write.check_destination(
             destination / variant, names.ALWAYS_WRITTEN, _inputs(stored, subject)
         )
 
@@ -117,7 +117,7 @@ def evaluate(
             made[variant] = _score(stored, own, subject, destination / variant, workers, plots)
     results = {}
     for variant, files in made.items():
-        folder.publish(destination / variant, files, _inputs(runs[variant], subject))
+        write.publish(destination / variant, files, _inputs(runs[variant], subject))
         results[variant] = Result(destination / variant, files)
     if record is None:
         return results[""]
@@ -206,7 +206,7 @@ def _score(
         "predictions_hash": stored.metrics.get("predictions_hash"),
         "recalibration": subject.recalibration,
         "rows_trained_on": int(is_trained_on.sum()),
-        "folder": folder.path_from(destination, stored.folder),
+        "folder": write.relative_path(destination, stored.folder),
         "model_hash": stored.model_hash,
         "sheet": subject.sheet,
         "columns": rows.sought,
@@ -305,14 +305,14 @@ def _config_text(
     for dotted_key in PATH_KEYS:
         section, key = section_of(tree, dotted_key)
         if key in section:
-            section[key] = folder.path_from(destination, stored.folder / section[key])
+            section[key] = write.relative_path(destination, stored.folder / section[key])
     for field in FIELD_OPTIONS:
         section, key = section_of(tree, FIELD_SOURCES[field].key)
         section.pop(key, None)
         if field in columns:
             section[key] = columns[field]
     if table:
-        tree["split"]["test_path"] = folder.path_from(destination, table)
+        tree["split"]["test_path"] = write.relative_path(destination, table)
     text = yaml.safe_dump(tree, sort_keys=False, allow_unicode=True, default_flow_style=None)
     heading = (
         "# A stored model was scored on new rows. Fitting this would train another.\n"

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from nnclass.errors import NNClassError
 from nnclass.notices import Kind, Notice
-from nnclass.store import folder, places
 from nnclass.store import format as names
-from nnclass.store.result import Result, is_run
-from nnclass.store.variants import runs_in
+from nnclass.store import places, write
+from nnclass.store.places import is_run, runs_in
+from nnclass.store.read import Result
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,14 @@ class Subject:
 def choose_folder(subject: Subject, root: Path, name: str | None) -> tuple[Path, list[Notice]]:
     """The one that is named, or else the first default name that would lose no other result."""
     if name is not None:
-        place = folder.folder_named(root, name)
+        place = write.folder_named(root, name)
         places.refuse_baseline(root, name)
         obstacle = _obstacle(subject, place)
         if obstacle:
             remedy = "Choose another --name, or move that folder."
             raise NNClassError(f"this folder holds {obstacle}.", remedy, place)
         return place, []
-    candidates = [folder.folder_named(root, each) for each in _default_names(subject)]
+    candidates = [write.folder_named(root, each) for each in _default_names(subject)]
     free = [place for place in candidates if not _obstacle(subject, place)]
     if not free:
         problem = "this folder holds another result."

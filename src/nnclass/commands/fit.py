@@ -17,7 +17,6 @@ from nnclass.progress import Listener, Progress
 lazy from nnclass.comparison.variants import VariedResult
 lazy from nnclass.data.io.frames import as_frame
 lazy from nnclass.run.execute import run
-lazy from nnclass.run.inputs import config_files
 lazy from nnclass.run.many import run_plans, set_side_by_side
 lazy from nnclass.run.plan import (
     hash_data_files,
@@ -26,8 +25,9 @@ lazy from nnclass.run.plan import (
     refuse_other_results,
 )
 lazy from nnclass.run.prepare import prepare
-lazy from nnclass.store.folder import publish
-lazy from nnclass.store.result import Result
+lazy from nnclass.store.inputs import config_files
+lazy from nnclass.store.read import Result
+lazy from nnclass.store.write import publish
 
 _VARIANTS_FOR_PROCESSES = 8  # Fewer do not repay the start of a process.
 

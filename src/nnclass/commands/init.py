@@ -10,7 +10,7 @@ import yaml
 
 from nnclass.commands.inspection import Draft, inspect
 from nnclass.errors import ColumnError, NNClassError, printable
-from nnclass.store.folder import create_file
+from nnclass.store.write import create_file
 
 CONFIGS = Path("configs")
 _AUTO = "model:\n  kind: auto  # or logistic, network or trees"

@@ -24,12 +24,12 @@ from nnclass.errors import NNClassError, quoted
 from nnclass.evaluation.decisions import Rule, rule_for
 from nnclass.notices import Kind, Notice, warn_of
 from nnclass.store import csv_files
-from nnclass.store.folder import replacing
-from nnclass.store.result import Result
-from nnclass.store.variants import VariantsRecord
+from nnclass.store.places import VariantsRecord
+from nnclass.store.read import Result
+from nnclass.store.write import replacing
 lazy from nnclass.comparison.opening import of_variants
 lazy from nnclass.config.loading import decision_from
-lazy from nnclass.run.inputs import refuse_to_replace
+lazy from nnclass.store.inputs import refuse_to_replace
 
 _TOTALS = "total", "totals", "grand total", "sum"
 

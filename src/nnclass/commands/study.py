@@ -12,7 +12,7 @@ from nnclass.data.spelling import tidy
 from nnclass.errors import NNClassError, quoted
 from nnclass.parallel import Workers
 lazy from nnclass.comparison.variants import VariedResult
-lazy from nnclass.store.result import Result
+lazy from nnclass.store.read import Result
 
 DIALECT_KEYS = "encoding", "decimal", "thousands", "sheet", "header"
 _ROWS_FOR_FIVE_FOLDS = 2_500  # Ten give narrower intervals, for twice the time.

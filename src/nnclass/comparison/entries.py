@@ -10,8 +10,8 @@ if TYPE_CHECKING:
 
     from nnclass.evaluation.decisions import Rule
     from nnclass.evaluation.predictions import Predictions
-    from nnclass.store.result import Result
-    from nnclass.store.variants import VariantsRecord
+    from nnclass.store.places import VariantsRecord
+    from nnclass.store.read import Result
 
 _PUBLIC = (
     "name",

@@ -6,7 +6,7 @@ from nnclass.comparison.entries import Entry
 from nnclass.errors import quoted
 from nnclass.notices import Kind, Notice
 from nnclass.store.format import CONFIG
-from nnclass.store.result import Result
+from nnclass.store.read import Result
 
 _MARGIN = 0.02  # Of the class frequencies' loss.
 _UNRECORDED = " The baseline has no record of its leaks, so this one is taken to be new."

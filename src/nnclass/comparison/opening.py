@@ -17,9 +17,8 @@ from nnclass.notices import Kind, Notice, serious
 from nnclass.store import format as names
 from nnclass.store import prediction_files
 from nnclass.store.batch_record import why_stale
-from nnclass.store.places import holds_baseline
-from nnclass.store.result import Result, is_run
-from nnclass.store.variants import VariantsRecord, runs_in
+from nnclass.store.places import VariantsRecord, holds_baseline, is_run, runs_in
+from nnclass.store.read import Result
 
 type Run = Path | Result
 _TRAINING_FAULTS = Kind.OSCILLATING, Kind.OVERFITTED, Kind.UNDERTRAINED  # The gravest first.

@@ -10,7 +10,7 @@ from nnclass.evaluation import scores
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.predictions import Predictions, scored_labels
 from nnclass.evaluation.score_types import FullScores
-from nnclass.store.result import Result
+from nnclass.store.read import Result
 
 LOSSES = "cross_entropy", "brier", "misclassification", "expected_cost"
 HIGHER_IS_BETTER = "auc", "sensitivity", "specificity", "ppv", "npv"

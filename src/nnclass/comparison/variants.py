@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nnclass.comparison.entries import Comparison
-from nnclass.store.result import Result
+from nnclass.store.read import Result
 
 
 @dataclass(frozen=True, eq=False)

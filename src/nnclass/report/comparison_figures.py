@@ -23,7 +23,7 @@ from nnclass.report.score_figures import described_classes, overlay_figure
 from nnclass.report.ternary import ternary_figure
 from nnclass.report.text import TextTable
 from nnclass.store.format import records_file
-from nnclass.store.result import Result
+from nnclass.store.read import Result
 
 _MOST_OVERLAID = 20
 

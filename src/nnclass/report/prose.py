@@ -8,7 +8,7 @@ from nnclass.notices import Kind, serious
 from nnclass.report.tables import ranked_within
 from nnclass.report.text import with_interval
 from nnclass.store.format import records_file, repeats_of
-from nnclass.store.result import Result
+from nnclass.store.read import Result
 
 _OPTIMIZERS = {
     "gd": "gradient descent",

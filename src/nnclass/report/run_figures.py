@@ -13,7 +13,7 @@ from nnclass.report.figure_list import FigureEntry, draw
 from nnclass.report.tables import held_out_name
 from nnclass.report.ternary import ternary_figure
 from nnclass.store.format import FIGURES_FOLDER, records_file
-from nnclass.store.result import Result
+from nnclass.store.read import Result
 
 _MOST_PAIRED_COLUMNS = 6
 

@@ -16,7 +16,7 @@ from nnclass.report.run_figures import FIGURES, DrawnRun
 from nnclass.report.text import TextTable, number, with_interval
 from nnclass.report.validation_tables import validation_tables
 from nnclass.store.format import CONFIG, EQUATION, FIGURES_FOLDER, Metrics, records_file
-from nnclass.store.result import Result
+from nnclass.store.read import Result
 
 _MOST_ROWS = 500
 _SHIFT_TABLES: dict[RecordKind, str] = {"shift": "Each predictor's shift"}

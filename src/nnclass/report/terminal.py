@@ -15,7 +15,7 @@ from nnclass.report.text import TextTable, number
 from nnclass.report.validation_tables import validation_tables
 from nnclass.store.format import COMPARISON, REPORT, RUN
 lazy from nnclass.comparison.variants import VariedResult
-lazy from nnclass.store.result import Result
+lazy from nnclass.store.read import Result
 
 
 def show(*blocks: str | TextTable, notices: bool = False) -> None:

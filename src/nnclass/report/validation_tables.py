@@ -5,7 +5,7 @@ from typing import Any
 from nnclass.evaluation.score_types import BOOTSTRAP, CROSS_VALIDATION
 from nnclass.report.text import TextTable, number, span
 from nnclass.store.format import records_file
-from nnclass.store.result import Result
+from nnclass.store.read import Result
 
 _TITLES = {
     "rows": "Rows",

@@ -37,8 +37,8 @@ from nnclass.run.validate import Validation, validate
 from nnclass.store import csv_files, model_files, prediction_files
 from nnclass.store import format as names
 from nnclass.store.format import Facts, Files, FitRecord
-from nnclass.store.model_summary import summarise_model
-from nnclass.store.result import Result
+from nnclass.store.model_files import summarise_model
+from nnclass.store.read import Result
 from nnclass.store.training_rows import TrainingRows, row_prints
 
 _SCHEMES = {

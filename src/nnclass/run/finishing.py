@@ -1,6 +1,5 @@
 """The last files of any results folder: its figures, its report and run.json."""
 
-import json
 import platform
 import time
 from dataclasses import asdict, dataclass
@@ -13,13 +12,13 @@ from nnclass.data.sample import EncodedSample, Sample
 from nnclass.errors import FitError, NNClassError
 from nnclass.host import import_matplotlib
 from nnclass.notices import Notice, serious_first
-from nnclass.run.inputs import Inputs
 from nnclass.run.plan import library_versions
 from nnclass.store import format as names
-from nnclass.store.folder import path_from
-from nnclass.store.format import Files, Fingerprints, FitRecord, RunRecord, StoredNotice
-from nnclass.store.integrity import content_hash, is_checked, sealed
-from nnclass.store.result import Result
+from nnclass.store.format import Files, Fingerprints, FitRecord, RunDetails, StoredNotice
+from nnclass.store.inputs import Inputs
+from nnclass.store.manifest import with_manifest
+from nnclass.store.read import Result
+from nnclass.store.write import relative_path
 from nnclass.version import __version__, code_fingerprint
 lazy from nnclass.report.run_figures import draw_run
 lazy from nnclass.report.run_page import run_page
@@ -47,20 +46,18 @@ def finished(
     above: dict[str, str],
 ) -> Files:
     """With the figures, the report and run.json."""
-    files[names.METRICS] = sealed(json.loads(files[names.METRICS]))
     if plots:
         import_matplotlib()
-        files[names.RUN] = _run_json(stamp, fit, {})
+        files = with_manifest(_run_details(stamp, fit), files)
         files |= draw_run(Result(destination, files), trained_on)
         files[names.REPORT] = run_page(drawn := Result(destination, files), above)
         if "png" not in drawn.config.get("figures", ["png"]):
             files = {name: own for name, own in files.items() if not name.endswith(".png")}
-    files.pop(names.RUN, None)
-    return files | {names.RUN: _run_json(stamp, fit, files)}
+    return with_manifest(_run_details(stamp, fit), files)
 
 
 def stored_inputs(inputs: Inputs, destination: Path) -> dict[str, str | None]:
-    return {path_from(destination, path): content for path, content in inputs.items()}
+    return {relative_path(destination, path): content for path, content in inputs.items()}
 
 
 def check_stored_model(files: Files, sample: Sample, expected: np.ndarray) -> None:
@@ -91,12 +88,12 @@ def notice_fields(notices: list[Notice]) -> tuple[list[str], list[StoredNotice]]
     return list(map(str, notices)), [cast(StoredNotice, asdict(notice)) for notice in notices]
 
 
-def _run_json(stamp: Stamp, fit: FitRecord, files: Files) -> bytes:
+def _run_details(stamp: Stamp, fit: FitRecord) -> RunDetails:
     seconds = {
         "fit": round(stamp.fit_seconds, 3),
         "total": round(time.perf_counter() - stamp.started, 3),
     }
-    record: RunRecord = {
+    return {
         "format": names.FORMAT,
         **fit,
         "fingerprints": stamp.fingerprints,
@@ -104,9 +101,4 @@ def _run_json(stamp: Stamp, fit: FitRecord, files: Files) -> bytes:
         "inputs": stamp.inputs,
         "finished": time.time(),
         "seconds": seconds,
-        "files": {name: len(files[name]) for name in sorted(files)},
-        "hashes": {
-            name: content_hash(name, files[name]) for name in sorted(files) if is_checked(name)
-        },
     }
-    return names.to_json(record)

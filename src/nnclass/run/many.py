@@ -10,11 +10,11 @@ from nnclass.errors import NNClassError, explain_failure
 from nnclass.parallel import Workers
 from nnclass.progress import Progress, announce_on_stderr, announcing
 from nnclass.run.plan import RunPlan
-from nnclass.store import folder
+from nnclass.store import write
 from nnclass.store.batch_record import Status
 from nnclass.store.format import Files
-from nnclass.store.result import Result
-from nnclass.store.variants import VariantsRecord
+from nnclass.store.places import VariantsRecord
+from nnclass.store.read import Result
 lazy from nnclass.comparison.opening import of_variants
 lazy from nnclass.report.comparison_page import comparison_files
 lazy from nnclass.report.html import pages_above
@@ -79,7 +79,7 @@ def _or_failure[Returned](work: Callable[[], Returned]) -> Returned | NNClassErr
 
 def _publish(plan: RunPlan, files: Files) -> Status | NNClassError:
     try:
-        folder.publish(plan.destination, files, plan.inputs)
+        write.publish(plan.destination, files, plan.inputs)
     except NNClassError as error:
         return error
     return "rescored" if plan.reusable else "fitted"
@@ -115,5 +115,5 @@ def publish_variants(
     # The records that would vouch for these runs are not written yet.
     comparison.entries = [replace(entry, stale=None) for entry in comparison.entries]
     files = comparison_files(comparison, place, pages_above(place, False, in_batch), formats)
-    folder.publish(place, record.beside(files))
+    write.publish(place, record.beside(files))
     return VariedResult(place, results, record.failures, comparison)

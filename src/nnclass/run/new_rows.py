@@ -12,7 +12,7 @@ from nnclass.data.sample import Sample
 from nnclass.data.splitting.complete_cases import complete_new_rows
 from nnclass.errors import NNClassError, quoted
 from nnclass.notices import Kind, Notice
-from nnclass.store.result import Result
+from nnclass.store.read import Result
 
 # The per-row fields that new rows can have, and the option that names the column of each.
 FIELD_OPTIONS = {"groups": "group", "sampling_weights": "weight", "subgroups": "subgroup"}

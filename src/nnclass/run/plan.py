@@ -14,11 +14,11 @@ from nnclass.config.loading import Experiment, as_yaml
 from nnclass.config.schema import Config
 from nnclass.data.io.statistical import catalog_of
 from nnclass.errors import NNClassError
-from nnclass.run.inputs import Inputs, hash_file
-from nnclass.store import folder, places
+from nnclass.store import places, write
 from nnclass.store.format import ALWAYS_WRITTEN, REPORT, RUN, Fingerprints, is_picture
-from nnclass.store.result import Result
-from nnclass.store.variants import runs_in
+from nnclass.store.inputs import Inputs, hash_file
+from nnclass.store.places import runs_in
+from nnclass.store.read import Result
 from nnclass.version import code_fingerprint
 
 if TYPE_CHECKING:
@@ -79,15 +79,15 @@ def plan_run(
     reuse: bool = True,
 ) -> RunPlan:
     """`configs` are the files that the experiment was read from."""
-    place = folder.folder_named(root, experiment.name, experiment.where())
+    place = write.folder_named(root, experiment.name, experiment.where())
     destination = place / experiment.variant
     inputs = {
         path.resolve(): data_hashes[key] for key, path in _data_files(experiment.config).items()
     }
     inputs |= {path: hash_file(path) for path in configs}
-    folder.check_destination(destination, ALWAYS_WRITTEN, inputs)
+    write.check_destination(destination, ALWAYS_WRITTEN, inputs)
     if experiment.variant:  # The variants take the place of any single run there.
-        folder.check_destination(place, [], inputs)
+        write.check_destination(place, [], inputs)
     settings, decision = hash_settings(experiment.config, data_hashes)
     fit = _hash([code_fingerprint(), library_versions(), settings])
     text = as_yaml(experiment.config, destination.resolve())

@@ -1,7 +1,5 @@
 """The files that follow from stored predictions and a decision rule, with no model needed."""
 
-import json
-
 import numpy as np
 
 from nnclass.config.schema import DecisionSpec
@@ -14,7 +12,6 @@ from nnclass.models.loss import row_losses
 from nnclass.store import csv_files, model_files, prediction_files
 from nnclass.store import format as names
 from nnclass.store.format import Files, FitRecord, Metrics
-from nnclass.store.integrity import content_hash
 
 
 def score(files: Files, fit: FitRecord, spec: DecisionSpec | None, where: str) -> Files:
@@ -44,7 +41,6 @@ def score(files: Files, fit: FitRecord, spec: DecisionSpec | None, where: str) -
         "train": scores.basic_scores(train, assigned["train"], rule, train_baseline),
         "test": _held_out_scores(test, assigned["test"], rule, baseline, fit["stage_order"]),
         "test_rows_hash": test.fingerprint(),
-        "predictions_hash": content_hash(names.PREDICTIONS_NPZ, stored),
     }
     if test.sampling.folds is not None:
         metrics["ranked_within"] = "fold" if test.rows.sites is None else "site"
@@ -56,7 +52,7 @@ def score(files: Files, fit: FitRecord, spec: DecisionSpec | None, where: str) -
     written = {
         names.METRICS: names.to_json(metrics),
         names.PREDICTIONS_CSV: prediction_files.to_csv(sets, assigned),
-        **model_files.from_rule(rule, counts, json.loads(files[names.MODEL])[model_files.HASH]),
+        **model_files.from_rule(rule, counts),
     }
     if test.rows.sites is not None:
         written[names.records_file("sites")] = csv_files.from_records(site_records(test))

@@ -16,7 +16,7 @@ from nnclass.data.sample import EncodedSample
 from nnclass.data.splitting.ids import id_keys, mixed
 from nnclass.evaluation.predictions import Predictions
 from nnclass.store.format import TRAINING_ROWS
-from nnclass.store.result import Result
+from nnclass.store.read import Result
 
 _DROPPED_BITS = np.uint64(16)  # With 48 left, a million rows meet no stranger among a million.
 _SAME_RISK = 1e-6
