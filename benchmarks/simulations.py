@@ -11,9 +11,8 @@ from joblib import Parallel, delayed
 
 import nnclass
 from benchmarks.common import CORES, header, row
-from nnclass.data.rows import RowFields
-from nnclass.data.splitting.schemes import PartSplitter, TimeSplitter
-from nnclass.data.splitting.splitters import RowSplitter
+from nnclass.data.fields import SITE, RowFields
+from nnclass.data.splitters import FieldSplitter, RowSplitter, TimeSplitter
 from nnclass.evaluation import paired
 from nnclass.evaluation.predictions import Predictions
 from nnclass.models.logistic.likelihood import Likelihood
@@ -46,7 +45,7 @@ def winner_rate(trials, rows, folds=0, repeats=1, group_size=1):
     for _ in range(trials):
         x, labels = _draw(random, rows, group_size)
         if folds:
-            known = RowFields(labels, pa.nulls(rows))
+            known = RowFields.of(labels=labels, ids=pa.nulls(rows))
             partitions = [
                 p for _ in range(repeats) for p in RowSplitter().folds(known, folds, random)
             ]
@@ -92,11 +91,11 @@ def scheme_winner_rate(trials, rows, scheme, spread):
         if scheme == "sites":
             x, labels, part = _drifting(random, rows, 8, spread, 0)
             sites = pa.array(part.astype(str)).dictionary_encode()
-            known = RowFields(labels, pa.nulls(rows), sites=sites)
-            partitions = PartSplitter("sites").folds(known, 8, random)
+            known = RowFields.of(labels=labels, ids=pa.nulls(rows), sites=sites)
+            partitions = FieldSplitter(SITE).folds(known, 8, random)
         else:
             x, labels, part = _drifting(random, rows, 200, spread, 0.5)
-            known = RowFields(labels, pa.nulls(rows), times=part)
+            known = RowFields.of(labels=labels, ids=pa.nulls(rows), times=part)
             partitions = (
                 TimeSplitter().folds(known, 5, random)
                 if scheme == "periods"

@@ -1,21 +1,35 @@
-"""Class probabilities on tables. The Python API is in docs/python.md."""
+"""Does a network beat logistic regression on your table, and can you trust the answer?
 
+`study` answers that in one call, `fit` runs any config, and `NNClassifier` is the same models for
+scikit-learn.
+"""
+
+from nnclass.api import (
+    as_markdown,
+    baseline,
+    batch,
+    check,
+    compare,
+    evaluate,
+    fit,
+    init,
+    load,
+    predict,
+    study,
+)
 from nnclass.errors import FitError, NNClassError, WorkersLost
 from nnclass.version import __version__
-lazy from nnclass.commands.baseline import baseline
-lazy from nnclass.commands.batch import batch
-lazy from nnclass.commands.compare import compare
-lazy from nnclass.commands.evaluate import evaluate
-lazy from nnclass.commands.fit import fit
-lazy from nnclass.commands.predict import load, predict
-lazy from nnclass.commands.study import study
-lazy from nnclass.comparison.variants import VariedResult
 
 # Loaded on first use, so that the command line starts quickly.
+lazy from nnclass.commands.check import CheckedConfig
+lazy from nnclass.comparison.entries import Comparison
+lazy from nnclass.comparison.variants import VariedResult
 lazy from nnclass.estimator import NNClassifier
 lazy from nnclass.store.read import Result
 
 __all__ = [
+    "CheckedConfig",
+    "Comparison",
     "FitError",
     "NNClassError",
     "NNClassifier",
@@ -23,11 +37,14 @@ __all__ = [
     "VariedResult",
     "WorkersLost",
     "__version__",
+    "as_markdown",
     "baseline",
     "batch",
+    "check",
     "compare",
     "evaluate",
     "fit",
+    "init",
     "load",
     "predict",
     "study",

@@ -8,22 +8,16 @@ from typing import Any
 
 import click
 
+from nnclass import api
 from nnclass.errors import NNClassError, counted, explain_failure, listed, printable
 from nnclass.parallel import exiting_on_sigterm
 from nnclass.version import __version__
 lazy from nnclass.commands.baseline import store_baseline
-lazy from nnclass.commands.batch import batch
-lazy from nnclass.commands.check import check
-lazy from nnclass.commands.compare import compare
-lazy from nnclass.commands.evaluate import evaluate
-lazy from nnclass.commands.fit import fit
-lazy from nnclass.commands.init import config_path, write_config, write_examples
-lazy from nnclass.commands.inspection import Draft
-lazy from nnclass.commands.predict import write_predictions
-lazy from nnclass.commands.study import DIALECT_KEYS, study_config
+lazy from nnclass.commands.init import write_config_for, write_examples
+lazy from nnclass.commands.predict import Prediction
+lazy from nnclass.commands.study import config_for_file
 lazy from nnclass.comparison.gate import limits_in
 lazy from nnclass.comparison.variants import VariedResult
-lazy from nnclass.config.loading import open_config
 lazy from nnclass.report import comparison_tables, tables, terminal
 lazy from nnclass.report.markdown import comparison_markdown
 lazy from nnclass.report.progress_bar import progress_bar
@@ -66,13 +60,18 @@ def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 _set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a key: model.l2=0.001."
 )
-_fit_options = _options(
-    click.option("--out", type=PATH, default="results", metavar="ROOT", help="Default: results."),
-    _set_option,
-    click.option("--jobs", type=int, metavar="N", help="Cores. Default: all, as is -1."),
+_jobs_option = click.option("--jobs", type=int, metavar="N", help="Cores. Default: all, as is -1.")
+_output_options = _options(
     click.option("--no-plots", is_flag=True, help="Skip the figures and the HTML report."),
     click.option("--quiet", is_flag=True, help="Print errors only."),
 )
+_fit_options = _options(
+    click.option("--out", type=PATH, default="results", metavar="ROOT", help="Default: results."),
+    _set_option,
+    _jobs_option,
+    _output_options,
+)
+_DIALECT_KEYS = "encoding", "decimal", "thousands", "sheet", "header"
 _dialect_options = _options(
     click.option("--encoding", help="The table's text encoding, such as cp1252."),
     click.option("--decimal", type=click.Choice([".", ","]), help="Its decimal mark."),
@@ -106,14 +105,16 @@ def main() -> None:
 @_fit_options
 def study_command(table: Path, target: str, **options: Any) -> None:
     """Answer whether a network or trees beat logistic regression on TABLE."""
-    dialect = _given({key: options.pop(key) for key in DIALECT_KEYS})
-    path, draft = study_config(table, target, dialect)
-    terminal.show_warnings(draft.dropped if draft else [])
+    dialect = _given({key: options.pop(key) for key in _DIALECT_KEYS})
+    path, draft = config_for_file(table, target, dialect)
+    if draft:
+        terminal.show_warnings(draft.dropped)
     if not options["quiet"]:
-        told = f"Wrote {path}, which you can edit" if draft else f"Using {path}, which exists"
-        terminal.show(
-            told, *(f"note: {text}" for text in (draft.advice if draft else [])), notices=True
-        )
+        if draft:
+            advice = [f"note: {text}" for text in draft.advice]
+            terminal.show(f"Wrote {path}, which you can edit", *advice, notices=True)
+        else:
+            terminal.show(f"Using {path}, which exists", notices=True)
     _fit(path, **options)
 
 
@@ -127,7 +128,7 @@ def fit_command(config: Path, **options: Any) -> None:
 
 def _fit(config: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
     with progress_bar(config.stem, hidden=quiet) as listener:
-        result = fit(config, plots=not no_plots, on_progress=listener, **options)
+        result = api.fit(config, plots=not no_plots, on_progress=listener, **options)
     _show_result(result, quiet)
 
 
@@ -151,7 +152,7 @@ def _show_result(result: Result | VariedResult, quiet: bool) -> None:
 def batch_command(paths: list[Path], no_plots: bool, quiet: bool, **options: Any) -> None:
     """Fit config files, or the YAML files directly in a folder."""
     with progress_bar("batch", hidden=quiet) as listener:
-        records = batch(paths, plots=not no_plots, on_progress=listener, **options)
+        records = api.batch(paths, plots=not no_plots, on_progress=listener, **options)
     if not quiet:
         terminal.show(comparison_tables.batch(records), "", f"Wrote {options['out'] / INDEX}")
         terminal.show_warnings(comparison_tables.batch_warnings(records))
@@ -179,7 +180,7 @@ def compare_command(
     """Compare runs or variants with the first, or two folders of runs by name."""
     if as_json and markdown:
         raise click.UsageError("Give --json or --markdown, not both.")
-    comparison = compare(runs, max_increase=limits_in(max_increase) or None, **options)
+    comparison = api.compare(runs, max_increase=limits_in(max_increase) or None, **options)
     if as_json:
         click.echo(to_json(comparison.as_json()), nl=False)
     elif markdown:
@@ -232,9 +233,10 @@ def predict_command(
     run: Path, table: Path, out: Path | None, kaggle: bool, decision: str | None, **dialect: Any
 ) -> None:
     """Write class probabilities for new rows, as CSV."""
-    notices = write_predictions(run, table, out, decision, kaggle, _given(dialect))
-    if notices:
-        terminal.show_notices(notices)
+    prediction = Prediction(Result(run), table, decision, kaggle, _given(dialect))
+    prediction.write_csv(out)
+    if prediction.notices:
+        terminal.show_notices(prediction.notices)
 
 
 @main.command()
@@ -250,12 +252,12 @@ def predict_command(
     "--group", metavar="COLUMN", help="Their groups, such as patients. Default: the run's."
 )
 @click.option("--subgroup", metavar="COLUMN", help="Also score by this. Default: the run's.")
-@click.option("--no-plots", is_flag=True, help="Skip the figures and the HTML report.")
-@click.option("--quiet", is_flag=True, help="Print errors only.")
+@_jobs_option
+@_output_options
 @_dialect_options
 def evaluate_command(run: Path, table: Path, no_plots: bool, quiet: bool, **options: Any) -> None:
     """Score a stored model, or each variant's, on new labelled rows."""
-    _show_result(evaluate(run, table, plots=not no_plots, **_given(options)), quiet)
+    _show_result(api.evaluate(run, table, plots=not no_plots, **options), quiet)
 
 
 @main.command()
@@ -267,8 +269,7 @@ def init_command(table: Path | None, target: str | None, **dialect: Any) -> None
     if (table is None) != (target is None):
         raise click.UsageError("Give both TABLE and --target COLUMN, or neither.")
     if table and target:
-        draft = Draft({"kind": "table", "path": str(table), "target": target, **_given(dialect)})
-        write_config(path := config_path(table), draft)
+        path, draft = write_config_for(table, target, _given(dialect))
         terminal.show(tables.columns(draft.described), "")
         terminal.show_warnings(draft.dropped)
         terminal.show(*(f"note: {text}" for text in draft.advice), notices=True)
@@ -286,10 +287,9 @@ def check_command(configs: list[Path], overrides: list[str]) -> None:
     failed = False
     for config in configs:
         try:
-            opened = open_config(config, overrides)
-            checked = check(opened)
+            checked = api.check(config, overrides=overrides)
             terminal.show(*checked.blocks, "")
-            terminal.show_notices(checked.notices)
+            terminal.show_notices(checked.notice_details)
         except NNClassError as error:
             _complain(str(error))
             failed = True

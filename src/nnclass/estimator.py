@@ -1,5 +1,6 @@
 """nnclass as a scikit-learn classifier."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -8,26 +9,23 @@ import pyarrow as pa
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    _check_sample_weight,
-    check_array,
-    check_is_fitted,
-    validate_data,
-)
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from nnclass.config.keys import assign, locate, remove
 from nnclass.config.loading import recipe_from
 from nnclass.config.recipe import Recipe
+from nnclass.config.yaml_tree import as_plain_data
 from nnclass.data.encoders.base import Roles, UnusualCells
-from nnclass.data.encoders.kinds import decide_types
-from nnclass.data.encoders.remarks import notices_on_cells
+from nnclass.data.encoders.column_types import decide_types
+from nnclass.data.fields import RowFields
 from nnclass.data.io.frames import as_frame
-from nnclass.data.io.matrices import read_named
 from nnclass.data.io.stream import Reading
+from nnclass.data.io.tables import read_table
 from nnclass.data.layout import Layout
-from nnclass.data.rows import RowFields
+from nnclass.data.outcome import Outcome
 from nnclass.data.sample import Sample
 from nnclass.data.spelling import sort_labels, tidy
-from nnclass.data.splitting.splitters import GroupSplitter, RowSplitter
+from nnclass.data.splitters import random_splitter
 from nnclass.data.table import Table
 from nnclass.errors import NNClassError
 from nnclass.host import isolated_from_host
@@ -36,6 +34,8 @@ from nnclass.parallel import Workers
 from nnclass.progress import Progress
 from nnclass.run.train import Learner
 
+_NESTED = "model__"
+
 
 class NNClassifier(ClassifierMixin, BaseEstimator):
     """The command line's encoder and models, for arrays and for DataFrames with text and blanks.
@@ -43,7 +43,8 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     model : str or dict, default="auto"
-        A kind of model, or a config's whole `model` section.
+        A kind of model, or a config's whole `model` section. Its keys are nested parameters, so
+        `set_params` and `GridSearchCV` take `model__l2` or `model__early_stopping__patience`.
     scaling : {"robust", "standard", "minmax", "none"}, default="robust"
     categorical : array-like of str, int or bool, optional
         Number columns that hold codes: names, positions or a mask. Columns of `category` dtype
@@ -77,34 +78,63 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters. If `deep`, each key that `model` states is one too."""
+        params = super().get_params(deep)
+        if deep and isinstance(self.model, Mapping):
+            params |= dict(_nested_params("model", self.model))
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, and keys within `model` such as `model__l2`. None removes a key.
+
+        The dict that was given as `model` is not changed. Its keys are checked by `fit`.
+        """
+        nested = {key: value for key, value in params.items() if key.startswith(_NESTED)}
+        super().set_params(**{key: value for key, value in params.items() if key not in nested})
+        if nested:
+            tree = {"model": as_plain_data(self._model_section)}
+            for key in sorted(nested, key=len):  # A section comes before the keys inside it.
+                value = as_plain_data(nested[key])
+                location = locate(tree, key.replace("__", "."), value)
+                if value is None:
+                    remove(tree, location)
+                else:
+                    assign(tree, location, value)
+            self.model = tree["model"]
+        return self
+
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
-        """`groups` keeps related rows together in the folds that `auto` and early stopping use."""
-        if (
-            isinstance(y, np.ndarray | pd.Series)
-            and y.ndim == 1
-            and isinstance(y.dtype, np.dtype)
-            and y.dtype.kind in "iub"
-        ):
-            y = np.asarray(y)
-        else:
-            check_classification_targets(y := column_or_1d(validate_data(self, y=y), warn=True))
+        """Fit the encoder and the model.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+        y : array of shape (rows,)
+        groups : array of shape (rows,), optional
+            Keeps related rows together in the folds that `auto` and early stopping use.
+        sample_weight : array of shape (rows,), optional
+            Sampling weights, of which only the ratios matter.
+        """
+        y = column_or_1d(validate_data(self, y=y), warn=True)
+        check_classification_targets(y)
         table = self._read(X, reset=True)
-        if table.length != len(y) or groups is not None:
-            check_consistent_length(X, y, groups)
-        classes, rows = self._label(y, groups, sample_weight)
-        sample = Sample(table, table, np.arange(table.length), rows)
-        if rows.sampling_weights is not None:
-            sample = sample.take(np.flatnonzero(rows.sampling_weights))
+        check_consistent_length(X, y, groups)
+        classes, outcome = self._outcome(y, sample_weight)
+        if groups is not None:
+            groups = pa.array(np.asarray(groups).astype(str)).dictionary_encode()
+        rows = RowFields(outcome, pa.nulls(len(y), pa.string()), groups)
+        sample = Sample(table, table, np.arange(table.length), rows).take(outcome.counted_rows)
         roles = decide_types(sample, Roles(list(table.columns), self._categorical_names(table)))
-        splitter = RowSplitter() if groups is None else GroupSplitter()
+        splitter = random_splitter(has_groups=groups is not None)
         learner = Learner(self._recipe(), Layout("y", classes), roles, splitter)
         with isolated_from_host():
             trained = learner.train(
-                sample, None, self._workers(), Progress.start(), inference="coefficients"
+                sample, None, Workers.local(self.n_jobs), Progress.start(), inference="coefficients"
             )
         self.pipeline_ = trained.pipeline
-        self._coefficients = trained.fitted.records.get("coefficients")
         self.notices_ = [str(notice) for notice in serious_first(trained.notices)]
+        self._coefficients = trained.fitted.records.get("coefficients")
         return self
 
     @property
@@ -114,20 +144,61 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         return pd.DataFrame(self._coefficients)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        if "pipeline_" not in vars(self):
-            check_is_fitted(self, "pipeline_")
-        unusual = UnusualCells.of_new_rows()
+        """Log-probabilities of shape (rows, classes), in the order of `classes_`."""
+        check_is_fitted(self, "pipeline_")
         table = self._read(X, reset=False)
-        found = self.pipeline_.log_probabilities(table, unusual, self._workers())
-        warn_of(notices_on_cells(self.pipeline_.encoder, unusual))
-        return found.take(self._places, axis=1)
+        unusual = UnusualCells(checks_drift=True)
+        workers = Workers.local(self.n_jobs)
+        log_probabilities = self.pipeline_.log_probabilities(table, unusual, workers)
+        warn_of(self.pipeline_.encoder.notices_on(unusual))
+        return log_probabilities.take(self._labels, axis=1)
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities of shape (rows, classes), in the order of `classes_`."""
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row."""
         likeliest = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    @property
+    def _model_section(self) -> Any:
+        return {"kind": self.model} if isinstance(self.model, str) else self.model
+
+    def _recipe(self) -> Recipe:
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        settings = {"seed": int(seed), "scaling": self.scaling, "model": self._model_section}
+        return recipe_from(settings, "NNClassifier")
+
+    def _read(self, X: Any, reset: bool) -> Table:
+        if not hasattr(X, "columns"):
+            X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        numbered = [f"x{at}" for at in range(self.n_features_in_)]
+        frame = as_frame(X).set_axis(getattr(self, "feature_names_in_", numbered), axis=1)
+        return read_table(frame, Reading() if reset else self.pipeline_.reading)
+
+    def _outcome(self, y: np.ndarray, sample_weight: Any) -> tuple[list[str], Outcome]:
+        """The classes, in the order that the command line would give them, and the outcome."""
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        names = [tidy(str(label)) for label in self.classes_]  # As a chain's stages spell them.
+        if len(set(names)) < len(names):
+            names = [str(label) for label in self.classes_]
+        weights = None if sample_weight is None else _checked_weights(sample_weight, len(y))
+        sizes = np.bincount(codes, weights)
+        if not sizes.any():
+            raise NNClassError("every sample weight is zero.", "Give some a positive number.")
+        if np.count_nonzero(sizes) < 2:
+            raise NNClassError("y has only one class.", "A model needs two or more classes.")
+        if not sizes.all():
+            problem = f"every row of the class {names[sizes.argmin()]!r} has a weight of zero."
+            raise NNClassError(problem, "Leave those rows out.")
+        classes = sort_labels(names)
+        self._labels = np.array([classes.index(name) for name in names])  # Of each of `classes_`.
+        return classes, Outcome(self._labels[codes], weights)
 
     def _categorical_names(self, table: Table) -> list[str]:
         if self.categorical is None:
@@ -153,68 +224,34 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
                 raise NNClassError(problem, "Count them from 0.")
         return names
 
-    def _workers(self) -> Workers:
-        return Workers.local(self.n_jobs)
-
-    def _recipe(self) -> Recipe:
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31)
-        model = {"kind": self.model} if isinstance(self.model, str) else self.model
-        settings = {"seed": int(seed), "scaling": self.scaling, "model": model}
-        return recipe_from(settings, "NNClassifier")
-
-    def _label(self, y: np.ndarray, groups: Any, weights: Any) -> tuple[list[str], RowFields]:
-        """The classes, in the order that the command line would give them, and the rows."""
-        self.classes_ = np.unique(y, return_counts=True)[
-            0
-        ]  # Counting makes it sort, which is faster.
-        codes = self.classes_.searchsorted(y)
-        names = [tidy(str(label)) for label in self.classes_]  # As a chain's stages spell them.
-        if len(set(names)) < len(names):
-            names = [str(label) for label in self.classes_]
-        if 2 * len(names) > len(y):
-            check_classification_targets(y)  # It warns of a regression.
-        sizes: np.ndarray = np.ones(len(names))
-        if weights is not None:
-            weights = _check_sample_weight(weights, y, dtype=np.float64, ensure_non_negative=True)
-            sizes = np.bincount(codes, weights)
-            if not (sizes).any():
-                raise NNClassError("every sample weight is zero.", "Give some a positive number.")
-        if np.count_nonzero(sizes) < 2:
-            raise NNClassError("y has only one class.", "A model needs two or more classes.")
-        if not sizes.all():
-            problem = f"every row of the class {names[sizes.argmin()]!r} has a weight of zero."
-            raise NNClassError(problem, "Leave those rows out.")
-        classes = sort_labels(names)
-        self._places = np.array([classes.index(name) for name in names])
-        if groups is not None:
-            groups = pa.array(np.asarray(groups).astype(str)).dictionary_encode()
-        ids = pa.nulls(len(y), pa.string())
-        return classes, RowFields(self._places[codes], ids, groups, sampling_weights=weights)
-
-    def _read(self, X: Any, reset: bool) -> Table:
-        """scikit-learn's checks take longer than a small fit, so plain cases pass them by."""
-        names = tuple(X.columns.tolist()) if isinstance(X, pd.DataFrame) else ()
-        known = tuple(getattr(self, "feature_names_in_", ()))
-        if reset and names and all(type(name) is str for name in names):
-            self.feature_names_in_ = np.array(names, object)
-            self.n_features_in_ = len(names)
-        elif reset or not names or names != known:
-            is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f"
-            if is_plain and not known and (reset or X.shape[1] == self.n_features_in_):
-                self.n_features_in_ = X.shape[1]
-            else:
-                if not hasattr(X, "columns"):
-                    X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
-                validate_data(self, X, reset=reset, skip_check_array=True)
-                X = X if isinstance(X, np.ndarray) else as_frame(X)
-            names = tuple(
-                getattr(self, "feature_names_in_", [f"x{at}" for at in range(X.shape[1])])
-            )
-        return read_named(X, names, Reading() if reset else self.pipeline_.reading)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
         return tags
+
+
+def _nested_params(prefix: str, section: Any) -> Iterator[tuple[str, Any]]:
+    """Each key within a section or a list of sections, as scikit-learn names nested parameters."""
+    if isinstance(section, list) and all(isinstance(item, Mapping) for item in section):
+        section = dict(enumerate(section))
+    if isinstance(section, Mapping):
+        for key, value in section.items():
+            yield f"{prefix}__{key}", value
+            yield from _nested_params(f"{prefix}__{key}", value)
+
+
+def _checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(rows, sample_weight)
+    weights = check_array(
+        sample_weight,
+        ensure_2d=False,
+        dtype=np.float64,
+        ensure_non_negative=True,
+        input_name="sample_weight",
+    )
+    if weights.shape != (rows,):
+        problem = f"`sample_weight` has the shape {weights.shape}, and there are {rows:,} rows."
+        raise NNClassError(problem, "Give one weight for each row.")
+    return weights

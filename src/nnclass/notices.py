@@ -93,26 +93,27 @@ def serious_first(notices: Iterable[Notice]) -> list[Notice]:
     return sorted(notices, key=lambda notice: notice.severity != "serious")
 
 
-def warn_of(notices: Iterable[Notice]) -> None:
-    """To whoever called the function that calls this."""
+def warn_of(notices: Iterable[Notice | str]) -> None:
+    """Give each as a Python warning, at the line that called the caller of this."""
     for notice in notices:
         warnings.warn(str(notice), stacklevel=3)
 
 
 def only_in_folds(
-    by_fold: Sequence[Sequence[Notice]], told: Iterable[Notice], folds: str = "folds"
+    by_fold: Sequence[Sequence[Notice]], given: Iterable[Notice], folds: str = "folds"
 ) -> list[Notice]:
-    """Each topic that arose in some folds and is not among those `told` already, once."""
-    known = {notice.topic for notice in told}
+    """One notice for each topic that arose in some folds, unless it is among those `given`."""
+    known = {notice.topic for notice in given}
     by_topic: dict[tuple[Kind, str, str], dict[int, Notice]] = {}
     for number, notices in enumerate(by_fold, 1):
         for notice in notices:
             if notice.topic not in known:
                 by_topic.setdefault(notice.topic, {}).setdefault(number, notice)
-    found = []
+    summaries = []
     for cases in sorted(by_topic.values(), key=len, reverse=True):
         number, first = next(iter(cases.items()))
         place = f"In {len(cases)} of {len(by_fold)} {folds}"
-        alike = all(notice == first for notice in cases.values())
-        found.append(first.within(place if alike else f"{place}, such as fold {number}"))
-    return found
+        if any(notice != first for notice in cases.values()):
+            place += f", such as fold {number}"
+        summaries.append(first.within(place))
+    return summaries

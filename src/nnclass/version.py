@@ -3,10 +3,19 @@
 import hashlib
 from functools import cache
 from pathlib import Path
+lazy from importlib.metadata import version
 
 __version__ = "0.3.0.dev0"
 
 _SOURCE_SUFFIXES = (".py", ".html", ".csv")  # Code, page templates and built-in data.
+
+# Those that make the digits.
+_LIBRARIES = "numpy", "scipy", "pyarrow", "numba", "statsmodels", "lightgbm"
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}
 
 
 @cache

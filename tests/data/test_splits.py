@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nnclass
-from nnclass.data.rows import RowFields
-from nnclass.data.splitting.splitters import GroupSplitter, RowSplitter
+from nnclass.data.fields import RowFields
+from nnclass.data.outcome import Outcome
+from nnclass.data.splitters import GroupSplitter, RowSplitter
 from tests.helpers import NETWORK, patients, shares
 
 TABLE = patients()
@@ -18,7 +19,7 @@ SIZES = st.lists(st.integers(2, 40), min_size=2, max_size=5)
 
 def rows_of(labels, groups=None):
     groups = None if groups is None else pa.array(groups).dictionary_encode()
-    return RowFields(labels, pa.nulls(len(labels)), groups)
+    return RowFields(Outcome(labels), pa.nulls(len(labels)), groups)
 
 
 def held_out(result):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nnclass
-from nnclass.data.rows import RowFields
+from nnclass.data.fields import RowFields
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.discrimination import net_benefit
 from nnclass.evaluation.predictions import Predictions
@@ -53,7 +53,7 @@ def test_the_ternary_plots_regions_are_the_rules(costs):
     rule = Rule("", np.reshape(costs, (3, 3)).astype(float))
     points = np.random.default_rng(0).dirichlet([1, 1, 1], 300)
     predictions = Predictions(
-        list("abc"), np.log(points), RowFields(np.zeros(300, int), pa.nulls(300))
+        list("abc"), np.log(points), RowFields.of(labels=np.zeros(300, int), ids=pa.nulls(300))
     )
     figure = ternary_figure([("", predictions, rule)])
     figure.draw_without_rendering()

@@ -1,7 +1,6 @@
 """`nnclass baseline`: the current results as those that the gate holds later ones to."""
 
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 from nnclass.errors import NNClassError, Problems
@@ -35,26 +34,10 @@ class StoredBaseline:
     evaluations_left_out: list[str]
 
 
-def baseline(
-    results: str | PathLike[str] = "results",
-    *,
-    out: str | PathLike[str] | None = None,
-    with_rows: bool | None = None,
-    with_evaluations: bool | None = None,
-) -> list[str]:
-    """Replace the baseline in `out`, by default `results/baseline`. Returns the names of its runs.
-
-    `with_rows` also stores every row's id, label and probabilities. `with_evaluations` also stores
-    what `evaluate` wrote. Where either is None, the earlier baseline's choice is kept.
-    """
-    place = None if out is None else Path(out)
-    return store_baseline(Path(results), place, with_rows, with_evaluations).names
-
-
 def store_baseline(
     root: Path, out: Path | None, with_rows: bool | None, with_evaluations: bool | None
 ) -> StoredBaseline:
-    """Do the work of `baseline`, and return what the command line reports of it."""
+    """Replace the baseline in `out` with the runs in `root`. None keeps an earlier choice."""
     place = out or root / "baseline"
     runs = runs_in(root)
     if is_run(root) or not runs:

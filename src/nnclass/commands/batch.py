@@ -1,115 +1,140 @@
 """`nnclass batch`."""
 
 import time
-from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import cast
 
-from nnclass.config.loading import Overrides, Variants, experiments_in, open_config
+from nnclass.config.loading import Experiment, Overrides, Variants, experiments_in, open_config
 from nnclass.errors import NNClassError, explain_failure
 from nnclass.host import muted_warnings
 from nnclass.notices import serious
 from nnclass.parallel import Workers, workers_for
-from nnclass.progress import Listener, Progress
+from nnclass.progress import Progress
 from nnclass.report import html
-from nnclass.run.many import Statuses, run_plans, set_side_by_side
-from nnclass.run.plan import RunPlan, hash_data_files, plan_run, refuse_other_results
+from nnclass.run.execute import Statuses, execute_each, set_side_by_side
+from nnclass.run.plan import FitTask, Plan, hash_data_files, plan_fit, refuse_other_results
 from nnclass.store import batch_record, csv_files, places, write
 from nnclass.store.batch_record import Status, SummaryRow
 from nnclass.store.format import BATCH, COMPARISON, INDEX, SUMMARY
-from nnclass.store.inputs import config_files
 from nnclass.store.places import VariantsRecord, runs_in
 from nnclass.store.read import Result
 lazy from nnclass.run.prepare import prepare
 
-_MARKS = {
+# The batch's own files, and how each shows that nnclass wrote it.
+_SIGNATURES = {
     SUMMARY: b"name,status,rows,cross_entropy,",
-    INDEX: html.MARK,
+    INDEX: html.SIGNATURE,
     BATCH: batch_record.SIGNATURE,
 }
 
 
 @muted_warnings()
 def batch(
-    paths: str | PathLike[str] | Sequence[str | PathLike[str]],
+    paths: list[Path],
+    root: Path,
     *,
-    out: str | PathLike[str] = "results",
-    overrides: Overrides = (),
-    jobs: int | None = None,
-    plots: bool = True,
-    force: bool = False,
-    scheduler: str | None = None,
-    on_progress: Listener | None = None,
+    overrides: Overrides,
+    jobs: int | None,
+    plots: bool,
+    force: bool,
+    scheduler: str | None,
+    progress: Progress,
 ) -> list[SummaryRow]:
-    """Fit config files, or the YAML files directly in folders. Returns the rows of summary.csv.
-
-    A config that fails has the status `failed` and its message under `error`.
-    """
-    paths = [paths] if isinstance(paths, str | PathLike) else paths
-    root = Path(out)
+    """Fit every config at these paths into `root`, and return the rows of summary.csv."""
     started = time.time()
     Workers.local(jobs)  # A bad value is refused even if nothing needs fitting.
-    write.check_destination(root, [])
-    _refuse_baseline(root, [Path(path) for path in paths])
-    for name, mark in _MARKS.items():
-        write.refuse_foreign(root / name, mark)
-    if runs_in(root):  # However this batch ends, the runs there are stale until it says otherwise.
-        write.replace_signed(
-            root / BATCH, batch_record.batch_record(started, {}, None), _MARKS[BATCH]
-        )
-    configs = _find_configs([Path(path) for path in paths])
+    _begin(root, paths, started)
+    order = []  # The name of each run, or of a config that could not be opened.
     statuses: Statuses = {}
-    plans: dict[str, RunPlan] = {}
+    plans: dict[str, Plan] = {}
     varied = []
-    order = []
-    for path in configs:
+    for path in _find_configs(paths):
         try:
             opened = open_config(path, overrides)
             refuse_other_results(root, opened.name)
-            sources = config_files(path)
-        except Exception as error:
+        except Exception as error:  # Even a fault of ours must not cost the other runs.
             statuses[path.stem] = explain_failure(error)
             order.append(path.stem)
             continue
-        varied += [opened] if isinstance(opened, Variants) else []
+        if isinstance(opened, Variants):
+            varied.append(opened)
         for experiment in experiments_in(opened):
-            order.append(name := experiment.full_name)
+            name = experiment.full_name
+            order.append(name)
             try:
-                hashes = hash_data_files(experiment.config)
-                plan = plan_run(experiment, root, hashes, sources, plots, not force)
-                plan = replace(plan, in_batch=True)
-                plans[name] = _with_data(plan) if scheduler and not plan.up_to_date else plan
+                plans[name] = _plan(experiment, root, plots, force, is_remote=bool(scheduler))
             except Exception as error:
                 statuses[name] = explain_failure(error)
     inputs = {path for plan in plans.values() for path in plan.inputs}
-    write.refuse_inputs([root / name for name in _MARKS], inputs)
-    is_needed = not all(plan.up_to_date for plan in plans.values())
-    with workers_for(jobs, scheduler) if is_needed else nullcontext(Workers()) as workers:
-        statuses |= run_plans(plans, workers, Progress.start(on_progress))
+    write.refuse_inputs([root / name for name in _SIGNATURES], inputs)
+
+    has_work = not all(plan.is_up_to_date for plan in plans.values())
+    with workers_for(jobs, scheduler) if has_work else nullcontext(Workers()) as workers:
+        statuses |= execute_each(plans, workers, progress)
     for variants in varied:
-        if not _is_set_out(variants, root, statuses, plots):
-            try:
-                set_side_by_side(variants, root, statuses, plots, in_batch=True)
-            except NNClassError as error:
-                statuses[variants.name] = error
-                order.append(variants.name)
+        if _comparison_holds(variants, root, statuses, plots):
+            continue
+        try:
+            set_side_by_side(variants, root, statuses, plots, in_batch=True)
+        except NNClassError as error:
+            statuses[variants.name] = error
+            order.append(variants.name)
     return _summarise(root, started, {name: statuses[name] for name in order})
 
 
-def _refuse_baseline(root: Path, paths: list[Path]) -> None:
-    """Before anything is written, batch.json included."""
+def _begin(root: Path, paths: list[Path], started: float) -> None:
+    """Refuse a place where something would be lost, and then mark the runs there as stale.
+
+    However this batch ends, they stay so until it says otherwise.
+    """
+    write.check_destination(root, [])
     configs = []
-    with suppress(NNClassError):  # This is reported once the runs have been marked as stale.
+    with suppress(NNClassError):  # This is reported once the runs have been marked.
         configs = _find_configs(paths)
     for config in configs:
         places.refuse_baseline(root, config.stem)
+    for name, signature in _SIGNATURES.items():
+        write.refuse_foreign(root / name, signature)
+    if runs_in(root):
+        unfinished = batch_record.batch_record(started, {}, None)
+        write.replace_signed(root / BATCH, unfinished, _SIGNATURES[BATCH])
 
 
-def _is_set_out(variants: Variants, root: Path, statuses: Statuses, plots: bool) -> bool:
-    """Whether the stored comparison of the variants still holds."""
+def _find_configs(paths: list[Path]) -> list[Path]:
+    by_name: dict[str, Path] = {}
+    for path in paths:
+        for config in _configs_at(path):
+            other = by_name.setdefault(config.stem.casefold(), config)  # Some disks ignore case.
+            if other.resolve() != config.resolve():
+                problem = f"{other} and {config} would share the results folder {other.stem!r}."
+                raise NNClassError(problem, "Rename one, or run them with different --out.")
+    return list(by_name.values())
+
+
+def _configs_at(path: Path) -> list[Path]:
+    configs = [path] if path.exists() else []
+    if path.is_dir():
+        visible = [each for each in sorted(path.iterdir()) if not each.name.startswith(".")]
+        configs = [each for each in visible if each.suffix.lower() in (".yaml", ".yml")]
+    if not configs:
+        remedy = "Give YAML files, or folders that hold them directly."
+        raise NNClassError("there is no config here.", remedy, path)
+    return configs
+
+
+def _plan(experiment: Experiment, root: Path, plots: bool, force: bool, is_remote: bool) -> Plan:
+    data_hashes = hash_data_files(experiment.config)
+    plan = plan_fit(FitTask(experiment), root, data_hashes, plots, reuse=not force)
+    if is_remote and not plan.is_up_to_date and not plan.earlier_files:
+        # A cluster's workers may not see our files, so the data travels with the task.
+        plan = replace(plan, task=FitTask(experiment, prepare(experiment)))
+    return replace(plan, in_batch=True)
+
+
+def _comparison_holds(variants: Variants, root: Path, statuses: Statuses, plots: bool) -> bool:
+    """Whether the stored comparison of the variants is still that of their runs."""
     place = root / variants.name
     expected = VariantsRecord(variants.keys, variants.labels, {})
     with suppress(NNClassError):
@@ -124,47 +149,25 @@ def _is_set_out(variants: Variants, root: Path, statuses: Statuses, plots: bool)
     return False
 
 
-def _find_configs(paths: list[Path]) -> list[Path]:
-    by_name: dict[str, Path] = {}
-    for path in paths:
-        found = [path] if path.exists() else []
-        if path.is_dir():
-            visible = (each for each in sorted(path.iterdir()) if not each.name.startswith("."))
-            found = [each for each in visible if each.suffix.lower() in (".yaml", ".yml")]
-        if not found:
-            remedy = "Give YAML files, or folders that hold them directly."
-            raise NNClassError("there is no config here.", remedy, path)
-        for config in found:
-            # Some file systems ignore case.
-            other = by_name.setdefault(config.stem.casefold(), config)
-            if other.resolve() != config.resolve():
-                problem = f"{other} and {config} would share the results folder {other.stem!r}."
-                raise NNClassError(problem, "Rename one, or run them with different --out.")
-    return list(by_name.values())
-
-
-def _with_data(plan: RunPlan) -> RunPlan:
-    return plan if plan.reusable else replace(plan, data=prepare(plan.experiment))
-
-
 def _summarise(root: Path, started: float, statuses: Statuses) -> list[SummaryRow]:
     rows = []
-    current = {}
+    finished = {}
     problems = {}
     for name, status in statuses.items():
         if isinstance(status, NNClassError):
             rows.append(_failed_row(name, status))
             problems[name] = str(status).splitlines()[0]
         else:
-            rows.append(_row(name, result := Result(root / name), status))
-            current[name] = result.run["finished"]
+            result = Result(root / name)
+            rows.append(_row(name, result, status))
+            finished[name] = result.run["finished"]
     contents = {
         SUMMARY: csv_files.from_records(rows),
         INDEX: html.batch_page(rows, root),
-        BATCH: batch_record.batch_record(started, current, problems),
+        BATCH: batch_record.batch_record(started, finished, problems),
     }
     for name, content in contents.items():
-        write.replace_signed(root / name, content, _MARKS[name])
+        write.replace_signed(root / name, content, _SIGNATURES[name])
     return rows
 
 
@@ -175,7 +178,7 @@ def _failed_row(name: str, error: NNClassError) -> SummaryRow:
 
 def _row(name: str, result: Result, status: Status) -> SummaryRow:
     metrics = result.metrics
-    test = result.metrics["test"]
+    test = metrics["test"]
     return {
         "name": name,
         "status": status,

@@ -1,20 +1,19 @@
-"""`nnclass study`: from a table to the answer."""
+"""`nnclass study`: the config that answers the question for a table. `fit` does the rest."""
 
-from os import PathLike
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nnclass.commands.fit import fit
+import yaml
+lazy import pandas as pd
+
 from nnclass.commands.init import config_path, write_config
 from nnclass.commands.inspection import Draft
+from nnclass.config.datasets import TABLE
 from nnclass.config.loading import experiments_in, open_config
 from nnclass.data.spelling import tidy
-from nnclass.errors import NNClassError, quoted
-from nnclass.parallel import Workers
-lazy from nnclass.comparison.variants import VariedResult
-lazy from nnclass.store.read import Result
+from nnclass.errors import ColumnError, NNClassError, quoted
 
-DIALECT_KEYS = "encoding", "decimal", "thousands", "sheet", "header"
 _ROWS_FOR_FIVE_FOLDS = 2_500  # Ten give narrower intervals, for twice the time.
 _ROWS_FOR_A_HOLDOUT = 50_000
 _MODELS = """\
@@ -26,33 +25,50 @@ vary:  # Each is fitted on the same rows, and compared with the first.
     trees: {kind: trees}"""
 
 
-def study(table: str | PathLike[str], target: str, **options: Any) -> Result | VariedResult:
-    """Write `configs/<table>-study.yaml` unless it exists, and fit it.
-
-    The options are those of `fit`, and `encoding`, `decimal`, `thousands`, `sheet` and `header`.
-    """
-    Workers.local(options.get("jobs"))  # A bad value is refused before the config is written.
-    dialect = {key: options.pop(key) for key in DIALECT_KEYS if key in options}
-    return fit(study_config(Path(table), target, dialect)[0], **options)
-
-
-def study_config(table: Path, target: str, dialect: dict[str, Any]) -> tuple[Path, Draft | None]:
-    """No draft, if the config was there already."""
+def config_for_file(
+    table: Path, target: str, dialect: Mapping[str, Any]
+) -> tuple[Path, Draft | None]:
+    """The path of the table's study config, and its draft if it was written just now."""
     path = config_path(table, "-study")
-    if not path.exists():
-        draft = Draft({"kind": "table", "path": str(table), "target": target, **dialect})
-        draft.rows_for_five_folds = _ROWS_FOR_FIVE_FOLDS
-        draft.rows_for_a_holdout = _ROWS_FOR_A_HOLDOUT
-        write_config(path, draft, _MODELS)
-        return path, draft
-    stored = experiments_in(open_config(path))[0].config.dataset
+    if path.exists():
+        _refuse_other_question(path, table, target, dialect)
+        return path, None
+    draft = _draft({"path": str(table), "target": target, **dialect})
+    write_config(path, draft, _MODELS)
+    return path, draft
+
+
+def config_for_frame(
+    frame: pd.DataFrame, target: str, dialect: Mapping[str, Any]
+) -> tuple[dict[str, Any], Draft]:
+    """The same config as plain data. No file is written, since it could not name its table."""
+    draft = _draft({"target": target, **dialect})
+    draft.frames = {TABLE: frame}
+    try:
+        draft.complete()
+    except ColumnError as error:
+        error.remedy += "\nCorrect the DataFrame, or give the setting to `nnclass.fit`."
+        raise
+    return {"dataset": draft.dataset, "split": draft.split, **yaml.safe_load(_MODELS)}, draft
+
+
+def _draft(dataset: dict[str, Any]) -> Draft:
+    return Draft(
+        {"kind": "table", **dataset},
+        rows_for_five_folds=_ROWS_FOR_FIVE_FOLDS,
+        rows_for_a_holdout=_ROWS_FOR_A_HOLDOUT,
+    )
+
+
+def _refuse_other_question(
+    path: Path, table: Path, target: str, dialect: Mapping[str, Any]
+) -> None:
+    """A config that exists is used as it is, so it must be about what was asked."""
+    stored = dict(experiments_in(open_config(path))[0].config.dataset)
+    stored["path"] = (stored.get("path") or Path()).resolve()
+    stored["target"] = tidy(stored.get("target", "")).casefold()
     asked = {"path": table.resolve(), "target": tidy(target).casefold(), **dialect}
-    found = dict(stored) | {
-        "path": (getattr(stored, "path", None) or Path()).resolve(),
-        "target": tidy(getattr(stored, "target", "")).casefold(),
-    }
     for key, value in asked.items():
-        if found.get(key) != value:
-            problem = f"this config has `{key}` {quoted(found.get(key))}, not {quoted(value)}."
+        if stored.get(key) != value:
+            problem = f"this config has `{key}` {quoted(stored.get(key))}, not {quoted(value)}."
             raise NNClassError(problem, "Edit it, or delete it to have it written again.", path)
-    return path, None

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict
 
+lazy import pandas as pd
+
+from nnclass import notebook
 from nnclass.errors import quoted
 
 if TYPE_CHECKING:
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     from nnclass.store.places import VariantsRecord
     from nnclass.store.read import Result
 
+_SUMMARISED = "name", "cross_entropy", "difference", "low", "high"
 _PUBLIC = (
     "name",
     "cross_entropy",
@@ -99,13 +103,44 @@ class Entry:
 
 @dataclass
 class Comparison:
+    """Runs beside their baseline, as `compare` returns them."""
+
     entries: list[Entry]
+    """One for each run, with the fields of `compare --json`."""
     of_folders: bool = False
-    failures: list[str] = field(default_factory=list)  # Of the --max-increase gate.
+    failures: list[str] = field(default_factory=list)
+    """Why the gate of `max_increase` failed. Empty if it passed."""
     limits: dict[str, float] = field(default_factory=dict)  # The gate's, by score.
-    answer: list[str] = field(default_factory=list)  # To a study's question, in sentences.
+    answer: list[str] = field(default_factory=list)
+    """The answer to a study's question, in sentences. Empty for other comparisons."""
     variants: VariantsRecord | None = None
 
+    def summary(self) -> pd.DataFrame:
+        """Each run's cross-entropy, its difference from the baseline's, and the verdict.
+
+        `low` and `high` are the ends of the difference's 95% interval.
+        """
+        rows = [
+            {key: getattr(entry, key) for key in _SUMMARISED}
+            | {"verdict": "baseline" if entry.is_baseline else entry.verdict or entry.reason}
+            for entry in self.entries
+        ]
+        return pd.DataFrame(rows)
+
+    def _repr_html_(self) -> str:
+        warnings = []
+        for entry in self.entries:
+            stale = [f"it is stale: {entry.stale}"] if entry.stale else []
+            warnings += [f"warning: {entry.name}: {text}" for text in entry.warnings + stale]
+        return notebook.as_html(
+            *self.answer,
+            self.summary(),
+            "low and high are the 95% interval of the difference from the baseline.",
+            *warnings,
+            *(f"error: {failure}" for failure in self.failures),
+        )
+
     def as_json(self) -> dict[str, Any]:
+        """What `compare --json` prints, as plain data."""
         runs = [{key: getattr(entry, key) for key in _PUBLIC} for entry in self.entries]
         return {"runs": runs, "failures": self.failures, "answer": self.answer}

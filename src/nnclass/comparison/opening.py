@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from nnclass.comparison.answer import study_answer
 from nnclass.comparison.entries import Comparison, Entry
 from nnclass.comparison.leaks import leaks_of, new_leaks, without
 from nnclass.comparison.pairing import compare_with_baseline
+from nnclass.data.io.tables import Source
 from nnclass.errors import NNClassError
 from nnclass.evaluation.decisions import Rule, rule_for
-from nnclass.models.loss import cross_entropy
 from nnclass.notices import Kind, Notice, serious
 from nnclass.store import format as names
 from nnclass.store import prediction_files
@@ -20,8 +21,17 @@ from nnclass.store.batch_record import why_stale
 from nnclass.store.places import VariantsRecord, holds_baseline, is_run, runs_in
 from nnclass.store.read import Result
 
-type Run = Path | Result
 _TRAINING_FAULTS = Kind.OSCILLATING, Kind.OVERFITTED, Kind.UNDERTRAINED  # The gravest first.
+
+
+class NamedFrame(NamedTuple):
+    """Another tool's predictions, as a DataFrame in the layout of predictions.csv."""
+
+    name: str
+    frame: Any
+
+
+type Run = Path | Result | NamedFrame
 
 
 def comparison_of(runs: Sequence[Run]) -> Comparison:
@@ -35,9 +45,8 @@ def comparison_of(runs: Sequence[Run]) -> Comparison:
             return (
                 of_variants(first, record, {}) if record else _against_the_first(_inside(first, ""))
             )
-        if len(runs) == 2 and (
-            _holds_runs(runs[1]) or not (is_run(paths[1]) or paths[1].is_file())
-        ):
+        is_one_run = isinstance(runs[1], NamedFrame) or is_run(paths[1]) or paths[1].is_file()
+        if len(runs) == 2 and (_holds_runs(runs[1]) or not is_one_run):
             return _by_name(first, paths[1])
         if len(runs) == 2 and is_run(twin := first / paths[1].absolute().name):
             return comparison_of([twin, runs[1]])
@@ -65,6 +74,8 @@ def of_variants(folder: Path, record: VariantsRecord, held: Mapping[str, Result]
 
 
 def _path(run: Run) -> Path:
+    if isinstance(run, NamedFrame):
+        return Path(run.name)
     return run.folder if isinstance(run, Result) else run
 
 
@@ -101,12 +112,18 @@ def _against_the_first(entries: list[Entry]) -> Comparison:
     return Comparison(entries)
 
 
+def _open_predictions(source: Source, name: str) -> Entry:
+    predictions, assigned = prediction_files.from_table(source)
+    rule = rule_for(None, predictions.classes, np.ones(len(predictions.classes)))
+    loss = predictions.outcome.mean(predictions.losses)
+    return Entry(name, loss, predictions=predictions, rule=rule, assigned=assigned)
+
+
 def _open(run: Run, name: str) -> Entry:
+    if isinstance(run, NamedFrame):
+        return _open_predictions(run.frame, name)
     if isinstance(run, Path) and run.is_file() and run.name != names.METRICS:
-        predictions, assigned = prediction_files.from_csv(run)
-        rule = rule_for(None, predictions.classes, np.ones(len(predictions.classes)))
-        loss = cross_entropy(predictions.log_probabilities, predictions.actual, predictions.weights)
-        return Entry(name, loss, predictions=predictions, rule=rule, assigned=assigned)
+        return _open_predictions(run, name)
     result = run if isinstance(run, Result) else Result(run.parent if run.is_file() else run)
     if result.has(names.RUN) and holds_baseline(result.folder):
         problem = "a run has been written into this baseline, so it is not clear which is meant."
@@ -122,7 +139,7 @@ def _open(run: Run, name: str) -> Entry:
     if result.has(names.PREDICTIONS_NPZ):
         entry.predictions = result.test
     elif result.has(names.PREDICTIONS_CSV):
-        entry.predictions, _ = prediction_files.from_csv(result.folder / names.PREDICTIONS_CSV)
+        entry.predictions, _ = prediction_files.from_table(result.folder / names.PREDICTIONS_CSV)
     return entry
 
 

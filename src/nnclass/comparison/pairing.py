@@ -10,6 +10,7 @@ from nnclass.comparison.entries import Entry, OtherScore
 from nnclass.comparison.leaks import new_leaks
 from nnclass.comparison.overlap import shared_rows
 from nnclass.comparison.score_changes import Scored, decision_change, score_changes
+from nnclass.data.fields import FIELDS
 from nnclass.data.weights import mean
 from nnclass.evaluation import paired
 from nnclass.evaluation.predictions import Predictions
@@ -19,7 +20,6 @@ from nnclass.store.format import CONFIG
 _OTHER_ROWS = "scored on different rows from the baseline; use the same table and split."
 _NO_ROWS = " To judge on the rows that they share, store the baseline with --with-rows."
 _OTHER_FOLDS = "cross-validated on different folds from the baseline; use the same split."
-_OF_THE_SCHEME = "times", "sites", "own_folds"
 _WRITING_ERROR = 1e-13  # What a probability can lose on its way through a CSV.
 _SAME_WEIGHT = 1e-4  # Another tool may round them.
 type Positions = tuple[np.ndarray, np.ndarray]  # Of the same rows, in the baseline and in a run.
@@ -116,8 +116,8 @@ def _from_rows(
     second = other.predictions.take(positions[1])
     is_rescored = bool(other.shared_rows) or (first.weights is None) != (second.weights is None)
     layout = _layout(baseline, first, other, second)
-    before = _Side(baseline, positions[0], replace(first, rows=replace(first.rows, **layout)))
-    after = _Side(other, positions[1], replace(second, rows=replace(second.rows, **layout)))
+    before = _Side(baseline, positions[0], replace(first, rows=first.rows.with_arrays(**layout)))
+    after = _Side(other, positions[1], replace(second, rows=second.rows.with_arrays(**layout)))
     if not (baseline.result and other.result) and _are_the_same(first, second):
         after = replace(after, predictions=before.predictions)
         other.difference = 0.0
@@ -130,7 +130,7 @@ def _from_rows(
         other.difference = mean(differences, judged.weights)
     if gap and judged.weights is not None:
         gap = replace(gap, method=f"{gap.method}, with both runs weighted")
-    if is_rescored or judged.rows.present().keys() != first.rows.present().keys():
+    if is_rescored or judged.rows.arrays().keys() != first.rows.arrays().keys():
         whole = row_scores(judged)
     other.others = _other_scores(row_scores(after.predictions), whole, judged)
     other.predictions = None
@@ -147,14 +147,15 @@ def _layout(
     following = second.rows
     if other.result and not baseline.result:
         leading, following = following, leading
-    layout = {}
-    for field in "sampling_weights", "groups", "repeat", "fold", *_OF_THE_SCHEME:
-        layout[field] = getattr(leading, field)
+    arrays = leading.arrays()
+    others = following.arrays()
+    if bool(baseline.result) != bool(other.result):
         # A run knows how its rows were held out, whatever a CSV's `time` or `site` may mean.
-        is_known = field in _OF_THE_SCHEME and bool(baseline.result) != bool(other.result)
-        if layout[field] is None and not is_known:
-            layout[field] = getattr(following, field)
-    return layout
+        for field in FIELDS:
+            if field.defines_split:
+                others.pop(field.name, None)
+    names = ["repeat", "fold", *(field.name for field in FIELDS)]
+    return {name: arrays.get(name, others.get(name)) for name in names}
 
 
 def _are_the_same(first: Predictions, second: Predictions) -> bool:
@@ -268,6 +269,6 @@ def _put_in_class_order(entry: Entry, predictions: Predictions, classes: list[st
     entry.predictions = Predictions(
         classes,
         predictions.log_probabilities[:, order],
-        replace(predictions.rows, labels=np.argsort(order)[predictions.actual]),
+        predictions.rows.with_arrays(labels=np.argsort(order)[predictions.actual]),
     )
     entry.rule = entry.rule and replace(entry.rule, costs=entry.rule.costs[np.ix_(order, order)])

@@ -17,6 +17,12 @@ class VariedResult(Mapping[str, Result]):
     failures: dict[str, str]
     comparison: Comparison
 
+    def __repr__(self) -> str:
+        return f"VariedResult({str(self.folder)!r}, variants={list(self)})"
+
+    def _repr_html_(self) -> str:
+        return self.comparison._repr_html_()
+
     def __getitem__(self, name: str) -> Result:
         return self.results[name]
 

@@ -82,9 +82,15 @@ class TableSpec(Section):
 
 type DatasetSpec = Annotated[SimulatedSpec | CirrhosisSpec | TableSpec, Field(discriminator="kind")]
 
-PATH_KEYS = "dataset.path", "split.train_ids", "split.test_path", "dataset.extra_train"
+# The keys that name files. In Python, a DataFrame can stand in for any of the three tables.
+TABLE = "dataset.path"
+TEST_PATH = "split.test_path"
+EXTRA_TRAIN = "dataset.extra_train"
+PATH_KEYS = TABLE, "split.train_ids", TEST_PATH, EXTRA_TRAIN
+
 DEFAULT_TEST_FRACTION = 0.25
-SPLIT_METHODS = (
+# The keys that each choose a scheme of data/splits.py.
+_METHODS = (
     "test_fraction",
     "train_size",
     "train_ids",
@@ -94,7 +100,7 @@ SPLIT_METHODS = (
     "leave_out",
     "fold_column",
 )
-TIMED_METHODS = "test_fraction", "train_size", "folds"  # Those that `time` can order.
+_TIMED_METHODS = "test_fraction", "train_size", "folds"  # Those that `time` can order.
 
 
 class SplitSpec(Section):
@@ -113,19 +119,29 @@ class SplitSpec(Section):
 
     @property
     def methods(self) -> list[str]:
-        return [name for name in SPLIT_METHODS if getattr(self, name) is not None]
+        return [name for name in _METHODS if getattr(self, name) is not None]
 
-    @property
-    def is_by_random_rows(self) -> bool:
-        is_random = set(self.methods) <= {"test_fraction", "train_size", "folds"}
-        return is_random and not (self.time or self.group)
+    @staticmethod
+    def keys_replaced_by(given: set[str]) -> set[str]:
+        """The keys of a parent config's `split` that cannot stand beside these of its child's."""
+        replaced = set()
+        methods = given & set(_METHODS)
+        if methods:
+            replaced |= set(_METHODS)
+        if methods - {"folds"}:
+            replaced.add("repeats")
+        if methods - set(_TIMED_METHODS):
+            replaced.add("time")
+        if "time" in given:
+            replaced |= {*_METHODS, "repeats"} - set(_TIMED_METHODS)
+        return replaced
 
     @model_validator(mode="after")
     def _one_method(self) -> Self:
         if len(self.methods) > 1:
             raise ValueError(f"{' and '.join(self.methods)} each make a split. Keep one of them.")
-        if self.time and (other := set(self.methods) - set(TIMED_METHODS)):
-            raise ValueError(f"`time` and `{other.pop()}` each choose the test rows. Keep one.")
+        if self.time and self.methods and self.methods[0] not in _TIMED_METHODS:
+            raise ValueError(f"`time` and `{self.methods[0]}` each choose the test rows. Keep one.")
         if self.time and self.repeats > 1:
             raise ValueError("folds in time are always the same. Remove `repeats`.")
         if self.repeats > 1 and not self.folds:

@@ -1,13 +1,14 @@
 """Reading a config file, on top of those that it `extends`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nnclass import limits
 from nnclass.config.base import path_from
 from nnclass.config.clashes import refuse_inherited_grids, refuse_unknown_removal
-from nnclass.config.datasets import PATH_KEYS, SPLIT_METHODS, TIMED_METHODS
+from nnclass.config.datasets import PATH_KEYS, SplitSpec
 from nnclass.config.keys import (
     GRIDS,
     SWEEP_OPTIONS,
@@ -38,6 +39,8 @@ def read_config(path: Path, where: str = "") -> Document:
     if not isinstance(document.tree, dict):
         remedy = "Start with `dataset: {kind: cirrhosis}`, or run `nnclass init` for examples."
         raise NNClassError("a config is a set of `key: value` lines.", remedy, path)
+    if path.is_file():  # And no pipe, which could not be read again.
+        document.files = (path.resolve(),)
     return document
 
 
@@ -52,7 +55,9 @@ def extended(document: Document, folder: Path, trail: tuple[Path, ...]) -> Docum
     for location in emptied:
         if holds(base.tree, location):
             drop_if_spent(tree, str(location[0]))
-    return Document(document.source, tree, base.places | document.places)
+    return Document(
+        document.source, tree, base.places | document.places, document.files + base.files
+    )
 
 
 def _check_removal(location: Location, base: Document, where: str) -> None:
@@ -78,7 +83,7 @@ def _parent(document: Document, folder: Path, trail: tuple[Path, ...]) -> Docume
     limits.enforce(len(trail), limits.EXTENDED_FILES, "extended files", "Shorten the chain.", where)
     shown = Path(os.path.relpath(path)) if path.is_relative_to(Path.cwd()) else path
     base = extended(read_config(shown, where), path.parent, (*trail, path))
-    return Document(base.source, _anchored(base.tree, "", path.parent), base.places)
+    return replace(base, tree=_anchored(base.tree, "", path.parent))
 
 
 def _anchored(value: Any, key: str, folder: Path) -> Any:
@@ -133,20 +138,5 @@ def _inherited(base: dict[str, Any], own: dict[str, Any], location: Location) ->
         return {}
     if location == ("decision",) and given and not given & set(base):
         return {}
-    replaced = _replaced_in_split(given) if location == ("split",) else set()
+    replaced = SplitSpec.keys_replaced_by(given) if location == ("split",) else set()
     return {key: value for key, value in base.items() if key not in replaced}
-
-
-def _replaced_in_split(given: set[str]) -> set[str]:
-    """The keys of a parent's `split` that cannot stand beside these."""
-    replaced = set()
-    methods = given & set(SPLIT_METHODS)
-    if methods:
-        replaced |= set(SPLIT_METHODS)
-    if methods - {"folds"}:
-        replaced.add("repeats")
-    if methods - set(TIMED_METHODS):
-        replaced.add("time")
-    if "time" in given:
-        replaced |= {*SPLIT_METHODS, "repeats"} - set(TIMED_METHODS)
-    return replaced

@@ -2,7 +2,7 @@
 
 import os
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from nnclass import limits
 from nnclass.config import clashes
 from nnclass.config.base import Section
-from nnclass.config.datasets import DatasetSpec
+from nnclass.config.datasets import EXTRA_TRAIN, TABLE, TEST_PATH, DatasetSpec
 from nnclass.config.extending import extended, read_config
 from nnclass.config.keys import locate
 from nnclass.config.messages import explain
@@ -81,46 +81,54 @@ def open_config(
     config: str | os.PathLike[str] | Mapping[str, Any],
     overrides: Overrides = (),
     name: str | None = None,
-    has_frame: bool = False,
+    frames: Collection[str] = (),
 ) -> Experiment | Variants:
-    """A mapping's paths are relative to the working folder. A frame stands in for `path`."""
+    """Validate a config file, or a mapping whose paths are relative to the working folder.
+
+    `frames` are the keys of the tables for which the caller has DataFrames.
+    """
     if isinstance(config, Mapping):
-        own = Document(name or "config", as_plain_data(config))
-        name = name or "run"
         folder = Path.cwd()
-        trail = []
+        document = extended(Document(name or "config", as_plain_data(config)), folder, ())
+        name = name or "run"
     else:
-        own = read_config(Path(config))
-        trail = [Path(config).resolve()]
+        path = Path(config).resolve()
+        folder = path.parent
+        document = extended(read_config(Path(config)), folder, (path,))
         name = name or Path(config).stem
-        folder = trail[0].parent
-    document = extended(own, folder, tuple(trail))
     settings = []
     for key, value in _pairs(overrides):
         if key.partition(".")[0] == "vary":
             _set(document, key, value)
         else:
             settings.append((key, value))
+    chosen = combinations(document) if "vary" in document.tree else {}
 
     def experiment(variant: str, options: Sequence[Option]) -> Experiment:
-        own = _variant(document, options, settings)
-        if has_frame and isinstance(dataset := own.tree.get("dataset"), dict):
-            dataset.setdefault("kind", "table")
-            dataset.pop("path", None)
-        valid = _validate(Config, own, folder)
-        _check_source(valid.dataset, has_frame, own.where(("dataset",)))
-        limits.enforce(
-            valid.fits * count, limits.FITS, "fits", "Use fewer variants.", document.source
-        )
-        return Experiment(name, valid, _sweep_points(valid, own, folder), own, variant)
+        varied = _variant(document, options, settings)
+        _make_way_for_frames(varied, frames)
+        valid = _validate(Config, varied, folder)
+        _check_source(valid.dataset, TABLE in frames, varied.where(("dataset",)))
+        fits = valid.fits * len(chosen)
+        limits.enforce(fits, limits.FITS, "fits", "Use fewer variants.", document.source)
+        return Experiment(name, valid, _sweep_points(valid, varied, folder), varied, variant)
 
-    chosen = combinations(document) if "vary" in document.tree else {}
-    count = len(chosen)
-    if not (count):
+    if not chosen:
         return experiment("", ())
     labels = {variant: [option.label for option in options] for variant, options in chosen.items()}
     experiments = [experiment(variant, options) for variant, options in chosen.items()]
     return Variants(name, list(map(str, document.tree["vary"])), labels, experiments)
+
+
+def _make_way_for_frames(document: Document, frames: Collection[str]) -> None:
+    dataset = document.tree.get("dataset")
+    if TABLE in frames and isinstance(dataset, dict):
+        dataset.setdefault("kind", "table")
+        dataset.pop("path", None)
+    for key, argument in {TEST_PATH: "test_data=", EXTRA_TRAIN: "extra_data="}.items():
+        if key in frames:
+            # The key stays, so that the stored config cannot be refitted without those rows.
+            document.override(key, "(a DataFrame)", argument)
 
 
 def _variant(

@@ -6,6 +6,7 @@ YAML's own typing makes `yes` a boolean, `010` eight and `1e-3` a string, so the
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -20,9 +21,10 @@ class Document:
     source: str
     tree: Any = None
     places: dict[Location, str] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()  # The config's own, and those that it extends.
 
     def copy(self) -> Document:
-        return Document(self.source, copy.deepcopy(self.tree), dict(self.places))
+        return Document(self.source, copy.deepcopy(self.tree), dict(self.places), self.files)
 
     def override(self, key: str, value: Any, where: str) -> None:
         """Set a dotted key, or with None remove it. `where` is blamed for its errors."""

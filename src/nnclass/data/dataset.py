@@ -4,27 +4,32 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-lazy import pandas as pd
 
-from nnclass.config.datasets import CirrhosisSpec, DatasetSpec, SimulatedSpec, SplitSpec
+from nnclass.config.datasets import EXTRA_TRAIN, TABLE, TEST_PATH, SimulatedSpec
+from nnclass.config.schema import Config
 from nnclass.data import extra_rows
-from nnclass.data.builtin.datasets import open_cirrhosis, open_simulated
+from nnclass.data.builtin.cirrhosis import open_cirrhosis
+from nnclass.data.builtin.simulated import open_simulated
 from nnclass.data.encoders.base import Roles
-from nnclass.data.encoders.encoder import NoPredictorError, TableEncoder
-from nnclass.data.encoders.kinds import decide_types, names_units
+from nnclass.data.encoders.column_types import decide_types, names_units
+from nnclass.data.encoders.table import NoPredictorError, TableEncoder
+from nnclass.data.fields import FIELDS, FieldColumns, RowFields
 from nnclass.data.io.stream import Reading
-from nnclass.data.io.tables import read_table
+from nnclass.data.io.tables import Source, read_table
 from nnclass.data.layout import Layout
-from nnclass.data.rows import FIELD_SOURCES, RowFields
+from nnclass.data.outcome import Outcome
 from nnclass.data.sample import Sample
 from nnclass.data.table import Table
 from nnclass.data.table_spec import open_table
 from nnclass.data.target import read_labels, refuse_tiny_classes
 from nnclass.errors import Problems, counted
 from nnclass.notices import Kind, Notice
+
+type Frames = Mapping[str, Any]  # DataFrames, by the config key of the file that each stands for.
 
 
 @dataclass
@@ -35,126 +40,178 @@ class Dataset:
     sample: Sample
     test_sample: Sample | None = None  # When the test rows come from elsewhere.
     notices: list[Notice] = field(default_factory=list)
-    extra: Sample | None = None
+    extra: Sample | None = None  # The rows of `extra_train`.
+    extra_table: Table | None = None
     is_simulated: bool = False
-    ids_in_extra_table: pa.Array | None = None  # In `extra`, rows have names that no id can be.
 
     @property
     def raw(self) -> Table:
         return self.sample.raw
 
+    @property
+    def scored_samples(self) -> list[Sample]:
+        """Those of the tables whose rows can be held out."""
+        return [self.sample] if self.test_sample is None else [self.sample, self.test_sample]
+
+    @property
+    def tables(self) -> dict[str, Table]:
+        """Those that were read, by config key."""
+        tables = {TABLE: self.raw}
+        if self.test_sample is not None:
+            tables[TEST_PATH] = self.test_sample.raw
+        if self.extra_table is not None:
+            tables[EXTRA_TRAIN] = self.extra_table
+        return tables
+
     def extra_ids(self) -> pa.Array:
-        """Of the extra rows, as their own table has them."""
-        assert self.extra is not None and self.ids_in_extra_table is not None
-        return self.ids_in_extra_table.take(self.extra.positions - self.raw.length)
+        """The extra rows' ids in their own table. In `extra`, they have names that no id can be."""
+        assert self.extra is not None and self.extra_table is not None
+        return self.layout.ids(self.extra_table).take(self.extra.positions - self.raw.length)
 
 
-def load_dataset(
-    spec: DatasetSpec,
-    split: SplitSpec,
-    field_columns: Mapping[str, str],
-    frame: pd.DataFrame | None = None,
-) -> Dataset:
-    """`field_columns` names the column of each per-row field. `frame` stands in for a file."""
-    keys = {FIELD_SOURCES[field_name].key: name for field_name, name in field_columns.items()}
-    side_columns = keys | ({"split.column": split.column} if split.column else {})
+def load_dataset(config: Config, frames: Frames) -> Dataset:
+    """Read a config's tables and label their rows. All faults of the main two are told at once."""
+
+    def source_of(key: str) -> Source | None:
+        return frames.get(key, config.value_of(key))
+
+    columns = {each: config.value_of(each.key) for each in FIELDS if config.value_of(each.key)}
+    side_columns = {each.key: name for each, name in columns.items()}
+    if config.split.column:
+        side_columns["split.column"] = config.split.column
     problems = Problems()
-    if isinstance(spec, SimulatedSpec):
-        (raw, layout, roles) = open_simulated(spec)
-        name = f"simulated (seed {spec.seed})"
-    else:
-        source = spec.path if frame is None else frame
-        name = source.name if isinstance(source, Path) else "a DataFrame"
-        if isinstance(spec, CirrhosisSpec):
-            raw, layout, roles = open_cirrhosis(spec, source, list(side_columns.values()))
-            bundled = "Mayo Clinic cirrhosis patients (bundled)"
-            name = bundled if source is None else f"cirrhosis from {name}"
-        else:
-            assert source is not None
-            may_predict = {each.key for each in FIELD_SOURCES.values() if each.stays_a_predictor}
-            raw, layout, roles = open_table(spec, source, side_columns, may_predict, problems)
-
+    raw, layout, roles = _open_main_table(config, source_of(TABLE), side_columns, problems)
     tables = [raw]
+    test_source = source_of(TEST_PATH)
+    if test_source is not None:
+        with problems.gathered():
+            verbatim = [*side_columns.values(), *roles.categorical]
+            tables.append(_read_alike(test_source, layout, roles, verbatim))
+
     samples = []
     notices = []
-    if split.test_path:
-        verbatim = [layout.target, layout.id or "", *side_columns.values(), *roles.categorical]
-        used = layout.sources(roles.predictors)
-        reading = Reading(layout.dialect, [layout.target], verbatim, used, borrowed=True)
-        with problems.gathered():
-            tables.append(read_table(split.test_path, reading))
-    for table in tables if layout.classes else ():
-        with problems.gathered():
-            codes = raw.column(layout.target).declared.labels
-            sample, left_out = label_rows(table, layout, roles, field_columns, codes)
-            samples.append(sample)
-            notices += table.notices + left_out
+    if layout.classes:  # Or the target's fault is among the problems.
+        for table in tables:
+            with problems.gathered():
+                sample, on_rows = label_rows(table, layout, roles, columns, _codes(raw, layout))
+                samples.append(sample)
+                notices += table.notices + on_rows
     if len(samples) == len(tables):
         with problems.gathered():
             refuse_tiny_classes(layout, raw, np.concatenate([each.labels for each in samples]))
-    if problems.errors and not layout.coding:
+    if problems.errors and not layout.coding.name:
         _check_predictors(samples[0] if samples else _unlabelled(raw), roles, problems)
     problems.raise_any()
 
-    dataset = Dataset(name, layout, roles, samples[0], next(iter(samples[1:]), None), notices)
-    dataset.is_simulated = isinstance(spec, SimulatedSpec)
-    if isinstance(spec, SimulatedSpec) and not split.test_path:
-        drawn_for_test = samples[0].positions >= spec.classes * spec.rows_per_class
-        dataset.sample = samples[0].take(np.flatnonzero(~drawn_for_test))
-        if not split.methods:
-            dataset.test_sample = samples[0].take(np.flatnonzero(drawn_for_test))
-    path = getattr(spec, "extra_train", None)
-    if path:
-        _add_extra_rows(dataset, path, field_columns)
+    name = _source_name(config, source_of(TABLE))
+    dataset = Dataset(name, layout, roles, samples[0], notices=notices)
+    if test_source is not None:
+        dataset.test_sample = samples[1]
+    if config.dataset.kind == "simulated":
+        _set_apart_simulated_test_rows(dataset, config.dataset, config.split.methods)
+    extra_source = source_of(EXTRA_TRAIN)
+    if extra_source is not None:
+        _add_extra_rows(dataset, extra_source, columns)
     return dataset
 
 
-def _add_extra_rows(dataset: Dataset, path: Path, field_columns: Mapping[str, str]) -> None:
+def _open_main_table(
+    config: Config, source: Source | None, side_columns: dict[str, str], problems: Problems
+) -> tuple[Table, Layout, Roles]:
+    spec = config.dataset
+    if spec.kind == "simulated":
+        return open_simulated(spec)
+    if spec.kind == "cirrhosis":
+        return open_cirrhosis(spec, source, list(side_columns.values()))
+    assert source is not None
+    return open_table(spec, source, side_columns, problems)
+
+
+def _source_name(config: Config, source: Source | None) -> str:
+    spec = config.dataset
+    if spec.kind == "simulated":
+        return f"simulated (seed {spec.seed})"
+    if source is None:
+        return "Mayo Clinic cirrhosis patients (bundled)"
+    name = name_of_source(source)
+    return f"cirrhosis from {name}" if spec.kind == "cirrhosis" else name
+
+
+def name_of_source(source: Source) -> str:
+    return source.name if isinstance(source, Path) else "a DataFrame"
+
+
+def _read_alike(source: Source, layout: Layout, roles: Roles, verbatim: list[str]) -> Table:
+    """A second table, which is written as the main one is. `verbatim` columns stay text."""
+    reading = Reading(
+        layout.dialect,
+        expected=[layout.target],
+        verbatim=[layout.target, layout.id or "", *verbatim],
+        only=layout.coding.sources(roles.predictors),
+        borrowed=True,
+    )
+    return read_table(source, reading)
+
+
+def _codes(raw: Table, layout: Layout) -> dict[str, str]:
+    """The class behind each code of the target, if the table has value labels."""
+    return raw.column(layout.target).declared.labels
+
+
+def _set_apart_simulated_test_rows(
+    dataset: Dataset, spec: SimulatedSpec, methods: list[str]
+) -> None:
+    """They are the test rows unless the config has a split of its own."""
+    dataset.is_simulated = True
+    if dataset.test_sample is not None:
+        return
+    drawn = dataset.sample
+    is_for_test = drawn.positions >= spec.classes * spec.rows_per_class
+    dataset.sample = drawn.where(~is_for_test)
+    if not methods:
+        dataset.test_sample = drawn.where(is_for_test)
+
+
+def _add_extra_rows(dataset: Dataset, source: Source, columns: FieldColumns) -> None:
     layout = dataset.layout
     roles = dataset.roles
     main = dataset.sample
-    used = list(dict.fromkeys(layout.sources(roles.predictors)))
-    texts = [name for name in used if main.raw.column(name).is_text]
-    verbatim = [layout.target, layout.id or "", *field_columns.values(), *texts]
-    table = read_table(
-        path, Reading(layout.dialect, [layout.target], verbatim, used, borrowed=True)
-    )
-    # Only weights cannot be done without.
-    fields = {
-        field: name
-        for field, name in field_columns.items()
-        if table.has(name) or field == "sampling_weights"
+    sources = layout.coding.sources(roles.predictors)
+    text_columns = [name for name in sources if main.raw.column(name).is_text]
+    table = _read_alike(source, layout, roles, [*columns.values(), *text_columns])
+    present = {
+        each: name
+        for each, name in columns.items()
+        if table.has(name) or each.is_needed_in_extra_rows
     }
-    extra, notices = label_rows(
-        table, layout, roles, fields, main.raw.column(layout.target).declared.labels
-    )
-    both = extra_rows.stacked(main.predictors, extra.predictors, roles.predictors)
-    dataset.notices += table.notices + notices
-    scored = [each for each in (main, dataset.test_sample) if each is not None]
-    for sample in scored:
+    extra, on_rows = label_rows(table, layout, roles, present, _codes(main.raw, layout))
+    predictors = extra_rows.stacked(main.predictors, extra.predictors, roles.predictors)
+    dataset.notices += table.notices + on_rows
+    for sample in dataset.scored_samples:
         extra_rows.refuse_scored_units(extra.rows, sample.rows, table.source)
-    if layout.id and table.has(layout.id):
-        with_ids = [sample for sample in scored if sample.raw.has(layout.id)]
-        extra, notices = extra_rows.without_scored_ids(extra, with_ids, roles.predictors)
-        dataset.notices += notices
+    if layout.has_ids(table):
+        with_ids = [sample for sample in dataset.scored_samples if layout.has_ids(sample.raw)]
+        extra, on_ids = extra_rows.without_scored_ids(extra, with_ids, roles.predictors)
+        dataset.notices += on_ids
+    dataset.extra_table = table
     if len(extra):
         rows = extra_rows.completed(extra.rows, main.rows)
-        dataset.sample = replace(main, predictors=both)
-        dataset.extra = Sample(main.raw, both, extra.positions + main.raw.length, rows)
-        dataset.ids_in_extra_table = layout.ids(table)
-    text = f"Added {counted(len(extra), 'row')} of {path.name} to every training part, unscored."
-    dataset.notices.append(Notice.of(Kind.READ_AS, text, path.name))
+        dataset.sample = replace(main, predictors=predictors)
+        dataset.extra = Sample(main.raw, predictors, extra.positions + main.raw.length, rows)
+    name = name_of_source(source)
+    text = f"Added {counted(len(extra), 'row')} of {name} to every training part, unscored."
+    dataset.notices.append(Notice.of(Kind.READ_AS, text, name))
 
 
 def _unlabelled(raw: Table) -> Sample:
-    rows = RowFields(np.zeros(raw.length, int), pa.nulls(raw.length, pa.string()))
+    rows = RowFields(Outcome(np.zeros(raw.length, int)), pa.nulls(raw.length, pa.string()))
     return Sample(raw, raw, np.arange(raw.length), rows)
 
 
 def _check_predictors(sample: Sample, roles: Roles, problems: Problems) -> None:
     """The run has failed already, so this only saves the user from finding more on the next."""
     with problems.gathered(), suppress(NoPredictorError):
-        TableEncoder.learn(sample, decide_types(sample, roles))
+        TableEncoder.fit(sample, decide_types(sample, roles))
 
 
 def repeated_id(table: Table, layout: Layout) -> str | None:
@@ -165,33 +222,27 @@ def repeated_id(table: Table, layout: Layout) -> str | None:
 
 
 def label_rows(
-    raw: Table,
-    layout: Layout,
-    roles: Roles,
-    field_columns: Mapping[str, str],
-    codes: dict[str, str],
+    raw: Table, layout: Layout, roles: Roles, columns: FieldColumns, codes: dict[str, str]
 ) -> tuple[Sample, list[Notice]]:
-    """`codes` are those behind the classes in the training file, if it had value labels."""
+    """The rows that have a label and some weight, with their fields; and notices of the rest.
+
+    `codes` are those behind the classes in the training file, if it had value labels.
+    """
     labels, notices = read_labels(raw, layout, codes)
     positions = np.flatnonzero(labels >= 0)
-    fields = {}
+    arrays = {"labels": labels[positions]}
     problems = Problems()
-    for field_name, name in field_columns.items():
+    for each, name in columns.items():
         with problems.gathered():
-            source = FIELD_SOURCES[field_name]
-            column = raw.column(name, f"`{source.key}` names")
-            fields[field_name] = source.read(
-                raw, column, positions, roles.dates.get(column.name, "")
-            )
+            column = raw.column(name, f"`{each.key}` names")
+            arrays[each.name] = each.read(raw, column, positions, roles.dates.get(column.name, ""))
     problems.raise_any()
-    rows = RowFields(labels[positions], layout.ids(raw).take(positions), **fields)
-    sample = Sample(raw, layout.predictors(raw, roles.predictors), positions, rows)
-    if rows.sampling_weights is not None and (
-        weightless := int((rows.sampling_weights == 0).sum())
-    ):
-        text = (
-            f"Left out {counted(weightless, 'row')} of {Path(raw.source).name} with a weight of 0."
-        )
+    rows = RowFields.of(ids=layout.ids(raw).take(positions), **arrays)
+    sample = Sample(raw, layout.coding.recode(raw, roles.predictors), positions, rows)
+    counted_rows = rows.outcome.counted_rows
+    if len(counted_rows) < len(sample):
+        weightless = counted(len(sample) - len(counted_rows), "row")
+        text = f"Left out {weightless} of {Path(raw.source).name} with a weight of 0."
         notices.append(Notice.of(Kind.ROWS_LEFT_OUT, text, f"weights of {raw.source}"))
-        sample = sample.take(np.flatnonzero(rows.sampling_weights))
+        sample = sample.take(counted_rows)
     return sample, notices

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from nnclass.data.outliers import Fence, is_constant
-from nnclass.data.table import as_slice
 
 _BLOCK_CELLS = 500_000
 _FEWEST_BLOCK_ROWS = 512
+_NO_ROWS = np.empty(0, int)
+
+type ByVariable = dict[int, np.ndarray]  # For some variables, one entry for each row.
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Variable:
 class Draws:
     """The values that multiple imputation gave one variable's blanks."""
 
-    blank: np.ndarray
+    blank: np.ndarray  # A mask of the rows.
     values: np.ndarray  # (imputations, blanks)
 
 
@@ -46,12 +47,13 @@ class Term:
 
 
 def terms_of(variables: list[Variable]) -> list[Term]:
+    """One term for each number, and one for each level but a variable's first."""
     terms = []
     for index, variable in enumerate(variables):
         if variable.levels is None:
             terms.append(Term(variable.term or variable.name, index))
         else:
-            others = list(enumerate(variable.levels))[1:]
+            others = enumerate(variable.levels[1:], 1)
             terms += [Term(f"{variable.name}={level}", index, code) for code, level in others]
     return terms
 
@@ -61,19 +63,38 @@ class Design:
     """Some rows of the encoded variables. Subsets share the arrays, so folds cost no copy."""
 
     variables: list[Variable]
-    arrays: list[np.ndarray]
-    rows: np.ndarray
+    arrays: list[np.ndarray]  # One for each variable, with blanks filled and outliers clipped.
+    rows: np.ndarray  # The positions in those arrays that belong to this design.
     left_out: tuple[str, ...] = ()  # Columns that were offered and have no variable.
-    # `arrays` have their wild cells drawn in. Those that had any are also here, as they were.
-    originals: dict[int, np.ndarray] = field(default_factory=dict)
-    blanks: dict[int, np.ndarray] = field(default_factory=dict)  # Where `arrays` were filled.
+    unclipped: ByVariable = field(default_factory=dict)  # The arrays that had any outlier.
+    blanks: ByVariable = field(default_factory=dict)  # Masks of the cells that were filled.
     # For a variable of many levels, a hash of each cell, which tells its pooled levels apart too.
-    hashes: dict[int, np.ndarray] = field(default_factory=dict)
+    hashes: ByVariable = field(default_factory=dict)
+    draws: dict[int, Draws] = field(default_factory=dict)  # Only of training rows.
     # What subsets share, so that it is worked out once.
     _distinct: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     _origins: Sequence[int] | None = None  # Each variable's key in `_distinct`.
     _terms: list[Term] = field(default_factory=list)
-    draws: dict[int, Draws] = field(default_factory=dict)  # Only of training rows.
+
+    def append(self, array: np.ndarray) -> np.ndarray:
+        """Take over an encoder's array for the next variable. Returns its outliers' positions.
+
+        Its blanks are filled, and its outliers clipped.
+        """
+        index = len(self.arrays)
+        variable = self.variables[index]
+        self.arrays.append(array)
+        is_blank = np.isnan(array) if variable.levels is None else array < 0
+        if np.count_nonzero(is_blank):
+            array[is_blank] = variable.fill
+            self.blanks[index] = is_blank
+        if variable.fence is None:
+            return _NO_ROWS
+        outliers = variable.fence.outliers(array)
+        if len(outliers):
+            self.unclipped[index] = array.copy()
+            array[outliers] = variable.fence.clipped(array[outliers])
+        return outliers
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -84,74 +105,31 @@ class Design:
             self._terms[:] = terms_of(self.variables)
         return self._terms
 
-    def take(self, rows: np.ndarray | slice) -> Design:
-        return replace(self, rows=self.rows[rows])
-
-    def select(self, chosen: Sequence[int]) -> Design:
-        """Only these variables."""
-        originals, blanks, hashes = (
-            {new: each[old] for new, old in enumerate(chosen) if old in each}
-            for each in self._sides
-        )
-        return Design(
-            [self.variables[at] for at in chosen],
-            [self.arrays[at] for at in chosen],
-            self.rows,
-            self.left_out,
-            originals,
-            blanks,
-            hashes,
-            self._distinct,
-            [self._origins[at] if self._origins else at for at in chosen],
-        )
-
-    def extended(self, variables: list[Variable], arrays: list[np.ndarray]) -> Design:
-        """With more variables. Not for a design from `select`."""
-        return replace(
-            self,
-            variables=self.variables + variables,
-            arrays=self.arrays + arrays,
-            _distinct=dict(self._distinct),
-            _terms=[],
-        )
-
     def by_name(self) -> list[int]:
         """The variables in an order that moving the table's columns does not change."""
         return sorted(range(len(self.variables)), key=lambda at: self.variables[at].name.casefold())
 
+    # Values.
+
     @cached_property
     def is_whole(self) -> bool:
-        """These are all the rows of the arrays, in order."""
-        return len(self.rows) == len(self.arrays[0]) and isinstance(as_slice(self.rows), slice)
+        """Whether these are all the rows of the arrays, in order."""
+        rows = self.rows
+        return 0 < len(rows) == len(self.arrays[0]) and bool((rows[1:] > rows[:-1]).all())
 
     def values(self, variable: int) -> np.ndarray:
-        """Not to be written to."""
+        """One variable in these rows. The array is not to be written to."""
         return self.arrays[variable] if self.is_whole else self.arrays[variable].take(self.rows)
 
     @cached_property
     def matrix(self) -> np.ndarray:
         """float64 (variables, rows), with levels as their codes."""
-        whole = self.arrays if self.is_whole else [each.take(self.rows) for each in self.arrays]
-        return np.array(whole, float)
+        return np.array([self.values(at) for at in range(len(self.arrays))], float)
 
     def observed(self, variable: int) -> np.ndarray:
-        """Of each row: its value is the table's own."""
+        """Whether each row's value is the table's, and was not filled in."""
         blank = self.draws[variable].blank if variable in self.draws else self.blanks.get(variable)
         return np.ones(len(self), bool) if blank is None else ~blank[self.rows]
-
-    def completions(self) -> Iterator[Design]:
-        """One for each imputation, or else itself."""
-        if not self.draws:
-            yield self
-            return
-        for number in range(len(next(iter(self.draws.values())).values)):
-            arrays = dict(enumerate(self.arrays))
-            originals = dict(self.originals)
-            for at, draws in self.draws.items():
-                for each in (each for each in (arrays, originals) if at in each):
-                    each[at] = each[at].copy()
-                    each[at][draws.blank] = draws.values[number]
-            yield self._holding(list(arrays.values()), self.rows, originals)
 
     def distinct(self, variable: int) -> tuple[np.ndarray, np.ndarray]:
         """Sorted values, not all of which need occur in these rows, and each row's place."""
@@ -166,7 +144,8 @@ class Design:
         """Each row's mid-rank among these rows, from -0.5 to 0.5."""
         values, places = self.distinct(variable)
         counts = np.bincount(places, minlength=len(values))
-        return ((counts.cumsum() - counts / 2) / len(places) - 0.5)[places]
+        mid_ranks = (counts.cumsum() - counts / 2) / len(places) - 0.5
+        return mid_ranks[places]
 
     def term_values(self, term: int) -> np.ndarray:
         values = self.values(self.terms[term].variable)
@@ -186,40 +165,119 @@ class Design:
         counts = np.bincount(places, weights, len(values))
         return values[counts > 0], counts[counts > 0]
 
-    def blocks(self, more_cells: int = 0) -> Iterator[tuple[slice, Design]]:
-        """Runs of rows that are small enough to work on, with so many more cells in each row."""
-        rows = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // (len(self.variables) + more_cells))
-        for part in (slice(at, at + rows) for at in range(0, max(1, len(self)), rows)):
-            yield part, self if len(self) <= rows and self.is_whole else self.detached(part)
+    # Other rows.
+
+    def take(self, rows: np.ndarray | slice) -> Design:
+        return replace(self, rows=self.rows[rows])
 
     def detached(self, part: slice = slice(None)) -> Design:
-        """These rows, with arrays that hold no others."""
+        """These rows, or a part of them, with arrays that hold no others."""
         chosen = part if self.is_whole else self.rows[part]
         arrays = [array[chosen] for array in self.arrays]
-        sides = ({at: array[chosen] for at, array in each.items()} for each in self._sides)
+        sides = [{at: array[chosen] for at, array in side.items()} for side in self._sides]
         return self._holding(arrays, np.arange(len(arrays[0])), *sides)
 
+    def blocks(self, more_cells: int = 0) -> Iterator[tuple[slice, Design]]:
+        """Runs of rows that are small enough to work on, with so many more cells in each row."""
+        size = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // (len(self.variables) + more_cells))
+        is_one_block = len(self) <= size and self.is_whole
+        for start in range(0, max(1, len(self)), size):
+            part = slice(start, start + size)
+            yield part, self if is_one_block else self.detached(part)
+
+    # Other variables.
+
+    def select(self, chosen: Sequence[int]) -> Design:
+        """Only these variables."""
+
+        def renumbered(side: ByVariable) -> ByVariable:
+            return {new: side[old] for new, old in enumerate(chosen) if old in side}
+
+        return Design(
+            variables=[self.variables[at] for at in chosen],
+            arrays=[self.arrays[at] for at in chosen],
+            rows=self.rows,
+            left_out=self.left_out,
+            unclipped=renumbered(self.unclipped),
+            blanks=renumbered(self.blanks),
+            hashes=renumbered(self.hashes),
+            _distinct=self._distinct,
+            _origins=[self._origins[at] if self._origins else at for at in chosen],
+        )
+
+    def extended(self, variables: list[Variable], arrays: list[np.ndarray]) -> Design:
+        """With more variables. Not for a design from `select`."""
+        return replace(
+            self,
+            variables=self.variables + variables,
+            arrays=self.arrays + arrays,
+            _distinct=dict(self._distinct),
+            _terms=[],
+        )
+
+    # Other values.
+
+    def completions(self) -> Iterator[Design]:
+        """One design for each imputation, or else this one."""
+        if not self.draws:
+            yield self
+            return
+        imputations = len(next(iter(self.draws.values())).values)
+        for number in range(imputations):
+            arrays = list(self.arrays)
+            unclipped = dict(self.unclipped)
+            for at, draws in self.draws.items():
+                arrays[at] = _completed(arrays[at], draws, number)
+                if at in unclipped:
+                    unclipped[at] = _completed(unclipped[at], draws, number)
+            yield self._holding(arrays, self.rows, unclipped)
+
     def with_values_of(self, other: Design, variables: list[int]) -> Design:
-        """For a whole design, and another of as many rows."""
+        """This whole design, with some variables taken from another of as many rows."""
         arrays = list(self.arrays)
-        sides = [dict(each) for each in self._sides]
+        sides = [dict(side) for side in self._sides]
         for at in variables:
             arrays[at] = other.values(at)
-            for own, others in zip(sides, other._sides, strict=True):
-                own.pop(at, None)
-                own |= {at: others[at][other.rows]} if at in others else {}
+            for side, other_side in zip(sides, other._sides, strict=True):
+                side.pop(at, None)
+                if at in other_side:
+                    side[at] = other_side[at][other.rows]
         return self._holding(arrays, self.rows, *sides)
 
-    def as_given(self) -> Design:
-        """With wild cells as the table has them."""
-        if not self.originals:
+    def with_outliers(self) -> Design:
+        """With outliers as the table has them."""
+        if not self.unclipped:
             return self
-        arrays = [self.originals.get(index, array) for index, array in enumerate(self.arrays)]
+        arrays = [self.unclipped.get(index, array) for index, array in enumerate(self.arrays)]
         return self._holding(arrays, self.rows)
 
     @property
-    def _sides(self) -> tuple[dict[int, np.ndarray], ...]:
-        return self.originals, self.blanks, self.hashes
+    def _sides(self) -> tuple[ByVariable, ByVariable, ByVariable]:
+        """The arrays that go beside `arrays`, in the order that `_holding` takes them."""
+        return self.unclipped, self.blanks, self.hashes
 
-    def _holding(self, arrays: list[np.ndarray], rows: np.ndarray, *sides: Any) -> Design:
-        return Design(self.variables, arrays, rows, self.left_out, *sides, _terms=self._terms)  # type: ignore[misc]
+    def _holding(
+        self,
+        arrays: list[np.ndarray],
+        rows: np.ndarray,
+        unclipped: ByVariable | None = None,
+        blanks: ByVariable | None = None,
+        hashes: ByVariable | None = None,
+    ) -> Design:
+        """The same variables, with other arrays."""
+        return Design(
+            variables=self.variables,
+            arrays=arrays,
+            rows=rows,
+            left_out=self.left_out,
+            unclipped=unclipped or {},
+            blanks=blanks or {},
+            hashes=hashes or {},
+            _terms=self._terms,
+        )
+
+
+def _completed(array: np.ndarray, draws: Draws, imputation: int) -> np.ndarray:
+    completed = array.copy()
+    completed[draws.blank] = draws.values[imputation]
+    return completed

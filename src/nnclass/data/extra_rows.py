@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnclass.data.columns import Column
-from nnclass.data.rows import RowFields
+from nnclass.data.fields import FIELDS, RowFields
 from nnclass.data.sample import Sample
 from nnclass.data.shared_ids import shared_ids
 from nnclass.data.spelling import spell
@@ -16,33 +16,31 @@ from nnclass.data.table import Table
 from nnclass.errors import ColumnError, Problems, counted, listed, quoted
 from nnclass.notices import Kind, Notice
 
-# An extra row that shares one of these with a scored row would tell the model of it.
-_KEPT_APART = {"groups": "group", "sites": "site"}
-
 
 def stacked(main: Table, extra: Table, names: list[str]) -> Table:
-    """Only these columns have the extra rows' cells."""
+    """The main table, with the extra table's cells below its own in these columns only."""
     columns = dict(main.columns)
     problems = Problems()
     for name in names:
         with problems.gathered():
-            own = main.column(name)
-            columns[own.name] = _stacked(own, extra.column(name, "the training table has"), extra)
+            above = main.column(name)
+            below = extra.column(name, "the training table has")
+            columns[above.name] = _stacked(above, below, extra)
     problems.raise_any()
     return replace(main, columns=columns, appended=extra.source)
 
 
-def _stacked(own: Column, more: Column, extra: Table) -> Column:
-    if own.declared.mark != more.declared.mark:
+def _stacked(above: Column, below: Column, extra: Table) -> Column:
+    if above.declared.unit != below.declared.unit:
         problem = "this column and the training table's differ in showing a percentage or a time."
-        raise ColumnError(problem, "Save both in one format.", extra.where(more.name))
-    if own.declared.labels == more.declared.labels:
-        if own.cells.type == more.cells.type:
-            return replace(own, cells=pa.concat_arrays([own.cells, more.cells]))
-        if own.is_numeric and more.is_numeric:
-            return replace(own, cells=pa.array(np.append(own.numbers, more.numbers)))
-    cells = pa.concat_arrays([_as_text(own), _as_text(more)])
-    return replace(own, cells=cells, declared=replace(own.declared, labels={}))
+        raise ColumnError(problem, "Save both in one format.", extra.where(below.name))
+    if above.declared.labels == below.declared.labels:
+        if above.cells.type == below.cells.type:
+            return replace(above, cells=pa.concat_arrays([above.cells, below.cells]))
+        if above.is_numeric and below.is_numeric:
+            return replace(above, cells=pa.array(np.append(above.numbers, below.numbers)))
+    cells = pa.concat_arrays([_as_text(above), _as_text(below)])
+    return replace(above, cells=cells, declared=replace(above.declared, labels={}))
 
 
 def _as_text(column: Column) -> pa.Array:
@@ -62,9 +60,9 @@ def without_scored_ids(
     shared = np.zeros(len(extra), bool)
     same_unit = np.zeros(len(extra), bool)
     for sample in scored:
-        found = shared_ids(extra, sample, predictors)
-        shared |= found.shared
-        same_unit |= found.same_unit
+        overlap = shared_ids(extra, sample, predictors)
+        shared |= overlap.shared
+        same_unit |= overlap.same_unit
     file = Path(extra.raw.source).name
     notices = []
     if same_unit.any():
@@ -83,22 +81,20 @@ def without_scored_ids(
             f"people and trained on. If they are the same people, remove them from {file}."
         )
         notices.append(Notice.of(Kind.READ_AS, text, f"ids of {file}"))
-    return extra.take(np.flatnonzero(~same_unit)), notices
+    return extra.where(~same_unit), notices
 
 
 def refuse_scored_units(extra: RowFields, scored: RowFields, where: str) -> None:
-    for field, what in _KEPT_APART.items():
-        own = getattr(extra, field)
-        if (own) is not None:
-            own = own.dictionary_decode()
-            both = own.filter(pc.is_in(own, getattr(scored, field).dictionary_decode()))
-            if len(both):
-                problem = f"the {what} {quoted(both[0])} is also in the table that is scored."
-                raise ColumnError(problem, f"Remove that {what}'s rows from this one.", where)
+    """An extra row of a scored row's group or site would tell the model of it."""
+    for field in FIELDS:
+        shared = field.first_shared(extra, scored) if field.is_kept_apart else None
+        if shared is not None:
+            problem = f"the {field.noun} {quoted(shared)} is also in the table that is scored."
+            raise ColumnError(problem, f"Remove that {field.noun}'s rows from this one.", where)
 
 
 def completed(extra: RowFields, main: RowFields) -> RowFields:
-    """With a name of its own wherever the extra table has no column for one of `main`'s fields."""
+    """`extra` with every field of `main`. Where it has none, each row gets a name of its own."""
     names = pa.array([f"(extra {row})" for row in range(len(extra))])
-    lacking = dict.fromkeys(set(main.present()) - set(extra.present()), names.dictionary_encode())
-    return replace(extra, **lacking, ids=names)
+    lacking = main.arrays().keys() - extra.arrays().keys()
+    return extra.with_arrays(**dict.fromkeys(lacking, names.dictionary_encode()), ids=names)

@@ -1,17 +1,34 @@
 """What a stored model must remember about its table in order to read another like it."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from pkgutil import resolve_name
+from typing import ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 
-from nnclass.data.builtin import cirrhosis
 from nnclass.data.notation import Dialect
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
 
 _STORED_DIALECT = "missing", "decimal", "thousands", "encoding", "sheet", "header"
+_CODINGS = {"cirrhosis": "nnclass.data.builtin.cirrhosis:CirrhosisCoding"}  # By stored name.
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How a file's columns become the predictors. Here they are the predictors as they stand."""
+
+    name: ClassVar[str | None] = None
+    note: ClassVar[str] = ""  # What a reader of the model's equation must know of it.
+
+    def sources(self, predictors: list[str]) -> list[str]:
+        """The file's column for each of these predictors."""
+        return predictors
+
+    def recode(self, raw: Table, predictors: list[str]) -> Table:
+        """A table that has these predictors."""
+        return raw
 
 
 @dataclass(frozen=True)
@@ -21,38 +38,37 @@ class Layout:
     id: str | None = None
     dialect: Dialect = field(default_factory=Dialect)
     labels: list[str] | None = None  # How the file spells the classes, where that differs.
-    coding: str | None = None
+    coding: Coding = field(default_factory=Coding)
     width: int | None = None  # Of a training table with no header.
 
     @property
     def numberings(self) -> list[list[str]]:
         """The names of the columns of a new table with no header, which may lack the target."""
-        names = [str(place) for place in range(1, (self.width or 0) + 1)]
-        return [names, [name for name in names if name != self.target]] if names else []
+        if not self.width:
+            return []
+        names = [str(place) for place in range(1, self.width + 1)]
+        return [names, [name for name in names if name != self.target]]
 
-    def sources(self, predictors: list[str]) -> list[str]:
-        """The file's columns that these predictors come from."""
-        return [cirrhosis.SOURCE_OF[name] for name in predictors] if self.coding else predictors
-
-    def predictors(self, raw: Table, names: list[str]) -> Table:
-        return cirrhosis.recode(raw, names) if self.coding else raw
+    def has_ids(self, raw: Table) -> bool:
+        return bool(self.id and raw.has(self.id))
 
     def ids(self, raw: Table) -> pa.Array:
+        """Each row's id as text, or its number if the table has no id column."""
         if self.id and raw.has(self.id):
             return raw.column(self.id).as_written.strings()
         return pa.array(np.arange(raw.length) + raw.first_row).cast(pa.string())
 
     def dump(self) -> Node:
-        dialect = self.dialect
+        dialect = {key: getattr(self.dialect, key) for key in _STORED_DIALECT}
+        dialect["missing_by_column"] = list(map(list, self.dialect.missing_by_column.items()))
         return {
             "target": self.target,
             "classes": self.classes,
             "id": self.id,
             "labels": self.labels,
-            "coding": self.coding,
+            "coding": self.coding.name,
             "width": self.width,
-            "dialect": {key: getattr(dialect, key) for key in _STORED_DIALECT}
-            | {"missing_by_column": list(map(list, dialect.missing_by_column.items()))},
+            "dialect": dialect,
         }
 
     @classmethod
@@ -61,12 +77,13 @@ class Layout:
             **{key: node["dialect"][key] for key in _STORED_DIALECT},
             missing_by_column=dict(node["dialect"]["missing_by_column"]),
         )
+        coding = resolve_name(_CODINGS[node["coding"]]) if node["coding"] else Coding
         return cls(
-            node["target"],
-            node["classes"],
-            node["id"],
-            dialect,
-            node["labels"],
-            node["coding"],
-            node["width"],
+            target=node["target"],
+            classes=node["classes"],
+            id=node["id"],
+            dialect=dialect,
+            labels=node["labels"],
+            coding=coding(),
+            width=node["width"],
         )

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from nnclass.data.spelling import NUMBER, loosely, matching
 
-MISSING_MARKS = ("NA", "N/A", "NaN", "#N/A", "<NA>", "NULL")  # In any letter case.
+DEFAULT_NA_VALUES = ("NA", "N/A", "NaN", "#N/A", "<NA>", "NULL")  # In any letter case.
 # A mark is what all of a column's numbers carry: one of these, or a unit such as kg.
 TRUTH = "true/false"
 DURATION = "days"
@@ -42,13 +42,13 @@ class Dialect:
     header: bool = True
 
 
-def commonest_mark(spellings: list[str]) -> str:
+def commonest_unit(spellings: list[str]) -> str:
     """Of cells that are not plain numbers. Empty if none has a mark."""
-    marks = Counter(filter(None, map(_mark_of, spellings)))
+    marks = Counter(filter(None, map(_unit_of, spellings)))
     return marks.most_common(1)[0][0] if marks else ""
 
 
-def _mark_of(spelling: str) -> str:
+def _unit_of(spelling: str) -> str:
     if spelling.lower() in ("true", "false"):
         return TRUTH
     if re.match(_CLOCK, spelling):

@@ -1,21 +1,23 @@
 """Labelled rows of a table, before and after encoding."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from nnclass.data.design import Design
-from nnclass.data.rows import RowFields
-from nnclass.data.table import Rows, Table, as_slice
+from nnclass.data.fields import RowFields
+from nnclass.data.outcome import Outcome
+from nnclass.data.table import Table
 from nnclass.data.weights import Weights
 
 
 @dataclass(frozen=True)
 class Sample:
+    """Some rows of a table. Subsets share the table, so they cost no copy of its cells."""
+
     raw: Table
-    predictors: Table  # `raw` itself, unless the dataset has a coding.
+    predictors: Table  # `raw` itself, unless the dataset has a coding or extra rows.
     positions: np.ndarray  # Of these rows in both tables.
     rows: RowFields
 
@@ -23,24 +25,31 @@ class Sample:
         return len(self.positions)
 
     @property
-    def labels(self) -> np.ndarray:
-        return self.rows.labels
+    def outcome(self) -> Outcome:
+        return self.rows.outcome
 
-    @cached_property
-    def index(self) -> Rows:
-        return as_slice(self.positions)
+    @property
+    def labels(self) -> np.ndarray:
+        return self.outcome.labels
 
     def take(self, chosen: np.ndarray) -> Self:
         return replace(self, positions=self.positions[chosen], rows=self.rows.take(chosen))
 
-    def followed_by(self, extra: Sample) -> Self:
-        """Both are of one table."""
+    def where(self, is_chosen: np.ndarray) -> Self:
+        return self.take(np.flatnonzero(is_chosen))
+
+    def followed_by(self, extra: Sample | None) -> Self:
+        """These rows and then any extra ones, which must be of the same table."""
+        if extra is None:
+            return self
         positions = np.append(self.positions, extra.positions)
         return replace(self, positions=positions, rows=self.rows.followed_by(extra.rows))
 
 
 @dataclass(frozen=True)
 class EncodedSample:
+    """The same rows as a model sees them."""
+
     design: Design
     rows: RowFields
 
@@ -48,12 +57,16 @@ class EncodedSample:
         return len(self.rows)
 
     @property
+    def outcome(self) -> Outcome:
+        return self.rows.outcome
+
+    @property
     def labels(self) -> np.ndarray:
-        return self.rows.labels
+        return self.outcome.labels
 
     @property
     def weights(self) -> Weights:
-        return self.rows.weights
+        return self.outcome.weights
 
     def take(self, chosen: np.ndarray) -> Self:
         return type(self)(self.design.take(chosen), self.rows.take(chosen))

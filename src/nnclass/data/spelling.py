@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _REWRITES = {
     r"^(-?\d+)\.0+$": r"\1",
-    r"^'('*[-=+@\t\r])": r"\1",  # What results/csv_files.py puts before a would-be formula.
+    r"^'('*[-=+@\t\r])": r"\1",  # What store/csv_files.py puts before a would-be formula.
     r"\r\n?": "\n",
 }
 _MIDNIGHT = r"[ tT]00:00(:00(\.0+)?)?$"

@@ -1,17 +1,13 @@
 """Named columns, and finding one by the name that a user gave."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from nnclass.data.columns import Column, Declared
+from nnclass.data.columns import Column
 from nnclass.data.spelling import tidy
 from nnclass.errors import ColumnError, NNClassError, listed, quoted, suggestion
 from nnclass.notices import Notice
-
-_NOTHING_DECLARED = Declared()
 
 
 def match_name(wanted: str, names: Collection[str]) -> list[str]:
@@ -19,16 +15,6 @@ def match_name(wanted: str, names: Collection[str]) -> list[str]:
     if wanted in names or (wanted := tidy(wanted)) in names:
         return [wanted]
     return [name for name in names if name.casefold() == wanted.casefold()]
-
-
-type Rows = np.ndarray | slice
-
-
-def as_slice(rows: np.ndarray) -> Rows:
-    """Where these are the first rows in order, since indexing by a slice copies nothing."""
-    count = len(rows)
-    is_run = count and rows[-1] == count - 1 and not np.count_nonzero(rows[1:] <= rows[:-1])
-    return slice(count) if is_run else rows
 
 
 @dataclass
@@ -66,24 +52,6 @@ class Table:
         if column.declared.damage:
             raise ColumnError(*column.declared.damage, self.where(column.name))
         return column
-
-    def holds_plain_numbers(self, name: str) -> bool:
-        """Of a column that is typed as numbers, and of which its source says no more."""
-        return (column := self.column(name)).is_numeric and column.declared == _NOTHING_DECLARED
-
-    def numbers(self, name: str, mark: str = "") -> np.ndarray:
-        return self.column(name).numbers_with(mark)
-
-    def matrix(self, names: Sequence[str], rows: Rows) -> np.ndarray:
-        """(names, rows), not to be written to. Infinite for a column that needs a closer look."""
-        found = [self.columns.get(name) for name in names]
-        arrays = [
-            each.numbers[rows]
-            if each and not each.declared.damage
-            else np.full(rows.stop if isinstance(rows, slice) else len(rows), np.inf)
-            for each in found
-        ]
-        return arrays[0][None] if len(arrays) == 1 else np.array(arrays)
 
     def content_hash(self) -> str:
         digest = hashlib.sha256(repr(list(self.columns)).encode())

@@ -19,8 +19,9 @@ _ONE_FOR_YES = {"0", "1"}, {"-1", "1"}  # Beside 2, it is as often no as yes.
 
 
 def classes_in(table: Table, target: Column) -> list[str]:
-    # A file's own categories, such as the region NA, are what they say.
-    target = target.literal if target.declared.levels or target.declared.labels else target
+    """The target's classes, in order. Raises if it cannot be a target."""
+    if target.declared.levels or target.declared.labels:
+        target = target.literal  # A file's own categories, such as the region NA, are real.
     spellings, counts = target.counts(np.arange(table.length))
     where = table.where(target.name)
     if target.declared.unusable:
@@ -37,7 +38,8 @@ def classes_in(table: Table, target: Column) -> list[str]:
     classes = target.in_order(spellings.to_pylist())
     if not classes:
         raise _too_few_classes("no label", table, target, classes)
-    if len(classes) > 2 and set(truths := loosely(spellings).to_pylist()) == {"0", "1"}:
+    truths = loosely(spellings).to_pylist()
+    if len(classes) > 2 and set(truths) == {"0", "1"}:
         # True and 1 are one class, under its commonest spelling.
         names = {truths[place]: spellings[place].as_py() for place in np.argsort(counts)}
         return [names["0"], names["1"]]
@@ -51,9 +53,8 @@ def read_labels(
     """Each row's class, or -1 where it has none. `codes` are the training file's, if any."""
     target = raw.column(layout.target, "`target` names")
     known = layout.labels or layout.classes
-    labels = target.positions_in(
-        known, np.arange(raw.length), {c: label for c, label in codes.items() if label in known}
-    )
+    known_codes = {code: label for code, label in codes.items() if label in known}
+    labels = target.positions_in(known, np.arange(raw.length), known_codes)
     strange = np.flatnonzero(labels == UNKNOWN)
     if len(strange):
         raise ColumnError(
@@ -66,11 +67,11 @@ def read_labels(
     file = Path(raw.source).name
     notices = []
     # The cirrhosis coding has no `classes` to list a label under.
-    marks, counts = target.literal.counts(unlabelled[:0] if layout.coding else unlabelled)
-    if len(marks):
+    na_labels, counts = target.literal.counts(unlabelled[:0] if layout.coding.name else unlabelled)
+    if len(na_labels):
         text = (
             f"Left out {counted(int(counts.sum()), 'row')} of {file} whose {quoted(target.name)} "
-            f"is {listed(marks)}, which counts as missing. If it is a class, list it with the "
+            f"is {listed(na_labels)}, which counts as missing. If it is a class, list it with the "
             "others under `classes:`. If not, list it under `missing:`."
         )
         notices.append(Notice.of(Kind.LABEL_AS_MISSING, text, file))
@@ -81,26 +82,26 @@ def read_labels(
     return labels, notices
 
 
-def _too_few_classes(found: str, table: Table, target: Column, classes: list[str]) -> ColumnError:
+def _too_few_classes(what: str, table: Table, target: Column, classes: list[str]) -> ColumnError:
     """The error names any label that was read as missing, since that is the likely cause."""
     labels = target.literal.counts(np.arange(table.length))[0].to_pylist()
     values = target.keeping(classes).counts(np.arange(table.length))[0].to_pylist()
-    marks = [label for label in labels if label not in values]
+    na_labels = [label for label in labels if label not in values]
     remedy = "A model needs two or more classes."
-    if marks:
-        found += f", since {listed(marks)} counts as missing"
+    if na_labels:
+        what += f", since {listed(na_labels)} counts as missing"
         remedy = "If it is a class, list it with the others under `classes:`."
-    return ColumnError(f"the target has {found}.", remedy, table.where(target.name))
+    return ColumnError(f"the target has {what}.", remedy, table.where(target.name))
 
 
 def refuse_tiny_classes(layout: Layout, raw: Table, labels: np.ndarray) -> None:
     counts = np.bincount(labels, minlength=len(layout.classes))
     where = raw.where(layout.target)
     if (counts > 0).sum() < 2:
-        found = (
-            f"only one class, {quoted(layout.classes[labels[0]])}" if len(labels) else "no label"
-        )
-        raise _too_few_classes(found, raw, raw.column(layout.target), layout.classes)
+        what = "no label"
+        if len(labels):
+            what = f"only one class, {quoted(layout.classes[labels[0]])}"
+        raise _too_few_classes(what, raw, raw.column(layout.target), layout.classes)
     if counts.min() < 2:
         rarest = layout.classes[counts.argmin()]
         raise ColumnError(

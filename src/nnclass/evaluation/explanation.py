@@ -27,7 +27,7 @@ def loss_increases(
     """For each column, held-out rows' ids or groups, rises in loss on shuffling it, and weights."""
     sample = sample.take(random.permutation(len(sample))[:_IMPORTANCE_ROWS])
     fields = sample.rows
-    design = pipeline.encoder.encode(sample).design
+    design = pipeline.encoder.transform(sample).design
     repeated = design.take(np.tile(design.rows, _SHUFFLES)).detached()
     shuffled = design.take(
         np.concatenate([random.permutation(len(sample)) for _ in range(_SHUFFLES)])
@@ -38,7 +38,9 @@ def loss_increases(
         log_p = pipeline.apply(repeated.with_values_of(shuffled, variables))
         return row_losses(log_p, labels).reshape(_SHUFFLES, -1).mean(axis=0)
 
-    weights = np.ones(len(sample)) if fields.sampling_weights is None else fields.sampling_weights
+    weights = sample.outcome.sampling_weights
+    if weights is None:
+        weights = np.ones(len(sample))
     units = fields.ids if fields.groups is None else fields.groups.dictionary_decode()
     intact, *spoiled = workers.map(
         losses, [[], *(columns := _variables_by_column(pipeline)).values()]
@@ -75,15 +77,15 @@ def effect_curves(
     encoder = pipeline.encoder
     weights = background.rows.weights
     records: Records = []
-    design = encoder.encode(background).design
+    design = encoder.transform(background).design
     columns = _variables_by_column(pipeline)
     for name in filter(set(ranked[:_EFFECT_COLUMNS]).__contains__, columns):
         column = sample.raw.column(name)
-        mark = encoder.marks.get(name, "")
-        numbers = column.numbers_with(mark)
-        as_levels = (
-            name in encoder.categories or mark == TRUTH or np.isinf(numbers[sample.positions]).any()
-        )
+        encoded_as = encoder.by_name.get(name)  # None where a coding comes between.
+        unit = encoded_as.unit if encoded_as else ""
+        is_text = encoded_as is not None and not encoded_as.reads_numbers
+        numbers = column.numbers_in(unit)
+        as_levels = is_text or unit == TRUTH or np.isinf(numbers[sample.positions]).any()
         examples = _example_rows(column, sample.positions, None if as_levels else numbers)
         given = encoder.design(sample.predictors, examples).take(
             np.arange(len(examples)).repeat(len(design))
@@ -103,7 +105,7 @@ def effect_curves(
 def _variables_by_column(pipeline: Pipeline) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {name: [] for name in pipeline.sources}
     for at, name in enumerate(
-        pipeline.layout.sources([each.column for each in pipeline.encoder.variables])
+        pipeline.layout.coding.sources([each.column for each in pipeline.encoder.variables])
     ):
         found[name].append(at)
     return found

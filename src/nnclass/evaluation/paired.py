@@ -4,17 +4,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
+from nnclass.data.splits import units_of
 from nnclass.data.weights import Weights, mean
 from nnclass.evaluation.intervals import Sampling, StandardError, error_of_mean
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.score_types import Verdict
 
 _ROUNDING = 1e-9  # Below this, two runs differ only in how their numbers were written down.
-_PERIODS = 8
-_FEWEST_PERIODS = 3
-_UNEQUAL_FOLDS = {"sites": "sites", "times": "periods", "own_folds": "the given folds"}
 
 
 @dataclass(frozen=True)
@@ -67,34 +64,25 @@ def between(
     """From each row's difference in loss, by the method that suits how the rows were held out."""
     rows = scored.rows
     weights = scored.weights
-    codes = scored.fold_codes
-    if codes is None or rows.fold is None:
-        units = scored.units
-        name = "test rows" if scored.units is None else "test groups"
-        if rows.times is not None and len(np.unique(rows.times)) >= _FEWEST_PERIODS:
-            # Neighbours in time are alike, so they count as one.
-            edges = np.quantile(rows.times, np.arange(1, _PERIODS) / _PERIODS)
-            units = np.searchsorted(edges, rows.times)
-            name = "periods of the test rows"
-        return over_units(differences, units, weights, f"paired over {name}", comparisons)
-    folds = len(np.unique(rows.fold))
-    if folds < 2:
+    folds = scored.fold_codes
+    units = units_of(rows, folds)
+    if folds is None or rows.fold is None:
+        codes = scored.units
+        name = "test rows" if codes is None else "test groups"
+        if units:
+            codes, name = units
+        return over_units(differences, codes, weights, f"paired over {name}", comparisons)
+    count = len(np.unique(rows.fold))
+    if count < 2:
         return None
-    for field, name in _UNEQUAL_FOLDS.items():
-        # A recalibration's folds are random, whatever sites its rows have.
-        if getattr(rows, field) is not None and (field != "sites" or _follow(codes, rows.sites)):
-            # Nadeau and Bengio's factor, on an error that allows for folds of unequal size.
-            method = f"paired over {name}, Nadeau-Bengio corrected"
-            factor = 1 + folds / (folds - 1)
-            return over_units(differences, codes, weights, method, comparisons, factor)
-    sizes = np.bincount(codes, weights)
-    means = np.bincount(codes, differences if weights is None else differences * weights) / sizes
-    return over_folds(means, sizes, folds, comparisons)
-
-
-def _follow(folds: np.ndarray, sites: pa.DictionaryArray) -> bool:
-    codes = sites.indices.to_numpy()
-    return len(np.unique(folds * (codes.max() + 1) + codes)) == len(np.unique(codes))
+    if units:
+        # Nadeau and Bengio's factor, on an error that allows for folds of unequal size.
+        method = f"paired over {units.name}, Nadeau-Bengio corrected"
+        factor = 1 + count / (count - 1)
+        return over_units(differences, units.codes, weights, method, comparisons, factor)
+    sizes = np.bincount(folds, weights)
+    means = np.bincount(folds, differences * rows.outcome.row_weights) / sizes
+    return over_folds(means, sizes, count, comparisons)
 
 
 def _around(

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nnclass.data.rows import RowFields
+from nnclass.data.fields import RowFields
+from nnclass.data.outcome import Outcome
 from nnclass.data.spelling import joined
 from nnclass.data.weights import Weights, means_by
 from nnclass.evaluation.intervals import Sampling
@@ -39,6 +40,10 @@ class Predictions:
     @property
     def ids(self) -> pa.Array:
         return self.rows.ids
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.rows.outcome
 
     @property
     def actual(self) -> np.ndarray:

@@ -36,6 +36,11 @@ _NO_MIXED_FOLD = (
 )
 
 
+def log_frequencies(class_sizes: np.ndarray, rows: int) -> np.ndarray:
+    """The log-probabilities (rows, classes) of a model that predicts the class frequencies."""
+    return np.broadcast_to(np.log(class_sizes / class_sizes.sum()), (rows, len(class_sizes)))
+
+
 def basic_scores(
     predictions: Predictions, assigned: np.ndarray, rule: Rule, baseline: np.ndarray
 ) -> BasicScores:

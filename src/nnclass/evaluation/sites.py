@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
+from nnclass.data.fields import POOLED
 from nnclass.data.spelling import sort_labels
 from nnclass.data.weights import mean
 from nnclass.evaluation.calibration import calibration_line
@@ -16,7 +17,6 @@ from nnclass.evaluation.pooling import pool
 from nnclass.evaluation.predictions import Predictions, scored_labels
 from nnclass.models.fitted import Records
 
-POOLED = "(pooled)"
 # From the scale on which each is pooled.
 SCORES: dict[str, Callable[[float], float]] = {
     "auc": expit,

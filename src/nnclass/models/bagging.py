@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnclass.data.splitting.splitters import Partition
+from nnclass.data.splitters import Partition
 from nnclass.models.ensemble.model import EnsembleModel, floors_for
 from nnclass.models.fitted import FittedModel
 from nnclass.models.registry import fit_model
@@ -32,7 +32,8 @@ def stopping_partitions(request: FitRequest, folds: int) -> list[Partition]:
         size = _ROWS_FOR_WHOLE_COPIES + (len(kept) - _ROWS_FOR_WHOLE_COPIES) * 1.5 / folds
         own = (places[kept] - number / len(partitions)) % 1 < size / len(kept)
         own[np.unique(rows.labels[kept], return_index=True)[1]] = True  # Every class.
-        shared.append((kept[own], held[places[held] * len(held) < _MOST_VALIDATION_ROWS]))
+        validation = held[places[held] * len(held) < _MOST_VALIDATION_ROWS]
+        shared.append(Partition(kept[own], validation))
     return shared
 
 

@@ -90,7 +90,7 @@ def _stage_request(request: FitRequest, order: list[int], place: int) -> FitRequ
             return None
         sample = sample.take(np.flatnonzero(np.isin(sample.labels, order[place:])))
         labels = (sample.labels == order[place]).astype(np.int32)
-        return replace(sample, rows=replace(sample.rows, labels=labels)) if len(labels) else None
+        return replace(sample, rows=sample.rows.with_arrays(labels=labels)) if len(labels) else None
 
     def imputed() -> EncodedSample:
         sample = reaching(request.imputed() if request.imputed else None)

@@ -1,5 +1,6 @@
 """A fitted model with all that it needs to go from a raw table to probabilities."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,7 +9,7 @@ import numpy as np
 
 from nnclass.data.design import Design
 from nnclass.data.encoders.base import UnusualCells
-from nnclass.data.encoders.encoder import TableEncoder
+from nnclass.data.encoders.table import TableEncoder
 from nnclass.data.io.stream import Reading
 from nnclass.data.layout import Layout
 from nnclass.data.stored import Node
@@ -33,18 +34,20 @@ class Pipeline:
     @cached_property
     def sources(self) -> list[str]:
         """The columns that a table must have."""
-        return list(dict.fromkeys(self.layout.sources(self.predictors)))
+        return list(dict.fromkeys(self.layout.coding.sources(self.predictors)))
 
     @cached_property
     def reading(self) -> Reading:
         """How to read new rows."""
         layout = self.layout
-        verbatim = [*filter(None, [layout.id]), *self.encoder.categories]
+        verbatim = [column.name for column in self.encoder.columns if not column.reads_numbers]
+        if layout.id:
+            verbatim.append(layout.id)
         return Reading(
             layout.dialect, self.sources, verbatim, (), borrowed=True, numberings=layout.numberings
         )
 
-    def reading_as(self, dialect: dict[str, Any]) -> Reading:
+    def reading_as(self, dialect: Mapping[str, Any]) -> Reading:
         """For a file that is written otherwise than the training table."""
         own = replace(self.layout.dialect, **dialect)
         return replace(self.reading, dialect=own, borrowed="sheet" not in dialect)
@@ -52,7 +55,7 @@ class Pipeline:
     def log_probabilities(
         self, raw: Table, unusual: UnusualCells | None = None, workers: Workers | None = ALONE
     ) -> np.ndarray:
-        table = self.layout.predictors(raw, self.predictors)
+        table = self.layout.coding.recode(raw, self.predictors)
         return self.apply(self.encoder.design(table, np.arange(raw.length), unusual), workers)
 
     def apply(self, design: Design, workers: Workers | None = ALONE) -> np.ndarray:

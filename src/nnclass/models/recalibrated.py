@@ -7,7 +7,7 @@ import numpy as np
 lazy from scipy.optimize import minimize
 
 from nnclass.data.design import Design
-from nnclass.data.rows import RowFields
+from nnclass.data.fields import RowFields
 from nnclass.data.stored import Node
 from nnclass.errors import FitError
 from nnclass.models.fitted import Model

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from nnclass.data.sample import EncodedSample
-from nnclass.data.splitting.splitters import Splitter
+from nnclass.data.splitters import Splitter
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
 

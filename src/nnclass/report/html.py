@@ -18,7 +18,7 @@ from nnclass.store.batch_record import SummaryRow
 from nnclass.store.format import COMPARISON, INDEX, REPORT
 from nnclass.version import __version__
 
-MARK = b'content="nnclass"'
+SIGNATURE = b'content="nnclass"'
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from nnclass.data.fields import FIELDS, GROUP, Field, columns_named
+from nnclass.data.splits import SplitSizes, stored_scheme
 from nnclass.errors import counted, listed, quoted
 from nnclass.evaluation.score_types import CROSS_VALIDATION
 from nnclass.notices import Kind, serious
@@ -44,38 +46,51 @@ def _who(result: Result) -> str:
 
 def _how_checked(result: Result) -> str:
     metrics = result.metrics
-    split = result.config["split"]
-    held = f"{metrics['test']['rows']:,}"
-    folds = metrics.get("folds") or []
+    columns = _field_columns(result)
+    clauses = "".join(
+        field.clause_on_split.format(column=quoted(column)) for field, column in columns.items()
+    )
     evaluated = metrics.get("evaluated")
-    if evaluated:
-        source = f"The stored model of {evaluated['run']}"
-        group = split.get("group")
-        update = evaluated["recalibration"]
-        if not (update):
-            grouped = f" Intervals allow for the groups in {quoted(group)}." if group else ""
-            return f"{source} was scored on these rows unchanged.{grouped}"
-        update = "intercept and slope" if update == "slope" else update
-        grouped = f", with each {quoted(group)} on one side" if group else ""
-        checked = f"and that was cross-validated{grouped}"
+    if not evaluated:
+        repeats = repeats_of(metrics)
+        folds = len(metrics.get("folds", [])) // repeats
+        sizes = SplitSizes(metrics["train"]["rows"], metrics["test"]["rows"], folds, repeats)
+        return f"{stored_scheme(result.config).sentence(sizes)}{clauses}."
+    source = f"The stored model of {evaluated['run']}"
+    if evaluated["recalibration"]:
+        update = "intercept and slope" if evaluated["recalibration"] == "slope" else "intercept"
+        checked = f"and that was cross-validated{clauses}"
         return f"{source} had its {update} updated on these rows, {checked}."
-    column = split.get("leave_out")
-    if column:
-        text = (
-            f"Each of {len(folds)} values of {quoted(column)} was scored by a model of the others"
-        )
-    elif (column := split.get("time")) and folds:
-        text = f"Each of {len(folds)} periods of {quoted(column)} was scored by a model of its past"
-    elif column:
-        text = f"It was scored on the latest {held} rows by {quoted(column)}, which it had not seen"
-    elif folds:
-        text = f"It was checked by {len(folds) // folds[-1]['repeat']}-fold cross-validation"
-        text += f", repeated {folds[-1]['repeat']} times" * (folds[-1]["repeat"] > 1)
-        text += f", on the folds in {quoted(own)}" if (own := split.get("fold_column")) else ""
+    text = f"{source} was scored on these rows unchanged."
+    if GROUP in columns:
+        text += f" Intervals allow for the groups in {quoted(columns[GROUP])}."
+    return text
+
+
+def _field_columns(result: Result) -> dict[Field, str]:
+    """The column of each per-row field of the scored rows."""
+    columns = columns_named(result.config)
+    evaluated = result.metrics.get("evaluated")
+    if evaluated:  # Its config has no split by site, though new rows can have sites.
+        sought = evaluated.get("columns", {})
+        columns |= {field: sought[field.name] for field in FIELDS if field.name in sought}
+    rows = result.test.rows
+    return {field: name for field, name in columns.items() if field.values_in(rows) is not None}
+
+
+def _on_fields(result: Result) -> list[str]:
+    evaluated = result.metrics.get("evaluated")
+    if not evaluated:
+        fit_and_scores = "The fit and the scores"
+    elif evaluated["recalibration"]:
+        fit_and_scores = "The update and the scores"
     else:
-        how = " random" * bool(split.get("test_fraction") or split.get("train_size"))
-        text = f"It was trained on {len(result.train):,} rows and scored on {held} other{how} rows"
-    return text + (f", with each {quoted(g)} on one side." if (g := split.get("group")) else ".")
+        fit_and_scores = "The scores"
+    return [
+        field.sentence.format(column=quoted(column), fit_and_scores=fit_and_scores)
+        for field, column in _field_columns(result).items()
+        if field.sentence
+    ]
 
 
 def _how_well(result: Result) -> str:
@@ -130,8 +145,7 @@ def _care(result: Result) -> str:
         found.append(f"Only {rows} held-out rows are {quoted(name)}, so the scores are imprecise.")
     if any(notice.kind in (Kind.SAMPLE_SIZE, Kind.FEW_ROWS) for notice in result.notice_details):
         found.append("There are few rows for a model of this size.")
-    split = result.config["split"]
-    if not ("evaluated" in metrics or any(map(split.get, ("time", "leave_out", "test_path")))):
+    if "evaluated" not in metrics and not stored_scheme(result.config).is_external:
         found.append("It has not been tried at another time or place, where it may do worse.")
     return " ".join([*found, "It describes associations, not causes."])
 
@@ -145,10 +159,7 @@ def methods(result: Result) -> str:
         f"We modelled {quoted(result.pipeline.layout.target)} ({listed(result.classes, 12)}) from "
         f"{listed(result.pipeline.predictors, 30)}."
     ]
-    transforms = dataset.get("transform")
-    if transforms:
-        done = ", ".join(f"{how} of {quoted(name)}" for name, how in transforms.items())
-        parts.append(f"We used the {done}, also for any knots.")
+    parts += result.pipeline.encoder.sentences()
     parts += _on_blanks(result, dataset.get("impute", "median")) + _on_model(result)
     sweep = metrics.get("sweep")
     if sweep:
@@ -158,11 +169,6 @@ def methods(result: Result) -> str:
         )
     if is_fitted and _has_extra_rows(result):
         parts.append("Rows from a second table joined every training set, and were not scored.")
-    if metrics.get("weights_hash"):
-        how = "The fit and the scores" if is_fitted else "The scores"
-        if not is_fitted and metrics["evaluated"]["recalibration"]:
-            how = "The update and the scores"
-        parts.append(f"{how} were weighted by {quoted(dataset['weight'])}.")
     parts.append(_how_checked(result))
     parts.append(
         "We report cross-entropy, the Brier score, the area under the ROC curve (AUC), and the "
@@ -171,8 +177,7 @@ def methods(result: Result) -> str:
     within = ranked_within(metrics)
     if within:
         parts.append(within.replace(" are ", " were "))
-    if result.has(records_file("sites")):
-        parts.append("Sites' scores were also pooled by random-effects meta-analysis (REML).")
+    parts += _on_fields(result)
     if result.has(records_file("optimism")):
         parts.append(_on_optimism(result))
     return " ".join([*parts, f"The software was nnclass {result.run['versions']['nnclass']}."])
@@ -203,13 +208,11 @@ def _on_blanks(result: Result, impute: str) -> list[str]:
                 "was given the training median or the commonest level."
             ]
         return ["Only rows with no missing predictor were analysed."]
-    if not any(column.missing_rows for column in result.pipeline.encoder.columns):
+    encoder = result.pipeline.encoder
+    if not encoder.fills_blanks and not any(column.missing_rows for column in encoder.columns):
         return ["No training row had a missing predictor."]
     if impute == "median":
-        return [
-            "For prediction, a missing number was marked as such, and outside trees given the "
-            "training median. A missing category was a level of its own."
-        ]
+        return []  # Each encoder has said what it did with them.
     return [
         "Missing predictors in the training rows were multiply imputed by chained equations, with "
         "predictive mean matching on the other predictors and the outcome. Logistic regressions "

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from nnclass.evaluation.sites import POOLED
+from nnclass.data.fields import POOLED
 from nnclass.report.canvas import GUIDE, INK, colour, interval_rows, panels, room_for, short
 from nnclass.report.model_figures import ranking_figure
 from nnclass.report.validation_tables import SITE_SCORES

@@ -1,59 +1,78 @@
 """What a careful analyst would flag about the data and the model's size."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from nnclass.data.dataset import Dataset
-from nnclass.data.encoders.kinds import looks_like_id, names_units
-from nnclass.data.rows import RowFields
+from nnclass.data.encoders.column_types import looks_like_id, names_units
+from nnclass.data.fields import RowFields
 from nnclass.data.sample import EncodedSample, Sample
 from nnclass.data.shared_ids import shared_ids
-from nnclass.data.splitting.outer import Split
+from nnclass.data.splits import Split
 from nnclass.errors import counted, listed, quoted
 from nnclass.models.fitted import PartSize
 from nnclass.models.logistic.sample_size import describe_rows, independent_share
 from nnclass.notices import Kind, Notice
-from nnclass.run.train import TrainedPipeline
+from nnclass.run.train import EncodedParts
 
 _GIVEAWAY = 0.1  # The fraction of the commonest class's errors that one column may leave.
+_FEWEST_ERRORS = 5  # By the commonest class, for that fraction to mean anything.
 _SAMPLE_ROWS = 20_000
 _FEW_GROUPS = 10
 
 
-def about_rows(dataset: Dataset, split: Split, final: TrainedPipeline) -> list[Notice]:
-    found = _giveaways(final.train) + _repeated_ids(dataset, split.train) + _shared_ids(dataset)
-    found += _shared_rows(split, final) + few_groups((split.test or split.train).rows)
-    return found + _too_large(final.fitted.sizes, split.train.rows)
-
-
-def _giveaways(rows: EncodedSample) -> list[Notice]:
-    rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:_SAMPLE_ROWS])
-    classes = rows.labels.max() + 1
-    guessing = len(rows) - np.bincount(rows.labels).max()
-    errors: dict[str, int] = {}
-    for index, variable in enumerate(rows.design.variables):
-        values = rows.design.values(index)
-        distinct, bins = np.unique(values, return_inverse=True)
-        tallies = np.bincount(bins * classes + rows.labels, minlength=len(distinct) * classes)
-        counts = tallies.reshape(-1, classes)
-        has_few_values = len(distinct) <= max(classes, len(rows) / 10)
-        right = int(counts.max(axis=1).sum()) if has_few_values else 0
-        if variable.levels is None:
-            right = max(right, _right_by_cuts(counts))
-        errors[variable.column] = min(len(rows) - right, errors.get(variable.column, len(rows)))
+def about_rows(
+    dataset: Dataset, split: Split, encoded: EncodedParts, sizes: list[PartSize]
+) -> list[Notice]:
+    """Notices of leaks and of too few rows. `encoded` and `sizes` are the final model's."""
     return [
-        Notice.of(
-            Kind.GIVEAWAY,
-            f"{quoted(name)} alone gives the target in {1 - wrong / len(rows):.1%} of training "
-            "rows. If it is not known before the outcome, `drop` it.",
-            name,
-        )
-        for name, wrong in errors.items()
-        if guessing >= 5 and wrong <= _GIVEAWAY * guessing
+        *_giveaways(encoded.train),
+        *_repeated_ids(dataset, split.train),
+        *_shared_ids(dataset),
+        *_shared_rows(split, encoded),
+        *few_groups(split.scored.rows),
+        *_too_large(sizes, split.train.rows),
     ]
 
 
+def _giveaways(sample: EncodedSample) -> list[Notice]:
+    """A notice for each column that alone gives the target in nearly every row."""
+    sample = sample.take(np.random.default_rng(0).permutation(len(sample))[:_SAMPLE_ROWS])
+    errors_by_guessing = len(sample) - np.bincount(sample.labels).max()
+    errors: dict[str, int] = {}
+    for index, variable in enumerate(sample.design.variables):
+        wrong = len(sample) - _most_rows_right(sample, index)
+        errors[variable.column] = min(wrong, errors.get(variable.column, wrong))
+    notices = []
+    for name, wrong in errors.items():
+        if errors_by_guessing >= _FEWEST_ERRORS and wrong <= _GIVEAWAY * errors_by_guessing:
+            text = (
+                f"{quoted(name)} alone gives the target in {1 - wrong / len(sample):.1%} of "
+                "training rows. If it is not known before the outcome, `drop` it."
+            )
+            notices.append(Notice.of(Kind.GIVEAWAY, text, name))
+    return notices
+
+
+def _most_rows_right(sample: EncodedSample, variable: int) -> int:
+    """How many rows one variable can classify: by its values if they are few, or by cuts."""
+    classes = sample.labels.max() + 1
+    distinct, places = np.unique(sample.design.values(variable), return_inverse=True)
+    cells = np.bincount(places * classes + sample.labels, minlength=len(distinct) * classes)
+    counts = cells.reshape(-1, classes)
+    has_few_values = len(distinct) <= max(classes, len(sample) / 10)
+    right = int(counts.max(axis=1).sum()) if has_few_values else 0
+    if sample.design.variables[variable].levels is None:
+        right = max(right, _right_by_cuts(counts))
+    return right
+
+
 def _right_by_cuts(counts: np.ndarray) -> int:
-    """The most rows that cut points can get right, with classes in order of mean rank."""
+    """The most rows that cut points can get right, with classes in order of mean rank.
+
+    `counts` are (sorted values, classes).
+    """
     ranks = np.arange(len(counts)) @ counts / np.maximum(counts.sum(axis=0), 1)
     best = np.zeros(len(counts) + 1)
     for label in np.argsort(ranks):
@@ -65,24 +84,23 @@ def _right_by_cuts(counts: np.ndarray) -> int:
 def _repeated_ids(dataset: Dataset, sample: Sample) -> list[Notice]:
     if sample.rows.groups is not None:
         return []
-    return [
-        Notice.of(
-            Kind.REPEATED_ID,
-            f"{quoted(name)} looks like an id, and repeats. If it names a patient or other unit, "
-            "set `split.group` to it, so that no unit is both trained and tested on.",
-            name,
-        )
-        for name in dataset.raw.columns
-        if name == dataset.layout.id or (looks_like_id(name) and name in dataset.roles.predictors)
-        if names_units(dataset.raw.columns[name], sample.positions)
-    ]
+    notices = []
+    for name, column in dataset.raw.columns.items():
+        is_id_predictor = looks_like_id(name) and name in dataset.roles.predictors
+        may_be_id = name == dataset.layout.id or is_id_predictor
+        if may_be_id and names_units(column, sample.positions):
+            text = (
+                f"{quoted(name)} looks like an id, and repeats. If it names a patient or other "
+                "unit, set `split.group` to it, so that no unit is both trained and tested on."
+            )
+            notices.append(Notice.of(Kind.REPEATED_ID, text, name))
+    return notices
 
 
 def _shared_ids(dataset: Dataset) -> list[Notice]:
-    """Between the training table and `test_path`, which the user has chosen."""
+    """A notice of ids in both the training table and `test_path`, which the user has chosen."""
     test = dataset.test_sample
-    name = dataset.layout.id
-    if test is None or name is None or not test.raw.has(name):
+    if test is None or not dataset.layout.has_ids(test.raw):
         return []
     is_shared = shared_ids(test, dataset.sample, dataset.roles.predictors).same_unit
     if not is_shared.any():
@@ -95,48 +113,69 @@ def _shared_ids(dataset: Dataset) -> list[Notice]:
     return [Notice.of(Kind.REPEATED_ID, text, "test_path")]
 
 
-def _shared_rows(split: Split, final: TrainedPipeline) -> list[Notice]:
-    own = _row_prints(final.train)
-    extra = _row_prints(final.extra) if final.extra else own[:, :0]
-    if final.test is not None:
-        pairs = [(own, _row_prints(final.test))]
+class _RowHashes(NamedTuple):
+    of_predictors: np.ndarray
+    with_label: np.ndarray
+
+    @classmethod
+    def of(cls, *samples: EncodedSample | None) -> _RowHashes:
+        present = [sample for sample in samples if sample is not None]
+        hashes = np.concatenate([_hash_predictors(sample) for sample in present])
+        labels = np.concatenate([sample.labels for sample in present])
+        return cls(hashes, hashes + labels.astype(np.uint64))
+
+    def take(self, rows: np.ndarray) -> _RowHashes:
+        return _RowHashes(self.of_predictors[rows], self.with_label[rows])
+
+
+def _hash_predictors(sample: EncodedSample) -> np.ndarray:
+    hashes = np.zeros(len(sample), np.uint64)
+    for variable in range(len(sample.design.variables)):
+        values = sample.design.values(variable) + 0.0  # As floats, with -0 as 0.
+        hashes = (hashes ^ values.view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return hashes
+
+
+def _shared_rows(split: Split, encoded: EncodedParts) -> list[Notice]:
+    """A notice of held-out rows that are copies of training rows."""
+    hashes = _RowHashes.of(encoded.train, encoded.extra)
+    if encoded.test is not None:
+        matches = [_matches(hashes, _RowHashes.of(encoded.test))]
     else:
-        pairs = [(own[:, f.kept], own[:, f.held]) for f in split.folds if f.repeat == 1]
-    found = [_matches(np.hstack([kept, extra]), held) for kept, held in pairs]
-    shared, contradicted = np.sum(found, axis=0)
-    text = (
-        f"{counted(int(shared), 'test row')} identical to a training row in predictors and target"
-    )
-    if 2 * contradicted > shared > 0:
+        extra = np.arange(len(encoded.train), len(encoded.all_training))
+        matches = [
+            _matches(hashes.take(np.append(fold.train, extra)), hashes.take(fold.test))
+            for fold in split.folds
+            if fold.repeat == 1
+        ]
+    shared, contradicted = np.sum(matches, axis=0).tolist()
+    if not shared:
+        return []
+    text = f"{counted(shared, 'test row')} identical to a training row in predictors and target"
+    if 2 * contradicted > shared:
         text += ", as is natural with so few distinct values: most also match another class."
         return [Notice.of(Kind.OTHER, text)]
     text += (
         ". If they are duplicates the scores flatter the model: remove them, or set `split.group`."
     )
-    return [Notice.of(Kind.SHARED_ROWS, text)] if shared else []
+    return [Notice.of(Kind.SHARED_ROWS, text)]
 
 
-def _matches(kept: np.ndarray, held: np.ndarray) -> np.ndarray:
-    """How many held rows match a kept one, and how many of those match another class's too."""
-    distinct, firsts = np.unique(kept[1], return_index=True)
-    is_shared = distinct.take(distinct.searchsorted(held[1]), mode="clip") == held[1]
+def _matches(train: _RowHashes, test: _RowHashes) -> tuple[int, int]:
+    """How many test rows match a training row, and how many of those match another class's too."""
+    distinct, firsts = np.unique(train.with_label, return_index=True)
+    nearest = distinct.take(distinct.searchsorted(test.with_label), mode="clip")
+    is_shared = nearest == test.with_label
     if not is_shared.any():
-        return np.zeros(2, int)
-    alike, classes = np.unique(kept[0, firsts], return_counts=True)
-    return np.array([is_shared.sum(), np.isin(held[0, is_shared], alike[classes > 1]).sum()])
-
-
-def _row_prints(sample: EncodedSample) -> np.ndarray:
-    """A hash of each row's predictors, and one with its label."""
-    prints = np.zeros(len(sample), np.uint64)
-    for array in map(sample.design.values, range(len(sample.design.variables))):
-        prints = (prints ^ (array + 0.0).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-        prints ^= prints >> np.uint64(29)
-    return np.array([prints, prints + sample.labels.astype(np.uint64)])
+        return 0, 0
+    patterns, classes = np.unique(train.of_predictors[firsts], return_counts=True)
+    is_contradicted = np.isin(test.of_predictors[is_shared], patterns[classes > 1])
+    return int(is_shared.sum()), int(is_contradicted.sum())
 
 
 def _too_large(sizes: list[PartSize], rows: RowFields) -> list[Notice]:
-    found = []
+    notices = []
     share = independent_share(rows)
     for size in sizes:
         if size.guideline and size.rows * share < size.guideline.rows:
@@ -144,13 +183,16 @@ def _too_large(sizes: list[PartSize], rows: RowFields) -> list[Notice]:
                 f"{size.model} has only {describe_rows(size.rows, rows)}. {size.guideline.advice}"
             )
             kind = Kind.SAMPLE_SIZE if size.guideline.is_rileys else Kind.FEW_ROWS
-            found.append(Notice.of(kind, text).within(size.part))
-    return found
+            notices.append(Notice.of(kind, text).within(size.part))
+    return notices
 
 
-def few_groups(held_out: RowFields) -> list[Notice]:
-    """Of the rows that are scored."""
-    if held_out.groups is None or (count := len(held_out.groups.unique())) >= _FEW_GROUPS:
+def few_groups(scored: RowFields) -> list[Notice]:
+    """A notice if the scored rows are in so few groups that intervals suffer."""
+    if scored.groups is None:
+        return []
+    count = len(scored.groups.unique())
+    if count >= _FEW_GROUPS:
         return []
     text = (
         f"The scores rest on only {counted(count, 'group')}. With so few clusters, tests and "

@@ -3,17 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-lazy import pandas as pd
 
-from nnclass import limits
+from nnclass.config.datasets import SplitSpec
 from nnclass.config.loading import Experiment
-from nnclass.config.schema import Config
-from nnclass.data.dataset import Dataset, load_dataset, repeated_id
-from nnclass.data.encoders.kinds import decide_types
-from nnclass.data.rows import FIELD_SOURCES
-from nnclass.data.splitting.complete_cases import complete_cases
-from nnclass.data.splitting.outer import Split, split_rows
-from nnclass.data.splitting.schemes import splitter_for
+from nnclass.data.complete_cases import complete_cases
+from nnclass.data.dataset import Dataset, Frames, load_dataset, repeated_id
+from nnclass.data.encoders.column_types import decide_types
+from nnclass.data.fields import FIELDS
+from nnclass.data.splits import Scheme, Split, scheme_for
 from nnclass.errors import NNClassError, quoted
 from nnclass.evaluation.decisions import rule_for
 from nnclass.models.fitted import Records
@@ -23,89 +20,97 @@ from nnclass.run.train import Learner
 
 
 @dataclass(frozen=True)
-class SplitDataset:
+class PreparedData:
     dataset: Dataset
+    scheme: Scheme
     split: Split
     learner: Learner
-    incomplete_rows: int
+    incomplete_rows: int  # That `impute: complete` left out.
 
     def row_counts(self) -> Records:
-        """From the file to the analysis."""
+        """The rows of rows.csv, which accounts for every row from the file to the analysis."""
         dataset = self.dataset
-        train = self.split.train
-        test = self.split.test
-        samples = [each for each in (dataset.sample, dataset.test_sample) if each is not None]
-        read = sum({id(each.raw): each.raw.length for each in samples}.values())
-        usable = sum(map(len, samples))
-        analysed = len(train) + len(test or ())
-        read = usable if dataset.is_simulated else read
+        split = self.split
+        usable = sum(map(len, dataset.scored_samples))
+        read = sum(sample.raw.length for sample in dataset.scored_samples)
+        if dataset.is_simulated:  # Its test rows may go unused, and none is left out.
+            read = usable
         steps = {
             "Read": read,
             "Left out: no label, or a weight of 0": read - usable,
             "Left out: a blank predictor": self.incomplete_rows,
-            "Left out: in neither part of the split": usable - self.incomplete_rows - analysed,
-            "Analysed": analysed,
-            "For training": 0 if test is None else len(train),
-            "For testing": len(test or ()),
-            "Extra, for training only": len(dataset.extra or ()),
+            "Left out: in neither part of the split": usable - self.incomplete_rows - len(split),
+            "Analysed": len(split),
         }
+        if split.test is not None:
+            steps["For training"] = len(split.train)
+            steps["For testing"] = len(split.test)
+        if dataset.extra is not None:
+            steps["Extra, for training only"] = len(dataset.extra)
         return [{"step": step, "rows": rows} for step, rows in steps.items() if rows]
 
 
-def field_columns(config: Config) -> dict[str, str]:
-    named = {field: config.value_of(source.key) for field, source in FIELD_SOURCES.items()}
-    return {field: column for field, column in named.items() if column}
-
-
-def read_dataset(experiment: Experiment, frame: pd.DataFrame | None = None) -> Dataset:
-    config = experiment.config
+def prepare(experiment: Experiment, frames: Frames | None = None) -> PreparedData:
+    """Read, label and split the rows. `frames` stand in for some of the config's files."""
+    dataset, spec = _read_with_groups(experiment, frames)
+    scheme = scheme_for(spec, experiment.where("split"))
     try:
-        return load_dataset(config.dataset, config.split, field_columns(config), frame)
+        split = scheme.split(dataset)
+    except NNClassError as error:
+        raise error.placed(scheme.where) from None
+    _check_scoring(experiment, dataset, split)
+
+    roles = decide_types(split.train.followed_by(dataset.extra), dataset.roles)
+    impute = experiment.config.value_of("dataset.impute")
+    rows_with_incomplete = len(split)
+    if impute == "complete":
+        split = complete_cases(dataset, split, roles, experiment.where("dataset"))
+    learner = Learner(
+        recipe=experiment.recipe,
+        layout=dataset.layout,
+        roles=replace(roles, imputes=impute == "multiple"),
+        splitter=scheme.splitter(),
+        extra=dataset.extra,
+    )
+    return PreparedData(dataset, scheme, split, learner, rows_with_incomplete - len(split))
+
+
+def read_dataset(experiment: Experiment, frames: Frames | None = None) -> Dataset:
+    try:
+        return load_dataset(experiment.config, frames or {})
     except NNClassError as error:
         raise error.placed(experiment.where("dataset")) from None
 
 
-def prepare(experiment: Experiment, frame: pd.DataFrame | None = None) -> SplitDataset:
-    dataset = read_dataset(experiment, frame)
+def _read_with_groups(experiment: Experiment, frames: Frames | None) -> tuple[Dataset, SplitSpec]:
+    """The dataset and its split's settings, with an id that repeats taken for the group.
+
+    Otherwise a split at random would both train and test on one person's rows.
+    """
+    dataset = read_dataset(experiment, frames)
+    spec = experiment.config.split
+    if spec.group or not scheme_for(spec).is_random:
+        return dataset, spec
     column = repeated_id(dataset.raw, dataset.layout)
-    if column and experiment.config.split.is_by_random_rows:
-        # Or one person's rows would be both trained and tested on.
-        grouped = experiment.config.split.model_copy(update={"group": column})
-        config = experiment.config.model_copy(update={"split": grouped})
-        experiment = replace(experiment, config=config)
-        dataset = read_dataset(experiment, frame)
-        text = f"The id {quoted(column)} repeats, so it is also the `split.group`."
-        dataset.notices.append(Notice.of(Kind.READ_AS, text, column))
-    config = experiment.config
-    try:
-        split = split_rows(dataset, config.split, experiment.where("split"))
-    except NNClassError as error:
-        raise error.placed(experiment.where("split")) from None
+    if column is None:
+        return dataset, spec
+    spec = spec.model_copy(update={"group": column})
+    config = experiment.config.model_copy(update={"split": spec})
+    dataset = read_dataset(replace(experiment, config=config), frames)
+    text = f"The id {quoted(column)} repeats, so it is also the `split.group`."
+    dataset.notices.append(Notice.of(Kind.READ_AS, text, column))
+    return dataset, spec
+
+
+def _check_scoring(experiment: Experiment, dataset: Dataset, split: Split) -> None:
+    """Raise now what would otherwise fail only after the fit, and say what would surprise then."""
     classes = dataset.layout.classes
-    rule_for(config.decision, classes, split.train.rows.class_sizes(), experiment.where("decision"))
-    subgroups = (split.test or split.train).rows.subgroups
-    if (subgroups) is not None:
-        remedy = "Choose a column of categories."
-        where = experiment.where("subgroup")
-        limits.enforce(len(subgroups.unique()), limits.SUBGROUPS, "subgroups", remedy, where)
-    if split.test is not None and len(present := np.unique(split.test.labels)) == 1:
-        only = quoted(classes[present[0]])
+    class_sizes = split.train.outcome.class_sizes()
+    rule_for(experiment.config.decision, classes, class_sizes, experiment.where("decision"))
+    for field in FIELDS:
+        field.refuse_too_many(split.scored.rows, experiment.where(*field.key.split(".")))
+    if split.test is not None and len(np.unique(split.test.labels)) == 1:
+        only = quoted(classes[split.test.labels[0]])
         text = f"Every test row is in one class, {only}, so some scores are undefined."
         dataset.notices.append(Notice.of(Kind.ONE_TEST_CLASS, text))
         announce(text)
-    roles = decide_types(
-        split.train.followed_by(dataset.extra) if dataset.extra else split.train, dataset.roles
-    )
-    impute = config.value_of("dataset.impute")
-    before = len(split.train) + len(split.test or ())
-    if impute == "complete":
-        split = complete_cases(dataset, split, roles, experiment.where("dataset"))
-    roles = replace(roles, imputes=impute == "multiple")
-    learner = Learner(
-        experiment.recipe,
-        dataset.layout,
-        roles,
-        splitter_for(config.split, by_id=False),
-        dataset.extra,
-    )
-    return SplitDataset(dataset, split, learner, before - len(split.train) - len(split.test or ()))

@@ -6,60 +6,79 @@ from nnclass.config.schema import DecisionSpec
 from nnclass.evaluation import paired, scores
 from nnclass.evaluation.decisions import Rule, rule_for
 from nnclass.evaluation.predictions import Predictions
-from nnclass.evaluation.score_types import HeldOutScores
+from nnclass.evaluation.score_types import FullScores, HeldOutScores
+from nnclass.evaluation.shift import change_records
 from nnclass.evaluation.sites import site_records
 from nnclass.models.loss import row_losses
 from nnclass.store import csv_files, model_files, prediction_files
 from nnclass.store import format as names
 from nnclass.store.format import Files, FitRecord, Metrics
 
+_TIMES_OF_SCORES = "then", "now", "updated"  # The columns of changes.csv.
 
-def score(files: Files, fit: FitRecord, spec: DecisionSpec | None, where: str) -> Files:
+
+def scored_files(
+    files: Files,
+    fit: FitRecord,
+    decision: DecisionSpec | None,
+    where: str,
+    earlier_scores: list[FullScores],
+) -> Files:
+    """metrics.json, predictions.csv and the like, from the predictions.npz among `files`.
+
+    `where` is the place of the `decision`, for errors. With `earlier_scores`, changes.csv too.
+    """
     classes = fit["facts"]["classes"]
     stored = files[names.PREDICTIONS_NPZ]
-    sets = {name: prediction_files.from_npz(stored, name, classes) for name in ("train", "test")}
-    train = sets["train"]
-    test = sets["test"].beside(sets["train"])
-    counts = train.rows.class_sizes(len(classes))
-    rule = rule_for(spec, classes, counts, where)
+    train = prediction_files.from_npz(stored, "train", classes)
+    test = prediction_files.from_npz(stored, "test", classes).beside(train)
+    counts = train.outcome.class_sizes(len(classes))
+    rule = rule_for(decision, classes, counts, where)
+    train_assigned = rule.assign(train.probabilities)
 
-    # Each held-out row is judged by what its own model was trained on.
-    counts_by_model = prediction_files.training_counts(stored)
+    # Each held-out row is judged by the class sizes that its own model was trained on.
     model_of = np.zeros(len(test), int) if test.fold_codes is None else test.fold_codes
-    baseline = np.log(counts_by_model / counts_by_model.sum(axis=1, keepdims=True))[model_of]
-    assigned = {"train": rule.assign(train.probabilities), "test": np.empty(len(test), int)}
-    for number, own_counts in enumerate(counts_by_model):
-        own_rule = rule_for(spec, classes, own_counts, where)
-        own = model_of == number
-        assigned["test"][own] = own_rule.assign(test.probabilities[own])
-    train_baseline = np.broadcast_to(np.log(counts / counts.sum()), train.probabilities.shape)
+    test_assigned = np.empty(len(test), int)
+    test_baseline = np.empty_like(test.probabilities)
+    for model, model_counts in enumerate(prediction_files.training_counts(stored)):
+        rows = model_of == model
+        model_rule = rule_for(decision, classes, model_counts, where)
+        test_assigned[rows] = model_rule.assign(test.probabilities[rows])
+        test_baseline[rows] = scores.log_frequencies(model_counts, 1)
 
+    train_baseline = scores.log_frequencies(counts, len(train))
     metrics: Metrics = {
         "format": names.FORMAT,
         **fit["facts"],
         "decision": rule.as_json(),
-        "train": scores.basic_scores(train, assigned["train"], rule, train_baseline),
-        "test": _held_out_scores(test, assigned["test"], rule, baseline, fit["stage_order"]),
+        "train": scores.basic_scores(train, train_assigned, rule, train_baseline),
+        "test": _held_out_scores(test, test_assigned, rule, test_baseline, fit["stage_order"]),
         "test_rows_hash": test.fingerprint(),
     }
     if test.sampling.folds is not None:
         metrics["ranked_within"] = "fold" if test.rows.sites is None else "site"
-    if test.weights is not None:
+    if test.outcome.is_weighted:
         metrics["weights_hash"] = test.weights_fingerprint()
     if test.fold_codes is not None:
-        metrics["folds"] = scores.fold_scores(test, assigned["test"])
+        metrics["folds"] = scores.fold_scores(test, test_assigned)
         metrics["folds_hash"] = test.fold_fingerprint()
-    written = {
+
+    scored = {
         names.METRICS: names.to_json(metrics),
-        names.PREDICTIONS_CSV: prediction_files.to_csv(sets, assigned),
+        names.PREDICTIONS_CSV: prediction_files.to_csv(
+            {"train": train, "test": test}, {"train": train_assigned, "test": test_assigned}
+        ),
+        names.confusion_file("train"): _confusion_csv(metrics["train"]["confusion"], classes),
+        names.confusion_file("test"): _confusion_csv(metrics["test"]["confusion"], classes),
         **model_files.from_rule(rule, counts),
     }
     if test.rows.sites is not None:
-        written[names.records_file("sites")] = csv_files.from_records(site_records(test))
-    for name, found in ("train", metrics["train"]), ("test", metrics["test"]):
-        rows = [[true, *row] for true, row in zip(classes, found["confusion"], strict=True)]
-        written[names.confusion_file(name)] = csv_files.from_rows([["actual", *classes], *rows])
-    return written
+        scored[names.records_file("sites")] = csv_files.from_records(site_records(test))
+    if earlier_scores:
+        by_time = dict(zip(_TIMES_OF_SCORES, [*earlier_scores, metrics["test"]], strict=False))
+        changes = change_records(by_time, classes)
+        scored[names.records_file("changes")] = csv_files.from_records(changes)
+    return scored
 
 
 def _held_out_scores(
@@ -67,23 +86,28 @@ def _held_out_scores(
     assigned: np.ndarray,
     rule: Rule,
     baseline: np.ndarray,
-    stages: list[int] | None,
+    stage_order: list[int] | None,
 ) -> HeldOutScores:
-    found: HeldOutScores = {
+    held_out: HeldOutScores = {
         **scores.full_scores(test, assigned, rule, baseline, test.sampling),
         "against_baseline": {"verdict": None},
     }
-    gap = paired.between(test, test.losses - row_losses(baseline, test.actual))
-    if gap:
-        found["against_baseline"] = {
-            "estimate": gap.estimate,
-            "low": gap.low,
-            "high": gap.high,
-            "method": gap.method,
-            "verdict": gap.verdict,
+    difference = paired.between(test, test.losses - row_losses(baseline, test.actual))
+    if difference:
+        held_out["against_baseline"] = {
+            "estimate": difference.estimate,
+            "low": difference.low,
+            "high": difference.high,
+            "method": difference.method,
+            "verdict": difference.verdict,
         }
-    if stages:
-        found["stages"] = scores.stage_scores(test, stages)
+    if stage_order:
+        held_out["stages"] = scores.stage_scores(test, stage_order)
     if test.rows.subgroups is not None:
-        found["subgroups"] = scores.subgroup_scores(test, assigned, rule, baseline)
-    return found
+        held_out["subgroups"] = scores.subgroup_scores(test, assigned, rule, baseline)
+    return held_out
+
+
+def _confusion_csv(confusion: list[list[int | float]], classes: list[str]) -> bytes:
+    rows = [[actual, *counts] for actual, counts in zip(classes, confusion, strict=True)]
+    return csv_files.from_rows([["actual", *classes], *rows])

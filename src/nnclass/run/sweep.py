@@ -1,7 +1,7 @@
 """Choosing among a sweep's points by cross-validation within the training rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,9 +9,9 @@ from nnclass.config.models import ModelSpec
 from nnclass.config.recipe import SweepPlan, SweepPoint
 from nnclass.config.yaml_tree import flow_text
 from nnclass.data.encoders.base import Roles
-from nnclass.data.encoders.encoder import TableEncoder
+from nnclass.data.encoders.table import TableEncoder
 from nnclass.data.sample import EncodedSample, Sample
-from nnclass.data.splitting.splitters import Splitter
+from nnclass.data.splitters import Splitter
 from nnclass.errors import FitError
 from nnclass.models.fitted import Records
 from nnclass.models.loss import cross_entropy
@@ -24,12 +24,21 @@ from nnclass.parallel import Workers
 @dataclass(frozen=True)
 class SweepChoice:
     winner: SweepPoint
-    ranking: Records
+    ranking: Records  # The rows of sweep.csv.
     notices_by_fold: list[list[Notice]]  # The serious ones, of any point.
 
 
-@dataclass(frozen=True)
-class _Trial:
+class _Attempt(NamedTuple):
+    """One point in one fold."""
+
+    model: ModelSpec
+    request: FitRequest
+    validation: EncodedSample
+
+
+class _Trial(NamedTuple):
+    """What came of an attempt."""
+
     loss: float | None
     failure: str | None
     notices: list[Notice]
@@ -43,61 +52,58 @@ def point_name(point: SweepPoint) -> str:
 def choose_point(
     plan: SweepPlan, sample: Sample, roles: Roles, splitter: Splitter, final: FitRequest
 ) -> SweepChoice:
-    """`final` is the request that the winner will be fitted with."""
+    """The point of least loss in folds of `sample`. The winner is to be fitted with `final`."""
     random = np.random.default_rng([plan.seed, *final.seed[1:]])
     partitions = splitter.folds(sample.rows, plan.folds, random)
     attempts = []
     for number, partition in enumerate(partitions):
-        kept, held = map(sample.take, partition)
-        encoder, inside = TableEncoder.learn(kept, roles)
-        inside = encoder.learn_imputer(inside, random) if roles.imputes else inside
-        outside = encoder.encode(held)
+        encoder, train = TableEncoder.fit(sample.take(partition.train), roles)
+        if roles.imputes:
+            train = encoder.fit_imputer(train, random)
+        validation = encoder.transform(sample.take(partition.test))
         for point in plan.points:
             # Every point has the same seed, so that they differ by less luck.
             request = final.child(
                 (0, number),
                 1,
-                train=inside,
+                train=train,
                 scaling=point.scaling,
-                splitter=splitter.within(kept.rows),
+                splitter=splitter.within(train.rows),
                 watched=None,
                 inference="nothing",
             )
-            attempts.append((point.model, request, outside))
+            attempts.append(_Attempt(point.model, request, validation))
     trials = list(final.workers.map(_try_point, attempts))
+
     count = len(plan.points)
-    weights = sample.rows.weights
-    sizes = [len(held) if weights is None else weights[held].sum() for _, held in partitions]
+    sizes = [sample.outcome.row_weights[partition.test].sum() for partition in partitions]
     records = [_record(point, trials[at::count], sizes) for at, point in enumerate(plan.points)]
-    ranked = sorted(
-        range(count), key=lambda at: ("error" in records[at], records[at]["cross_entropy"] or 0)
-    )
-    if "error" in (best := records[ranked[0]]):
+    ranked = sorted(range(count), key=lambda at: _rank_key(records[at]))
+    best = records[ranked[0]]
+    if "error" in best:
         problem = f"every sweep point failed. {best['error']}"
         raise FitError(problem, "Sweep other values.", plan.where)
+    by_fold = [trials[start : start + count] for start in range(0, len(trials), count)]
     return SweepChoice(
-        plan.points[ranked[0]],
-        [{"rank": rank, **records[at]} for rank, at in enumerate(ranked, 1)],
-        [
-            [notice for trial in trials[start : start + count] for notice in trial.notices]
-            for start in range(0, len(trials), count)
-        ],
+        winner=plan.points[ranked[0]],
+        ranking=[{"rank": rank, **records[at]} for rank, at in enumerate(ranked, 1)],
+        notices_by_fold=[[each for trial in fold for each in trial.notices] for fold in by_fold],
     )
 
 
-def _try_point(attempt: tuple[ModelSpec, FitRequest, EncodedSample], workers: Workers) -> _Trial:
-    spec, request, held_out = attempt
+def _try_point(attempt: _Attempt, workers: Workers) -> _Trial:
     try:
-        fitted = fit_model(spec, replace(request, workers=workers))
+        fitted = fit_model(attempt.model, replace(attempt.request, workers=workers))
     except FitError as error:
         return _Trial(None, error.problem, [])
-    loss = cross_entropy(
-        fitted.model.log_probabilities(held_out.design), held_out.labels, held_out.weights
-    )
+    validation = attempt.validation
+    log_probabilities = fitted.model.log_probabilities(validation.design)
+    loss = cross_entropy(log_probabilities, validation.labels, validation.weights)
     return _Trial(loss, None, serious(fitted.notices))
 
 
 def _record(point: SweepPoint, trials: list[_Trial], sizes: list[float]) -> dict[str, Any]:
+    """A point's row of sweep.csv, from its trial in each fold and the folds' sizes."""
     settings = {key: flow_text(value) for key, value in point.settings.items()}
     record = {"point": point_name(point), **settings, "cross_entropy": None, "std_error": None}
     failures = [trial.failure for trial in trials if trial.failure]
@@ -108,3 +114,8 @@ def _record(point: SweepPoint, trials: list[_Trial], sizes: list[float]) -> dict
         "cross_entropy": np.average(losses, weights=sizes),
         "std_error": losses.std() / max(1, len(losses) - 1) ** 0.5,
     }
+
+
+def _rank_key(record: dict[str, Any]) -> tuple[bool, float]:
+    """Points that failed come last."""
+    return "error" in record, record["cross_entropy"] or 0

@@ -8,51 +8,188 @@ import numpy as np
 from nnclass.config.models import ModelSpec
 from nnclass.config.recipe import Recipe
 from nnclass.data.encoders.base import Roles, UnusualCells
-from nnclass.data.encoders.encoder import TableEncoder
-from nnclass.data.encoders.remarks import notices_on_cells, notices_on_columns
+from nnclass.data.encoders.table import TableEncoder
+from nnclass.data.ids import id_order
 from nnclass.data.layout import Layout
 from nnclass.data.sample import EncodedSample, Sample
-from nnclass.data.splitting.ids import id_order
-from nnclass.data.splitting.schemes import WithEveryClass
-from nnclass.data.splitting.splitters import Splitter
+from nnclass.data.splitters import Splitter, WithEveryClass
 from nnclass.errors import NNClassError
 from nnclass.models.fitted import FittedModel
 from nnclass.models.pipeline import Pipeline
 from nnclass.models.registry import fit_model
 from nnclass.models.request import FitRequest, Inferred
 from nnclass.notices import Notice, only_in_folds, serious
-from nnclass.parallel import Workers
+from nnclass.parallel import ALONE, Workers
 from nnclass.progress import Progress
 from nnclass.run.sweep import SweepChoice, choose_point
 
-_LIGHT_WORK = 1_000_000
+_LIGHT_WORK = 1_000_000  # Rows times columns squared.
+
+
+@dataclass(frozen=True)
+class EncodedParts:
+    """The rows of one fit, as the encoder of its training rows gives them."""
+
+    encoder: TableEncoder
+    all_training: EncodedSample  # The main table's rows, and then any extra ones.
+    train: EncodedSample  # The first of those two.
+    extra: EncodedSample | None
+    test: EncodedSample | None
+    notices: list[Notice]
 
 
 @dataclass(frozen=True)
 class TrainedPipeline:
     pipeline: Pipeline
     fitted: FittedModel
-    train: EncodedSample
-    test: EncodedSample | None
+    encoded: EncodedParts
     sweep: SweepChoice | None
     notices: list[Notice]
-    extra: EncodedSample | None
+
+    def test_log_probabilities(self, workers: Workers = ALONE) -> np.ndarray:
+        assert self.encoded.test is not None
+        return self.pipeline.apply(self.encoded.test.design, workers)
 
 
 @dataclass(frozen=True)
 class Learner:
-    """The whole procedure, which can be run on any rows of a table."""
+    """The whole procedure of encoding, sweeping and fitting, which can be run on any rows."""
 
     recipe: Recipe
     layout: Layout
     roles: Roles
-    splitter: Splitter
+    splitter: Splitter  # For any split inside training.
     extra: Sample | None = None  # Rows that join any others.
+
+    def train(
+        self,
+        sample: Sample,
+        test: Sample | None,
+        workers: Workers,
+        progress: Progress,
+        *,
+        fold: int = 0,
+        is_watched: bool = True,
+        inference: Inferred = "all",
+    ) -> TrainedPipeline:
+        """Fit a pipeline to `sample`. `fold` seeds it, and is 0 for the final model.
+
+        `test` is encoded before the fit, so that its faults come early. If `is_watched`, a network
+        draws its loss curve on those rows too.
+        """
+        is_final = fold == 0
+        random = np.random.default_rng([self.recipe.seed, fold])
+        encoded = self._encode(sample, test, workers, random, checks_drift=is_final)
+        sample, train = self._in_training_order(sample, encoded)
+        request = replace(
+            self._request(train, fold),
+            workers=workers,
+            progress=progress.part(1 / self.recipe.model_fits),
+            watched=encoded.test if is_watched else None,
+            inference=inference if is_final else "nothing",
+        )
+        if is_final and encoded.encoder.fills_blanks:
+            request = replace(request, imputed=cache(partial(self._imputed, sample, workers)))
+        try:
+            fitted, choice = self._fit(sample, request)
+        except NNClassError as error:
+            raise error.placed(self.recipe.where) from None
+        notices = encoded.notices + fitted.notices
+        if choice:
+            notices += only_in_folds(choice.notices_by_fold, notices, "sweep folds")
+        pipeline = Pipeline(self.layout, encoded.encoder, fitted.model)
+        return TrainedPipeline(pipeline, fitted, encoded, choice, notices)
+
+    def outline(self, sample: Sample, test: Sample | None) -> tuple[EncodedParts, FittedModel]:
+        """The encoded rows, and the size of the model that `train` would fit to them.
+
+        Of a sweep, that is the first point's.
+        """
+        encoded = self._encode(sample, test, ALONE, random=None, checks_drift=True)
+        _, train = self._in_training_order(sample, encoded)
+        first = self.recipe.sweep.points[0] if self.recipe.sweep else self.recipe
+        request = replace(self._request(train, fold=0), scaling=first.scaling, sizes_only=True)
+        try:
+            return encoded, fit_model(first.model, request)
+        except NNClassError as error:
+            raise error.placed(self.recipe.where) from None
+
+    def _encode(
+        self,
+        sample: Sample,
+        test: Sample | None,
+        workers: Workers,
+        random: np.random.Generator | None,
+        checks_drift: bool,
+    ) -> EncodedParts:
+        """Fit the encoder to `sample` and any extra rows. `random` is for multiple imputation."""
+        in_training = UnusualCells()
+        encoder, all_training = TableEncoder.fit(
+            sample.followed_by(self.extra), self.roles, test, in_training, workers
+        )
+        if self.roles.imputes:
+            all_training = encoder.fit_imputer(
+                all_training, random, workers, self._imputes_by_class
+            )
+        in_test = UnusualCells(checks_drift)
+        encoded_test = None if test is None else encoder.transform(test, in_test)
+        notices = encoder.notices() + serious(encoder.notices_on(in_training))
+        for notice in encoder.notices_on(in_test):
+            notices.append(replace(notice, text=f"In test rows, {notice.text}"))
+
+        train = all_training
+        extra = None
+        if self.extra is not None:
+            train = all_training.take(np.arange(len(sample)))
+            train = replace(train, rows=replace(train.rows, is_extra=None))
+            extra = all_training.take(np.arange(len(sample), len(all_training)))
+        return EncodedParts(encoder, all_training, train, extra, encoded_test, notices)
+
+    def _in_training_order(
+        self, sample: Sample, encoded: EncodedParts
+    ) -> tuple[Sample, EncodedSample]:
+        """All the training rows, before and after encoding, by id if they have one.
+
+        So sorting the file changes no minibatch and no inner fold.
+        """
+        sample = sample.followed_by(self.extra)
+        if not self.layout.id:
+            return sample, encoded.all_training
+        order = id_order(sample.rows.ids, sample.labels)
+        return sample.take(order), encoded.all_training.take(order)
+
+    def _request(self, train: EncodedSample, fold: int) -> FitRequest:
+        return FitRequest(
+            train=train,
+            classes=self.layout.classes,
+            scaling=self.recipe.scaling,
+            splitter=WithEveryClass(self.splitter).within(train.rows),
+            seed=(self.recipe.seed, fold),
+        )
+
+    def _fit(self, sample: Sample, request: FitRequest) -> tuple[FittedModel, SweepChoice | None]:
+        if not self.recipe.sweep:
+            return fit_model(self.recipe.model, request), None
+        splitter = WithEveryClass(self.splitter)
+        choice = choose_point(self.recipe.sweep, sample, self.roles, splitter, request)
+        winner = choice.winner
+        return fit_model(winner.model, replace(request, scaling=winner.scaling)), choice
+
+    def _imputed(self, sample: Sample, workers: Workers) -> EncodedSample:
+        """These rows as `impute: multiple` would train on them."""
+        roles = replace(self.roles, imputes=True)
+        encoder, encoded = TableEncoder.fit(sample, roles, workers=workers)
+        random = np.random.default_rng([self.recipe.seed, 0])
+        return encoder.fit_imputer(encoded, random, workers, self._imputes_by_class)
 
     @property
     def is_logistic(self) -> bool:
-        """A logistic regression or a chain of them, whichever sweep point wins."""
+        """Whether it is a logistic regression or a chain of them, whichever sweep point wins."""
         return all(part.kind == "logistic" for part in self._parts)
+
+    def is_light(self, rows: int) -> bool:
+        """Whether its fits are spent in Python, where threads only get in each other's way."""
+        return self.is_logistic and rows * len(self.roles.predictors) ** 2 < _LIGHT_WORK
 
     @property
     def _imputes_by_class(self) -> bool:
@@ -68,88 +205,3 @@ class Learner:
         for model in self.recipe.model, *(point.model for point in points):
             parts += [stage.model for stage in model.stages] if model.kind == "chain" else [model]
         return parts
-
-    def is_light(self, rows: int) -> bool:
-        """Its fits are spent in Python, where threads only get in each other's way."""
-        return self.is_logistic and rows * len(self.roles.predictors) ** 2 < _LIGHT_WORK
-
-    def train(
-        self,
-        sample: Sample,
-        test: Sample | None,
-        workers: Workers,
-        progress: Progress,
-        *,
-        fold: int = 0,
-        is_watched: bool = True,
-        sizes_only: bool = False,
-        inference: Inferred = "all",
-    ) -> TrainedPipeline:
-        """`fold` is 0 for the final model. `test` is encoded first, so its errors come early.
-
-        If `is_watched`, a network draws its loss curve on `test` too.
-        """
-        own = len(sample)
-        splitter = WithEveryClass(self.splitter)
-        if self.extra is not None:
-            sample = sample.followed_by(self.extra)
-        recipe = self.recipe
-        in_training = UnusualCells()
-        encoder, encoded = TableEncoder.learn(sample, self.roles, test, in_training, workers)
-        unusual = UnusualCells() if fold else UnusualCells.of_new_rows()
-        if self.roles.imputes:
-            random = None if sizes_only else np.random.default_rng([recipe.seed, fold])
-            encoded = encoder.learn_imputer(encoded, random, workers, self._imputes_by_class)
-        encoded_test = None if test is None else encoder.encode(test, unusual)
-        ordered = encoded
-        if self.layout.id:  # So that sorting the file changes no minibatch and no inner fold.
-            order = id_order(sample.rows.ids, sample.labels)
-            sample = sample.take(order)
-            ordered = encoded.take(order)
-        request = FitRequest(
-            ordered,
-            self.layout.classes,
-            recipe.scaling,
-            splitter.within(sample.rows),
-            (recipe.seed, fold),
-            workers,
-            progress.part(1 / recipe.model_fits),
-            watched=encoded_test if is_watched else None,
-            inference="nothing" if fold else inference,
-            sizes_only=sizes_only,
-        )
-        if encoder.fills_blanks and not fold:
-            request = replace(request, imputed=cache(partial(self._imputed, sample, workers)))
-        spec = recipe.model
-        choice = None
-        try:
-            if recipe.sweep:
-                if not sizes_only:
-                    choice = choose_point(recipe.sweep, sample, self.roles, splitter, request)
-                point = choice.winner if choice else recipe.sweep.points[0]
-                spec = point.model
-                request = replace(request, scaling=point.scaling)
-            fitted = fit_model(spec, request)
-        except NNClassError as error:
-            raise error.placed(recipe.where) from None
-        notices = notices_on_columns(encoder) + serious(notices_on_cells(encoder, in_training))
-        notices += [
-            replace(n, text=f"In test rows, {n.text}") for n in notices_on_cells(encoder, unusual)
-        ]
-        notices += fitted.notices
-        if choice:
-            notices += only_in_folds(choice.notices_by_fold, notices, "sweep folds")
-        pipeline = Pipeline(self.layout, encoder, fitted.model)
-        extra = None
-        if self.extra is not None:
-            extra = encoded.take(np.arange(own, len(encoded)))
-            encoded = encoded.take(np.arange(own))
-            encoded = replace(encoded, rows=replace(encoded.rows, is_extra=None))
-        return TrainedPipeline(pipeline, fitted, encoded, encoded_test, choice, notices, extra)
-
-    def _imputed(self, sample: Sample, workers: Workers) -> EncodedSample:
-        """These rows as `impute: multiple` would train on them."""
-        roles = replace(self.roles, imputes=True)
-        encoder, encoded = TableEncoder.learn(sample, roles, workers=workers)
-        random = np.random.default_rng([self.recipe.seed, 0])
-        return encoder.learn_imputer(encoded, random, workers, self._imputes_by_class)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnclass.config.unused import unused_in_sweep, unused_settings
-from nnclass.data.column_settings import notices_on_keep
-from nnclass.data.sample import Sample
-from nnclass.data.splitting.outer import Fold, Split
+from nnclass.data.splits import Fold, Split
+from nnclass.data.table_spec import notices_on_keep
 from nnclass.evaluation import explanation
 from nnclass.evaluation.predictions import Predictions
 from nnclass.notices import Kind, Notice
@@ -34,14 +33,13 @@ class HeldOutScore:
 class Validation:
     final: TrainedPipeline
     scores: list[HeldOutScore]  # Of each fold, or of the final model on the test rows.
-    predictions: Predictions
+    predictions: Predictions  # For all the held-out rows.
 
 
 @dataclass(frozen=True)
 class _FoldRequest:
     learner: Learner
-    sample: Sample
-    test: Sample | None
+    split: Split  # Without its folds, which need not all travel with each.
     fold: Fold | None  # None for the final model.
     number: int
     explain: bool
@@ -51,32 +49,68 @@ class _FoldRequest:
 def validate(
     learner: Learner, split: Split, explain: bool, workers: Workers, progress: Progress
 ) -> Validation:
+    """Fit the final model, and predict each held-out row by a model that has not seen it."""
     fraction = 1 / (1 + len(split.folds))
+    rows = replace(split, folds=[])
     requests = [
-        _FoldRequest(
-            learner, split.train, split.test, fold, number, explain, progress.part(fraction)
-        )
+        _FoldRequest(learner, rows, fold, number, explain, progress.part(fraction))
         for number, fold in enumerate([None, *split.folds])
     ]
-    models, scores = zip(*workers.map(_fit_and_score, requests), strict=True)
-    scored = [score for score in scores if score is not None]
-    final = models[0]
-    overfitted = _overfitted(final, scored, len({fold.repeat for fold in split.folds}) or 1)
+    fits = list(workers.map(_fit_and_score, requests))
+    final, _ = fits[0]
+    assert final is not None
+    scores = [score for _, score in fits if score is not None]
+
+    overfitted = _overfitted(final, scores, split.repeats)
     notices = overfitting.without_undertraining(final.notices, overfitted)
     notices += overfitted + _on_unused_settings(learner, final)
-    scored = [
+    scores = [
         replace(score, notices=overfitting.without_undertraining(score.notices, overfitted))
-        for score in scored
+        for score in scores
     ]
-    predictions = _held_out(learner.layout.classes, split, scored)
-    return Validation(replace(final, notices=notices), scored, predictions)
+    predictions = _held_out(learner.layout.classes, split, scores)
+    return Validation(replace(final, notices=notices), scores, predictions)
 
 
-def _on_unused_settings(learner: Learner, final: TrainedPipeline) -> list[Notice]:
-    recipe = learner.recipe
-    chosen = final.sweep.winner if final.sweep else recipe
-    notices = unused_settings(chosen.model, chosen.scaling) + notices_on_keep(learner.roles)
-    return notices + (unused_in_sweep(recipe.sweep.points) if recipe.sweep else [])
+def _fit_and_score(
+    request: _FoldRequest, workers: Workers
+) -> tuple[TrainedPipeline | None, HeldOutScore | None]:
+    """The model if it is the final one, and its score if it has test rows."""
+    learner = request.learner
+    train = request.split.train
+    test = request.split.test
+    if request.fold:
+        test = train.take(request.fold.test)
+        train = train.take(request.fold.train)
+    trained = learner.train(train, test, workers, request.progress, fold=request.number)
+    if test is None:
+        return trained, None
+    loss_increases = {}
+    if request.explain:
+        random = np.random.default_rng([learner.recipe.seed, request.number])
+        loss_increases = explanation.loss_increases(trained.pipeline, test, random, workers)
+    score = HeldOutScore(
+        log_probabilities=trained.test_log_probabilities(workers),
+        training_counts=train.outcome.class_sizes(len(learner.layout.classes)),
+        loss_increases=loss_increases,
+        sweep_winner=point_name(trained.sweep.winner) if trained.sweep else None,
+        notices=trained.notices,
+        curves=overfitting.held_out_curves(trained.fitted, len(train), len(test)),
+    )
+    return (None if request.fold else trained), score
+
+
+def _held_out(classes: list[str], split: Split, scores: list[HeldOutScore]) -> Predictions:
+    """The test rows, or the folds' rows in the table's order, one repeat after another."""
+    if split.test is not None:
+        return Predictions(classes, scores[0].log_probabilities, split.test.rows)
+    sizes = [len(fold.test) for fold in split.folds]
+    positions = np.concatenate([fold.test for fold in split.folds])
+    repeat = np.repeat(np.array([fold.repeat for fold in split.folds], np.int32), sizes)
+    number = np.repeat(np.array([fold.number for fold in split.folds], np.int32), sizes)
+    log_probabilities = np.vstack([score.log_probabilities for score in scores])
+    rows = replace(split.train.rows.take(positions), repeat=repeat, fold=number)
+    return Predictions(classes, log_probabilities, rows).take(np.lexsort((positions, repeat)))
 
 
 def _overfitted(final: TrainedPipeline, scores: list[HeldOutScore], repeats: int) -> list[Notice]:
@@ -86,40 +120,10 @@ def _overfitted(final: TrainedPipeline, scores: list[HeldOutScore], repeats: int
     return [notice for notice in notices if notice.part not in oscillating]
 
 
-def _fit_and_score(
-    request: _FoldRequest, workers: Workers
-) -> tuple[TrainedPipeline | None, HeldOutScore | None]:
-    """Only the final model is returned."""
-    sample = request.sample
-    test = request.test
-    fold = request.fold
-    if fold:
-        sample, test = sample.take(fold.kept), sample.take(fold.held)
-    trained = request.learner.train(sample, test, workers, request.progress, fold=request.number)
-    if test is None or trained.test is None:
-        return trained, None
-    random = np.random.default_rng([request.learner.recipe.seed, request.number])
-    score = HeldOutScore(
-        trained.pipeline.apply(trained.test.design, workers),
-        sample.rows.class_sizes(len(request.learner.layout.classes)),
-        explanation.loss_increases(trained.pipeline, test, random, workers)
-        if request.explain
-        else {},
-        point_name(trained.sweep.winner) if trained.sweep else None,
-        trained.notices,
-        overfitting.held_out_curves(trained.fitted, len(trained.train), len(test)),
-    )
-    return None if fold else trained, score
-
-
-def _held_out(classes: list[str], split: Split, scores: list[HeldOutScore]) -> Predictions:
-    """The test rows, or the folds' rows in the table's order, one repeat after another."""
-    if split.test is not None:
-        return Predictions(classes, scores[0].log_probabilities, split.test.rows)
-    sizes = [len(fold.held) for fold in split.folds]
-    held = np.concatenate([fold.held for fold in split.folds])
-    repeat = np.repeat(np.array([fold.repeat for fold in split.folds], np.int32), sizes)
-    number = np.repeat(np.array([fold.number for fold in split.folds], np.int32), sizes)
-    order = np.lexsort((held, repeat))
-    rows = replace(split.train.rows.take(held[order]), repeat=repeat[order], fold=number[order])
-    return Predictions(classes, np.vstack([each.log_probabilities for each in scores])[order], rows)
+def _on_unused_settings(learner: Learner, final: TrainedPipeline) -> list[Notice]:
+    recipe = learner.recipe
+    chosen = final.sweep.winner if final.sweep else recipe
+    notices = unused_settings(chosen.model, chosen.scaling) + notices_on_keep(learner.roles)
+    if recipe.sweep:
+        notices += unused_in_sweep(recipe.sweep.points)
+    return notices

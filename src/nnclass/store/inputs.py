@@ -1,19 +1,15 @@
 """The files that runs are made from, which no command writes over."""
 
 import hashlib
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from nnclass.errors import NNClassError
 from nnclass.store import format as names
 from nnclass.store.places import is_baseline_run, is_run, runs_in
 from nnclass.store.read import Result
-lazy from nnclass.config.base import path_from
 lazy from nnclass.config.datasets import PATH_KEYS
-lazy from nnclass.config.extending import read_config
 lazy from nnclass.data.io.statistical import catalog_of
 
 type Inputs = dict[Path, str | None]  # The hash of each file, or None if it is not known.
@@ -26,21 +22,6 @@ def hash_file(path: Path) -> str | None:
     with suppress(OSError), path.open("rb") as file:  # Reading the data reports the cause.
         return hashlib.file_digest(file, "sha256").hexdigest()
     return None
-
-
-def config_files(config: str | os.PathLike[str] | Mapping[str, Any]) -> list[Path]:
-    """Return the file of a config that is known to be valid, and the files that it extends."""
-    name = config.get("extends") if isinstance(config, Mapping) else config
-    folder = Path.cwd()
-    files: list[Path] = []
-    while name is not None:
-        path = path_from(folder, name).resolve()
-        if path in files or not path.is_file():  # A pipe can be read only once.
-            break
-        files.append(path)
-        folder = path.parent
-        name = read_config(path).tree.get("extends")
-    return files
 
 
 def with_catalogs(tables: Iterable[Path]) -> list[Path]:
@@ -82,7 +63,7 @@ def _data_named_in_config(run: Result) -> Inputs:
     return inputs
 
 
-def refuse_to_replace(out: Path, table: Path, run: Path) -> None:
+def refuse_to_replace(out: Path, table: Path | None, run: Path) -> None:
     """Refuse an output that is `table`, part of a result, or an input of `run` or a run near it."""
     if not out.is_file():
         return
@@ -91,8 +72,8 @@ def refuse_to_replace(out: Path, table: Path, run: Path) -> None:
         raise NNClassError(f"--out would replace {loss}.", "Choose another name.", out)
 
 
-def _what_is_lost(out: Path, table: Path, run: Path) -> str | None:
-    if table.exists() and out.samefile(table):
+def _what_is_lost(out: Path, table: Path | None, run: Path) -> str | None:
+    if table and table.exists() and out.samefile(table):
         return "the table itself"
     out = out.resolve()
     run = run.resolve()

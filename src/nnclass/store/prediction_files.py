@@ -1,8 +1,6 @@
 """predictions.csv for people and other tools, and predictions.npz with the exact logarithms."""
 
 import io
-from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnclass.data.encoders.refusals import not_a_number
+from nnclass.data.fields import FIELDS, RowFields
 from nnclass.data.io.stream import Reading
-from nnclass.data.io.tables import read_table
-from nnclass.data.rows import FIELD_SOURCES, RowFields
+from nnclass.data.io.tables import Source, read_table
 from nnclass.data.spelling import joined
 from nnclass.data.table import Table
 from nnclass.errors import NNClassError, listed, quoted
@@ -21,137 +19,154 @@ from nnclass.store import csv_files
 
 _BLOCK_ROWS = 100_000
 _STORED_AS = {"labels": "actual"}
-_FIELD_HEADINGS = {field: source.heading for field, source in FIELD_SOURCES.items()}
-_CSV_HEADINGS = {"repeat": "repeat", "fold": "fold", **_FIELD_HEADINGS}
+_HEADINGS = {"repeat": "repeat", "fold": "fold"} | {field.name: field.heading for field in FIELDS}
 _TRAINING_COUNTS = "training_counts"
+_NEEDED = "the predictions.csv layout needs"
+_ROUNDED_TOTAL = 0.01  # How far a row's probabilities may be from summing to 1.
 
 
 def to_csv(sets: dict[str, Predictions], assigned: dict[str, np.ndarray]) -> bytes:
+    """Both take "train" and "test". `assigned` are the classes that the rule gives."""
     sink = io.BytesIO()
-    headed = sets["test"].rows.present()
-    for name, whole in sets.items():
+    of_test_rows = sets["test"].rows.arrays()
+    headings = {name: heading for name, heading in _HEADINGS.items() if name in of_test_rows}
+    for set_name, whole in sets.items():
+        classes = pa.array(whole.classes)
         for start in range(0, len(whole), _BLOCK_ROWS):
             block = np.arange(start, min(start + _BLOCK_ROWS, len(whole)))
             predictions = whole.take(block)
-            classes = pa.array(whole.classes)
             columns = {
                 "id": predictions.ids,
-                "set": pa.repeat(name, len(block)),
+                "set": pa.repeat(set_name, len(block)),
                 "actual": classes.take(predictions.actual),
-                "predicted": classes.take(assigned[name][block]),
+                "predicted": classes.take(assigned[set_name][block]),
                 **csv_files.probability_columns(predictions.classes, predictions.probabilities),
             }
-            own = predictions.rows.present()
-            for field, heading in _CSV_HEADINGS.items():
-                if field in headed:
-                    columns[heading] = own.get(field, pa.nulls(len(block), pa.int8()))
+            arrays = predictions.rows.arrays()
+            for name, heading in headings.items():
+                columns[heading] = arrays.get(name, pa.nulls(len(block), pa.int8()))
             sink.write(csv_files.from_columns(columns, header=not sink.tell()))
     return sink.getvalue()
 
 
 def to_npz(sets: dict[str, Predictions], training_counts: np.ndarray) -> bytes:
     """`training_counts` are the rows of each class that each fold's model was fitted on."""
-    arrays = {_TRAINING_COUNTS: training_counts}
-    for name, predictions in sets.items():
-        arrays[f"{name}.log_probabilities"] = predictions.log_probabilities
-        for field, values in predictions.rows.present().items():
-            if isinstance(values, pa.Array):
+    arrays: dict[str, Any] = {_TRAINING_COUNTS: training_counts}
+    for set_name, predictions in sets.items():
+        arrays[f"{set_name}.log_probabilities"] = predictions.log_probabilities
+        for name, values in predictions.rows.arrays().items():
+            if isinstance(values, pa.Array):  # Text is stored as bytes, with NUL between cells.
                 values = np.frombuffer(joined(values, "\0"), np.uint8)
-            arrays[f"{name}.{_STORED_AS.get(field, field)}"] = values
-    np.savez(sink := io.BytesIO(), **arrays)  # type: ignore[arg-type]
+            arrays[_key(set_name, name)] = values
+    sink = io.BytesIO()
+    np.savez(sink, **arrays)
     return sink.getvalue()
 
 
-def from_npz(content: bytes, name: str, classes: list[str]) -> Predictions:
+def from_npz(content: bytes, set_name: str, classes: list[str]) -> Predictions:
+    """The rows of "train" or of "test"."""
     stored = np.load(io.BytesIO(content))
-    found = {}
-    for field in fields(RowFields):
-        key = f"{name}.{_STORED_AS.get(field.name, field.name)}"
-        if (key) in stored:
-            values = stored[key]
-            if values.dtype == np.uint8:  # Text.
-                values = pc.split_pattern(pa.array([values.tobytes().decode()]), "\0").flatten()
-                values = values if field.name == "ids" else values.dictionary_encode()
-            found[field.name] = values
-    return Predictions(classes, stored[f"{name}.log_probabilities"], RowFields(**found))
+    arrays = {}
+    for name in RowFields.names():
+        if _key(set_name, name) not in stored:
+            continue
+        values = stored[_key(set_name, name)]
+        if values.dtype == np.uint8:
+            text = pc.split_pattern(pa.array([values.tobytes().decode()]), "\0").flatten()
+            values = text if name == "ids" else text.dictionary_encode()
+        arrays[name] = values
+    return Predictions(classes, stored[f"{set_name}.log_probabilities"], RowFields.of(**arrays))
+
+
+def _key(set_name: str, name: str) -> str:
+    return f"{set_name}.{_STORED_AS.get(name, name)}"
 
 
 def training_counts(content: bytes) -> np.ndarray:
     return np.load(io.BytesIO(content))[_TRAINING_COUNTS]
 
 
-def from_csv(path: Path) -> tuple[Predictions, np.ndarray | None]:
-    """The test rows of a file in the predictions.csv layout, from any tool.
+def from_table(source: Source) -> tuple[Predictions, np.ndarray | None]:
+    """The test rows of a table in the layout of predictions.csv, from any tool.
 
-    And the class that each was assigned to, if a `predicted` column names one for every row.
+    Also the class that each was assigned to, if a `predicted` column names one for every row.
     """
-    verbatim = ["id", "actual", "predicted", *_FIELD_HEADINGS.values()]
-    table = read_table(path, Reading(expected=["id", "actual"], verbatim=verbatim))
-    role = "the predictions.csv layout needs"
+    verbatim = ["id", "actual", "predicted", *(field.heading for field in FIELDS)]
+    table = read_table(source, Reading(expected=["id", "actual"], verbatim=verbatim))
     rows = np.arange(table.length)
     if table.has("set"):
         rows = rows[table.column("set").positions_in(["test"], rows) == 0]
-    p_columns = [column for name, column in table.columns.items() if name.lower().startswith("p_")]
-    classes = [column.name[2:] for column in p_columns]
+    headings = [name for name in table.columns if name.lower().startswith("p_")]
+    classes = [heading[2:] for heading in headings]
     if len(classes) < 2 or not len(rows):
         problem = "this needs test rows, and a p_<class> column for every class."
-        raise NNClassError(problem, "Use the layout id,set,actual,predicted,p_<class>...", path)
-    labels = table.column("actual", role)
-    actual = labels.positions_in(classes, rows)
-    wrong = rows[actual < 0]
+        remedy = "Use the layout id,set,actual,predicted,p_<class>..."
+        raise NNClassError(problem, remedy, table.source)
+    labels = _labels(table, rows, classes)
+    log_probabilities = _log_probabilities(table, rows, headings, labels)
+    ids = table.column("id", _NEEDED).as_written.strings().take(rows)
+    fields = RowFields.of(labels=labels, ids=ids, **_folds(table, rows), **_fields(table, rows))
+    counted = fields.outcome.counted_rows
+    predictions = Predictions(classes, log_probabilities, fields).take(counted)
+    if not table.has("predicted"):
+        return predictions, None
+    assigned = table.column("predicted").positions_in(classes, rows)
+    return predictions, assigned[counted] if assigned.min() >= 0 else None
+
+
+def _labels(table: Table, rows: np.ndarray, classes: list[str]) -> np.ndarray:
+    column = table.column("actual", _NEEDED)
+    labels = column.positions_in(classes, rows)
+    wrong = rows[labels < 0]
     if len(wrong):
-        problem = f"{quoted(labels.cell(wrong[0]))} is not one of {listed(classes)}."
+        problem = f"{quoted(column.cell(wrong[0]))} is not one of {listed(classes)}."
         raise NNClassError(problem, "Add its p_<class> column.", table.where("actual", wrong[0]))
-    for column in p_columns:
+    return labels
+
+
+def _log_probabilities(
+    table: Table, rows: np.ndarray, headings: list[str], labels: np.ndarray
+) -> np.ndarray:
+    columns = [table.columns[heading] for heading in headings]
+    for column in columns:
         wrong = rows[~np.isfinite(column.numbers[rows])]
         if len(wrong):
             raise not_a_number(table, column, wrong[0])
-    probabilities = np.column_stack([column.numbers[rows] for column in p_columns])
+    probabilities = np.column_stack([column.numbers[rows] for column in columns])
     totals = probabilities.sum(axis=1)
-    own = probabilities[np.arange(len(rows)), actual]
-    for wrong, problem in (
-        (
-            rows[(abs(totals - 1) > 0.01) | (probabilities < 0).any(axis=1)],
-            "are not probabilities that sum to 1",
-        ),
-        (rows[own == 0], "give the true class exactly 0, an infinite loss"),
-    ):
-        if len(wrong):
-            where = f"{path}, data row {wrong[0] + 1}"
+    is_improper = (abs(totals - 1) > _ROUNDED_TOTAL) | (probabilities < 0).any(axis=1)
+    is_impossible = probabilities[np.arange(len(rows)), labels] == 0
+    faults = {
+        "are not probabilities that sum to 1": is_improper,
+        "give the true class exactly 0, an infinite loss": is_impossible,
+    }
+    for fault, is_wrong in faults.items():
+        if is_wrong.any():
+            where = f"{table.source}, data row {rows[is_wrong][0] + 1}"
             remedy = "Write probabilities, unrounded."
-            raise NNClassError(f"the p_<class> values {problem}.", remedy, where)
-
-    def whole(name: str) -> np.ndarray:
-        numbers = table.column(name).numbers[rows] if table.has(name) else np.ones(len(rows))
-        return np.unique(numbers, return_inverse=True)[1] + 1
-
-    folded = whole("fold").max() > 1
+            raise NNClassError(f"the p_<class> values {fault}.", remedy, where)
     with np.errstate(divide="ignore"):
-        log_probabilities = np.log(probabilities / totals[:, None])
-    known = RowFields(
-        actual,
-        table.column("id", role).as_written.strings().take(rows),
-        repeat=whole("repeat") if folded else None,
-        fold=whole("fold") if folded else None,
-        **_fields_in(table, rows),
-    )
-    predictions = Predictions(classes, log_probabilities, known)
-    assigned = np.full(len(rows), -1)
-    if table.has("predicted"):
-        assigned = table.column("predicted").positions_in(classes, rows)
-    counted = np.arange(len(rows))
-    if known.sampling_weights is not None:  # As in a table, a weight of 0 leaves a row out.
-        counted = np.flatnonzero(known.sampling_weights)
-    return predictions.take(counted), assigned[counted] if assigned.min() >= 0 else None
+        return np.log(probabilities / totals[:, None])
 
 
-def _fields_in(table: Table, rows: np.ndarray) -> dict[str, Any]:
+def _folds(table: Table, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Each row's repeat and fold, numbered from 1. Empty unless there are several folds."""
+    numbered = {}
+    for name in "repeat", "fold":
+        numbers = table.column(name).numbers[rows] if table.has(name) else np.ones(len(rows))
+        _, places = np.unique(numbers, return_inverse=True)
+        numbered[name] = places + 1
+    return numbered if numbered["fold"].max() > 1 else {}
+
+
+def _fields(table: Table, rows: np.ndarray) -> dict[str, Any]:
     """Each per-row field whose column is there, and not empty in all of these rows."""
-    found = {}
-    for field, source in FIELD_SOURCES.items():
-        if table.has(source.heading):
+    arrays = {}
+    for field in FIELDS:
+        if table.has(field.heading):
             # A site or group called NA was written as such.
-            column = table.column(source.heading).as_written
-            if len(column.counts(rows)[0]):
-                found[field] = source.read(table, column, rows, "")
-    return found
+            column = table.column(field.heading).as_written
+            spellings, _ = column.counts(rows)
+            if len(spellings):
+                arrays[field.name] = field.read(table, column, rows)
+    return arrays

@@ -13,16 +13,18 @@ lazy import pandas as pd
 lazy import yaml
 lazy from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from nnclass import notebook
+from nnclass.data.fields import FIELDS
 from nnclass.data.spelling import tidy
 from nnclass.errors import NNClassError, listed
 from nnclass.evaluation.decisions import Rule
-from nnclass.evaluation.predictions import Predictions
+from nnclass.evaluation.predictions import Predictions, scored_labels
 from nnclass.models.fitted import TermRole
 from nnclass.models.pipeline import Pipeline
-from nnclass.notices import Kind, Notice
+from nnclass.notices import Kind, Notice, serious
 from nnclass.store import format as names
 from nnclass.store import migrations, model_files, prediction_files
-from nnclass.store.format import FORMAT, Metrics, Origin, RunRecord
+from nnclass.store.format import FORMAT, Metrics, Origin, RunRecord, repeats_of
 from nnclass.store.manifest import CheckedFiles, is_hashed
 from nnclass.store.places import is_run
 from nnclass.store.write import between_writes
@@ -32,9 +34,12 @@ LEAKS = Kind.GIVEAWAY, Kind.SHARED_ROWS, Kind.REPEATED_ID, Kind.TRAINED_ON
 # Headings, in any of the CSV files, whose cells are text even where they look like numbers.
 _TEXT_COLUMNS = (
     *("class", "term", "part", "set", "column", "level", "model", "method", "point", "error"),
-    *("id", "actual", "predicted", "group", "site", "given_fold", "subgroup", "score", "reason"),
+    *("id", "actual", "predicted", "score", "reason"),
+    *(field.heading for field in FIELDS if field.is_text),
     *("predictor", "from", "to", "given", "characteristic", "step", "note"),
 )
+_OVERALL_SCORES = "cross_entropy", "baseline_cross_entropy", "misclassification", "brier"
+_CLASS_SCORES = "auc", "calibration_intercept", "calibration_slope"
 # The files that are used even where no run.json lists them.
 _MAIN_FILES = (
     *(names.METRICS, names.ORIGIN, names.PREDICTIONS_NPZ),
@@ -74,6 +79,33 @@ class Result:
 
     def __repr__(self) -> str:
         return f"Result({str(self.folder)!r})"
+
+    def _repr_html_(self) -> str:
+        if not self.has(names.METRICS):  # A `model` folder by itself.
+            return notebook.as_html(repr(self))
+        metrics = self.metrics
+        rows = metrics["test"]["rows"] // repeats_of(metrics)
+        held_out = "rows, out of fold" if "folds" in metrics else "test rows"
+        return notebook.as_html(
+            f"{self.name}: {metrics['model']['description']}",
+            f"Scores on {rows:,} {held_out}, from {metrics['dataset']}, with 95% intervals:",
+            self.summary(),
+            *notebook.lines_of(serious(self.notice_details)),
+            f"More is in {self.folder / names.REPORT if self.has(names.REPORT) else self.folder}",
+        )
+
+    def summary(self) -> pd.DataFrame:
+        """The main held-out scores, as `score, class, value, low, high` with 95% intervals."""
+        test = self.metrics["test"]
+        lines: list[tuple[str, str, Any]] = [(score, "", test) for score in _OVERALL_SCORES]
+        for label in scored_labels(self.classes):
+            name = self.classes[label]
+            lines += [(score, name, test["per_class"][name]) for score in _CLASS_SCORES]
+        records = []
+        for score, name, scores in lines:
+            low, high = scores.get(f"{score}_interval") or (None, None)
+            records.append([score, name, scores[score], low, high])
+        return pd.DataFrame(records, columns=["score", "class", "value", "low", "high"])
 
     @cached_property
     def metrics(self) -> Metrics:

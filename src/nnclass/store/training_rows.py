@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from nnclass.data.ids import id_keys, mixed
 from nnclass.data.sample import EncodedSample
-from nnclass.data.splitting.ids import id_keys, mixed
 from nnclass.evaluation.predictions import Predictions
 from nnclass.store.format import TRAINING_ROWS
 from nnclass.store.read import Result
@@ -57,6 +57,12 @@ class TrainingRows:
         keys = _keys(run.train.ids, run.train.actual)
         return cls(np.empty(0, np.uint64), keys, run.train.log_probabilities)
 
+    @staticmethod
+    def omit_table(run: Result, table_hash: str | None) -> bool:
+        """Whether the table with this hash is the run's `extra_train`, and has no prints."""
+        is_extra = table_hash == run.run["data_hashes"].get("dataset.extra_train", "")
+        return is_extra and not run.has(TRAINING_ROWS)
+
     def to_npz(self) -> bytes:
         sink = io.BytesIO()
         # Sorted, so that a print's place does not say whose it is.
@@ -66,20 +72,22 @@ class TrainingRows:
     def among(self, sample: EncodedSample, predictions: Predictions) -> np.ndarray:
         """Whether each of these rows was trained on."""
         ids = sample.rows.ids
-        found = self._matches(sample, predictions, ids)
+        is_match = self._matches(sample, predictions, ids)
         # Two tables that both number from 1 agree in some rows by chance, if they have few
         # distinct values. As many agree when the ids are shuffled.
         shuffled = ids.take(np.random.default_rng(0).permutation(len(ids)))
         has_moved = id_keys(shuffled, 1) != id_keys(ids, 1)
         by_chance = (self._matches(sample, predictions, shuffled) & has_moved).sum()
-        if found.all() or found.sum() > by_chance + _STANDARD_ERRORS * math.sqrt(2 * by_chance):
-            return found
+        if is_match.all() or is_match.sum() > by_chance + _STANDARD_ERRORS * math.sqrt(
+            2 * by_chance
+        ):
+            return is_match
         return np.zeros(len(ids), bool)
 
     def _matches(
         self, sample: EncodedSample, predictions: Predictions, ids: pa.Array
     ) -> np.ndarray:
-        found = np.isin(row_prints(sample, ids), self.prints)
+        is_match = np.isin(row_prints(sample, ids), self.prints)
         order = np.argsort(self.keys)
         keys = _keys(ids, sample.labels)
         first = np.searchsorted(self.keys[order], keys, "left")
@@ -87,5 +95,7 @@ class TrainingRows:
         for repeat in range(counts.max(initial=0)):  # An id can have several rows.
             rows = np.flatnonzero(counts > repeat)
             stored = np.exp(self.log_probabilities[order[first[rows] + repeat]])
-            found[rows] |= np.abs(stored - predictions.probabilities[rows]).max(axis=1) < _SAME_RISK
-        return found
+            is_match[rows] |= (
+                np.abs(stored - predictions.probabilities[rows]).max(axis=1) < _SAME_RISK
+            )
+        return is_match

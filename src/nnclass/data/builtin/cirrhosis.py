@@ -1,34 +1,47 @@
-"""The article's coding of the cirrhosis columns, for Kaggle's, UCI's and the bundled file."""
+"""The cirrhosis patients in the article's coding, from Kaggle's, UCI's or the bundled file."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from nnclass.data.columns import Column
+from nnclass.data.columns import BLANK, UNKNOWN, Column
+from nnclass.data.encoders.base import Roles
 from nnclass.data.encoders.refusals import not_a_number
-from nnclass.data.table import Table
-from nnclass.errors import NNClassError, listed, quoted
+from nnclass.data.io.stream import Reading
+from nnclass.data.io.tables import Source, read_table
+from nnclass.data.layout import Coding, Layout
+from nnclass.data.table import Table, match_name
+from nnclass.errors import NNClassError, listed, quoted, suggestion
+lazy from nnclass.config.datasets import CirrhosisSpec
 
 BUNDLED = Path(__file__).with_name("mayo-pbc.csv")
-TARGET = "Status"
-CLASSES = {"C": "censored", "CL": "transplant", "D": "died"}
-WHERE_TO_GET = (
+_TARGET = "Status"
+_CLASSES = {"C": "censored", "CL": "transplant", "D": "died"}
+_WHERE_TO_GET = (
     "Download train.csv from https://www.kaggle.com/competitions/playground-series-s3e26/data "
     "and save it at this path.\nTo use the bundled Mayo Clinic patients instead, remove `path`."
 )
+_DAYS_IN_A_YEAR = 365.25
+
+
+class _Indicator(NamedTuple):
+    column: str
+    level: str  # The one that is coded 1.
+    levels: list[str]
+
 
 _YEARS = {"N_Years": "N_Days", "Age": "Age"}
 _STAGES = ["1", "2", "3", "4"]
-# Predictor: its column, the value coded 1, and all values.
 _INDICATORS = {
-    "Sex": ("Sex", "M", ["F", "M"]),
-    "Drug": ("Drug", "D-penicillamine", ["Placebo", "D-penicillamine"]),
-    **{name: (name, "Y", ["N", "Y"]) for name in ("Ascites", "Hepatomegaly", "Spiders")},
-    "Edema": ("Edema", "Y", ["N", "S", "Y"]),
-    **{f"Stage{stage}": ("Stage", stage, _STAGES) for stage in _STAGES[:3]},
+    "Sex": _Indicator("Sex", "M", ["F", "M"]),
+    "Drug": _Indicator("Drug", "D-penicillamine", ["Placebo", "D-penicillamine"]),
+    **{name: _Indicator(name, "Y", ["N", "Y"]) for name in ("Ascites", "Hepatomegaly", "Spiders")},
+    "Edema": _Indicator("Edema", "Y", ["N", "S", "Y"]),
+    **{f"Stage{stage}": _Indicator("Stage", stage, _STAGES) for stage in _STAGES[:3]},
 }
-LOGGED = [
+_LOGGED = [
     "Bilirubin",
     "Cholesterol",
     "Albumin",
@@ -39,31 +52,76 @@ LOGGED = [
     "Platelets",
     "Prothrombin",
 ]
-SOURCE_OF = {
+# Each predictor's column.
+_SOURCE_OF = {
     **_YEARS,
-    **{name: column for name, (column, _, _) in _INDICATORS.items()},
-    **{name: name for name in LOGGED},
+    **{name: indicator.column for name, indicator in _INDICATORS.items()},
+    **{name: name for name in _LOGGED},
 }
 
 
-def recode(table: Table, predictors: Sequence[str]) -> Table:
-    """A table of just these predictors. The encoder takes the logarithms."""
-    columns = {}
-    for name in predictors:
-        column = table.column(SOURCE_OF[name], "the cirrhosis coding needs")
-        if name in _INDICATORS:
-            _, one, levels = _INDICATORS[name]
-            codes = column.positions_in(levels, np.arange(table.length))
-            wrong = np.flatnonzero(codes == -2)
-            if len(wrong):
-                problem = f"{quoted(column.cell(wrong[0]))} is not a value of this column."
-                where = table.where(column.name, wrong[0])
-                raise NNClassError(problem, f"Use {listed(levels)} or a blank.", where)
-            numbers = np.where(codes < 0, np.nan, codes == levels.index(one))
-        else:
-            numbers = column.numbers / (365.25 if name in _YEARS else 1)
-            wrong = np.flatnonzero(np.isinf(numbers))
-            if len(wrong):
-                raise not_a_number(table, column, wrong[0])
-        columns[name] = Column.of_numbers(name, numbers)
-    return Table(table.source, columns, table.length, table.first_row)
+@dataclass(frozen=True)
+class CirrhosisCoding(Coding):
+    """Days as years, and levels as indicators. The encoder takes the logarithms."""
+
+    name = "cirrhosis"
+    note = "The columns are in the cirrhosis coding, which the manual's Methods page gives."
+
+    def sources(self, predictors: list[str]) -> list[str]:
+        return [_SOURCE_OF[name] for name in predictors]
+
+    def recode(self, raw: Table, predictors: list[str]) -> Table:
+        columns = {name: Column.of_numbers(name, _recoded(raw, name)) for name in predictors}
+        return Table(raw.source, columns, raw.length, raw.first_row)
+
+
+def _recoded(table: Table, predictor: str) -> np.ndarray:
+    column = table.column(_SOURCE_OF[predictor], "the cirrhosis coding needs")
+    if predictor in _INDICATORS:
+        return _indicator_values(table, column, _INDICATORS[predictor])
+    wrong = np.flatnonzero(np.isinf(column.numbers))
+    if len(wrong):
+        raise not_a_number(table, column, wrong[0])
+    return column.numbers / _DAYS_IN_A_YEAR if predictor in _YEARS else column.numbers
+
+
+def _indicator_values(table: Table, column: Column, indicator: _Indicator) -> np.ndarray:
+    codes = column.positions_in(indicator.levels, np.arange(table.length))
+    wrong = np.flatnonzero(codes == UNKNOWN)
+    if len(wrong):
+        problem = f"{quoted(column.cell(wrong[0]))} is not a value of this column."
+        remedy = f"Use {listed(indicator.levels)} or a blank."
+        raise NNClassError(problem, remedy, table.where(column.name, wrong[0]))
+    return np.where(codes == BLANK, np.nan, codes == indicator.levels.index(indicator.level))
+
+
+def open_cirrhosis(
+    spec: CirrhosisSpec, source: Source | None, side_columns: list[str]
+) -> tuple[Table, Layout, Roles]:
+    """With no `source`, the bundled patients. `side_columns` are read beside the predictors."""
+    if spec.path and not spec.path.exists():
+        raise NNClassError("there is no such file.", _WHERE_TO_GET, spec.path)
+    reading = Reading(
+        expected=[_TARGET], verbatim=["id", _TARGET, *side_columns], only=list(_SOURCE_OF.values())
+    )
+    raw = read_table(BUNDLED if source is None else source, reading)
+    layout = Layout(
+        _TARGET,
+        list(_CLASSES.values()),
+        id="id" if raw.has("id") else None,
+        labels=list(_CLASSES),
+        coding=CirrhosisCoding(),
+    )
+    return raw, layout, Roles(_predictors(spec.drop), transforms=dict.fromkeys(_LOGGED, "log10"))
+
+
+def _predictors(drop: list[str]) -> list[str]:
+    """Those left by `drop`, which may name a predictor or its column."""
+    dropped = set()
+    for name in drop:
+        matches = match_name(name, [*_SOURCE_OF, *_SOURCE_OF.values()])
+        if not matches:
+            problem = f"`drop` names {quoted(name)}, which is not a cirrhosis predictor."
+            raise NNClassError(problem, suggestion(name, _SOURCE_OF))
+        dropped.add(matches[0])
+    return [name for name, column in _SOURCE_OF.items() if not {name, column} & dropped]

@@ -4,32 +4,43 @@ import numpy as np
 
 from nnclass.config.datasets import SimulatedSpec
 from nnclass.data.columns import Column
+from nnclass.data.encoders.base import Roles
+from nnclass.data.layout import Layout
 from nnclass.data.table import Table
 
-TARGET = "class"
+_PREDICTORS = ["X1", "X2", "X3", "X4", "X5"]
+_TARGET = "class"
 
 
-def simulate(spec: SimulatedSpec) -> Table:
-    """Training rows, then test rows. A class's network and rows do not depend on the others."""
-    predictors: list[list[np.ndarray]] = [[], []]
-    for label in range(spec.classes):
-        shape, *draws = map(
-            np.random.default_rng, np.random.SeedSequence([spec.seed, label]).spawn(3)
-        )
-        first = shape.uniform(-5, 5, (3, 6))
-        second = shape.uniform(-5, 5, (6, 5))
-        first_biases = shape.uniform(-1, 1, 6)
-        second_biases = shape.uniform(-1, 1, 5)
-        test_rows = len(range(label, spec.test_rows, spec.classes))
-        for part, draw, rows in zip(
-            predictors, draws, (spec.rows_per_class, test_rows), strict=True
-        ):
-            inputs = draw.uniform(-0.5, 0.5, (rows, 3))
-            hidden = 1 / (1 + np.exp(-(inputs @ first + first_biases))) - 0.5
-            part.append(np.column_stack([hidden @ second + second_biases, np.full(rows, label)]))
+def open_simulated(spec: SimulatedSpec) -> tuple[Table, Layout, Roles]:
+    """The table has the training rows, and then the test rows."""
+    by_class = [_draw_class(spec, label) for label in range(spec.classes)]
     # Shuffled by the seed, so that ids and labels show when two runs saw different draws.
     shuffler = np.random.default_rng(spec.seed)
-    cells = np.vstack([shuffler.permutation(np.vstack(part)) for part in predictors])
-    names = ["X1", "X2", "X3", "X4", "X5", TARGET]
-    columns = {name: Column.of_numbers(name, cells[:, at].copy()) for at, name in enumerate(names)}
-    return Table("simulated data", columns, len(cells))
+    train = shuffler.permutation(np.vstack([train for train, _ in by_class]))
+    test = shuffler.permutation(np.vstack([test for _, test in by_class]))
+    cells = np.vstack([train, test])
+    columns = {
+        name: Column.of_numbers(name, cells[:, at].copy())
+        for at, name in enumerate([*_PREDICTORS, _TARGET])
+    }
+    layout = Layout(_TARGET, [str(label) for label in range(spec.classes)])
+    return Table("simulated data", columns, len(cells)), layout, Roles(list(_PREDICTORS))
+
+
+def _draw_class(spec: SimulatedSpec, label: int) -> tuple[np.ndarray, np.ndarray]:
+    """One class's training and test rows, label last. They do not depend on the other classes."""
+    seeds = np.random.SeedSequence([spec.seed, label]).spawn(3)
+    for_network, for_train, for_test = map(np.random.default_rng, seeds)
+    hidden_weights = for_network.uniform(-5, 5, (3, 6))
+    output_weights = for_network.uniform(-5, 5, (6, 5))
+    hidden_biases = for_network.uniform(-1, 1, 6)
+    output_biases = for_network.uniform(-1, 1, 5)
+
+    def draw(random: np.random.Generator, rows: int) -> np.ndarray:
+        inputs = random.uniform(-0.5, 0.5, (rows, 3))
+        hidden = 1 / (1 + np.exp(-(inputs @ hidden_weights + hidden_biases))) - 0.5
+        return np.column_stack([hidden @ output_weights + output_biases, np.full(rows, label)])
+
+    test_rows = len(range(label, spec.test_rows, spec.classes))
+    return draw(for_train, spec.rows_per_class), draw(for_test, test_rows)

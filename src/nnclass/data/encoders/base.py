@@ -1,55 +1,46 @@
-"""What every kind of column's encoder does."""
+"""What every column encoder must do, and what it is told."""
 
+import json
+from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from nnclass.data.columns import Column
 from nnclass.data.design import Variable
 from nnclass.data.encoders.drift import Tally
 from nnclass.data.sample import Sample
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
-from nnclass.errors import NNClassError
+from nnclass.errors import NNClassError, quoted
 from nnclass.notices import Kind, Notice
 
 OTHER = "(other)"
 MISSING = "(missing)"
 IMPUTED = "a value predicted from the other columns"
-
-
-@dataclass
-class UnusualCells:
-    """What has been seen so far of some rows that ordinary training rows lack, by column."""
-
-    counts: Counter[tuple[str, Kind]] = field(default_factory=Counter)
-    examples: dict[tuple[str, Kind], str] = field(default_factory=dict)
-    tallies: dict[str, Tally] | None = None  # Kept only of rows that may have drifted.
-    rows: int = 0
-    number_counts: Any = 0  # As `Profiles.count` gives them.
-
-    @classmethod
-    def of_new_rows(cls) -> Self:
-        return cls(tallies=defaultdict(Tally))
-
-    def add(self, column: str, kind: Kind, count: int, example: str = "") -> None:
-        if count:
-            self.counts[column, kind] += int(count)
-            self.examples.setdefault((column, kind), example)
+QUARTILES = "median (quartiles)"
 
 
 @dataclass(frozen=True)
 class LeftOut:
+    """In place of an encoder, for a column that no model will see."""
+
     reason: str
+
+
+EMPTY = LeftOut("it is empty")
+CONSTANT = LeftOut("it is constant")
 
 
 @dataclass(frozen=True)
 class ColumnType:
     """What a column's cells mean."""
 
-    kind: str  # Its encoder's.
-    mark: str = ""  # That its numbers carry, or the layout of its dates.
+    encoder: type[ColumnEncoder]
+    notation: str = ""  # The unit that its numbers carry, or the layout of its dates.
     remark: str = ""  # Why, where a user might expect another type.
 
 
@@ -62,47 +53,183 @@ class Roles:
     keep: list[str] = field(default_factory=list)
     transforms: dict[str, str] = field(default_factory=dict)
     dates: dict[str, str] = field(default_factory=dict)  # With the layout, where one is given.
-    # Decided once from the training rows, so that every fold reads a column alike.
-    types: dict[str, ColumnType | LeftOut | NNClassError] = field(default_factory=dict)
     levels: dict[str, list[str]] = field(default_factory=dict)  # In order, where they are stated.
     imputes: bool = False  # A blank is then to be filled, and is no value of its own.
-
-    def type_of(self, name: str) -> ColumnType:
-        found = self.types[name]
-        assert isinstance(found, ColumnType)
-        return found
+    # Decided once from the training rows, so that every fold reads a column alike.
+    types: dict[str, ColumnType | LeftOut | NNClassError] = field(default_factory=dict)
 
 
-class ColumnEncoder(Protocol):
-    kind: ClassVar[str]
-    name: str
-    missing_rows: int
+@dataclass
+class UnusualCells:
+    """The cells so far that ordinary training rows lack. Rows may come a block at a time."""
+
+    checks_drift: bool = False  # True for rows that may come from another time or place.
+    rows: int = 0
+    counts: Counter[tuple[str, Kind]] = field(default_factory=Counter)  # By column and kind.
+    examples: dict[tuple[str, Kind], str] = field(default_factory=dict)
+    tallies: defaultdict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+
+    def add(self, column: str, kind: Kind, count: int, example: str = "") -> None:
+        if count:
+            self.counts[column, kind] += int(count)
+            self.examples.setdefault((column, kind), example)
+
+    def add_blanks(self, encoder: ColumnEncoder, is_blank: np.ndarray) -> None:
+        count = int(np.count_nonzero(is_blank))
+        if not encoder.missing_rows:
+            self.add(encoder.name, Kind.NEW_BLANK, count)
+        if self.checks_drift:
+            self.tallies[encoder.name].blanks += count
+
+
+class Characteristic(NamedTuple):
+    """One line for a column, in the table that describes the rows by class."""
+
+    level: str
+    values: np.ndarray  # One for each row.
+    # How to write their quartiles. With none, the values are true or false, and are counted.
+    spell: Callable[[float], str] | None = None
+
+
+def equation_name(text: str) -> str:
+    """A user's text as equation.txt quotes it."""
+    return json.dumps(text, ensure_ascii=False)
+
+
+def equation_number(value: float) -> str:
+    return f"{value:.13g}"
+
+
+@dataclass
+class ColumnEncoder(ABC):
+    """Turns one column into variables, and tells the rest of nnclass all it needs to know of it.
+
+    A new kind implements the abstract methods, and joins `column_types.ENCODERS`.
+    """
+
+    kind: ClassVar[str]  # Its name in a stored model.
+    reads_numbers: ClassVar[bool] = False  # Otherwise new rows keep their spelling, as in `1.10`.
+
+    name: str  # The column's.
+    missing_rows: int  # Among the training rows.
+    is_imputed: bool  # Its blanks are left for the table's imputer, and are no value of their own.
+
+    # Fitting and transforming.
 
     @classmethod
-    def learn(cls, sample: Sample, name: str, roles: Roles) -> Self | LeftOut:
-        """From these training rows alone."""
+    def claim(
+        cls, table: Table, column: Column, rows: np.ndarray, roles: Roles
+    ) -> ColumnType | None:
+        """The column's type, if it is this encoder's whatever else its cells may look like."""
+        return None
+
+    @classmethod
+    @abstractmethod
+    def fit(
+        cls, sample: Sample, name: str, column_type: ColumnType, roles: Roles
+    ) -> Self | LeftOut:
+        """Learn from these training rows alone how to encode the column `name`."""
 
     @property
+    @abstractmethod
     def variables(self) -> list[Variable]: ...
+
+    @abstractmethod
+    def transform(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
+        """A new array for each variable: float64 for a number, and int32 codes for levels.
+
+        NaN or a negative code marks a blank that is to be filled. Cells of a sort that no training
+        row had are counted in `unusual`.
+        """
+
+    def without_repeats(
+        self, arrays: list[np.ndarray], first_with: Callable[[list[np.ndarray]], str]
+    ) -> list[np.ndarray] | LeftOut:
+        """The training rows' `arrays`, less whatever an earlier column says already.
+
+        `first_with` gives the name of the first column that had some arrays.
+        """
+        first = first_with(arrays)
+        return arrays if first == self.name else LeftOut(f"it duplicates {quoted(first)}")
+
+    def cell_hashes(self, table: Table, rows: np.ndarray) -> np.ndarray | None:
+        """A hash of each cell, where the first variable pools values that `auto` can tell apart."""
+        return None
+
+    def showing_blanks(self) -> Self:
+        """A copy whose `transform` marks the blanks that this one would fill without a trace."""
+        return replace(self, is_imputed=True)
 
     @property
     def fills_blanks(self) -> bool:
-        """Some training cells had no value that could be imputed, and were marked instead."""
+        """Whether some training cells had no value, and were marked where they could be imputed."""
+        return self.missing_rows > 0 and not self.is_imputed
 
-    def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
-        """One array for each variable, with NaN or a negative code where it is to be filled."""
+    # Reading the column as the table has it.
 
-    def stand_in(self, kind: Kind) -> str:
-        """In words, the value that a new sort of cell is given."""
+    @property
+    def unit(self) -> str:
+        """What its numbers carry, such as % or kg."""
+        return ""
 
-    def drift(self, tally: Tally, training_rows: int) -> str | None:
-        """In words, how new rows are unlike the training rows, apart from their blanks."""
+    @abstractmethod
+    def as_written(self, table: Table, rows: np.ndarray) -> np.ndarray:
+        """One float for each cell, before any encoding, and NaN for a blank."""
 
-    def describe(self) -> str: ...
+    @abstractmethod
+    def characteristics(self, values: np.ndarray) -> list[Characteristic]:
+        """The lines that describe these `values` from `as_written`, but for that of the blanks."""
 
-    def notices(self) -> list[Notice]: ...
+    def codes_to_declare(self) -> list[float]:
+        """Codes for no value that `init` can write under `missing` without changing the model."""
+        return []
 
-    def dump(self) -> Node: ...
+    # In words.
+
+    @abstractmethod
+    def describe(self) -> str:
+        """What the column was taken for, in a few words."""
+
+    @property
+    def cell(self) -> str:
+        """How equation.txt refers to this column's cell."""
+        return f"[{equation_name(self.name)[1:-1]}]"
+
+    @abstractmethod
+    def formulas(self) -> list[str]:
+        """For equation.txt: a formula for each term, in order, and any comments, after a #."""
 
     @classmethod
-    def load(cls, node: Node) -> Self: ...
+    @abstractmethod
+    def sentences(cls, columns: Sequence[Self]) -> list[str]:
+        """For the methods paragraph: what was done with a model's columns of this kind."""
+
+    @abstractmethod
+    def stand_in(self, kind: Kind) -> str:
+        """The value that is given to a cell of this kind: NEW_BLANK or NEW_LEVEL."""
+
+    def drift(self, tally: Tally, training_rows: int) -> str | None:
+        """How new rows are unlike the training rows, apart from their blanks."""
+        return None
+
+    def notices(self) -> list[Notice]:
+        """What a user should know of this column."""
+        return []
+
+    @classmethod
+    def shared_notices(cls, columns: Sequence[Self]) -> list[Notice]:
+        """What is better said once, of all a model's columns of this kind."""
+        return []
+
+    # Storing. The keys are part of the stored format.
+
+    def dump(self) -> Node:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @classmethod
+    def load(cls, node: Node) -> Self:
+        return cls(**{each.name: node[each.name] for each in fields(cls)})
+
+
+def blank_counts(columns: Sequence[ColumnEncoder]) -> str:
+    return ", ".join(f"{column.name} {column.missing_rows:,}" for column in columns)

@@ -1,157 +1,187 @@
 """A column of levels, with the rare ones of a wide column pooled."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
 from nnclass.data.columns import BLANK, UNKNOWN, Column
 from nnclass.data.design import Variable
-from nnclass.data.encoders.base import IMPUTED, MISSING, OTHER, LeftOut, Roles, UnusualCells
+from nnclass.data.encoders.base import (
+    CONSTANT,
+    EMPTY,
+    IMPUTED,
+    MISSING,
+    OTHER,
+    Characteristic,
+    ColumnEncoder,
+    ColumnType,
+    LeftOut,
+    Roles,
+    UnusualCells,
+    equation_name,
+)
 from nnclass.data.encoders.drift import Tally, has_risen
-from nnclass.data.encoders.kinds import CONSTANT, EMPTY
 from nnclass.data.encoders.refusals import refuse_case_twins
-from nnclass.data.notation import MISSING_MARKS
+from nnclass.data.ids import id_keys
+from nnclass.data.notation import DEFAULT_NA_VALUES
 from nnclass.data.sample import Sample
 from nnclass.data.spelling import loosely
-from nnclass.data.splitting.ids import id_keys
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
 from nnclass.errors import ColumnError, NNClassError, counted, listed, quoted
 from nnclass.notices import Kind, Notice
 
-WIDE_LEVELS = 20
-RARE_ROWS = 10
-MOST_LEVELS = 100
+FEW_LEVELS = 20  # A column with more is wide.
+_RARE_ROWS = 10  # In a wide column, a level with fewer is pooled.
+_MOST_LEVELS = 100
+_STORED = "name", "levels", "commonest", "missing_rows", "pooled", "pooled_rows", "is_imputed"
 
 
 @dataclass
-class CategoryEncoder:
-    kind: ClassVar[str] = "category"
-    name: str
-    levels: list[str]
-    commonest: int
-    missing_rows: int
+class CategoryEncoder(ColumnEncoder):
+    kind = "category"
+
+    levels: list[str]  # The first is the reference.
+    commonest: int  # Its place among them.
     pooled: int  # Rare levels can identify people, so only their number is kept.
     pooled_rows: int
     codes: dict[str, str]  # The level of each code, where the file had value labels.
-    is_imputed: bool  # A blank is then no level.
-    remarks: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # On the training rows. They are not stored.
 
     @classmethod
-    def learn(cls, sample: Sample, name: str, roles: Roles) -> Self | LeftOut:
+    def claim(
+        cls, table: Table, column: Column, rows: np.ndarray, roles: Roles
+    ) -> ColumnType | None:
+        if column.name in roles.categorical:
+            return ColumnType(cls)
+        is_meant_as_number = column.name in roles.keep or column.name in roles.transforms
+        if not is_meant_as_number and _is_typed_as_levels(column, rows):
+            return ColumnType(cls)
+        return None
+
+    @classmethod
+    def fit(
+        cls, sample: Sample, name: str, column_type: ColumnType, roles: Roles
+    ) -> Self | LeftOut:
         table = sample.predictors
         rows = sample.positions
         column = table.column(name)
         if name in roles.transforms:
             problem = f"{quoted(name)} holds categories, so it cannot be transformed."
             raise NNClassError(problem, "Remove it from `transform:`.", table.source)
-        declared = name in roles.categorical or column.declared.levels or column.declared.labels
-        column = column.literal if declared else column
-        spellings, counts = column.counts(rows)
-        count_of = dict(zip(spellings.to_pylist(), counts.tolist(), strict=True))
-        levels = column.in_order(list(count_of))
+        if name in roles.categorical or column.declared.levels or column.declared.labels:
+            column = column.literal  # NA can be one of its levels.
+        count_of = _counts(column, rows)
         if name not in roles.categorical:
-            refuse_case_twins(table, name, levels, "the column under `categorical:`")
-        remarks = [roles.type_of(name).remark]
-        stated = roles.levels.get(name)
+            refuse_case_twins(table, name, list(count_of), "the column under `categorical:`")
+        stated = roles.levels.get(name, [])
         if stated:
             count_of = _stated_counts(table, table.column(name), rows, stated)
-            levels = list(count_of)
-            counts = np.array(list(count_of.values()))
-            if levels and (absent := [level for level in stated if level not in count_of]):
-                remarks.append(
-                    f"No training row of {quoted(name)} has the level {listed(absent)}. The "
-                    f"reference is {quoted(levels[0])}."
-                )
-        common = set(levels)
-        if len(levels) > WIDE_LEVELS and not stated:
-            ranked = sorted(levels, key=lambda level: -count_of[level])[:MOST_LEVELS]
-            common = {level for level in ranked if count_of[level] >= RARE_ROWS}
-        if not levels:
+        if not count_of:
             return EMPTY
-        if len(levels) == 1 and counts[0] == len(rows):
+        if list(count_of.values()) == [len(rows)]:
             return CONSTANT
-        kept = [level for level in levels if level in common]
-        sizes = [count_of[level] for level in kept]
-        present = int(counts.sum())
-        codes = {code: level for code, level in column.declared.labels.items() if level in common}
-        remarks.append(_on_marks(column, rows))
+
+        levels = list(count_of) if stated else _common_levels(count_of)
+        sizes = [count_of[level] for level in levels]
+        known_rows = sum(count_of.values())
+        remarks = [
+            column_type.remark,
+            _on_absent_levels(name, stated, levels),
+            _on_missing_values(column, rows),
+        ]
         return cls(
-            name,
-            kept,
-            int(np.argmax(sizes or [0])),
-            len(rows) - present,
-            len(levels) - len(kept),
-            present - sum(sizes),
-            codes,
-            roles.imputes and len(kept) > 1,
-            list(filter(None, remarks)),
+            name=name,
+            missing_rows=len(rows) - known_rows,
+            is_imputed=roles.imputes and len(levels) > 1,
+            levels=levels,
+            commonest=int(np.argmax(sizes)) if sizes else 0,
+            pooled=len(count_of) - len(levels),
+            pooled_rows=known_rows - sum(sizes),
+            codes=_codes_of(column, levels),
+            remarks=[remark for remark in remarks if remark],
         )
 
     @property
     def variables(self) -> list[Variable]:
-        return [Variable(self.name, self.name, self._all_levels)]
+        return [Variable(self.name, self.name, self._encoded_levels)]
+
+    @property
+    def _encoded_levels(self) -> list[str]:
+        levels = list(self.levels)
+        if self.pooled:
+            levels.append(OTHER)
+        if self._has_level_of_blanks:
+            levels.append(MISSING)
+        return levels
+
+    @property
+    def _has_level_of_blanks(self) -> bool:
+        return self.missing_rows > 0 and not self.is_imputed
+
+    def transform(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
+        codes = table.column(self.name).positions_in(self.levels, rows, self.codes)
+        is_blank = codes == BLANK
+        is_unseen = codes == UNKNOWN
+        codes[is_blank] = self._code_of_blanks
+        codes[is_unseen] = self._code_of_unseen_levels
+        unseen = int(is_unseen.sum())
+        unusual.add(self.name, Kind.NEW_LEVEL, unseen)
+        unusual.add_blanks(self, is_blank)
+        if unusual.checks_drift:
+            unusual.tallies[self.name].unseen += unseen
+        return [codes]
+
+    @property
+    def _code_of_blanks(self) -> int:
+        if self.is_imputed:
+            return BLANK
+        if self.missing_rows:
+            return len(self._encoded_levels) - 1
+        named_missing = (at for at, level in enumerate(self.levels) if level in DEFAULT_NA_VALUES)
+        return next(named_missing, self.commonest)
+
+    @property
+    def _code_of_unseen_levels(self) -> int:
+        if self.pooled:
+            return len(self.levels)
+        if self.missing_rows and len(self.levels) == 1:
+            return 1  # In a column of ticks and blanks, anything else is no tick.
+        return self.commonest
+
+    def without_repeats(
+        self, arrays: list[np.ndarray], first_with: Callable[[list[np.ndarray]], str]
+    ) -> list[np.ndarray] | LeftOut:
+        """Two columns of only rare levels have the same codes, but `auto` tells them apart."""
+        return super().without_repeats(arrays, first_with) if self.levels else arrays
+
+    def cell_hashes(self, table: Table, rows: np.ndarray) -> np.ndarray | None:
+        if len(self.levels) + self.pooled <= FEW_LEVELS:
+            return None
+        codes, spellings = table.column(self.name).literal.text
+        hash_of_blank = np.uint64(0)
+        return np.append(id_keys(loosely(spellings), 0), hash_of_blank)[codes[rows]]
+
+    def showing_blanks(self) -> Self:
+        """Where complete rows had blanks, in a column of ticks, those are a level."""
+        return self if self.missing_rows else super().showing_blanks()
 
     @property
     def fills_blanks(self) -> bool:
-        return self.missing_rows > 0 and len(self.levels) > 1 and not self.is_imputed
+        return self._has_level_of_blanks and len(self.levels) > 1
 
-    @property
-    def is_wide(self) -> bool:
-        return len(self.levels) + self.pooled > WIDE_LEVELS
+    def as_written(self, table: Table, rows: np.ndarray) -> np.ndarray:
+        places = table.column(self.name).positions_in(self.levels, rows, self.codes)
+        return np.where(places == BLANK, np.nan, places)
 
-    @property
-    def _all_levels(self) -> list[str]:
-        has_blank = self.missing_rows and not self.is_imputed
-        return self.levels + [OTHER] * bool(self.pooled) + [MISSING] * bool(has_blank)
-
-    def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
-        codes = table.column(self.name).positions_in(self.levels, rows, self.codes)
-        blank = codes == BLANK
-        unseen = codes == UNKNOWN
-        codes[unseen] = self._place(Kind.NEW_LEVEL)
-        codes[blank] = self._place(Kind.NEW_BLANK)
-        unusual.add(self.name, Kind.NEW_LEVEL, unseen.sum())
-        if not self.missing_rows:
-            unusual.add(self.name, Kind.NEW_BLANK, blank.sum())
-        if unusual.tallies is not None:
-            unusual.tallies[self.name].blanks += int(blank.sum())
-            unusual.tallies[self.name].unseen += int(unseen.sum())
-        return [codes]
-
-    def _place(self, kind: Kind) -> int:
-        """Of an unseen level or a blank."""
-        if kind == Kind.NEW_BLANK and self.is_imputed:
-            return BLANK
-        if kind == Kind.NEW_LEVEL and self.pooled:
-            return len(self.levels)
-        # In a column of ticks and blanks, anything else is no tick.
-        if self.missing_rows and (kind == Kind.NEW_BLANK or len(self.levels) == 1):
-            return len(self.levels) + bool(self.pooled)
-        marks = (place for place, level in enumerate(self.levels) if level in MISSING_MARKS)
-        return next(marks, self.commonest) if kind == Kind.NEW_BLANK else self.commonest
-
-    def stand_in(self, kind: Kind) -> str:
-        place = self._place(kind)
-        if (place) == BLANK:
-            return IMPUTED
-        if place >= len(self.levels):
-            return {OTHER: f"{OTHER}, which holds the rare ones", MISSING: "a blank"}[
-                self._all_levels[place]
-            ]
-        which = "commonest level," if place == self.commonest else "level"
-        return f"the {which} {quoted(self.levels[place])}"
-
-    def drift(self, tally: Tally, training_rows: int) -> str | None:
-        if not self.levels or not has_risen(
-            tally.unseen, tally.rows, self.pooled_rows, training_rows
-        ):
-            return None
-        share = f"{tally.unseen / tally.rows:.0%} of rows"
-        return (
-            f"has unseen levels in {share}. Is it coded as in training: {listed(self.levels, 4)}?"
-        )
+    def characteristics(self, values: np.ndarray) -> list[Characteristic]:
+        lines = [Characteristic(level, values == at) for at, level in enumerate(self.levels)]
+        is_other = values == UNKNOWN
+        if is_other.any():
+            lines.append(Characteristic(OTHER, is_other))
+        return lines
 
     def describe(self) -> str:
         if not self.levels:
@@ -159,30 +189,83 @@ class CategoryEncoder:
         text = f"{counted(len(self.levels), 'level')}: {listed(self.levels, 4)}"
         return f"{text}; {self.pooled} rare ones pooled" if self.pooled else text
 
+    def formulas(self) -> list[str]:
+        comment = f"# In {self.cell}, the reference is {equation_name(self._encoded_levels[0])};"
+        if not self.missing_rows and not self.is_imputed:
+            comment += f" a blank is {self.stand_in(Kind.NEW_BLANK)};"
+        comment += f" a new value is {self.stand_in(Kind.NEW_LEVEL)}."
+        states = [equation_name(level) for level in self.levels]
+        if self.pooled:
+            states.append("a value not named here")
+        if self._has_level_of_blanks:
+            states.append("blank")
+        return [comment, *(f"1 if {self.cell} is {state}, else 0" for state in states[1:])]
+
+    @classmethod
+    def sentences(cls, columns: Sequence[Self]) -> list[str]:
+        if any(each._has_level_of_blanks for each in columns):
+            return ["A missing category was a level of its own."]
+        return []
+
+    def stand_in(self, kind: Kind) -> str:
+        code = self._code_of_blanks if kind == Kind.NEW_BLANK else self._code_of_unseen_levels
+        if code == BLANK:
+            return IMPUTED
+        if code >= len(self.levels):
+            is_pool = self._encoded_levels[code] == OTHER
+            return f"{OTHER}, which holds the rare ones" if is_pool else "a blank"
+        which = "commonest level," if code == self.commonest else "level"
+        return f"the {which} {quoted(self.levels[code])}"
+
+    def drift(self, tally: Tally, training_rows: int) -> str | None:
+        if self.levels and has_risen(tally.unseen, tally.rows, self.pooled_rows, training_rows):
+            return (
+                f"has unseen levels in {tally.unseen / tally.rows:.0%} of rows. "
+                f"Is it coded as in training: {listed(self.levels, 4)}?"
+            )
+        return None
+
     def notices(self) -> list[Notice]:
-        found = [Notice.of(Kind.READ_AS, text, self.name) for text in self.remarks]
-        text = f"Pooled {counted(self.pooled, 'rare level')} of {quoted(self.name)} as {OTHER}."
-        return [*found, Notice.of(Kind.LEVELS_POOLED, text, self.name)] if self.pooled else found
+        notices = [Notice.of(Kind.READ_AS, text, self.name) for text in self.remarks]
+        if self.pooled:
+            text = f"Pooled {counted(self.pooled, 'rare level')} of {quoted(self.name)} as {OTHER}."
+            notices.append(Notice.of(Kind.LEVELS_POOLED, text, self.name))
+        return notices
 
     def dump(self) -> Node:
-        return {key: getattr(self, key) for key in _STORED} | {
-            "codes": list(map(list, self.codes.items()))
-        }
+        node = {key: getattr(self, key) for key in _STORED}
+        node["codes"] = list(map(list, self.codes.items()))
+        return node
 
     @classmethod
     def load(cls, node: Node) -> Self:
         return cls(**{key: node[key] for key in _STORED}, codes=dict(node["codes"]))
 
 
-_STORED = "name", "levels", "commonest", "missing_rows", "pooled", "pooled_rows", "is_imputed"
+def _is_typed_as_levels(column: Column, rows: np.ndarray) -> bool:
+    """Value labels on only a few of many numbers, as on 99 for "refused", make no levels."""
+    if not column.declared.labels:
+        return column.declared.levels
+    spellings, _ = column.counts(rows)
+    labels = set(column.declared.labels.values())
+    labelled = sum(spelling in labels for spelling in spellings.to_pylist())
+    if labelled == len(spellings):
+        return True
+    return len(spellings) <= FEW_LEVELS and 2 * labelled > len(spellings)
+
+
+def _counts(column: Column, rows: np.ndarray) -> dict[str, int]:
+    """The number of rows of each level that occurs, in the levels' natural order."""
+    spellings, counts = column.counts(rows)
+    count_of = dict(zip(spellings.to_pylist(), counts.tolist(), strict=True))
+    return {level: count_of[level] for level in column.in_order(list(count_of))}
 
 
 def _stated_counts(
     table: Table, column: Column, rows: np.ndarray, levels: list[str]
 ) -> dict[str, int]:
-    """Of those that occur, in order."""
-    codes = {code: level for code, level in column.declared.labels.items() if level in levels}
-    places = column.positions_in(levels, rows, codes)
+    """The same in the order of `dataset.levels`. Raises at a cell that is not among them."""
+    places = column.positions_in(levels, rows, _codes_of(column, levels))
     others = rows[places == UNKNOWN]
     if len(others):
         raise ColumnError(
@@ -194,19 +277,38 @@ def _stated_counts(
     return {level: count for level, count in zip(levels, counts, strict=True) if count}
 
 
-def cell_hashes(column: Column, rows: np.ndarray) -> np.ndarray:
-    codes, spellings = column.literal.text
-    return np.append(id_keys(loosely(spellings), 0), np.uint64(0))[codes[rows]]
+def _common_levels(count_of: dict[str, int]) -> list[str]:
+    """The levels that are not pooled, in their order."""
+    if len(count_of) <= FEW_LEVELS:
+        return list(count_of)
+    commonest = set(sorted(count_of, key=lambda level: -count_of[level])[:_MOST_LEVELS])
+    return [level for level in count_of if level in commonest and count_of[level] >= _RARE_ROWS]
 
 
-def _on_marks(column: Column, rows: np.ndarray) -> str:
-    blank = rows[column.text[0][rows] == BLANK]
-    if not len(blank):
+def _codes_of(column: Column, levels: list[str]) -> dict[str, str]:
+    return {code: level for code, level in column.declared.labels.items() if level in levels}
+
+
+def _on_absent_levels(name: str, stated: list[str], levels: list[str]) -> str:
+    absent = [level for level in stated if level not in levels]
+    if not absent:
         return ""
-    marks, counts = column.literal.counts(blank)
     return (
-        f"Read {listed(marks)} as missing in {counted(int(counts.sum()), 'row')} of "
+        f"No training row of {quoted(name)} has the level {listed(absent)}. "
+        f"The reference is {quoted(levels[0])}."
+    )
+
+
+def _on_missing_values(column: Column, rows: np.ndarray) -> str:
+    """A remark on any cells such as NA that were read as blanks, though they may be a level."""
+    codes, _ = column.text
+    blank_rows = rows[codes[rows] == BLANK]
+    if not len(blank_rows):
+        return ""
+    spellings, counts = column.literal.counts(blank_rows)
+    if not len(spellings):
+        return ""
+    return (
+        f"Read {listed(spellings)} as missing in {counted(int(counts.sum()), 'row')} of "
         f"{quoted(column.name)}. If it is a level, list the column under `categorical:`."
-        if len(marks)
-        else ""
     )

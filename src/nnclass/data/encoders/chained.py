@@ -9,8 +9,8 @@ from scipy.linalg import lapack
 lazy from scipy.spatial import KDTree
 
 from nnclass.data.design import Draws
+from nnclass.data.ids import id_order
 from nnclass.data.sample import EncodedSample
-from nnclass.data.splitting.ids import id_order
 from nnclass.data.weights import means_by
 from nnclass.parallel import Workers
 
@@ -21,14 +21,15 @@ _CYCLES = 5
 _DONORS = 5
 _MOST_DONORS = 20_000
 _FEWEST_DONORS = 10
+_JITTER = 1e-6  # Of predicted values, against ties.
 
 
 class _Incomplete(NamedTuple):
     """One variable with blanks."""
 
-    columns: slice
-    blank: np.ndarray
-    known: np.ndarray
+    columns: slice  # Of the matrix.
+    blank: np.ndarray  # The positions of rows without a value.
+    known: np.ndarray  # And with one.
     units: np.ndarray | None  # Each row's site or group, if the variable is a trait of those.
 
 
@@ -58,7 +59,8 @@ class _ImputedTable:
 
     def __init__(self, sample: EncodedSample, by_class: bool) -> None:
         design = sample.design
-        self._order = order = id_order(sample.rows.ids, sample.labels)
+        order = id_order(sample.rows.ids, sample.labels)
+        self._order = order
         rows = sample.rows.take(order)
         self._labels = rows.labels if by_class else None
         self._weights = rows.weights
@@ -68,7 +70,8 @@ class _ImputedTable:
             for variable, values in zip(design.variables, design.arrays, strict=True)
         ]
         parts += [_indicators(rows.labels), np.ones((len(order), 1))]
-        parts += [] if rows.weights is None else [_standardised(rows.weights)]
+        if rows.weights is not None:
+            parts.append(_standardised(rows.weights))
         ends = np.cumsum([0, *(part.shape[1] for part in parts)])
         self._matrix = np.hstack(parts)
         self._incomplete = {}
@@ -112,7 +115,7 @@ class _ImputedTable:
 
 
 def _codes(names: pa.DictionaryArray | None) -> np.ndarray | None:
-    """From 0, in the order of the rows."""
+    """A code for each name, from 0 in the order of the rows."""
     return None if names is None else names.indices.dictionary_encode().indices.to_numpy()
 
 
@@ -177,10 +180,13 @@ def _match(
 def _draw_nearest(
     donors: np.ndarray, blank_rows: np.ndarray, slopes: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
+    """For each blank row, the place of a donor drawn from the nearest by predicted value."""
     if slopes.shape[1] == 2:  # Two levels' indicators say one thing.
         slopes = slopes[:, 1:]
-    places = [each @ slopes for each in (donors, blank_rows)]
-    offered, wanted = (each + 1e-6 * random.random(each.shape) for each in places)  # Against ties.
+    offered = donors @ slopes
+    wanted = blank_rows @ slopes
+    offered += _JITTER * random.random(offered.shape)
+    wanted += _JITTER * random.random(wanted.shape)
     count = min(_DONORS, len(donors))
     nearest = _nearest(offered, wanted, count)
     return nearest[np.arange(len(blank_rows)), random.integers(count, size=len(blank_rows))]
@@ -189,7 +195,7 @@ def _draw_nearest(
 def _slopes(
     rows: np.ndarray, columns: slice, pull: float, towards: np.ndarray | float
 ) -> np.ndarray:
-    """A ridge regression of these columns on all the others."""
+    """A ridge regression of these columns on all the others, with slopes pulled `towards` those."""
     gram = rows.T @ rows
     targets = gram[:, columns].copy()
     gram[columns] = 0
@@ -199,10 +205,12 @@ def _slopes(
 
 
 def _nearest(offered: np.ndarray, wanted: np.ndarray, count: int) -> np.ndarray:
+    """For each `wanted` point, the places of the nearest `offered` ones, as (wanted, count)."""
     if offered.shape[1] > 1:
         return KDTree(offered, balanced_tree=False).query(wanted, list(range(1, count + 1)))[1]
     # On a line the nearest are a run, which moves on at each midpoint of values `count` apart.
-    ordered = offered[order := offered[:, 0].argsort(), 0]
+    order = offered[:, 0].argsort()
+    ordered = offered[order, 0]
     starts = ((ordered[:-count] + ordered[count:]) / 2).searchsorted(wanted[:, 0])
     return order[starts[:, None] + np.arange(count)]
 

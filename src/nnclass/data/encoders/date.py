@@ -1,113 +1,160 @@
 """A column of dates, as its calendar parts."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from nnclass.data.columns import BLANK
-from nnclass.data.date_columns import read_dates
+from nnclass.data.columns import BLANK, Column
+from nnclass.data.dates import date_layout, read_dates
 from nnclass.data.design import Variable
-from nnclass.data.encoders.base import IMPUTED, MISSING, LeftOut, Roles, UnusualCells
-from nnclass.data.encoders.drift import Tally
-from nnclass.data.encoders.kinds import CONSTANT, EMPTY
+from nnclass.data.encoders.base import (
+    CONSTANT,
+    EMPTY,
+    IMPUTED,
+    MISSING,
+    QUARTILES,
+    Characteristic,
+    ColumnEncoder,
+    ColumnType,
+    LeftOut,
+    Roles,
+    UnusualCells,
+    equation_name,
+)
 from nnclass.data.sample import Sample
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
-from nnclass.notices import Kind, Notice
+from nnclass.errors import listed
+from nnclass.notices import Kind
 
 _LEVELS = {
     "month": ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"],
     "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
 }
+_WEEKDAY_OF_1970 = 3  # It began on a Thursday.
 _SECONDS_IN_A_YEAR = 365.2425 * 86400
+_STORED = "name", "layout", "parts", "median", "missing_rows", "is_imputed"
 
 
 @dataclass
-class DateEncoder:
-    kind: ClassVar[str] = "date"
-    name: str
+class DateEncoder(ColumnEncoder):
+    """It reports no drift, since new rows are expected to be later."""
+
+    kind = "date"
+
     layout: str
     parts: list[str]  # Those that vary in the training rows.
     median: int  # Seconds since 1970.
-    missing_rows: int
-    is_imputed: bool  # Its blanks then have no indicator.
 
     @classmethod
-    def learn(cls, sample: Sample, name: str, roles: Roles) -> Self | LeftOut:
+    def claim(
+        cls, table: Table, column: Column, rows: np.ndarray, roles: Roles
+    ) -> ColumnType | None:
+        if column.name not in roles.dates:
+            return None
+        return ColumnType(cls, roles.dates[column.name] or date_layout(table, column, rows))
+
+    @classmethod
+    def fit(
+        cls, sample: Sample, name: str, column_type: ColumnType, roles: Roles
+    ) -> Self | LeftOut:
         table = sample.predictors
-        rows = sample.positions
-        layout = roles.type_of(name).mark
-        dates = read_dates(table, table.column(name), rows, layout)
+        dates = read_dates(table, table.column(name), sample.positions, column_type.notation)
         dates = dates[~np.isnat(dates)]
         if not len(dates):
             return EMPTY
-        parts = [name for name, values in _parts_of(dates).items() if np.ptp(values)]
-        median = int(np.median(dates.astype(np.int64)))
-        found = cls(
-            name, layout, parts, median, len(rows) - len(dates), roles.imputes and bool(parts)
+        parts = [part for part, values in _parts_of(dates).items() if np.ptp(values)]
+        encoder = cls(
+            name=name,
+            missing_rows=len(sample) - len(dates),
+            is_imputed=roles.imputes and bool(parts),
+            layout=column_type.notation,
+            parts=parts,
+            median=int(np.median(dates.astype(np.int64))),
         )
-        return found if found.variables else CONSTANT
+        return encoder if encoder.variables else CONSTANT
 
     @property
     def variables(self) -> list[Variable]:
         medians = _parts_of(np.array([self.median], "datetime64[s]"))
         variables = []
         for part in self.parts:
-            variable = Variable(f"{self.name}:{part}", self.name, _LEVELS.get(part))
-            fill = medians[part].item() if self.is_imputed else variable.fill
-            variables.append(replace(variable, fill=fill))
+            fill = medians[part].item() if self.is_imputed else 0.0
+            variables.append(
+                Variable(f"{self.name}:{part}", self.name, _LEVELS.get(part), fill=fill)
+            )
         if self._has_indicator:
             variables.append(Variable(f"{self.name}={MISSING}", self.name))
         return variables
 
     @property
-    def fills_blanks(self) -> bool:
-        return self._has_indicator and bool(self.parts)
-
-    @property
     def _has_indicator(self) -> bool:
         return self.missing_rows > 0 and not self.is_imputed
 
-    def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
-        dates = read_dates(table, table.column(self.name), rows, self.layout)
-        dates[blank := np.isnat(dates)] = np.datetime64(self.median, "s")
-        if not self.missing_rows:
-            unusual.add(self.name, Kind.NEW_BLANK, blank.sum())
-        if unusual.tallies is not None:
-            unusual.tallies[self.name].blanks += int(blank.sum())
-        parts = _parts_of(dates)
-        arrays = [parts[name] for name in self.parts]
+    def transform(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
+        dates = self._read(table, rows)
+        is_blank = np.isnat(dates)
+        unusual.add_blanks(self, is_blank)
+        dates[is_blank] = np.datetime64(self.median, "s")
+        values_of = _parts_of(dates)
         if self.is_imputed:
-            for name, array in zip(self.parts, arrays, strict=True):
-                array[blank] = BLANK if name in _LEVELS else np.nan
-        return [*arrays, blank.astype(float)] if self._has_indicator else arrays
+            for part in self.parts:
+                values_of[part][is_blank] = BLANK if part in _LEVELS else np.nan
+        arrays = [values_of[part] for part in self.parts]
+        if self._has_indicator:
+            arrays.append(is_blank.astype(float))
+        return arrays
 
-    def stand_in(self, kind: Kind) -> str:
-        return IMPUTED if self.is_imputed else "the training median"
+    def _read(self, table: Table, rows: np.ndarray) -> np.ndarray:
+        return read_dates(table, table.column(self.name), rows, self.layout)
 
-    def drift(self, tally: Tally, training_rows: int) -> str | None:
-        return None  # New rows are expected to be later.
+    @property
+    def fills_blanks(self) -> bool:
+        return self._has_indicator and bool(self.parts)
+
+    def as_written(self, table: Table, rows: np.ndarray) -> np.ndarray:
+        """Days since 1970."""
+        return (self._read(table, rows) - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+
+    def characteristics(self, values: np.ndarray) -> list[Characteristic]:
+        return [Characteristic(QUARTILES, values, lambda day: str(np.datetime64(int(day), "D")))]
 
     def describe(self) -> str:
         return f"date: {', '.join(self.parts)}"
 
-    def notices(self) -> list[Notice]:
-        return []
-
-    def dump(self) -> Node:
-        return dict(vars(self))
+    def formulas(self) -> list[str]:
+        lines = [
+            "# A year has its fraction, as in 2020.5 for the start of July. "
+            f"A blank in {self.cell} counts as {self.stand_in(Kind.NEW_BLANK)}."
+        ]
+        for part in self.parts:
+            value = f"the {part} of {self.cell}"
+            if part in _LEVELS:
+                others = _LEVELS[part][1:]
+                lines += [f"1 if {value} is {equation_name(level)}, else 0" for level in others]
+            else:
+                lines.append(value)
+        if self._has_indicator:
+            lines.append(f"1 if {self.cell} is blank, else 0")
+        return lines
 
     @classmethod
-    def load(cls, node: Node) -> Self:
-        return cls(
-            node["name"],
-            node["layout"],
-            node["parts"],
-            node["median"],
-            node["missing_rows"],
-            node["is_imputed"],
-        )
+    def sentences(cls, columns: Sequence[Self]) -> list[str]:
+        sentences = []
+        names = [each.name for each in columns if each.parts]
+        if names:
+            sentences.append(f"The dates in {listed(names)} were split into calendar parts.")
+        if any(each.fills_blanks for each in columns):
+            sentences.append("A missing date was marked as such, and given the training median.")
+        return sentences
+
+    def stand_in(self, kind: Kind) -> str:
+        return IMPUTED if self.is_imputed else "the training median"
+
+    def dump(self) -> Node:
+        return {key: getattr(self, key) for key in _STORED}
 
 
 def _parts_of(dates: np.ndarray) -> dict[str, np.ndarray]:
@@ -117,6 +164,6 @@ def _parts_of(dates: np.ndarray) -> dict[str, np.ndarray]:
         "year": 1970 + dates.astype(np.int64) / _SECONDS_IN_A_YEAR,  # With its fraction.
         "month": (months.astype(np.int64) % 12).astype(np.int32),
         "day": (days - months).astype(np.float64) + 1,
-        "weekday": ((days.astype(np.int64) + 3) % 7).astype(np.int32),
+        "weekday": ((days.astype(np.int64) + _WEEKDAY_OF_1970) % 7).astype(np.int32),
         "hour": (dates - days).astype(np.float64) / 3600,
     }

@@ -21,7 +21,8 @@ class Imputer:
     precision: np.ndarray  # The inverse of their correlations.
 
     @classmethod
-    def learn(cls, design: Design, weights: Weights) -> Self:
+    def fit(cls, design: Design, weights: Weights) -> Self:
+        """From training rows, averaged over any multiple imputations of them."""
         means = []
         covariances = []
         for matrix in map(_terms, design.completions()):
@@ -35,24 +36,26 @@ class Imputer:
         return cls(np.mean(means, axis=0), spreads, precision)
 
     def filled(self, design: Design) -> Design:
-        """A number gets its expected value, and a category its likeliest level."""
+        """Fill the design's own arrays: a number's expected value, or the likeliest level."""
         if not design.blanks:
             return design
         rows = np.flatnonzero(np.any(list(design.blanks.values()), axis=0))
         owners = np.array([term.variable for term in design.terms])
         blank = np.zeros((len(rows), len(owners)), bool)
-        for at, own in design.blanks.items():
-            blank[:, owners == at] = own[rows, None]
+        for at, is_blank in design.blanks.items():
+            blank[:, owners == at] = is_blank[rows, None]
         expected = self._expected(_terms(design.take(rows)), blank)
-        for at, own in design.blanks.items():
-            values = expected[own[rows]][:, owners == at]
+        for at, is_blank in design.blanks.items():
+            values = expected[is_blank[rows]][:, owners == at]
             if design.variables[at].levels is not None:
                 values = np.column_stack([1 - values.sum(axis=1), values]).argmax(axis=1)
-            for array in design.arrays[at], design.originals.get(at, design.arrays[at]):
-                array[own] = values.ravel()
+            design.arrays[at][is_blank] = values.ravel()
+            if at in design.unclipped:
+                design.unclipped[at][is_blank] = values.ravel()
         return replace(design, blanks={})
 
     def _expected(self, matrix: np.ndarray, blank: np.ndarray) -> np.ndarray:
+        """`matrix` (rows, terms), with each `blank` at its mean given the rest of its row."""
         scores = np.where(blank, 0, (matrix - self.means) / self.spreads)
         pulls = scores @ self.precision
         counts = blank.sum(axis=1)

@@ -1,113 +1,123 @@
 """A column of numbers: transformed, with blanks and codes for no value filled and marked."""
 
-import math
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
-from typing import ClassVar, Self
+from functools import partial
+from typing import Self
 
 import numpy as np
 
 from nnclass.data.columns import Column
 from nnclass.data.design import Variable
-from nnclass.data.encoders.base import IMPUTED, MISSING, LeftOut, Roles, UnusualCells
+from nnclass.data.encoders.base import (
+    CONSTANT,
+    EMPTY,
+    IMPUTED,
+    MISSING,
+    QUARTILES,
+    Characteristic,
+    ColumnEncoder,
+    ColumnType,
+    LeftOut,
+    Roles,
+    UnusualCells,
+    blank_counts,
+    equation_number,
+)
 from nnclass.data.encoders.drift import Profile, Tally
-from nnclass.data.encoders.kinds import CONSTANT, EMPTY
 from nnclass.data.encoders.refusals import not_a_number
 from nnclass.data.notation import CURRENCIES, DURATION, TRUTH
-from nnclass.data.outliers import Fence, find_sentinels, is_constant, learn_fence
+from nnclass.data.outliers import Fence, find_sentinels, is_constant
 from nnclass.data.sample import Sample
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
-from nnclass.data.transforms import TRANSFORMS
 from nnclass.data.weights import quantiles
 from nnclass.errors import ColumnError, quoted
 from nnclass.notices import Kind, Notice
 
-_STORED = (
-    "name",
-    "term",
-    "mark",
-    "transform",
-    "sentinels",
-    "median",
-    "missing_rows",
-    "indicator",
-    "is_tick",
-    "is_imputed",
-)
+# What `dataset.transform` can do to a number, and the way back.
+_FUNCTIONS = {"log10": np.log10, "log": np.log, "log1p": np.log1p, "sqrt": np.sqrt}
+_INVERSES: dict[str, Callable[[float], float]] = {
+    "log10": partial(np.power, 10.0),
+    "log": np.exp,
+    "log1p": np.expm1,
+    "sqrt": np.square,
+}
+
+
+def untransformed(value: float, function: str | None) -> float:
+    """A value of a variable, in the units of its column."""
+    return float(_INVERSES[function](value) if function else value)
 
 
 @dataclass
-class NumberEncoder:
-    kind: ClassVar[str] = "number"
-    name: str
-    term: str
-    mark: str
-    transform: str | None
-    sentinels: list[float]
-    median: float
-    missing_rows: int
-    indicator: bool
+class NumberEncoder(ColumnEncoder):
+    kind = "number"
+    reads_numbers = True
+
+    term: str  # Its coefficient's name, where that is not the column's.
+    cell_unit: str  # What its cells carry, such as % or kg.
+    function: str | None  # From `dataset.transform`.
+    sentinels: list[float]  # Codes for no value, such as -999.
+    median: float  # After the function.
+    has_indicator: bool  # Of its blanks.
     is_tick: bool  # It has one value, or a blank.
     fence: Fence | None
-    profile: Profile | None  # Before any transform. Format 1 has none.
-    is_imputed: bool  # Its blanks and sentinels then have no indicators.
+    profile: Profile | None  # Before the function. Format 1 has none.
 
     @classmethod
-    def learn(cls, sample: Sample, name: str, roles: Roles) -> Self | LeftOut:
+    def fit(
+        cls, sample: Sample, name: str, column_type: ColumnType, roles: Roles
+    ) -> Self | LeftOut:
         table = sample.predictors
         rows = sample.positions
-        mark = roles.type_of(name).mark
-        transform = roles.transforms.get(name)
-        ordered = (given := table.numbers(name, mark)[sample.index]).copy()
-        ordered.sort()  # Blanks go last.
-        if math.isnan(ordered.item(-1)):
-            ordered = ordered[: ordered.searchsorted(np.nan)]
+        column = table.column(name)
+        unit = column_type.notation
+        values = _read(table, column, rows, unit)
+        ordered = np.sort(values)  # Blanks go last.
+        ordered = ordered[: ordered.searchsorted(np.nan)]
+        missing_rows = len(rows) - len(ordered)
         if not len(ordered):
             return EMPTY
-        low = ordered.item(0)
-        high = ordered.item(-1)
-        missing_rows = len(rows) - len(ordered)
-        if math.isinf(low) or math.isinf(high):
-            _read(table, table.column(name), rows, mark)
         is_tick = is_constant(ordered, are_sorted=True)
-        if (is_tick) and not missing_rows:
+        if is_tick and not missing_rows:
             return CONSTANT
-        sentinels = [] if name in roles.keep else find_sentinels(ordered)
+
+        is_kept = name in roles.keep
+        sentinels = [] if is_kept else find_sentinels(ordered)
         if sentinels:
-            given = np.where(np.isin(given, sentinels), np.nan, given)
+            values[np.isin(values, sentinels)] = np.nan
             ordered = ordered[~np.isin(ordered, sentinels)]
         profile = Profile.of(ordered)
-        if transform:
-            given = _transformed(table, name, rows, given, transform)
-            ordered = TRANSFORMS[transform](ordered)
-        weights = sample.rows.sampling_weights
-        if (weights) is None:
-            median = (ordered.item((len(ordered) - 1) // 2) + ordered.item(len(ordered) // 2)) / 2
-        else:
-            known = ~np.isnan(given)
-            median = float(quantiles(given[known], [0.5], weights[known])[0])
-        fence = None if name in roles.keep else learn_fence(ordered, median)
-        term = f"{name}={_spelling_of_true(table.column(name), rows)}" if mark == TRUTH else ""
+        function = roles.transforms.get(name)
+        if function:
+            values = _apply(function, values, table, name, rows)
+            ordered = _FUNCTIONS[function](ordered)
+        median = _median(values, ordered, sample.outcome.sampling_weights)
         is_imputed = roles.imputes and not is_tick
         return cls(
-            name,
-            term,
-            mark,
-            transform,
-            sentinels,
-            median,
-            missing_rows,
-            missing_rows > 0 and not is_imputed,
-            is_tick,
-            fence,
-            profile,
-            is_imputed,
+            name=name,
+            missing_rows=missing_rows,
+            is_imputed=is_imputed,
+            term=f"{name}={_spelling_of_true(column, rows)}" if unit == TRUTH else "",
+            cell_unit=unit,
+            function=function,
+            sentinels=sentinels,
+            median=median,
+            has_indicator=missing_rows > 0 and not is_imputed,
+            is_tick=is_tick,
+            fence=None if is_kept else Fence.fit(ordered, median),
+            profile=profile,
         )
 
     @property
     def variables(self) -> list[Variable]:
-        marked = [MISSING] * self.indicator + [f"{code:.15g}" for code in self.sentinels]
+        marked = [f"{code:.15g}" for code in self.sentinels]
+        if self.has_indicator:
+            marked.insert(0, MISSING)
         indicators = [Variable(f"{self.name}={value}", self.name) for value in marked]
+        if self.is_tick:
+            return indicators
         number = Variable(
             self.name,
             self.name,
@@ -115,121 +125,218 @@ class NumberEncoder:
             term=self.term,
             fill=self.median,
             has_blanks=self.missing_rows > 0 and not self.is_imputed,
-            transform=self.transform,
+            transform=self.function,
         )
-        return (
-            indicators if self.is_tick else [number] if self.is_imputed else [number, *indicators]
-        )
+        return [number] if self.is_imputed else [number, *indicators]
+
+    def transform(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
+        column = table.column(self.name)
+        values = column.numbers_in(self.unit)[rows]
+        if np.count_nonzero(np.isinf(values)):
+            values = _read(table, column, rows, self.unit or self._harmless_unit(column, rows))
+        is_blank = np.isnan(values)
+        unusual.add_blanks(self, is_blank)
+        are_sentinels = [values == code for code in self.sentinels]
+        for is_sentinel in are_sentinels:
+            values[is_sentinel] = np.nan
+        if unusual.checks_drift and self.profile:
+            self.profile.count(values, unusual.tallies[self.name])
+        if self.function:
+            values = _apply(self.function, values, table, column.name, rows)
+        if self.is_tick:
+            is_unticked = ~np.isclose(values, self.median, rtol=1e-6, atol=1e-14)
+            unusual.add(self.name, Kind.NEW_LEVEL, (is_unticked & ~is_blank).sum())
+            return [is_unticked.astype(np.float64)]
+        if self.is_imputed:
+            return [values]
+        indicators = [is_blank, *are_sentinels] if self.has_indicator else are_sentinels
+        return [values, *(each.astype(np.float64) for each in indicators)]
+
+    def _harmless_unit(self, column: Column, rows: np.ndarray) -> str:
+        """A unit that new cells may carry though the training cells had none."""
+        unit = column.unit_in(rows)
+        if unit == TRUTH:
+            is_binary = self.profile is None or {self.profile.low, self.profile.high} <= {0, 1}
+            return unit if is_binary else ""
+        return unit if unit in (DURATION, *CURRENCIES) else ""
+
+    def without_repeats(
+        self, arrays: list[np.ndarray], first_with: Callable[[list[np.ndarray]], str]
+    ) -> list[np.ndarray] | LeftOut:
+        """Columns that go missing together get one indicator between them."""
+        unrepeated = super().without_repeats(arrays, first_with)
+        if isinstance(unrepeated, LeftOut) or self.is_tick or not self.has_indicator:
+            return unrepeated
+        values, blank_indicator, *sentinel_indicators = arrays
+        self.has_indicator = first_with([blank_indicator]) == self.name
+        return arrays if self.has_indicator else [values, *sentinel_indicators]
+
+    def showing_blanks(self) -> Self:
+        return self  # A blank number is always NaN.
 
     @property
     def fills_blanks(self) -> bool:
-        return bool(self.missing_rows or self.sentinels) and not (self.is_tick or self.is_imputed)
+        lacks_values = bool(self.missing_rows or self.sentinels)
+        return lacks_values and not (self.is_tick or self.is_imputed)
 
     @property
-    def takes_cells_as_they_are(self) -> bool:
-        """Unless they are blank or wild."""
-        return not (self.mark or self.transform or self.sentinels or self.indicator or self.is_tick)
-
-    def encode(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
-        return self.read_and_encode(table, rows, unusual)[1]
-
-    def read_and_encode(
-        self, table: Table, rows: np.ndarray, unusual: UnusualCells
-    ) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The first is before any transform, with NaN where there is no value."""
-        given = table.numbers(self.name, self.mark)[rows]
-        if np.count_nonzero(np.isinf(given)):
-            column = table.column(self.name)
-            given = _read(table, column, rows, self.mark or self._harmless_mark(column, rows))
-        blanks = int(np.count_nonzero(blank := np.isnan(given)))
-        coded = [given == code for code in self.sentinels]
-        for each in coded:
-            given[each] = np.nan
-        if not self.missing_rows:
-            unusual.add(self.name, Kind.NEW_BLANK, blanks)
-        if blanks and unusual.tallies is not None:
-            unusual.tallies[self.name].blanks += blanks
-        numbers = given
-        if self.transform:
-            numbers = _transformed(table, table.name_of(self.name), rows, given, self.transform)
-        if self.is_tick:
-            unticked = ~np.isclose(numbers, self.median, rtol=1e-6, atol=1e-14)
-            unusual.add(self.name, Kind.NEW_LEVEL, (unticked & ~blank).sum())
-            return given, [unticked.astype(np.float64)]
-        marked = [] if self.is_imputed else [blank] * self.indicator + coded
-        return given, [numbers, *(each.astype(np.float64) for each in marked)]
+    def unit(self) -> str:
+        return self.cell_unit
 
     def as_written(self, table: Table, rows: np.ndarray) -> np.ndarray:
-        """Before any transform, with NaN where there is no value."""
-        numbers = _read(table, table.column(self.name), rows, self.mark)
-        return np.where(np.isin(numbers, self.sentinels), np.nan, numbers)
+        values = _read(table, table.column(self.name), rows, self.unit)
+        return np.where(np.isin(values, self.sentinels), np.nan, values)
 
-    def _harmless_mark(self, column: Column, rows: np.ndarray) -> str:
-        """One that new cells may carry though the training cells had none."""
-        mark = column.mark(rows)
-        profile = self.profile
-        is_binary = profile is None or (profile.low in (0, 1) and profile.high in (0, 1))
-        return mark if mark in (DURATION, *CURRENCIES) or (mark == TRUTH and is_binary) else ""
+    def characteristics(self, values: np.ndarray) -> list[Characteristic]:
+        if (np.isnan(values) | (values == 0) | (values == 1)).all():
+            return [Characteristic("1", values == 1)]
+        return [Characteristic(QUARTILES, values, _spell)]
+
+    def codes_to_declare(self) -> list[float]:
+        """With no blank beside it, a lone code has the indicator that blanks would have."""
+        if len(self.sentinels) != 1 or self.missing_rows:
+            return []
+        return [int(code) if code.is_integer() else code for code in self.sentinels]
+
+    def describe(self) -> str:
+        if self.is_tick:
+            text = "one value or a blank"
+        elif self.unit == TRUTH:
+            text = "true or false"
+        elif self.unit:
+            text = f"number in {self.unit}"
+        else:
+            text = "number"
+        if self.function:
+            text += f", {self.function}"
+        return text + "".join(f"; {code:.15g} is no value" for code in self.sentinels)
+
+    def formulas(self) -> list[str]:
+        lines = []
+        if self.unit:
+            ending = ": true is 1." if self.unit == TRUTH else "."
+            lines.append(f"# {self.cell} is {self.describe()}{ending}")
+        value = f"{self.function}({self.cell})" if self.function else self.cell
+        if self.is_imputed:
+            return [*lines, value]
+        codes = [equation_number(code) for code in self.sentinels]
+        if not self.is_tick:
+            no_value = " or ".join(["blank", *codes])
+            median = equation_number(self.median)
+            lines.append(f"{median} if {self.cell} is {no_value}, else {value}")
+        marked = ["blank", *codes] if self.has_indicator else codes
+        return lines + [f"1 if {self.cell} is {state}, else 0" for state in marked]
+
+    @classmethod
+    def sentences(cls, columns: Sequence[Self]) -> list[str]:
+        sentences = []
+        applied = [f"{each.function} of {quoted(each.name)}" for each in columns if each.function]
+        if applied:
+            sentences.append(f"We used the {', '.join(applied)}, also for any knots.")
+        if any(each.fills_blanks for each in columns):
+            sentences.append(
+                "For prediction, a missing number was marked as such, and outside trees given "
+                "the training median."
+            )
+        return sentences
 
     def stand_in(self, kind: Kind) -> str:
-        filled = IMPUTED if self.is_imputed else "the training median"
-        return "a blank" if kind == Kind.NEW_LEVEL else filled
+        if kind == Kind.NEW_LEVEL:  # In a column of ticks.
+            return "a blank"
+        return IMPUTED if self.is_imputed else "the training median"
 
     def drift(self, tally: Tally, training_rows: int) -> str | None:
         return self.profile.drift(tally) if self.profile and not self.is_tick else None
 
-    def describe(self) -> str:
-        what = {TRUTH: "true or false", "": "number"}.get(self.mark, f"number in {self.mark}")
-        what = "one value or a blank" if self.is_tick else what
-        codes = "".join(f"; {code:.15g} is no value" for code in self.sentinels)
-        return (f"{what}, {self.transform}" if self.transform else what) + codes
-
     def notices(self) -> list[Notice]:
+        if not self.sentinels:
+            return []
         codes = " and ".join(f"{code:.15g}" for code in self.sentinels)
+        treatment = "is imputed" if self.is_imputed else "gets the median and its own indicator"
         text = (
             f"{quoted(self.name)} repeats {codes}, far from its other values. Like a blank, that "
-            f"{'is imputed' if self.is_imputed else 'gets the median and its own indicator'}. "
-            "If it is real, list the column under `keep:`."
+            f"{treatment}. If it is real, list the column under `keep:`."
         )
-        return [Notice.of(Kind.READ_AS, text, self.name)] if self.sentinels else []
+        return [Notice.of(Kind.READ_AS, text, self.name)]
+
+    @classmethod
+    def shared_notices(cls, columns: Sequence[Self]) -> list[Notice]:
+        filled = [each for each in columns if each.missing_rows and each.fills_blanks]
+        if not filled:
+            return []
+        text = f"Missing numbers get the training median and an indicator: {blank_counts(filled)}."
+        return [Notice.of(Kind.BLANKS_FILLED, text)]
 
     def dump(self) -> Node:
-        return {key: getattr(self, key) for key in _STORED} | {
-            "fence": self.fence and [self.fence.reach, self.fence.limit],
-            "profile": self.profile and list(astuple(self.profile)),
+        return {
+            "name": self.name,
+            "term": self.term,
+            "mark": self.unit,
+            "transform": self.function,
+            "sentinels": self.sentinels,
+            "median": self.median,
+            "missing_rows": self.missing_rows,
+            "indicator": self.has_indicator,
+            "is_tick": self.is_tick,
+            "is_imputed": self.is_imputed,
+            "fence": [self.fence.reach, self.fence.limit] if self.fence else None,
+            "profile": list(astuple(self.profile)) if self.profile else None,
         }
 
     @classmethod
     def load(cls, node: Node) -> Self:
         return cls(
-            **{key: node[key] for key in _STORED},
-            fence=node["fence"] and Fence(node["median"], *node["fence"]),
-            profile=node["profile"] and Profile(*node["profile"]),
+            name=node["name"],
+            missing_rows=node["missing_rows"],
+            is_imputed=node["is_imputed"],
+            term=node["term"],
+            cell_unit=node["mark"],
+            function=node["transform"],
+            sentinels=node["sentinels"],
+            median=node["median"],
+            has_indicator=node["indicator"],
+            is_tick=node["is_tick"],
+            fence=Fence(node["median"], *node["fence"]) if node["fence"] else None,
+            profile=Profile(*node["profile"]) if node["profile"] else None,
         )
+
+
+def _read(table: Table, column: Column, rows: np.ndarray, unit: str) -> np.ndarray:
+    """A copy of these rows' numbers, with NaN for a blank. Raises at a cell that is no number."""
+    values = column.numbers_in(unit)[rows]
+    is_wrong = np.isinf(values)
+    if np.count_nonzero(is_wrong):
+        raise not_a_number(table, column, rows[is_wrong][0], unit)
+    return values
+
+
+def _apply(
+    function: str, values: np.ndarray, table: Table, name: str, rows: np.ndarray
+) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        transformed = _FUNCTIONS[function](values)
+    is_undefined = ~np.isfinite(transformed) & ~np.isnan(values)
+    if is_undefined.any():
+        raise ColumnError(
+            f"{function} of {values[is_undefined][0]:g} is not defined.",
+            "Correct the value, list it under `missing:`, or change `transform:`.",
+            table.where(name, rows[is_undefined][0]),
+        )
+    return transformed
+
+
+def _median(values: np.ndarray, ordered: np.ndarray, weights: np.ndarray | None) -> float:
+    """`ordered` are the `values` that are not NaN, sorted."""
+    if weights is None:
+        return (ordered.item((len(ordered) - 1) // 2) + ordered.item(len(ordered) // 2)) / 2
+    is_known = ~np.isnan(values)
+    return float(quantiles(values[is_known], [0.5], weights[is_known])[0])
 
 
 def _spelling_of_true(column: Column, rows: np.ndarray) -> str:
-    return next((s for s in column.counts(rows)[0].to_pylist() if s.lower() == "true"), "True")
+    spellings, _ = column.counts(rows)
+    return next((each for each in spellings.to_pylist() if each.lower() == "true"), "True")
 
 
-def _read(table: Table, column: Column, rows: np.ndarray, mark: str) -> np.ndarray:
-    numbers = column.numbers_with(mark)[rows]
-    bad = np.isinf(numbers)
-    if (bad).any():
-        raise not_a_number(table, column, rows[bad][0], mark)
-    return numbers
-
-
-def _transformed(
-    table: Table, name: str, rows: np.ndarray, given: np.ndarray, transform: str
-) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        numbers = TRANSFORMS[transform](given)
-    bad = ~np.isfinite(numbers) & ~np.isnan(given)
-    if (bad).any():
-        raise ColumnError(
-            f"{transform} of {given[bad][0]:g} is not defined.",
-            "Correct the value, list it under `missing:`, or change `transform:`.",
-            table.where(name, rows[bad][0]),
-        )
-    return numbers
+def _spell(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 
 import numpy as np
+import pyarrow as pa
 
 from nnclass.data.columns import Column
 from nnclass.data.spelling import matching
@@ -13,73 +14,94 @@ from nnclass.errors import ColumnError, listed, quoted
 _OTHER_NOTATION = re.compile(r"[-+]?(\d+|\d{1,3}([.,'\s]\d{3})+)([.,]\d+)?([eE][-+]?\d+)?")
 _PLACEHOLDER = r"^([-?._–—*]+|\.[a-zA-Z_]|#[A-Z/0]+[!?]|(?i:none|unknown|missing|n\.?[ad]\.?))$"
 _CODE = r"^([A-Za-z]*\d[\d.-]*[A-Za-z][A-Za-z\d.-]*|[A-Za-z]+-?\d[\d.-]*)$"
-_CHOICES = r"^\d+( ?[,;/&+] ?\d+)+$"
-_UNIT = r"^[\d.]+[a-z]{2,}$"
+_CHOICES = r"^\d+( ?[,;/&+] ?\d+)+$"  # Answers such as "1,2,3".
+_WITH_UNIT = r"^[\d.]+[a-z]{2,}$"
+_FEW_VALUES = 20
+_MOST_EXAMINED = 1000
 
 
 class NotANumberError(ColumnError):
+    """It carries what `init` needs to settle it."""
+
     column: str
-    values: list[str]  # Every distinct one in the column.
+    values: list[str]  # Every distinct cell of the column that is no number.
     placeholders: list[str]  # Those of them that can only mean no value.
     is_other_notation: bool
     is_codes: bool
 
 
-def not_a_number(table: Table, column: Column, row: int, mark: str = "") -> NotANumberError:
-    value = column.cell(row)
-    numbers = column.numbers_with(mark)
+def not_a_number(table: Table, column: Column, row: int, unit: str = "") -> NotANumberError:
+    """The error for the cell in `row`, with the remedy that the column's other cells suggest."""
+    numbers = column.numbers_in(unit)
     spellings, counts = column.counts(np.flatnonzero(np.isinf(numbers)))
-    absent = matching(spellings, _PLACEHOLDER)
-    coded = matching(spellings, _CODE)
-    coded &= ~matching(spellings, _UNIT)
-    # One odd cell among many different numbers is a slip of the keys, not a code.
-    is_codes = (
-        counts[coded].sum() > (len(column.text[1]) > 20) and 2 * coded.sum() >= (~absent).sum()
-    )
-    odd = [
-        each.replace(mark, "").strip(" %$€£")
-        for each in spellings.filter(~absent)[:1000].to_pylist()
-    ]
-    is_slip = counts[~absent].sum() == 1 and (numbers[np.isfinite(numbers)] % 1 > 0).any()
-    other_notation = bool(odd) and all(map(_OTHER_NOTATION.fullmatch, odd)) and not is_slip
-    # Answers such as 1, 2 and "1,2,3".
-    is_codes |= (
-        not other_notation and len(column.text[1]) <= 20 and matching(spellings, _CHOICES).any()
-    )
+    is_placeholder = matching(spellings, _PLACEHOLDER)
+    has_fractions = (numbers[np.isfinite(numbers)] % 1 > 0).any()
+    is_one_slip = counts[~is_placeholder].sum() == 1 and has_fractions
+    is_other_notation = not is_one_slip and _are_numbers(spellings.filter(~is_placeholder), unit)
+    is_codes = _are_codes(column, spellings, counts, is_other_notation)
 
-    name = quoted(column.name)
-    remedy = (
-        "If it means no value, list it under `missing:`. "
-        "If the column holds categories, list the column under `categorical:`."
-    )
-    if is_codes:
-        remedy = f"These look like codes. To read them as levels, set `categorical: [{name}]`."
-    elif other_notation:
-        notation = 'For decimal commas set `decimal: ","`; for a thousands separator, `thousands:`.'
-        remedy = f"{notation}\n{remedy}"
+    remedy = _remedy(column.name, is_codes, is_other_notation)
     if table.first_row + row == 1 and counts.sum() == 1:
         remedy = f"If this is a row of units, delete it.\n{remedy}"
+    value = column.cell(row)
     problem = f"{quoted(value)} is not a number, in a column of numbers."
-    others = [each for each in spellings[:1000].to_pylist() if each != value]
+    others = [each for each in spellings[:_MOST_EXAMINED].to_pylist() if each != value]
     if others:
         problem += f" Nor {'are' if len(others) > 1 else 'is'} {listed(others, 5)}."
     error = NotANumberError(problem, remedy, table.where(column.name, row))
     error.column = column.name
     error.values = [value, *others]
-    error.placeholders = spellings.filter(absent).to_pylist()
-    error.is_other_notation = other_notation
-    error.is_codes = bool(is_codes)
+    error.placeholders = spellings.filter(is_placeholder).to_pylist()
+    error.is_other_notation = is_other_notation
+    error.is_codes = is_codes
     return error
 
 
+def _are_numbers(spellings: pa.Array, unit: str) -> bool:
+    """Whether these are all numbers with other decimal or thousands separators."""
+    cells = spellings[:_MOST_EXAMINED].to_pylist()
+    bare = [cell.replace(unit, "").strip(" %$€£") for cell in cells]
+    return bool(bare) and all(map(_OTHER_NOTATION.fullmatch, bare))
+
+
+def _are_codes(
+    column: Column, spellings: pa.Array, counts: np.ndarray, is_other_notation: bool
+) -> bool:
+    """Whether the `spellings` that are no numbers show that the whole column holds codes."""
+    _, distinct = column.text
+    has_few_values = len(distinct) <= _FEW_VALUES
+    if has_few_values and not is_other_notation and matching(spellings, _CHOICES).any():
+        return True
+    is_code = matching(spellings, _CODE) & ~matching(spellings, _WITH_UNIT)
+    # One odd cell among many different numbers is a slip of the keys, not a code.
+    fewest_cells = 1 if has_few_values else 2
+    are_most = 2 * is_code.sum() >= (~matching(spellings, _PLACEHOLDER)).sum()
+    return bool(counts[is_code].sum() >= fewest_cells and are_most)
+
+
+def _remedy(name: str, is_codes: bool, is_other_notation: bool) -> str:
+    if is_codes:
+        setting = f"categorical: [{quoted(name)}]"
+        return f"These look like codes. To read them as levels, set `{setting}`."
+    remedy = (
+        "If it means no value, list it under `missing:`. "
+        "If the column holds categories, list the column under `categorical:`."
+    )
+    if is_other_notation:
+        notation = 'For decimal commas set `decimal: ","`; for a thousands separator, `thousands:`.'
+        return f"{notation}\n{remedy}"
+    return remedy
+
+
 def refuse_case_twins(table: Table, column: str, levels: list[str], setting: str) -> None:
+    """Raise if two levels differ only in case. `setting` is what to list if they do differ."""
     by_case = defaultdict(list)
     for level in levels:
         by_case[level.casefold()].append(level)
-    twins = next((group for group in by_case.values() if len(group) > 1), None)
-    if twins:
-        raise ColumnError(
-            f"{listed(twins)} differ only in letter case.",
-            f"Spell them alike. If they do differ, list {setting}.",
-            table.where(column),
-        )
+    for twins in by_case.values():
+        if len(twins) > 1:
+            raise ColumnError(
+                f"{listed(twins)} differ only in letter case.",
+                f"Spell them alike. If they do differ, list {setting}.",
+                table.where(column),
+            )

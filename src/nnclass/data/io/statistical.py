@@ -69,7 +69,7 @@ def open_statistical(path: Path, reading: Reading) -> Stream:
                 ticks = read(usecols=[name], disable_datetime_conversion=True)[0][name]
                 in_a_day = 86400e3 if path.suffix.lower() == ".dta" else 86400
                 cells[place] = pa.array(ticks / in_a_day)
-                declared = Declared(mark=DURATION)
+                declared = Declared(unit=DURATION)
             else:
                 cells[place], declared = from_series(series, reading.dialect.decimal)
             if about.readstat_variable_types[name] == "float" and cells[place].type == pa.float64():

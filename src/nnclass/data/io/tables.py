@@ -16,7 +16,7 @@ from nnclass.data.io import frames
 from nnclass.data.io.compacting import compact
 from nnclass.data.io.formats import open_file
 from nnclass.data.io.stream import Block, Finishers, Reading, Stream
-from nnclass.data.notation import MISSING_MARKS
+from nnclass.data.notation import DEFAULT_NA_VALUES
 from nnclass.data.spelling import tidy
 from nnclass.data.table import Table, match_name
 from nnclass.errors import NNClassError, listed, quoted
@@ -96,7 +96,7 @@ class _Opened:
         return chosen
 
     @cached_property
-    def own_marks(self) -> dict[str, tuple[str, ...]]:
+    def na_values(self) -> dict[str, tuple[str, ...]]:
         dialect = self.reading.dialect
         marks = dict.fromkeys(self.header, tuple(dialect.missing))
         for name, more in dialect.missing_by_column.items():
@@ -110,7 +110,9 @@ class _Opened:
             if name in self.verbatim or dialect.decimal != "." or dialect.thousands:
                 finishers[place] = lambda cells: cells
             else:
-                finishers[place] = partial(compact, missing=[*MISSING_MARKS, *self.own_marks[name]])
+                finishers[place] = partial(
+                    compact, missing=[*DEFAULT_NA_VALUES, *self.na_values[name]]
+                )
         return (block for block in self.stream.blocks(finishers) if block.length)
 
     def table(self, blocks: list[Block], first_row: int) -> Table:
@@ -124,7 +126,7 @@ class _Opened:
                 pieces[0] if len(pieces) == 1 else pa.chunked_array(pieces, kind).combine_chunks()
             )
             declared = stream.declared.get(place, Declared())
-            marks = self.own_marks[name]
+            marks = self.na_values[name]
             marks += tuple(code for code, label in declared.labels.items() if label in marks)
             column = Column(name, cells, self.reading.dialect, declared, marks)
             # An empty column with no name is only a stray separator.

@@ -27,7 +27,7 @@ def from_arrow(cells: Any) -> tuple[pa.Array, Declared]:
     if types.is_duration(kind) or types.is_time(kind):
         ticks = cells.view(pa.int32() if kind.bit_width == 32 else pa.int64())
         days = ticks.to_numpy(zero_copy_only=False) / _TICKS_IN_A_DAY[kind.unit]
-        return pa.array(days), Declared(mark=DURATION)
+        return pa.array(days), Declared(unit=DURATION)
     if types.is_decimal(kind):
         with suppress(pa.ArrowInvalid):
             return cells.cast(pa.int64()) if kind.scale <= 0 else _through_text(cells), Declared()
@@ -56,7 +56,7 @@ def from_objects(cells: Sequence[Any], decimal: str) -> tuple[pa.Array, Declared
     """None is blank. Cells of mixed types become text that reads back as the same values."""
     kinds = set(map(type, cells)) - {type(None)}
     if kinds <= {dt.time, dt.timedelta} and kinds:
-        return pa.array([_in_days(cell) for cell in cells], pa.float64()), Declared(mark=DURATION)
+        return pa.array([_in_days(cell) for cell in cells], pa.float64()), Declared(unit=DURATION)
     if kinds and all(issubclass(kind, list | tuple | dict | set | np.ndarray) for kind in kinds):
         return pa.nulls(len(cells), pa.string()), Declared(unusable="it holds nested values")
     if len(kinds) <= 1 or kinds == {int, float}:

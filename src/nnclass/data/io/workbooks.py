@@ -144,7 +144,7 @@ def _read_column(cells: Any, place: int, markup: Markup, decimal: str) -> tuple[
             ]
             array = from_objects(cells, decimal)[0]
         elif 2 * shown > count:
-            declared = replace(declared, mark=PERCENT)
+            declared = replace(declared, unit=PERCENT)
     cell = markup.uncomputed.get(place)
     if cell:
         problem = f"it holds formulas without stored values, as in {cell}."

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnclass.config.models import AutoSpec
-from nnclass.data.rows import RowFields
+from nnclass.data.fields import RowFields
 from nnclass.errors import counted
 from nnclass.models.bagging import stopping_partitions
 from nnclass.models.ensemble.blending import blend

@@ -3,7 +3,7 @@
 import numpy as np
 lazy from scipy.optimize import minimize
 
-from nnclass.data.rows import RowFields
+from nnclass.data.fields import RowFields
 from nnclass.data.weights import Weights
 from nnclass.models.ensemble.model import LOWEST_LOG
 from nnclass.models.loss import row_losses

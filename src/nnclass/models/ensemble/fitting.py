@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nnclass.data.splitting.splitters import Partition
+from nnclass.data.splitters import Partition
 from nnclass.errors import counted
 from nnclass.models.ensemble.blending import blend
 from nnclass.models.ensemble.model import EnsembleModel, floors_for

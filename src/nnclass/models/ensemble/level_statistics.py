@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 
 from nnclass.data.design import Design, Variable
-from nnclass.data.splitting.ids import mixed
-from nnclass.data.splitting.splitters import Partition
+from nnclass.data.ids import mixed
+from nnclass.data.splitters import Partition
 from nnclass.data.stored import Node
 
 _BUCKETS_FOR_EACH_LEVEL = 16

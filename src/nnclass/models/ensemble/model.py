@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from nnclass.data.design import Design, Variable
-from nnclass.data.rows import RowFields
+from nnclass.data.fields import RowFields
 from nnclass.data.stored import Node
 from nnclass.models.fitted import Model
 from nnclass.models.loss import normalised
@@ -91,4 +91,4 @@ def _log_mean(log_p: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def floors_for(rows: RowFields, doubting_rows: float) -> np.ndarray:
     """As in Laplace's rule of succession, so many rows can only make a model so sure."""
-    return rows.class_sizes() / len(rows) * doubting_rows / (len(rows) + doubting_rows)
+    return rows.outcome.class_sizes() / len(rows) * doubting_rows / (len(rows) + doubting_rows)

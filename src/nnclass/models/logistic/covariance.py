@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 lazy from statsmodels.stats.sandwich_covariance import S_crosssection
 
-from nnclass.data.rows import RowFields
+from nnclass.data.fields import RowFields
 from nnclass.data.weights import means_by
 from nnclass.models.logistic.estimation import Estimate
 from nnclass.models.logistic.likelihood import Likelihood

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from nnclass.data.design import Design
-from nnclass.data.transforms import untransformed
+from nnclass.data.encoders.number import untransformed
 from nnclass.data.weights import Weights, among, quantiles
 from nnclass.models.fitted import Records
 from nnclass.models.logistic.inference import Inference

@@ -194,10 +194,10 @@ def _solve(
         text = f"A cell of {names_past} is too far out for a multinomial fit, so it is drawn in."
         notices.append(Notice.of(Kind.OUTLIER, text, "multinomial"))
         as_given = False
-    has_wild_cells = bool(design.originals) and as_given
+    has_wild_cells = bool(design.unclipped) and as_given
     if has_wild_cells:
         # About a mean that one cell has moved, all the others would look like the intercept.
-        basis = standardised(design.as_given(), basis.centres)
+        basis = standardised(design.with_outliers(), basis.centres)
     basis = basis if precision else basis.independent(as_given or others == 1, workers)
     kept = basis.kept
     if len(kept) < len(names):
@@ -222,7 +222,7 @@ def _solve(
     )
     if found.notice and spec.separation != "keep":
         # A prior is on the terms themselves.
-        if as_given and (design.originals or (basis.has_residuals and others > 1)):
+        if as_given and (design.unclipped or (basis.has_residuals and others > 1)):
             return _solve(spec, terms, design, request, separated=True)
         solution.takes_wild_cells = False
     notices += filter(None, [found.notice])
@@ -248,7 +248,7 @@ def _past_precision(design: Design) -> str:
     """The variables with a cell beside whose square all the others are lost to rounding."""
     return listed(
         design.variables[at].name
-        for at, values in design.originals.items()
+        for at, values in design.unclipped.items()
         if (fence := design.variables[at].fence)
         if np.abs(values[design.rows] - fence.centre).max() > _FARTHEST_CELL * fence.reach
     )

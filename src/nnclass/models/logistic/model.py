@@ -24,7 +24,7 @@ class LogisticModel:
     products: list[list[int]] = field(default_factory=list)  # Pairs of columns that interact.
 
     def log_probabilities(self, design: Design) -> np.ndarray:
-        design = design.as_given() if self.takes_wild_cells else design
+        design = design.with_outliers() if self.takes_wild_cells else design
         matrix = model_matrix(design, self.knots, self.products)
         logits = np.zeros((1 + self.coefficients.shape[1], len(design)))
         logits[1:] = self.coefficients.T @ matrix.T

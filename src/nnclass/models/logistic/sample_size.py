@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from nnclass.data.rows import RowFields
+from nnclass.data.fields import RowFields
 
 _SHRINKAGE = 0.9
 _OPTIMISM = 0.05
@@ -40,7 +40,7 @@ def independent_share(rows: RowFields) -> float:
     weights = np.ones(len(rows)) if weights is None else weights
     count = len(np.unique(groups))
     effects = [1.0]
-    for label, rate in enumerate(rows.class_sizes() / len(rows)):
+    for label, rate in enumerate(rows.outcome.class_sizes() / len(rows)):
         if 0 < rate < 1 < count:
             totals = np.bincount(groups, weights * ((rows.labels == label) - rate))
             variance = np.square(totals).sum() * count / (count - 1)

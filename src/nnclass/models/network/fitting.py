@@ -72,7 +72,7 @@ def fit_network(spec: NetworkSpec, request: FitRequest) -> FittedModel:
     for restart in range(spec.restarts):
         random = request.random(restart)
         network = model.blank()
-        _start_weights(spec, network, train.rows.class_sizes(2), random)
+        _start_weights(spec, network, train.outcome.class_sizes(2), random)
         descent = Descent(spec, network, rows, request.progress.part(1 / spec.restarts))
         descent.run(random, lookup, request.workers.count)
         best = descent if best is None or descent.score < best.score else best

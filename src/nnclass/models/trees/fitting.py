@@ -103,7 +103,7 @@ def _settings(
     rows = len(request.train)
     drawn_rows = int(rows * spec.row_fraction)
     leaf_rows = spec.leaf_rows or int(np.clip(min(rows // 20, drawn_rows // 4), 2, 15))
-    has_rare_class = bool(request.train.rows.class_sizes().min() < _RARE * rows)
+    has_rare_class = bool(request.train.outcome.class_sizes().min() < _RARE * rows)
     return {
         "objective": "binary" if outputs == 1 else "multiclass",
         "num_class": outputs,
@@ -153,7 +153,7 @@ def _refuse_too_few_rows(spec: TreesSpec, rows: int, leaf_rows: int) -> None:
 def _boost(booster: Any, spec: TreesSpec, request: FitRequest) -> tuple[int, Records, bool]:
     """The rounds of trees to keep, the loss curve, and whether the last round was the best."""
     assert request.validation is not None
-    rates = request.train.rows.class_sizes() / len(request.train)
+    rates = request.train.outcome.class_sizes() / len(request.train)
     losses = [mean(-np.log(rates[request.validation.labels]), request.validation.weights)]
     lowest = math.inf
     best_round = 1

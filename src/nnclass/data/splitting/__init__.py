@@ -1,1 +1,0 @@
-"""Which rows are held out, for scoring and within training alike."""

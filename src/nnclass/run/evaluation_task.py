@@ -1,0 +1,187 @@
+"""The task behind `evaluate`: a stored model's findings on new rows, as it is or updated."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nnclass.data.encoders.base import UnusualCells
+from nnclass.data.sample import EncodedSample
+from nnclass.data.splitters import Partition, random_splitter
+from nnclass.errors import NNClassError, counted, listed, quoted
+from nnclass.evaluation import scores
+from nnclass.evaluation.characteristics import characteristic_records
+from nnclass.evaluation.predictions import Predictions
+from nnclass.evaluation.score_types import FullScores
+from nnclass.evaluation.shift import predictor_records, shift_records
+from nnclass.models.fitted import RecordKind, Records
+from nnclass.models.recalibrated import recalibrate
+from nnclass.notices import Kind, Notice
+from nnclass.parallel import Workers
+from nnclass.progress import Progress
+from nnclass.run.cautions import few_groups
+from nnclass.run.findings import Findings
+from nnclass.run.new_rows import NewRows
+from nnclass.store.format import Evaluated, Facts, records_file, repeats_of
+from nnclass.store.read import Result
+from nnclass.store.training_rows import TrainingRows, row_prints
+
+_FOLDS = 10  # In which a recalibration is cross-validated.
+_SHOWN_IDS = 8
+
+
+@dataclass(frozen=True)
+class EvaluationTask:
+    stored: Result
+    rows: NewRows
+    source: str  # What the result will say that it was scored on.
+    table_hash: str | None
+    evaluated: Evaluated  # For metrics.json. The rows that were trained on are yet to be counted.
+
+    def run(self, workers: Workers, progress: Progress) -> Findings:
+        stored = self.stored
+        pipeline = stored.pipeline
+        sample = self.rows.sample
+        unusual = UnusualCells(checks_drift=True)
+        encoded = pipeline.encoder.transform(sample, unusual)
+        now = Predictions(stored.classes, pipeline.apply(encoded.design, workers), sample.rows)
+        training_rows = TrainingRows.of_run(stored)
+        is_trained_on = training_rows.among(encoded, now)
+        if TrainingRows.omit_table(stored, self.table_hash):
+            is_trained_on[:] = True
+        findings = Findings(
+            pipeline=pipeline,
+            train=stored.train,
+            test=now,
+            training_counts=stored.training_counts[None],
+            training_rows=training_rows,
+            checked_rows=sample,
+            checked_log_probabilities=now.log_probabilities,
+            facts=self._facts(int(is_trained_on.sum())),
+            notices=[
+                *self.rows.notices,
+                *self._on_trained_rows(is_trained_on),
+                *pipeline.encoder.notices_on(unusual),
+                *few_groups(sample.rows),
+            ],
+            columns=stored.run["columns"],
+            stage_order=stored.run["stage_order"],
+            records=self._records(encoded),
+            earlier_scores=[self._scores_in_development()],
+        )
+        if self.evaluated["recalibration"]:
+            return self._recalibrated(findings, encoded)
+        return findings
+
+    def _facts(self, rows_trained_on: int) -> Facts:
+        model = self.stored.metrics["model"].copy()
+        if self.evaluated["recalibration"]:
+            update = "intercept and slope" if self._updates_slope else "intercept"
+            model["description"] += f", with its {update} updated"
+        return {
+            "dataset": self.source,
+            "classes": self.stored.classes,
+            "model": model,
+            "evaluated": {**self.evaluated, "rows_trained_on": rows_trained_on},
+        }
+
+    def _records(self, encoded: EncodedSample) -> dict[RecordKind, Records]:
+        stored = self.stored
+        then = stored.table("predictors") if stored.has(records_file("predictors")) else None
+        records: dict[RecordKind, Records] = {
+            "shift": shift_records(then, encoded),
+            "characteristics": characteristic_records(stored.pipeline, [self.rows.sample]),
+        }
+        if then is not None:
+            records["predictors"] = then.to_dict("records")
+        return records
+
+    def _on_trained_rows(self, is_trained_on: np.ndarray) -> list[Notice]:
+        if not is_trained_on.any():
+            return []
+        sample = self.rows.sample
+        called = "ids" if self.stored.pipeline.layout.has_ids(sample.raw) else "rows"
+        seen = sample.rows.ids.filter(is_trained_on)
+        more = " and more" if len(seen) > _SHOWN_IDS else ""
+        text = (
+            f"The model was trained on {len(seen):,} of these {counted(len(sample), 'row')}, which "
+            f"flatters it: {called} {listed(seen[:_SHOWN_IDS].to_pylist())}{more}."
+        )
+        return [Notice.of(Kind.TRAINED_ON, text)]
+
+    def _scores_in_development(self) -> FullScores:
+        """The run's held-out scores, measured as those of the new rows are."""
+        stored = self.stored
+        then: FullScores = stored.metrics["test"].copy()
+        if stored.ranks_across_folds:
+            then = self._scores_by_stored_rule(stored.test.beside(stored.train))
+        then["rows"] //= repeats_of(stored.metrics)
+        return then
+
+    def _scores_by_stored_rule(self, predictions: Predictions) -> FullScores:
+        rule = self.stored.rule
+        assigned = rule.assign(predictions.probabilities)
+        baseline = scores.log_frequencies(self.stored.training_counts, len(predictions))
+        return scores.full_scores(predictions, assigned, rule, baseline, predictions.sampling)
+
+    @property
+    def _updates_slope(self) -> bool:
+        return self.evaluated["recalibration"] == "slope"
+
+    def _recalibrated(self, unchanged: Findings, encoded: EncodedSample) -> Findings:
+        """The findings for the model updated to the new rows. The update is cross-validated."""
+        now = unchanged.test
+        model = unchanged.pipeline.model
+        partitions = _recalibration_folds(now)
+        out_of_fold = np.empty_like(now.log_probabilities)
+        fold = np.zeros(len(now), np.int32)
+        counts = []
+        for number, (train, test) in enumerate(partitions, 1):
+            part = now.take(train)
+            of_fold = recalibrate(model, part.log_probabilities, part.rows, self._updates_slope)
+            out_of_fold[test] = of_fold.updated(now.log_probabilities[test])
+            fold[test] = number
+            counts.append(part.outcome.class_sizes(len(now.classes)))
+        folded = replace(now.rows, fold=fold, repeat=np.ones_like(fold))
+
+        updated = recalibrate(model, now.log_probabilities, now.rows, self._updates_slope)
+        log_probabilities = updated.updated(now.log_probabilities)
+        earlier_rows = unchanged.training_rows
+        records = unchanged.records.copy()
+        records["predictors"] = predictor_records(encoded)
+        records["recalibration"] = [
+            {"class": name, "intercept": intercept, "slope": updated.slope}
+            for name, intercept in zip(
+                now.classes[1:], updated.intercepts[1:].tolist(), strict=True
+            )
+        ]
+        return replace(
+            unchanged,
+            pipeline=replace(unchanged.pipeline, model=updated),
+            train=replace(now, log_probabilities=log_probabilities),
+            test=Predictions(now.classes, out_of_fold, folded),
+            training_counts=np.array(counts),
+            training_rows=replace(
+                earlier_rows,
+                prints=np.append(earlier_rows.prints, row_prints(encoded, now.ids)),
+                log_probabilities=updated.updated(earlier_rows.log_probabilities),
+            ),
+            checked_log_probabilities=log_probabilities,
+            records=records,
+            earlier_scores=[*unchanged.earlier_scores, self._scores_by_stored_rule(now)],
+        )
+
+
+def _recalibration_folds(now: Predictions) -> list[Partition]:
+    """Folds that hold out every row once. Raises if a class is too small for that."""
+    sizes = np.bincount(now.actual, minlength=len(now.classes))
+    partitions = []
+    if sizes.min() >= 2:
+        splitter = random_splitter(has_groups=now.rows.groups is not None)
+        with suppress(NNClassError):  # Nothing can be held out, which is explained below.
+            partitions = splitter.folds(now.rows, _FOLDS, np.random.default_rng(0))
+    if sum(len(partition.test) for partition in partitions) < len(now):
+        rarest = quoted(now.classes[sizes.argmin()])
+        problem = f"the class {rarest} has too few rows or groups to recalibrate on."
+        raise NNClassError(problem, "Use more rows, or leave out --recalibrate.")
+    return partitions

@@ -1,0 +1,121 @@
+"""The task behind `fit`: from prepared data to the findings of one experiment."""
+
+import numpy as np
+
+from nnclass.config.schema import Config
+from nnclass.evaluation import explanation
+from nnclass.evaluation.characteristics import characteristic_records
+from nnclass.evaluation.predictions import Predictions
+from nnclass.evaluation.shift import predictor_records
+from nnclass.models.chain import ChainModel
+from nnclass.models.fitted import RecordKind, Records
+from nnclass.notices import Notice, only_in_folds
+from nnclass.parallel import ALONE, Workers
+from nnclass.progress import Progress
+from nnclass.run import cautions
+from nnclass.run.findings import Findings
+from nnclass.run.prepare import PreparedData
+from nnclass.run.stability import stability
+from nnclass.run.sweep import point_name
+from nnclass.run.train import EncodedParts
+from nnclass.run.validate import Validation, validate
+from nnclass.store.format import Facts
+from nnclass.store.model_files import summarise_model
+from nnclass.store.training_rows import TrainingRows, row_prints
+
+
+def fit_and_validate(
+    data: PreparedData, config: Config, workers: Workers, progress: Progress
+) -> Findings:
+    """Fit the final model, each fold's and any bootstrap refits, and gather what they show."""
+    split = data.split
+    if data.learner.is_light(len(split.train)) and not workers.cluster:
+        workers = ALONE
+    refits = config.stability or 0
+    refit_share = refits / (1 + len(split.folds) + refits)
+    validation = validate(
+        data.learner, split, config.explain, workers, progress.part(1 - refit_share)
+    )
+    final = validation.final
+    encoded = final.encoded.train
+    log_probabilities = final.pipeline.apply(encoded.design, workers)
+    train = Predictions(data.dataset.layout.classes, log_probabilities, encoded.rows)
+    records = _records(data, validation, config.explain)
+    notices = _notices(data, validation)
+    if refits:
+        of_refits, on_refits = stability(
+            data.learner, split.train, train, refits, workers, progress.part(refit_share)
+        )
+        records |= of_refits
+        notices += on_refits
+    model = final.pipeline.model
+    return Findings(
+        pipeline=final.pipeline,
+        train=train,
+        test=validation.predictions,
+        training_counts=np.array([score.training_counts for score in validation.scores]),
+        training_rows=_training_rows(data, final.encoded),
+        checked_rows=split.train,
+        checked_log_probabilities=log_probabilities,
+        facts=_facts(data, validation),
+        notices=notices,
+        columns=final.pipeline.encoder.describe(data.dataset.roles.predictors),
+        stage_order=model.order if isinstance(model, ChainModel) else None,
+        records=records,
+        term_roles=final.fitted.term_roles,
+        trained_on=encoded,
+    )
+
+
+def _records(
+    data: PreparedData, validation: Validation, explain: bool
+) -> dict[RecordKind, Records]:
+    final = validation.final
+    records = dict(final.fitted.records)
+    records["predictors"] = predictor_records(final.encoded.train)
+    records["characteristics"] = characteristic_records(final.pipeline, data.split.samples)
+    records["rows"] = data.row_counts()
+    if final.sweep:
+        records["sweep"] = final.sweep.ranking
+    if explain:
+        importance = explanation.importance([score.loss_increases for score in validation.scores])
+        ranked = [record["column"] for record in importance]
+        random = np.random.default_rng(data.learner.recipe.seed)
+        records["importance"] = importance
+        records["effects"] = explanation.effect_curves(
+            final.pipeline, data.split.train, ranked, random
+        )
+    return records
+
+
+def _notices(data: PreparedData, validation: Validation) -> list[Notice]:
+    final = validation.final
+    notices = data.dataset.notices + final.notices
+    notices += cautions.about_rows(data.dataset, data.split, final.encoded, final.fitted.sizes)
+    if data.split.folds:
+        notices += only_in_folds([score.notices for score in validation.scores], notices)
+    return notices
+
+
+def _facts(data: PreparedData, validation: Validation) -> Facts:
+    final = validation.final
+    facts: Facts = {
+        "dataset": data.dataset.source,
+        "classes": data.dataset.layout.classes,
+        "model": summarise_model(final.fitted, len(final.encoded.train)),
+    }
+    if data.scheme.label:
+        facts["scheme"] = data.scheme.label
+    if final.sweep:
+        winner = point_name(final.sweep.winner)
+        facts["sweep"] = {"points": len(final.sweep.ranking), "winner": winner}
+        if data.split.folds:
+            facts["sweep"]["fold_winners"] = [each.sweep_winner or "" for each in validation.scores]
+    return facts
+
+
+def _training_rows(data: PreparedData, encoded: EncodedParts) -> TrainingRows:
+    prints = row_prints(encoded.train, encoded.train.rows.ids)
+    if encoded.extra is not None:
+        prints = np.append(prints, row_prints(encoded.extra, data.dataset.extra_ids()))
+    return TrainingRows.of_prints(prints, len(data.dataset.layout.classes))
