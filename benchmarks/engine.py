@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import adam_peers, descent_peers
 from benchmarks.common import CORES, header, row, seconds, side_by_side
-from nnclass.engine.network import Network, Rows
+from nnclass.engine.network import Network, NetworkInputs
 from nnclass.engine.records import LANES
 from nnclass.engine.trainer import Settings, Trainer
 from nnclass.engine.vectors import broadcast, total
@@ -42,7 +42,7 @@ def _problem(sizes, rows):
 def _nnclass(x, labels, start, step, activation, settings):
     """As for the peers, laying out the rows is not timed."""
     network = Network((x.shape[1], *map(len, start[1::2])), activation)
-    rows, random = Rows(x, labels=labels.astype(np.float32)), np.random.default_rng(0)
+    rows, random = NetworkInputs(x, labels=labels.astype(np.float32)), np.random.default_rng(0)
     stateless = Trainer(network, rows, settings, random, threads=CORES)
 
     def train(epochs):

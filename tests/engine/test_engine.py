@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from nnclass.engine.network import Evaluator, Network, Rows, TableShape
+from nnclass.engine.network import Evaluator, Network, NetworkInputs, TableShape
 from nnclass.engine.records import ACTIVATIONS, MASK_STARTS
 from nnclass.engine.trainer import Settings, TablePlan, Trainer
 from tests.engine import oracle
@@ -28,7 +28,7 @@ def problem(sizes, activation, count=83, table=False):
     cells = random.integers([0, 5, 8, 11], [4, 7, 12, 18], (count, 4)).astype(np.int32)
     cells[cells[:, 3] == 11, 3] = -1
     lookups = (cells, random.random((count, 2), np.float32)) if table else (None, None)
-    rows = Rows(numbers, *lookups, labels)
+    rows = NetworkInputs(numbers, *lookups, labels)
     weights = {name: view.astype(float) for name, view in network.arrays().items()}
     return (
         network,
@@ -227,9 +227,9 @@ def test_other_parameters_and_room_for_logits_are_checked():
 def test_a_loss_and_training_need_labels():
     network, rows, _, _ = problem((3, 4, 3), "tanh")
     with pytest.raises(ValueError, match="needs labels"):
-        Evaluator(network, Rows(rows.numbers)).loss(network.parameters)
+        Evaluator(network, NetworkInputs(rows.numbers)).loss(network.parameters)
     with pytest.raises(ValueError, match="needs labels"):
-        engine_gradient(network, Rows(rows.numbers))
+        engine_gradient(network, NetworkInputs(rows.numbers))
 
 
 @pytest.mark.parametrize(

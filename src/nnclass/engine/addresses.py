@@ -38,7 +38,7 @@ class Buffer:
         raise ValueError(f"the engine's {name} must {fault}")
 
 
-class Layout:
+class RecordType:
     """The fields of a record: whole numbers, real numbers, and the addresses of buffers."""
 
     def __init__(self, whole: str, real: str = "", **buffers: Buffer) -> None:
@@ -50,16 +50,16 @@ class Layout:
 class FilledRecord:
     """One record, as `array`. It keeps alive every buffer whose address it holds."""
 
-    def __init__(self, layout: Layout, lengths: Lengths, **fields: Any) -> None:
-        self.array = np.zeros(1, layout.dtype)
-        self._layout = layout
+    def __init__(self, record_type: RecordType, lengths: Lengths, **fields: Any) -> None:
+        self.array = np.zeros(1, record_type.dtype)
+        self._record_type = record_type
         self._alive: dict[str, np.ndarray | None] = {}
-        for name in layout.buffers:
+        for name in record_type.buffers:
             self.point(name, fields.pop(name, None), lengths)
         for name, number in fields.items():
             self.array[name] = number
         self.address: int = self.array.ctypes.data
 
     def point(self, name: str, buffer: np.ndarray | None, lengths: Lengths) -> None:
-        self.array[name] = self._layout.buffers[name].address(name, buffer, lengths)
+        self.array[name] = self._record_type.buffers[name].address(name, buffer, lengths)
         self._alive[name] = buffer

@@ -7,7 +7,7 @@ import numpy as np
 
 from nnclass.engine import kernels
 from nnclass.engine.addresses import Buffer, FilledRecord
-from nnclass.engine.network import Allocator, Network, Rows
+from nnclass.engine.network import Allocator, Network, NetworkInputs
 from nnclass.engine.records import (
     CURVE,
     EXACT,
@@ -71,14 +71,14 @@ class Features:
             curves=table.curves,
         )
 
-    def blank_rows(self, count: int) -> Rows:
+    def blank_rows(self, count: int) -> NetworkInputs:
         numbers, cells, fractions = (
             np.empty((count, self._lengths[axis]), kind)
             for axis, kind in (("inputs", np.float32), ("slots", np.int32), ("curves", np.float32))
         )
-        return Rows(numbers, cells, fractions)
+        return NetworkInputs(numbers, cells, fractions)
 
-    def read(self, values: np.ndarray, into: Rows, part: slice) -> None:
+    def read(self, values: np.ndarray, into: NetworkInputs, part: slice) -> None:
         """`values` are (variables, rows), of that part of the rows."""
         count = values.shape[1]
         lengths = self._lengths | {"rows": count}

@@ -34,14 +34,14 @@ integers = _caster(types.int32)
 counters = _caster(types.int64)
 
 
-def _reader(layout: records.Layout) -> Callable[[int, int], records.Record]:
+def _reader(record_type: records.RecordType) -> Callable[[int, int], records.Record]:
     """Makes a function from the address of an array of records, and an index, to one of them."""
-    record = from_dtype(layout.dtype)
+    record = from_dtype(record_type.dtype)
 
     @intrinsic
     def read(_: Any, address: Any, index: Any) -> Any:
         def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            offset = builder.mul(values[1], values[1].type(layout.dtype.itemsize))
+            offset = builder.mul(values[1], values[1].type(record_type.dtype.itemsize))
             return builder.inttoptr(builder.add(values[0], offset), context.get_value_type(record))
 
         return record(types.int64, types.int64), generate

@@ -23,7 +23,7 @@ from nnclass.engine.records import (
 
 
 @dataclass(frozen=True)
-class Rows:
+class NetworkInputs:
     """C-contiguous inputs with one row per observation."""
 
     numbers: np.ndarray  # float32 (rows, inputs)
@@ -131,7 +131,7 @@ class Network:
             ]
         return views
 
-    def logits(self, rows: Rows) -> np.ndarray:
+    def logits(self, rows: NetworkInputs) -> np.ndarray:
         """float32 (rows, outputs)."""
         logits = np.empty((len(rows), self.sizes[-1]), np.float32)
         Evaluator(self, rows).run(self.parameters, logits)
@@ -140,7 +140,7 @@ class Network:
     def record(self) -> FilledRecord:
         return FilledRecord(NETWORK, self.lengths, parameters=self.parameters, **self._fields)
 
-    def rows_record(self, rows: Rows, order: np.ndarray) -> FilledRecord:
+    def rows_record(self, rows: NetworkInputs, order: np.ndarray) -> FilledRecord:
         """Refuses rows that do not fit this network."""
         lengths = self.lengths | {"rows": len(rows), "panels": 0}
         record = FilledRecord(ROWS, lengths, **vars(rows), order=order, count=len(rows))
@@ -154,7 +154,7 @@ class Network:
 class Evaluator:
     """Runs a network forward over fixed rows, as often as training needs."""
 
-    def __init__(self, network: Network, rows: Rows) -> None:
+    def __init__(self, network: Network, rows: NetworkInputs) -> None:
         self._rows = rows
         self._lengths = network.lengths | {"rows": len(rows), "threads": 1}
         self._network_record = network.record()

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nnclass.engine.addresses import Buffer, Layout
+from nnclass.engine.addresses import Buffer, RecordType
 
 type Record = Any
 
@@ -28,13 +28,13 @@ _LIKE_PARAMETERS = Buffer(np.float32, ("parameters",), written=True)
 SCRATCH = Buffer(np.float32, ("threads", "scratch"), written=True)
 LOGITS = Buffer(np.float32, ("rows", "outputs"), written=True, optional=True)
 
-LAYER = Layout(
+LAYER = RecordType(
     "inputs outputs "
     "weights weight_stride biases "  # Within the parameters.
     "input_stride output_stride "  # From one panel to the next.
     "values deltas"  # Within a thread's scratch space.
 )
-NETWORK = Layout(
+NETWORK = RecordType(
     "size depth activation scratch_size "
     "table table_width curves slots "  # Of a row's `slots` cells, `curves` interpolate.
     # Within the scratch space:
@@ -42,7 +42,7 @@ NETWORK = Layout(
     layers=Buffer(LAYER.dtype, ("layers",)),
     parameters=_LIKE_PARAMETERS,
 )
-ROWS = Layout(
+ROWS = RecordType(
     "count first_value_slot seed",
     numbers=Buffer(np.float32, ("rows", "inputs")),
     cells=Buffer(np.int32, ("rows", "slots")),
@@ -57,8 +57,8 @@ ROWS = Layout(
     unit_masks=Buffer(np.float32, ("unit_masks",), optional=True),
     value_masks=Buffer(np.float32, ("value_masks",), optional=True),
 )
-SEGMENT = Layout("start rows width penalised first_knot", "rate")
-PLAN = Layout(
+SEGMENT = RecordType("start rows width penalised first_knot", "rate")
+PLAN = RecordType(
     "optimizer batch_rows chunks parts segment_count "
     "first_step",  # The step that `step_sizes` and `losses` begin with.
     "l2 weight_decay momentum variance_decay averaging",
@@ -79,19 +79,19 @@ PLAN = Layout(
 
 # How one variable becomes a network's dense input, or a cell of its lookup table.
 SCALED, SQUASHED, INDICATOR, SCORED, CURVE, LEVEL, EXACT = range(7)
-FEATURE = Layout(
+FEATURE = RecordType(
     "kind variable "
     "first "  # Its first row of the lookup table, or the level that it indicates.
     "knots count",  # Where its knots start, and the number of those or of its levels.
     "centre spread shift gain",
 )
-FEATURES = Layout(
+FEATURES = RecordType(
     "inputs slots curves",
     items=Buffer(FEATURE.dtype, ("features",)),  # The inputs, then the slots.
     knots=Buffer(np.float64, ("knots",)),
 )
 VALUES = Buffer(np.float64, ("variables", "rows"))
-STACK = Layout(
+STACK = RecordType(
     "count outputs numbers cells fractions scratch",  # The last four are within a workspace.
     networks=Buffer(NETWORK.dtype, ("networks",)),
     features=Buffer(FEATURES.dtype, ("networks",)),

@@ -6,7 +6,7 @@ import numpy as np
 
 from nnclass.engine import kernels
 from nnclass.engine.addresses import FilledRecord
-from nnclass.engine.network import Network, Rows, TableShape
+from nnclass.engine.network import Network, NetworkInputs, TableShape
 from nnclass.engine.records import (
     COUNTER_SPACING,
     LANES,
@@ -63,7 +63,7 @@ class Trainer:
     def __init__(
         self,
         network: Network,
-        rows: Rows,
+        rows: NetworkInputs,
         settings: Settings,
         random: np.random.Generator,
         table: TablePlan | None = None,
@@ -188,7 +188,7 @@ def _count_chunks(network: Network, batch_rows: int) -> int:
     return chunks
 
 
-def _in_panels(network: Network, rows: Rows) -> dict[str, np.ndarray]:
+def _in_panels(network: Network, rows: NetworkInputs) -> dict[str, np.ndarray]:
     """All rows gathered once, for training whose every step takes them in the same order."""
     count, inputs = rows.numbers.shape
     padded = round_up(count, LANES)

@@ -8,7 +8,7 @@ import numpy as np
 lazy from scipy.optimize import minimize
 
 from nnclass.config.models import NetworkSpec
-from nnclass.engine.network import Evaluator, Network, Rows
+from nnclass.engine.network import Evaluator, Network, NetworkInputs
 from nnclass.engine.trainer import Settings, TablePlan, Trainer
 from nnclass.errors import FitError
 from nnclass.models.fitted import Records
@@ -26,9 +26,9 @@ _WORK_PER_CALL = 4e8  # Multiply-adds: some hundredths of a second, so that Ctrl
 
 
 class RowSets(NamedTuple):
-    train: Rows
-    validation: Rows | None
-    test: Rows | None
+    train: NetworkInputs
+    validation: NetworkInputs | None
+    test: NetworkInputs | None
 
 
 class Descent:

@@ -7,7 +7,7 @@ import numpy as np
 from nnclass import limits
 from nnclass.config.models import NetworkSpec
 from nnclass.data.sample import EncodedSample
-from nnclass.engine.network import Network, Rows
+from nnclass.engine.network import Network, NetworkInputs
 from nnclass.engine.trainer import TablePlan
 from nnclass.errors import listed
 from nnclass.models.bagging import fit_bagged
@@ -58,7 +58,7 @@ def fit_network(spec: NetworkSpec, request: FitRequest) -> FittedModel:
     if request.sizes_only:
         return fit
 
-    def encoded(part: EncodedSample | None, step: int = 1) -> Rows | None:
+    def encoded(part: EncodedSample | None, step: int = 1) -> NetworkInputs | None:
         if part is None:
             return None
         return model.rows(part.take(np.arange(0, len(part), step)))

@@ -10,7 +10,7 @@ from nnclass.data.design import Term, Variable, terms_of
 from nnclass.data.sample import EncodedSample
 from nnclass.data.stored import Node
 from nnclass.engine.features import Feature, Features, NetworkStack
-from nnclass.engine.network import Network, Rows
+from nnclass.engine.network import Network, NetworkInputs
 from nnclass.models.loss import normalised
 from nnclass.models.network.embedding import Embedding
 from nnclass.models.network.inputs import Inputs
@@ -39,7 +39,7 @@ class NetworkModel(Stackable):
     def features(self, terms: list[Term]) -> list[Feature]:
         return self.inputs.features(terms) + (self.embedding.features() if self.embedding else [])
 
-    def rows(self, sample: EncodedSample) -> Rows:
+    def rows(self, sample: EncodedSample) -> NetworkInputs:
         design = sample.design
         weights = sample.weights
         features = Features(self.features(design.terms), self.blank(), len(design.variables))
