@@ -205,7 +205,7 @@ def test_remaining_workers_take_over(project, cluster):
     # It stalls at the start of its first fit, so that it is certain to die with work in hand.
     doomed = cluster.add_worker(
         "import time; sys.addaudithook(lambda event, details: "
-        "event == 'import' and details[0] == 'numba' and time.sleep(1000))"
+        "event == 'import' and details[0] == 'llvmlite' and time.sleep(1000))"
     )
     batch = cluster.start_batch(".")
     wait_until(cluster.busy_threads)

@@ -1,114 +1,75 @@
-"""How engine functions are compiled and cached."""
+"""The program that turns kernels.py into machine code, which machine_code.py runs and caches.
+
+numba translates each kernel to LLVM's language. LLVM then optimises them together, into one object
+file that needs nothing from numba or Python.
+"""
 
 import gc
-import hashlib
 import inspect
-import threading
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from functools import cache
-from pathlib import Path
+import sys
 from typing import Any
 
-from numba import njit, types
-from numba.core import event
-from numba.core.compiler import Flags, compile_extra
-from numba.core.registry import cpu_target
-from numba.extending import intrinsic
+from llvmlite import binding
+lazy from numba import cfunc, types
 
-from nnclass.engine.code_cache import CodeCache
-from nnclass.engine.pipelines import EntryPipeline, PartPipeline
-from nnclass.progress import announce
-
-# Python allocates every buffer, so compiled code needs no reference counting.
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
-_loading = threading.Lock()
+from nnclass.engine.machine_code import KERNELS, SOURCE_HASH, target_machine
+lazy from nnclass.engine import kernels
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Mark a function that only other compiled functions call."""
-
-    @cache
-    def translated(argument_types: tuple[Any, ...]) -> Any:
-        flags = cpu_target.options.parse_as_flags(Flags(), _OPTIONS | {"nopython": True})
-        flags.no_compile = flags.no_cpython_wrapper = True
-        contexts = cpu_target.typing_context, cpu_target.target_context
-        return compile_extra(
-            *contexts, function, argument_types, None, flags, {}, pipeline_class=PartPipeline
-        )
-
-    def typer(_: Any, *argument_types: Any) -> Any:
-        part = translated(tuple(map(_plain, argument_types)))
-
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            context.add_linking_libs([part.library])
-            return context.call_internal(builder, part.fndesc, signature, values)
-
-        return part.signature, generate
-
-    # numba reads the number of arguments from the signature, and passes its own context first.
-    own = inspect.signature(function)
-    context = inspect.Parameter("_", inspect.Parameter.POSITIONAL_ONLY)
-    typer.__signature__ = own.replace(parameters=[context, *own.parameters.values()])  # type: ignore[attr-defined]
-    typer.__name__ = function.__name__
-    return intrinsic(typer)
+def main() -> None:
+    """Print the object file in hexadecimal. The one argument is the caller's `SOURCE_HASH`."""
+    if sys.argv[1] != SOURCE_HASH:
+        sys.exit("nnclass has been changed or upgraded since this program started")
+    gc.disable()  # Searching the compiler's many objects would add a third to its time.
+    try:
+        code = _compile_kernels()
+    except Exception as error:
+        sys.exit(f"{type(error).__name__}: {error}")
+    print(f"\n{code.hex()}")
 
 
-def _plain(kind: Any) -> Any:
-    """A constant would otherwise get a copy of the function to itself."""
-    return (
-        types.Tuple(list(map(_plain, kind)))
-        if isinstance(kind, types.BaseTuple)
-        else types.unliteral(kind)
-    )
+def _compile_kernels() -> bytes:
+    program, *other_modules = [_translate(name) for name in KERNELS]
+    for module in other_modules:
+        program.link_in(module)
+    # What no caller outside can see, LLVM is free to inline, specialise or drop.
+    for symbol in _symbols(program):
+        if not symbol.is_declaration and symbol.name not in KERNELS:
+            symbol.linkage = "internal"
+    machine = target_machine()
+    _optimise(program, machine)
+    _check_self_contained(program)
+    return machine.emit_object(program)
 
 
-def entry_point(*argument_types: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Mark a function that Python calls. It is compiled, or read from the cache, on first use."""
-
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        @cache
-        def machine_code() -> Callable[..., Any]:
-            return _load(function, argument_types)
-
-        def call(*arguments: Any) -> Any:
-            with _loading:
-                code = machine_code()
-            return code(*arguments)
-
-        return call
-
-    return decorate
+def _translate(name: str) -> Any:
+    """An LLVM module in which the kernel is a C function of the same name."""
+    kernel = getattr(kernels, name)
+    declared = inspect.signature(kernel)
+    result_type = types.float64 if declared.return_annotation is float else types.void
+    argument_types = [types.int64] * len(declared.parameters)
+    callback = cfunc(result_type(*argument_types), error_model="numpy")(kernel)
+    module = binding.parse_assembly(callback.inspect_llvm())
+    module.get_function(callback.native_name).name = name
+    return module
 
 
-def _load(function: Callable[..., Any], argument_types: tuple[Any, ...]) -> Callable[..., Any]:
-    # numba watches only the entry point's own file, so the cache name covers the others.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    function.__qualname__ += "_" + hashlib.sha256(sources).hexdigest()[:12]
-    dispatcher = njit(pipeline_class=EntryPipeline, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # No cache folder is writable.
-        dispatcher._cache = CodeCache(function)  # As `cache=True` does with numba's own class.
-    with event.install_listener("numba:compile", _Announcer()), ExitStack() as restoring:
-        if gc.isenabled():  # Searching the compiler's many objects would add a third to its time.
-            restoring.callback(gc.enable)
-            gc.disable()
-        return dispatcher.compile(argument_types)
+def _optimise(program: Any, machine: Any) -> None:
+    tuning = binding.create_pipeline_tuning_options(speed_level=2)
+    # The engine's loops are vectorised and unrolled as they are written.
+    tuning.loop_vectorization = False
+    tuning.slp_vectorization = False
+    tuning.loop_unrolling = False
+    builder = binding.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(program, builder)
 
 
-class _Announcer(event.Listener):
-    """Explains the pause of a first run, once."""
+def _check_self_contained(program: Any) -> None:
+    """Code that allocates or raises calls numba's runtime, and loading it would abort a fit."""
+    for symbol in _symbols(program):
+        if symbol.is_declaration and not symbol.name.startswith("llvm."):
+            raise ValueError(f"the kernels need the outside symbol {symbol.name}")
 
-    announced = False
 
-    def on_start(self, event: event.Event) -> None:
-        if not _Announcer.announced:
-            _Announcer.announced = True
-            announce("Compiling the engine; later runs skip this.")
-
-    def on_end(self, event: event.Event) -> None:
-        pass
+def _symbols(module: Any) -> list[Any]:
+    return [*module.functions, *module.global_variables]

@@ -5,28 +5,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnclass.engine import kernels
-from nnclass.engine.addresses import Buffer, FilledRecord
+from nnclass.engine.machine_code import run_kernel
 from nnclass.engine.network import Allocator, Network, NetworkInputs
 from nnclass.engine.records import (
+    CACHE_LINE_FLOATS,
     CURVE,
     EXACT,
     FEATURE,
     FEATURES,
+    FLOAT_BYTES,
     LEVEL,
     ROWS,
     SCORED,
     STACK,
     TILE_ROWS,
     VALUES,
+    Buffer,
+    FilledRecord,
 )
 
 NO_KNOTS = np.zeros(0)
 _LOGITS = Buffer(np.float32, ("networks", "rows", "outputs"), written=True)
 _FEWEST_KNOTS = {SCORED: 2, CURVE: 2, EXACT: 1}
+_LOOKUP_KINDS = (CURVE, LEVEL, EXACT)
+_ROWS_RECORD_FLOATS = ROWS.dtype.itemsize // FLOAT_BYTES
 
 
 class Feature(NamedTuple):
+    """How one variable becomes a dense input, or a cell of the lookup table.
+
+    The kinds are in records.py. A dense input ends as (value - shift) * gain.
+    """
+
     kind: int
     variable: int
     knots: np.ndarray = NO_KNOTS  # Rising. For SCORED, above their scores.
@@ -38,65 +48,86 @@ class Feature(NamedTuple):
 
 
 class Features:
-    """Dense inputs first, then the slots of the lookup table, curves leading."""
+    """All the features of a network: its dense inputs, then its curves, then its other slots."""
 
     def __init__(self, features: Sequence[Feature], network: Network, variables: int) -> None:
-        items = []
-        table_rows = 0
-        knots = 0
-        for each in features:
-            count = each.level if each.kind == LEVEL else each.knots.shape[-1]
-            first = table_rows if each.kind >= CURVE else each.level
-            items.append((each.kind, each.variable, first, knots, count, *each[-4:]))
-            table_rows = table_rows + count * (each.kind >= CURVE)
-            knots = knots + each.knots.size
-        table = network.table_shape
-        inputs = network.sizes[0]
-        kinds = [f.kind for f in features]
-        if not (
-            [min(max(kind, SCORED), LEVEL) for kind in kinds]
-            == [SCORED] * inputs + [CURVE] * table.curves + [LEVEL] * (table.slots - table.curves)
-            and table_rows == table.rows
-            and all(0 <= each.variable < variables and _is_whole(each) for each in features)
-        ):
+        if not _fit_network(features, network, variables):
             raise ValueError("these features do not fit the network")
+        knots = np.concatenate([NO_KNOTS, *(feature.knots.ravel() for feature in features)])
         self._lengths = network.lengths | {"variables": variables, "panels": 0}
         self.record = FilledRecord(
             FEATURES,
-            {"features": len(items), "knots": knots},
-            items=np.array(items, FEATURE.dtype),
-            knots=np.concatenate([NO_KNOTS, *(each.knots.ravel() for each in features)]),
-            inputs=inputs,
-            slots=table.slots,
-            curves=table.curves,
+            {"features": len(features), "knots": len(knots)},
+            items=_feature_records(features),
+            knots=knots,
+            inputs=network.sizes[0],
+            slots=network.table_shape.slots,
+            curves=network.table_shape.curves,
         )
 
     def blank_rows(self, count: int) -> NetworkInputs:
-        numbers, cells, fractions = (
-            np.empty((count, self._lengths[axis]), kind)
-            for axis, kind in (("inputs", np.float32), ("slots", np.int32), ("curves", np.float32))
+        """Return room for `count` rows, for `read` to fill."""
+        return NetworkInputs(
+            numbers=np.empty((count, self._lengths["inputs"]), np.float32),
+            cells=np.empty((count, self._lengths["slots"]), np.int32),
+            fractions=np.empty((count, self._lengths["curves"]), np.float32),
         )
-        return NetworkInputs(numbers, cells, fractions)
 
     def read(self, values: np.ndarray, into: NetworkInputs, part: slice) -> None:
-        """`values` are (variables, rows), of that part of the rows."""
+        """Fill the rows `part` of `into` from their `values`, float64 (variables, rows)."""
         count = values.shape[1]
         lengths = self._lengths | {"rows": count}
-        parts = {name: a[part] for name, a in vars(into).items() if a is not None}
-        rows = FilledRecord(ROWS, lengths, **parts, order=np.empty(count, np.int32), count=count)
-        kernels.read(
-            self.record.address, VALUES.address("values", values, lengths), rows.address, count
-        )
+        arrays = {name: array[part] for name, array in vars(into).items() if array is not None}
+        unused_order = np.empty(count, np.int32)
+        rows = FilledRecord(ROWS, lengths, **arrays, order=unused_order, count=count)
+        values_address = VALUES.address("values", values, lengths)
+        run_kernel("read", self.record.address, values_address, rows.address)
 
 
-def _is_whole(feature: Feature) -> bool:
-    knots = feature.knots
-    kind = feature.kind
+def _count_knots_or_levels(feature: Feature) -> int:
+    return feature.level if feature.kind == LEVEL else feature.knots.shape[-1]
+
+
+def _feature_records(features: Sequence[Feature]) -> np.ndarray:
+    records = []
+    table_row = 0
+    first_knot = 0
+    for feature in features:
+        count = _count_knots_or_levels(feature)
+        if feature.kind in _LOOKUP_KINDS:
+            first = table_row
+            table_row += count
+        else:
+            first = feature.level
+        scaling = (feature.centre, feature.spread, feature.shift, feature.gain)
+        records.append((feature.kind, feature.variable, first, first_knot, count, *scaling))
+        first_knot += feature.knots.size
+    return np.array(records, FEATURE.dtype)
+
+
+def _fit_network(features: Sequence[Feature], network: Network, variables: int) -> bool:
+    """Whether reading these features would fill the network's inputs, and stay within bounds."""
+    table = network.table_shape
+    inputs = features[: network.sizes[0]]
+    slots = features[network.sizes[0] :]
     return (
-        knots.shape[:-1] == ((2,) if kind == SCORED else ())
-        and knots.shape[-1] >= _FEWEST_KNOTS.get(kind, 0)
-        and (kind != LEVEL or feature.level > 0)
+        len(features) == network.sizes[0] + table.slots
+        and all(feature.kind < CURVE for feature in inputs)
+        and all(feature.kind == CURVE for feature in slots[: table.curves])
+        and all(feature.kind in (LEVEL, EXACT) for feature in slots[table.curves :])
+        and sum(map(_count_knots_or_levels, slots)) == table.rows
+        and all(0 <= feature.variable < variables for feature in features)
+        and all(map(_is_well_formed, features))
     )
+
+
+def _is_well_formed(feature: Feature) -> bool:
+    if feature.kind == LEVEL and feature.level <= 0:
+        return False
+    leading_shape = (2,) if feature.kind == SCORED else ()
+    if feature.knots.shape[:-1] != leading_shape:
+        return False
+    return feature.knots.shape[-1] >= _FEWEST_KNOTS.get(feature.kind, 0)
 
 
 class NetworkStack:
@@ -107,36 +138,43 @@ class NetworkStack:
     ) -> None:
         networks = [network for network, _ in members]
         (outputs,) = {network.sizes[-1] for network in networks}
-        self._records = [
-            [network.record() for network in networks],
-            [Features(own, network, variables).record for network, own in members],
+        # The stack copies these records, but it is they that keep the buffers alive.
+        self._network_records = [network.record() for network in networks]
+        self._feature_records = [
+            Features(features, network, variables).record for network, features in members
         ]
         self._lengths = {"networks": len(members), "outputs": outputs, "variables": variables}
-        room = {key: max(each.lengths[key] for each in networks) for key in networks[0].lengths}
+
+        def longest(axis: str) -> int:
+            return max(network.lengths[axis] for network in networks)
+
         workspace = Allocator()
-        workspace.take(ROWS.dtype.itemsize // 4)
+        workspace.take(_ROWS_RECORD_FLOATS)
         self._stack = FilledRecord(
             STACK,
             self._lengths | {"tile": TILE_ROWS},
-            networks=np.concatenate([each.array for each in self._records[0]]),
-            features=np.concatenate([each.array for each in self._records[1]]),
+            networks=np.concatenate([record.array for record in self._network_records]),
+            features=np.concatenate([record.array for record in self._feature_records]),
             order=np.arange(TILE_ROWS, dtype=np.int32),
             count=len(members),
             outputs=outputs,
-            numbers=workspace.take(TILE_ROWS * room["inputs"]),
-            cells=workspace.take(TILE_ROWS * room["slots"]),
-            fractions=workspace.take(TILE_ROWS * room["curves"]),
-            scratch=workspace.take(room["scratch"] + 16),  # With room to start on a cache line.
+            numbers=workspace.take(TILE_ROWS * longest("inputs")),
+            cells=workspace.take(TILE_ROWS * longest("slots")),
+            fractions=workspace.take(TILE_ROWS * longest("curves")),
+            # With room to start on a cache line.
+            scratch=workspace.take(longest("scratch") + CACHE_LINE_FLOATS),
         )
         self._workspace_size = workspace.used
 
     def logits(self, values: np.ndarray) -> np.ndarray:
-        """From (variables, rows) to (networks, outputs, rows)."""
-        lengths = self._lengths | {"rows": (count := values.shape[1])}
+        """Return float32 logits (networks, outputs, rows) for float64 values (variables, rows)."""
+        count = values.shape[1]
+        lengths = self._lengths | {"rows": count}
         logits = np.empty((lengths["networks"], count, lengths["outputs"]), np.float32)
         workspace = np.empty(self._workspace_size, np.float32)
-        workspace[: ROWS.dtype.itemsize // 4] = 0
-        kernels.predict(
+        workspace[:_ROWS_RECORD_FLOATS] = 0
+        run_kernel(
+            "predict",
             self._stack.address,
             VALUES.address("values", values, lengths),
             count,

@@ -1,62 +1,143 @@
-"""What Python calls. The calls share one entry point, so that the passes are compiled once."""
+"""The compiled functions that Python calls. Every argument is a 64-bit address or count.
 
-from numba import types
+They and all that they call work on raw pointers, check no bounds, and never allocate or raise.
+"""
 
-from nnclass.engine.compiler import compiled, entry_point
-from nnclass.engine.memory import features_at, network_at, plan_at, rows_at, stack_at
+import numpy as np
+
+from nnclass.engine.forest import NODE, WALKS_AT_ONCE
+from nnclass.engine.memory import (
+    Pointer,
+    compiled,
+    doubles,
+    features_at,
+    floats,
+    integers,
+    longs,
+    network_at,
+    node_at,
+    octets,
+    plan_at,
+    rows_at,
+    smaller,
+    stack_at,
+    unsigned_integers,
+)
 from nnclass.engine.passes import pass_rows
 from nnclass.engine.reading import read_features
-from nnclass.engine.records import TILE_ROWS, Record
-from nnclass.engine.steps import take_steps
+from nnclass.engine.records import CACHE_LINE_BYTES, DOUBLE_BYTES, FLOAT_BYTES, TILE_ROWS
+from nnclass.engine.training import take_steps
 
-_EVALUATE, _TRAIN, _READ, _PREDICT = range(4)
-
-
-@entry_point(*[types.int64] * 6)
-def _enter(task: int, record: int, a: int, b: int, c: int, d: int) -> float:
-    if task == _EVALUATE:
-        rows = rows_at(a, 0)
-        return pass_rows(network_at(record, 0), rows, 0, rows.count, 0, b, 0, c)
-    if task == _TRAIN:
-        take_steps(plan_at(record, 0), a, b, c, d)
-    elif task == _READ:
-        read_features(features_at(record, 0), a, c, rows_at(b, 0))
-    else:
-        _predict(stack_at(record, 0), a, b, c, d)
-    return 0.0
+_NODE_WORDS = NODE.itemsize // np.uint32().itemsize
+_CHILDREN_WORD = _NODE_WORDS - 2  # A node ends with its two children.
 
 
-@compiled
-def _predict(stack: Record, values: int, count: int, workspace: int, logits: int) -> None:
-    """The workspace starts with a zeroed record of rows, for the tile in hand."""
-    rows = rows_at(workspace, 0)
-    rows.numbers = workspace + 4 * stack.numbers
-    rows.fractions = workspace + 4 * stack.fractions
-    rows.cells = workspace + 4 * stack.cells
-    rows.order = stack.order
-    scratch = (workspace + 4 * stack.scratch + 63) & -64
+def evaluate(network_record: int, rows_record: int, scratch: int, logits: int) -> float:
+    """Return the summed loss of the rows, and write their logits unless that address is 0."""
+    rows = rows_at(rows_record, 0)
+    return pass_rows(network_at(network_record, 0), rows, 0, rows.count, 0, scratch, 0, logits)
+
+
+def train(plan_record: int, first_step: int, steps: int, thread: int, threads: int) -> None:
+    """Do one thread's share of `steps` training steps."""
+    take_steps(plan_at(plan_record, 0), first_step, steps, thread, threads)
+
+
+def read(features_record: int, values: int, rows_record: int) -> None:
+    """Fill a network's inputs from `values`, which are float64 (variables, rows)."""
+    rows = rows_at(rows_record, 0)
+    read_features(features_at(features_record, 0), values, rows.count, rows)
+
+
+def predict(stack_record: int, values: int, row_count: int, workspace: int, logits: int) -> None:
+    """Write float32 `logits` (networks, rows, outputs) from float64 `values` (variables, rows).
+
+    The workspace starts with a zeroed record of rows, for the tile in hand.
+    """
+    stack = stack_at(stack_record, 0)
+    tile = rows_at(workspace, 0)
+    tile.numbers = workspace + FLOAT_BYTES * stack.numbers
+    tile.fractions = workspace + FLOAT_BYTES * stack.fractions
+    tile.cells = workspace + FLOAT_BYTES * stack.cells
+    tile.order = stack.order
+    scratch = workspace + FLOAT_BYTES * stack.scratch
+    scratch += -scratch % CACHE_LINE_BYTES
     for member in range(stack.count):
         network = network_at(stack.networks, member)
         features = features_at(stack.features, member)
-        for start in range(0, count, TILE_ROWS):
-            rows.count = TILE_ROWS if start + TILE_ROWS < count else count - start
-            read_features(features, values + 8 * start, count, rows)
-            own = logits + 4 * (member * count + start) * stack.outputs
-            pass_rows(network, rows, 0, rows.count, 0, scratch, 0, own)
+        for start in range(0, row_count, TILE_ROWS):
+            tile.count = smaller(TILE_ROWS, row_count - start)
+            read_features(features, values + DOUBLE_BYTES * start, row_count, tile)
+            tile_logits = logits + FLOAT_BYTES * (member * row_count + start) * stack.outputs
+            pass_rows(network, tile, 0, tile.count, 0, scratch, 0, tile_logits)
 
 
-def evaluate(network: int, rows: int, scratch: int, logits: int) -> float:
-    """The summed loss of the rows, and their logits if an address is given for them."""
-    return _enter(_EVALUATE, network, rows, scratch, logits, 0)
+def walk_trees(
+    inputs: int,
+    row_count: int,
+    column_count: int,
+    trees: int,
+    tree_count: int,
+    nodes: int,
+    side_starts: int,
+    sides: int,
+    values: int,
+    walks: int,
+    logits: int,
+) -> None:
+    """Add each tree's leaf to float64 `logits` (outputs, rows). See `Forest` for the arrays.
+
+    A walk takes one row down one tree. Those that go together are of many rows down one tree, or of
+    a few rows down several. `sides` is 0 if no split is on levels.
+    """
+    positions = longs(walks)  # The node that each walk has reached.
+    row_starts = positions + WALKS_AT_ONCE  # Where its row starts in `inputs`.
+    for first_row in range(0, row_count, WALKS_AT_ONCE):
+        end_row = smaller(first_row + WALKS_AT_ONCE, row_count)
+        trees_at_once = WALKS_AT_ONCE // (end_row - first_row)
+        first_tree = 0
+        while first_tree < tree_count:
+            end_tree = smaller(first_tree + trees_at_once, tree_count)
+            walk_count = 0
+            for tree in range(first_tree, end_tree):
+                root = unsigned_integers(trees)[2 * tree]
+                for row in range(first_row, end_row):
+                    positions[walk_count] = root
+                    row_starts[walk_count] = row * column_count
+                    walk_count += 1
+            _walk_to_leaves(positions, row_starts, walk_count, inputs, nodes, side_starts, sides)
+            walk = 0
+            for tree in range(first_tree, end_tree):
+                output = unsigned_integers(trees)[2 * tree + 1]
+                output_logits = doubles(logits) + output * row_count
+                for row in range(first_row, end_row):
+                    output_logits[row] += floats(values)[positions[walk]]
+                    walk += 1
+            first_tree = end_tree
 
 
-def train(plan: int, first_step: int, steps: int, thread: int, threads: int) -> None:
-    _enter(_TRAIN, plan, first_step, steps, thread, threads)
-
-
-def read(features: int, values: int, rows: int, count: int) -> None:
-    _enter(_READ, features, values, rows, count, 0)
-
-
-def predict(stack: int, values: int, count: int, workspace: int, logits: int) -> None:
-    _enter(_PREDICT, stack, values, count, workspace, logits)
+@compiled
+def _walk_to_leaves(
+    positions: Pointer,
+    row_starts: Pointer,
+    walk_count: int,
+    inputs: int,
+    nodes: int,
+    side_starts: int,
+    sides: int,
+) -> None:
+    """All the walks step down together, so that no step waits for the one before."""
+    children = unsigned_integers(nodes) + _CHILDREN_WORD
+    changed_bits = 1
+    while changed_bits:
+        changed_bits = 0
+        for walk in range(walk_count):
+            position = positions[walk]
+            node = node_at(nodes, position)
+            value = floats(inputs)[row_starts[walk] + node.column]
+            side = np.int64(value > node.threshold)
+            if sides and integers(side_starts)[position] >= 0:
+                side = np.int64(octets(sides)[integers(side_starts)[position] + np.int64(value)])
+            child = children[position * _NODE_WORDS + side]
+            positions[walk] = child
+            changed_bits |= child ^ position

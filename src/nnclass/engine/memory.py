@@ -1,66 +1,98 @@
-"""Pointers and atomic counters for compiled code."""
+"""The basics of compiled code: marking its functions, pointers, records and atomic counters.
+
+An `@intrinsic` takes numba's typing context and the types of its arguments. It returns its
+signature, and a function that emits its LLVM instructions.
+"""
 
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, type_callable
+from numba.extending import intrinsic, lower_builtin, register_jitable, type_callable
 
 from nnclass.engine import records
+from nnclass.engine.forest import NODE
 
 type Pointer = Any
-FLOATS = types.CPointer(types.float32)
+
+# Marks a function that kernels call. NumPy's error model makes no test for division by zero.
+compiled = register_jitable(error_model="numpy")
 
 
-def _caster(element: Any) -> Callable[[int], Pointer]:
+def emit_call(builder: Any, name: str, result_type: Any, arguments: list[Any]) -> Any:
+    """Emit a call to one of LLVM's built-in functions."""
+    try:
+        function = builder.module.get_global(name)
+    except KeyError:
+        function_type = ir.FunctionType(result_type, [argument.type for argument in arguments])
+        function = ir.Function(builder.module, function_type, name)
+    return builder.call(function, arguments)
+
+
+@compiled
+def smaller(first: int, second: int) -> int:
+    """The lesser of two whole numbers. It compiles more quickly than `min`."""
+    return first if first < second else second
+
+
+def _pointer_maker(element_type: Any) -> Callable[[int], Pointer]:
+    """Make a function that turns an address into a pointer to such elements."""
+    pointer_type = types.CPointer(element_type)
+
     @intrinsic
-    def cast(_: Any, address: Any) -> Any:
-        pointer = types.CPointer(element)
+    def to_pointer(_: Any, address: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            (address,) = arguments
+            return builder.inttoptr(address, context.get_value_type(pointer_type))
 
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            return builder.inttoptr(values[0], context.get_value_type(pointer))
+        return pointer_type(types.int64), generate
 
-        return pointer(types.int64), generate
-
-    return cast
-
-
-floats = _caster(types.float32)
-doubles = _caster(types.float64)
-integers = _caster(types.int32)
-counters = _caster(types.int64)
+    return to_pointer
 
 
-def _reader(record_type: records.RecordType) -> Callable[[int, int], records.Record]:
-    """Makes a function from the address of an array of records, and an index, to one of them."""
-    record = from_dtype(record_type.dtype)
+floats = _pointer_maker(types.float32)
+doubles = _pointer_maker(types.float64)
+octets = _pointer_maker(types.uint8)
+integers = _pointer_maker(types.int32)
+unsigned_integers = _pointer_maker(types.uint32)
+longs = _pointer_maker(types.int64)
+
+
+def _record_reader(dtype: np.dtype) -> Callable[[int, int], records.Record]:
+    """Make a function from the address of an array of records, and an index, to one of them."""
+    record_type = from_dtype(dtype)
 
     @intrinsic
-    def read(_: Any, address: Any, index: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            offset = builder.mul(values[1], values[1].type(record_type.dtype.itemsize))
-            return builder.inttoptr(builder.add(values[0], offset), context.get_value_type(record))
+    def record_at(_: Any, address: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            address, index = arguments
+            offset = builder.mul(index, index.type(dtype.itemsize))
+            start = builder.add(address, offset)
+            return builder.inttoptr(start, context.get_value_type(record_type))
 
-        return record(types.int64, types.int64), generate
+        return record_type(types.int64, types.int64), generate
 
-    return read
+    return record_at
 
 
-layer_at = _reader(records.LAYER)
-network_at = _reader(records.NETWORK)
-rows_at = _reader(records.ROWS)
-segment_at = _reader(records.SEGMENT)
-plan_at = _reader(records.PLAN)
-feature_at = _reader(records.FEATURE)
-features_at = _reader(records.FEATURES)
-stack_at = _reader(records.STACK)
+layer_at = _record_reader(records.LAYER.dtype)
+network_at = _record_reader(records.NETWORK.dtype)
+rows_at = _record_reader(records.ROWS.dtype)
+segment_at = _record_reader(records.SEGMENT.dtype)
+plan_at = _record_reader(records.PLAN.dtype)
+feature_at = _record_reader(records.FEATURE.dtype)
+features_at = _record_reader(records.FEATURES.dtype)
+stack_at = _record_reader(records.STACK.dtype)
+node_at = _record_reader(NODE)
 
 
 @type_callable(operator.add)
-def _type_offset(_: Any) -> Any:
+def _type_pointer_sum(_: Any) -> Any:
+    """Let `pointer + n` be the pointer that is n elements further on, as in C."""
+
     def typer(pointer, offset):  # type: ignore[no-untyped-def]
         if isinstance(pointer, types.CPointer) and isinstance(offset, types.Integer):
             return pointer
@@ -70,48 +102,54 @@ def _type_offset(_: Any) -> Any:
 
 
 @lower_builtin(operator.add, types.CPointer, types.Integer)
-def _offset(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.gep(values[0], [values[1]])
+def _emit_pointer_sum(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    pointer, offset = arguments
+    return builder.gep(pointer, [offset])
 
 
 @intrinsic
 def prefetch(_: Any, pointer: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-        # For reading, into every level of the cache, as data.
-        arguments = [values[0], *map(ir.IntType(32), (0, 3, 1))]
-        kind = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments
-        )
+    """Start to bring the memory at a pointer into the processor's cache."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        option = ir.IntType(32)
+        for_reading = option(0)
+        into_every_level = option(3)
+        as_data = option(1)
+        options = [for_reading, into_every_level, as_data]
+        emit_call(builder, "llvm.prefetch.p0", ir.VoidType(), [*arguments, *options])
 
     return types.void(pointer), generate
 
 
 @intrinsic
-def observe(_: Any, counter: Any) -> Any:
-    """Read a counter, and with it all that was written before it was published."""
+def atomic_load(_: Any, counter: Any) -> Any:
+    """Read a counter, and with it all that its writer wrote before it."""
 
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load_atomic(values[0], "acquire", 8)
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        (counter,) = arguments
+        return builder.load_atomic(counter, "acquire", align=8)
 
     return types.int64(counter), generate
 
 
 @intrinsic
-def publish(_: Any, counter: Any, value: Any) -> Any:
+def atomic_store(_: Any, counter: Any, value: Any) -> Any:
     """Set a counter after all earlier writes."""
 
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        builder.store_atomic(values[1], values[0], "release", 8)
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        counter, value = arguments
+        builder.store_atomic(value, counter, "release", align=8)
 
     return types.void(counter, types.int64), generate
 
 
 @intrinsic
-def raise_to(_: Any, counter: Any, value: Any) -> Any:
-    """Raise a counter to at least `value`, atomically, and return what it held."""
+def atomic_max(_: Any, counter: Any, value: Any) -> Any:
+    """Raise a counter to at least `value`, and return what it held."""
 
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.atomic_rmw("max", values[0], values[1], "acq_rel")
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        counter, value = arguments
+        return builder.atomic_rmw("max", counter, value, "acq_rel")
 
     return types.int64(counter, types.int64), generate

@@ -5,21 +5,25 @@ from itertools import pairwise
 
 import numpy as np
 
-from nnclass.engine import kernels
-from nnclass.engine.addresses import FilledRecord
+from nnclass.engine.machine_code import run_kernel
 from nnclass.engine.records import (
     ACTIVATIONS,
+    COLUMNS_PER_BLOCK,
     LANES,
     LAYER,
     LOGITS,
     MASK_STARTS,
     NETWORK,
+    NO_CELL,
     ROWS,
     SCRATCH,
     TILE_ROWS,
+    FilledRecord,
     aligned_zeros,
     round_up,
 )
+
+_WORK_OF_LOSS = 100  # For one row, in multiply-adds.
 
 
 @dataclass(frozen=True)
@@ -58,90 +62,95 @@ class Network:
         if len(sizes) < 2 or sizes[0] < 0 or min(sizes[1:]) < 1:
             raise ValueError(f"no network has layers of the sizes {sizes}")
         self.sizes = sizes
-        self.table_shape = table = table or TableShape()
+        self.table_shape = table or TableShape()
         self.table_width = round_up(sizes[1], LANES)
-        self.layers = layers = np.zeros(len(sizes) - 1, LAYER.dtype)
-        for layer, (inputs, outputs) in zip(layers, pairwise(sizes), strict=True):
-            layer["inputs"] = inputs
-            layer["outputs"] = outputs
-            layer["weight_stride"] = round_up(inputs, 4)
-            layer["input_stride"], layer["output_stride"] = map(_panel_stride, (inputs, outputs))
+        self.layers = _layer_records(sizes)
 
+        # The parameters are every layer's weights, then every layer's biases, then the table.
         parameters = Allocator()
-        layers["weights"] = [
-            parameters.take(n) for n in layers["outputs"] * layers["weight_stride"]
-        ]
+        for layer in self.layers:
+            layer["weights"] = parameters.take(layer["outputs"] * layer["weight_stride"])
         self.bias_start = parameters.used
-        layers["biases"] = [parameters.take(n) for n in layers["outputs"]]
-        self.table_start = parameters.take(table.rows * self.table_width)
+        for layer in self.layers:
+            layer["biases"] = parameters.take(layer["outputs"])
+        self.table_start = parameters.take(self.table_shape.rows * self.table_width)
         self.parameters = aligned_zeros(parameters.used)
 
-        panels = TILE_ROWS // LANES
-        entries = TILE_ROWS * (table.slots + table.curves)
-        scratch = Allocator()
-        for name in "values", "deltas":
-            layers[name] = [scratch.take(panels * stride) for stride in layers["output_stride"]]
+        scratch_fields = self._lay_out_scratch()
         self._fields = {
             "size": parameters.used,
             "activation": ACTIVATIONS.index(activation),
-            "depth": len(layers),
-            "layers": layers,
+            "depth": len(self.layers),
+            "layers": self.layers,
             "table": self.table_start,
             "table_width": self.table_width,
-            "curves": table.curves,
-            "slots": table.slots,
-            "inputs": scratch.take(panels * layers[0]["input_stride"]),
+            "curves": self.table_shape.curves,
+            "slots": self.table_shape.slots,
+            **scratch_fields,
+        }
+        self.lengths = {
+            "parameters": parameters.used,
+            "scratch": scratch_fields["scratch_size"],
+            "inputs": sizes[0],
+            "outputs": sizes[-1],
+            "slots": self.table_shape.slots,
+            "curves": self.table_shape.curves,
+            "panel_stride": _panel_stride(sizes[0]),
+            "lanes": LANES,
+            "layers": len(self.layers),
+            "unit_masks": MASK_STARTS + max(sizes[1:]) * LANES,
+            "value_masks": MASK_STARTS + self.table_shape.slots,
+        }
+        # About the multiply-adds of one forward pass.
+        lookup_work = self.table_shape.slots * self.table_width
+        self.work_per_row = self.table_start + lookup_work + _WORK_OF_LOSS
+
+    def _lay_out_scratch(self) -> dict[str, int]:
+        """Give each layer its room in a thread's scratch space, and return the other offsets."""
+        panels = TILE_ROWS // LANES
+        entries = TILE_ROWS * (self.table_shape.slots + self.table_shape.curves)
+        scratch = Allocator()
+        for name in "values", "deltas":
+            for layer in self.layers:
+                layer[name] = scratch.take(panels * layer["output_stride"])
+        return {
+            "inputs": scratch.take(panels * self.layers[0]["input_stride"]),
             "labels": scratch.take(TILE_ROWS),
             "row_weights": scratch.take(TILE_ROWS),
             "entry_cells": scratch.take(entries),
             "entry_weights": scratch.take(entries),
             "row_sums": scratch.take(2 * self.table_width),
-            "turned": scratch.take(TILE_ROWS * LANES),
+            "transposed_inputs": scratch.take(TILE_ROWS * LANES),
             "scratch_size": scratch.used,
         }
-        self.lengths = {
-            "parameters": parameters.used,
-            "scratch": scratch.used,
-            "inputs": sizes[0],
-            "outputs": sizes[-1],
-            "slots": table.slots,
-            "curves": table.curves,
-            "panel_stride": int(layers[0]["input_stride"]),
-            "lanes": LANES,
-            "layers": len(layers),
-            "unit_masks": MASK_STARTS + max(sizes[1:]) * LANES,
-            "value_masks": MASK_STARTS + table.slots,
-        }
-        # About the multiply-adds of one forward pass, with an allowance for the loss.
-        self.work_per_row = self.table_start + table.slots * self.table_width + 100
 
     def arrays(self, flat: np.ndarray | None = None) -> dict[str, np.ndarray]:
-        """Named views of the parameters, or of any array that is laid out like them."""
+        """Return named views of the parameters, or of any array that is laid out like them."""
         flat = self.parameters if flat is None else flat
         views = {}
         for index, layer in enumerate(self.layers):
             outputs = layer["outputs"]
             stride = layer["weight_stride"]
-            weights = flat[layer["weights"] :][: outputs * stride].reshape(outputs, stride)
-            views[f"weights{index}"] = weights[:, : layer["inputs"]]
+            padded_weights = flat[layer["weights"] :][: outputs * stride].reshape(outputs, stride)
+            views[f"weights{index}"] = padded_weights[:, : layer["inputs"]]
             views[f"biases{index}"] = flat[layer["biases"] :][:outputs]
         if self.table_shape.rows:
-            views["table"] = flat[self.table_start :].reshape(-1, self.table_width)[
-                :, : self.sizes[1]
-            ]
+            padded_table = flat[self.table_start :].reshape(-1, self.table_width)
+            views["table"] = padded_table[:, : self.sizes[1]]
         return views
 
     def logits(self, rows: NetworkInputs) -> np.ndarray:
-        """float32 (rows, outputs)."""
+        """Return the logits of the rows, as float32 (rows, outputs)."""
         logits = np.empty((len(rows), self.sizes[-1]), np.float32)
         Evaluator(self, rows).run(self.parameters, logits)
         return logits
 
     def record(self) -> FilledRecord:
+        """Describe this network for compiled code."""
         return FilledRecord(NETWORK, self.lengths, parameters=self.parameters, **self._fields)
 
     def rows_record(self, rows: NetworkInputs, order: np.ndarray) -> FilledRecord:
-        """Refuses rows that do not fit this network."""
+        """Describe rows to be visited in `order`, or raise if they do not fit this network."""
         lengths = self.lengths | {"rows": len(rows), "panels": 0}
         record = FilledRecord(ROWS, lengths, **vars(rows), order=order, count=len(rows))
         if rows.cells is not None:
@@ -163,9 +172,10 @@ class Evaluator:
         self._scratch_address = SCRATCH.address("scratch", self._scratch, self._lengths)
 
     def run(self, parameters: np.ndarray, logits: np.ndarray | None = None) -> float:
-        """The summed loss. Fills `logits`, if given."""
+        """Return the summed loss under these parameters, and fill `logits` if it is given."""
         self._network_record.point("parameters", parameters, self._lengths)
-        return kernels.evaluate(
+        return run_kernel(
+            "evaluate",
             self._network_record.address,
             self._rows_record.address,
             self._scratch_address,
@@ -173,19 +183,21 @@ class Evaluator:
         )
 
     def loss(self, parameters: np.ndarray) -> float:
+        """Return the mean loss under these parameters."""
         if self._rows.labels is None:
             raise ValueError("a loss needs labels")
         return self.run(parameters) / len(self._rows)
 
 
 def _check_cells(cells: np.ndarray, table: TableShape) -> None:
+    _check_cell_range(cells, NO_CELL, table.rows - 1)
     # A curve reads the table row after its cell too, and cannot go without a cell.
-    for part, lowest, highest in (
-        (cells, -1, table.rows - 1),
-        (cells[:, : table.curves], 0, table.rows - 2),
-    ):
-        if part.size and not lowest <= part.min() <= part.max() <= highest:
-            raise ValueError("the engine's cells must lie within the lookup table")
+    _check_cell_range(cells[:, : table.curves], 0, table.rows - 2)
+
+
+def _check_cell_range(cells: np.ndarray, lowest: int, highest: int) -> None:
+    if cells.size and (cells.min() < lowest or cells.max() > highest):
+        raise ValueError("the engine's cells must lie within the lookup table")
 
 
 def _check_labels(labels: np.ndarray, classes: int) -> None:
@@ -193,17 +205,34 @@ def _check_labels(labels: np.ndarray, classes: int) -> None:
         raise ValueError(f"the engine's labels must be whole numbers from 0 to {classes - 1}")
 
 
+def _layer_records(sizes: tuple[int, ...]) -> np.ndarray:
+    """A LAYER record for each layer, with its sizes and strides but no offsets yet."""
+    layers = np.zeros(len(sizes) - 1, LAYER.dtype)
+    for layer, (inputs, outputs) in zip(layers, pairwise(sizes), strict=True):
+        layer["inputs"] = inputs
+        layer["outputs"] = outputs
+        layer["weight_stride"] = round_up(inputs, COLUMNS_PER_BLOCK)
+        layer["input_stride"] = _panel_stride(inputs)
+        layer["output_stride"] = _panel_stride(outputs)
+    return layers
+
+
 def _panel_stride(units: int) -> int:
-    """Room for a multiple of four units, avoiding the strides at which cache lines collide."""
-    padded = round_up(units, 4)
-    return (padded + (padded % 8 == 0)) * LANES
+    """The distance between panels of so many units, with room for whole blocks of them."""
+    padded_units = round_up(units, COLUMNS_PER_BLOCK)
+    if padded_units % 8 == 0:  # At such a stride, panels would compete for the same cache lines.
+        padded_units += 1
+    return padded_units * LANES
 
 
 class Allocator:
+    """Hands out consecutive parts of one float32 array, each a whole number of vectors long."""
+
     def __init__(self) -> None:
         self.used = 0
 
     def take(self, size: int) -> int:
+        """Reserve `size` elements, and return the offset of the first."""
         start = self.used
         self.used += round_up(int(size), LANES)
         return start

@@ -1,13 +1,24 @@
 """The one forward and one backward pass, for training, validation and prediction alike."""
 
-from nnclass.engine.compiler import compiled
-from nnclass.engine.lookup import add_lookups, add_table_gradient, gather_entries
-from nnclass.engine.memory import Pointer, floats, integers, layer_at, prefetch
-from nnclass.engine.nonlinear import activate, cross_entropy, drop_units
-from nnclass.engine.products import add_layer_gradient, apply_weights
-from nnclass.engine.records import LANES, TILE_ROWS, Record
+from nnclass.engine.layers import (
+    activate,
+    add_lookups,
+    add_table_gradient,
+    cross_entropy,
+    drop_units,
+    gather_entries,
+    lane_offset,
+)
+from nnclass.engine.memory import Pointer, compiled, floats, integers, layer_at, prefetch, smaller
+from nnclass.engine.products import add_layer_gradient, apply_weights, propagate_deltas
+from nnclass.engine.records import CACHE_LINE_FLOATS, LANES, NO_LABEL, TILE_ROWS, Record
 
 _ROWS_AHEAD = 16
+
+# Dropout is drawn by hashing a key, in which the step, the layer and the row each have their bits.
+_KEYS_PER_LAYER = 2**32
+_KEYS_PER_STEP = 64 * _KEYS_PER_LAYER
+_LOOKUP_KEYS = 63 * _KEYS_PER_LAYER
 
 
 @compiled
@@ -15,96 +26,133 @@ def pass_rows(
     network: Record,
     rows: Record,
     first: int,
-    last: int,
+    end: int,
     step: int,
     scratch: int,
     gradient: int,
     logits: int,
 ) -> float:
-    """The summed loss of rows first..last of the visiting order, a tile at a time.
+    """Return the summed loss of the rows from `first` to `end` of the visiting order.
 
     Adds their summed gradient to `gradient` and writes their `logits`, where those addresses are
     not 0.
     """
     space = floats(scratch)
-    parameters = floats(network.parameters)
-    layers = network.layers
-    depth = network.depth
+    input_layer = layer_at(network.layers, 0)
+    output_layer = layer_at(network.layers, network.depth - 1)
     loss = 0.0
-    for start in range(first, last, TILE_ROWS):
-        count = TILE_ROWS if start + TILE_ROWS < last else last - start
-        panels = (count + LANES - 1) // LANES
-        key = rows.seed + (step * 64 << 32) + start
+    for start in range(first, end, TILE_ROWS):
+        count = smaller(TILE_ROWS, end - start)
+        panels = count_panels(count)
         if rows.panels:
-            inputs = floats(rows.panels) + start // LANES * layer_at(layers, 0).input_stride
+            inputs = floats(rows.panels) + start // LANES * input_layer.input_stride
             labels = floats(rows.panel_labels) + start
         else:
             inputs = space + network.inputs
             labels = space + network.labels
-            _gather(layer_at(layers, 0), rows, start, count, inputs, labels)
-
-        for index in range(depth):
-            layer = layer_at(layers, index)
-            source = space + layer_at(layers, index - 1).values if index else inputs
-            apply_weights(layer, parameters, source, space + layer.values, panels, False)
-            if index == 0 and network.slots:
-                gather_entries(network, rows, scratch, start, count, key + (63 << 32))
-                add_lookups(network, layer, scratch, count)
-            if index < depth - 1:
-                activate(network.activation, layer, space, panels)
-                if rows.unit_masks:
-                    drop_units(layer, space, panels, floats(rows.unit_masks), key + (index << 32))
-
-        output = layer_at(layers, depth - 1)
+            _gather_rows(input_layer, rows, start, count, inputs, labels)
+        _forward(network, rows, inputs, start, count, step, scratch)
         if logits:
-            _scatter(output, space, count, floats(logits) + start * output.outputs)
+            _copy_logits(output_layer, space, count, floats(logits) + start * output_layer.outputs)
         if rows.labels:
             weights = space + network.row_weights
-            for place in range(panels * LANES if rows.weights else 0):
-                row = integers(rows.order)[start + place] if place < count else -1
-                weights[place] = floats(rows.weights)[row] if row >= 0 else 0.0
-            loss += cross_entropy(output, space, labels, weights, rows.weights, panels)
-        if not gradient:
-            continue
-
-        for index in range(depth - 1, -1, -1):
-            layer = layer_at(layers, index)
-            source = space + layer_at(layers, index - 1).values if index else inputs
-            deltas = space + layer.deltas
-            turned = space + network.turned
-            add_layer_gradient(layer, floats(gradient), source, deltas, turned, panels)
-            if index:
-                below = space + layer_at(layers, index - 1).deltas
-                apply_weights(layer, parameters, deltas, below, panels, True)
-            elif network.slots:
-                add_table_gradient(network, layer, scratch, count, floats(gradient))
+            weighted = rows.weights != 0
+            if weighted:
+                _gather_weights(rows, start, count, weights)
+            loss += cross_entropy(output_layer, space, labels, weights, weighted, panels)
+        if gradient:
+            _backward(network, inputs, count, scratch, floats(gradient))
     return loss
 
 
 @compiled
-def _gather(
-    layer: Record, rows: Record, first: int, count: int, inputs: Pointer, labels: Pointer
-) -> None:
-    """Copy rows into panels. Spare lanes repeat the last row under the label -1."""
-    order = integers(rows.order) + first
-    width = layer.inputs
-    for place in range((count + LANES - 1) // LANES * LANES):
-        row = order[place if place < count else count - 1]
-        numbers = floats(rows.numbers) + row * width
-        if first + place + _ROWS_AHEAD < rows.count:  # Shuffled rows are seldom in cache.
-            later = floats(rows.numbers) + order[place + _ROWS_AHEAD] * width
-            for column in range(0, width + 15, 16):
-                prefetch(later + column)
-        lane = inputs + (place // LANES * layer.input_stride + place % LANES)
-        for column in range(width):
-            lane[column * LANES] = numbers[column]
-        labels[place] = floats(rows.labels)[row] if rows.labels and place < count else -1.0
+def count_panels(row_count: int) -> int:
+    """The number of panels that hold so many rows."""
+    return (row_count + LANES - 1) // LANES
 
 
 @compiled
-def _scatter(layer: Record, space: Pointer, count: int, logits: Pointer) -> None:
+def _forward(
+    network: Record, rows: Record, inputs: Pointer, first: int, count: int, step: int, scratch: int
+) -> None:
+    """Leave each layer's values for a tile in the scratch space."""
+    space = floats(scratch)
+    panels = count_panels(count)
+    mask_key = rows.seed + step * _KEYS_PER_STEP + first
+    source = inputs
+    for index in range(network.depth):
+        layer = layer_at(network.layers, index)
+        values = space + layer.values
+        apply_weights(layer, floats(network.parameters), source, values, panels)
+        if index == 0 and network.slots:
+            gather_entries(network, rows, scratch, first, count, mask_key + _LOOKUP_KEYS)
+            add_lookups(network, layer, scratch, count)
+        if index < network.depth - 1:
+            activate(network.activation, layer, space, panels)
+            if rows.unit_masks:
+                layer_key = mask_key + index * _KEYS_PER_LAYER
+                drop_units(layer, space, panels, floats(rows.unit_masks), layer_key)
+        source = values
+
+
+@compiled
+def _backward(
+    network: Record, inputs: Pointer, count: int, scratch: int, gradient: Pointer
+) -> None:
+    """Add a tile's gradient, starting from the deltas of its output layer."""
+    space = floats(scratch)
+    panels = count_panels(count)
+    spare = space + network.transposed_inputs
+    for index in range(network.depth - 1, 0, -1):
+        layer = layer_at(network.layers, index)
+        below = layer_at(network.layers, index - 1)
+        deltas = space + layer.deltas
+        add_layer_gradient(layer, gradient, space + below.values, deltas, spare, panels)
+        propagate_deltas(layer, floats(network.parameters), deltas, space + below.deltas, panels)
+    layer = layer_at(network.layers, 0)
+    add_layer_gradient(layer, gradient, inputs, space + layer.deltas, spare, panels)
+    if network.slots:
+        add_table_gradient(network, layer, scratch, count, gradient)
+
+
+@compiled
+def _gather_rows(
+    layer: Record, rows: Record, first: int, count: int, inputs: Pointer, labels: Pointer
+) -> None:
+    """Copy a tile's rows into panels. Spare lanes repeat the last row, with no label."""
+    order = integers(rows.order) + first
+    width = layer.inputs
+    for position in range(count_panels(count) * LANES):
+        row = order[smaller(position, count - 1)]
+        numbers = floats(rows.numbers) + row * width
+        if first + position + _ROWS_AHEAD < rows.count:  # Shuffled rows are seldom in cache.
+            later_numbers = floats(rows.numbers) + order[position + _ROWS_AHEAD] * width
+            for column in range(0, width + CACHE_LINE_FLOATS - 1, CACHE_LINE_FLOATS):
+                prefetch(later_numbers + column)
+        lane = inputs + lane_offset(position, layer.input_stride)
+        for column in range(width):
+            lane[column * LANES] = numbers[column]
+        if rows.labels and position < count:
+            labels[position] = floats(rows.labels)[row]
+        else:
+            labels[position] = NO_LABEL
+
+
+@compiled
+def _gather_weights(rows: Record, first: int, count: int, weights: Pointer) -> None:
+    """Copy a tile's row weights into panels. Spare lanes weigh nothing."""
+    order = integers(rows.order) + first
+    for position in range(count):
+        weights[position] = floats(rows.weights)[order[position]]
+    for position in range(count, count_panels(count) * LANES):
+        weights[position] = 0.0
+
+
+@compiled
+def _copy_logits(layer: Record, space: Pointer, count: int, logits: Pointer) -> None:
+    """Copy a tile's outputs from panels to `logits`, which are (rows, outputs)."""
     width = layer.outputs
-    for place in range(count):
-        lane = space + (layer.values + place // LANES * layer.output_stride + place % LANES)
+    for row in range(count):
+        lane = space + (layer.values + lane_offset(row, layer.output_stride))
         for unit in range(width):
-            logits[place * width + unit] = lane[unit * LANES]
+            logits[row * width + unit] = lane[unit * LANES]

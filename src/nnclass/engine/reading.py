@@ -1,74 +1,103 @@
 """From variables' values to what a network reads: dense inputs, and cells of its lookup table."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from nnclass.engine.compiler import compiled
-from nnclass.engine.memory import Pointer, doubles, feature_at, floats, integers
-from nnclass.engine.records import CURVE, EXACT, INDICATOR, LEVEL, SCORED, SQUASHED, Record
+from nnclass.engine.memory import Pointer, compiled, doubles, feature_at, floats, integers
+from nnclass.engine.records import CURVE, INDICATOR, LEVEL, NO_CELL, SCORED, SQUASHED, Record
 
-_LARGEST = 1e12  # Keeps a wild value finite through the layers in float32.
+_LARGEST_INPUT = 1e12  # Keeps an outlier finite through the layers in float32.
+_SQUASH_LIMIT = 3  # A squashed input stays within this many spreads of its centre.
 
 
 @compiled
 def read_features(features: Record, values: int, stride: int, rows: Record) -> None:
-    """Fill `rows`. A variable's values are `stride` after those of the one before."""
+    """Fill `rows` from float64 `values`, in which each variable starts `stride` after the last."""
     inputs = features.inputs
     slots = features.slots
     curves = features.curves
     count = rows.count
-    for place in range(inputs + slots):
-        feature = feature_at(features.items, place)
-        slot = place - inputs
-        kind = feature.kind
-        first = feature.first
-        size = feature.count
-        own = doubles(values) + feature.variable * stride
+    numbers = floats(rows.numbers)
+    cells = integers(rows.cells)
+    fractions = floats(rows.fractions)
+    for index in range(inputs + slots):
+        feature = feature_at(features.items, index)
+        column = doubles(values) + feature.variable * stride
         knots = doubles(features.knots) + feature.knots
-        for row in range(count):
-            value = own[row]
-            below = np.int64(0)
-            if kind == EXACT:  # So that a logarithm's last digit on another machine still matches.
-                value = np.float32(value)
-            if kind >= SCORED and kind != LEVEL:
-                below = _knot_below(knots, size - (kind != EXACT), value)
-            if SCORED <= kind <= CURVE:  # Both are flat past their end knots.
-                value = _within(
-                    (value - knots[below]) / (knots[below + 1] - knots[below]), 0.0, 1.0
-                )
-            if kind == CURVE:
-                floats(rows.fractions)[row * curves + slot] = value
-            elif kind == SCORED:
-                scores = knots + (size + below)
-                value = scores[0] + value * (scores[1] - scores[0])
-            elif kind == LEVEL:
-                below = np.int64(value) if 0 <= value < size else np.int64(0)
-            elif kind == EXACT:
-                below = below if knots[below] == value else -1 - first
-            else:
-                value = 1.0 * (value == first) if kind == INDICATOR else value
-                value = _within((value - feature.centre) / feature.spread, -_LARGEST, _LARGEST)
-                if kind == SQUASHED:
-                    value /= math.sqrt(1 + value * value * (1 / 9))
-            if slot < 0:
-                floats(rows.numbers)[row * inputs + place] = (value - feature.shift) * feature.gain
-            else:
-                integers(rows.cells)[row * slots + slot] = first + below
+        slot = index - inputs
+        if index < inputs:
+            for row in range(count):
+                numbers[row * inputs + index] = _dense_input(feature, knots, column[row])
+        elif feature.kind == CURVE:
+            for row in range(count):
+                knot, fraction = _locate(knots, feature.count, column[row])
+                cells[row * slots + slot] = feature.first + knot
+                fractions[row * curves + slot] = fraction
+        elif feature.kind == LEVEL:
+            for row in range(count):
+                cells[row * slots + slot] = _level_cell(feature, column[row])
+        else:
+            for row in range(count):
+                cells[row * slots + slot] = _exact_cell(feature, knots, column[row])
 
 
 @compiled
-def _knot_below(knots: Pointer, count: int, value: float) -> Any:
-    """The last that is not above the value, or else the first. No branch depends on the data."""
-    below = 0
+def _dense_input(feature: Record, knots: Pointer, value: float) -> float:
+    if feature.kind == SCORED:
+        knot, fraction = _locate(knots, feature.count, value)
+        scores = knots + feature.count
+        value = scores[knot] + fraction * (scores[knot + 1] - scores[knot])
+    else:
+        if feature.kind == INDICATOR:
+            value = 1.0 if value == feature.first else 0.0
+        value = _clip((value - feature.centre) / feature.spread, -_LARGEST_INPUT, _LARGEST_INPUT)
+        if feature.kind == SQUASHED:
+            value /= math.sqrt(1 + value * value * (1 / (_SQUASH_LIMIT * _SQUASH_LIMIT)))
+    return (value - feature.shift) * feature.gain
+
+
+@compiled
+def _level_cell(feature: Record, code: float) -> int:
+    """The table row of a level. A code that is out of range reads as the first level."""
+    if 0 <= code < feature.count:
+        return feature.first + int(code)
+    return feature.first
+
+
+@compiled
+def _exact_cell(feature: Record, knots: Pointer, value: float) -> int:
+    """The table row of the knot that equals the value, or NO_CELL."""
+    # Rounded, so that a logarithm's last digit on another machine still matches.
+    rounded = np.float64(np.float32(value))
+    knot = _knot_below(knots, feature.count, rounded)
+    return feature.first + knot if knots[knot] == rounded else NO_CELL
+
+
+@compiled
+def _locate(knots: Pointer, count: int, value: float) -> tuple[int, float]:
+    """The knot that starts the value's interval, and how far along that it is, from 0 to 1."""
+    knot = _knot_below(knots, count - 1, value)
+    fraction = (value - knots[knot]) / (knots[knot + 1] - knots[knot])
+    return knot, _clip(fraction, 0.0, 1.0)
+
+
+@compiled
+def _knot_below(knots: Pointer, count: int, value: float) -> int:
+    """The last of `count` rising knots that is not above the value, or else the first."""
+    knot = 0
     while count > 1:
         half = count >> 1
-        below += half * (knots[below + half] <= value)
+        # A product, because a branch on the data would be mispredicted half of the time.
+        knot += half * (knots[knot + half] <= value)
         count -= half
-    return below
+    return knot
 
 
 @compiled
-def _within(value: float, low: float, high: float) -> float:
-    return low if value < low else high if value > high else value
+def _clip(value: float, low: float, high: float) -> float:
+    if value < low:
+        return low
+    if value > high:
+        return high
+    return value

@@ -21,16 +21,17 @@ class Team:
         self._threads = threads
         self._pool = ThreadPoolExecutor(threads - 1) if threads > 1 else None
         self._together = threads > 1
-        self._pace = {True: 0.0, False: 0.0}  # Seconds a step, together and alone.
+        self._seconds_per_step = {True: 0.0, False: 0.0}  # By `_together`; 0 until measured.
         self._seconds = 0.0
         self._steps = 0
         self._until_trial = _SHORTEST_STAY
         self._on_trial = False
 
     def run(self, work: Callable[[int, int], None], steps: int) -> None:
-        """Call `work(thread, threads)` on each thread."""
+        """Call `work(thread, threads)` on each thread, and time it as so many steps."""
         if self._pool is None:
-            return work(0, 1)
+            work(0, 1)
+            return
         threads = self._threads if self._together else 1
         started = perf_counter()
         helpers = [self._pool.submit(work, thread, threads) for thread in range(1, threads)]
@@ -43,23 +44,26 @@ class Team:
             self._reconsider()
 
     def _reconsider(self) -> None:
-        now = self._together
-        self._pace[now] = self._seconds / self._steps
-        lost = self._seconds - self._steps * self._pace[not now]
+        """After a measurement, start a trial of the other way, or end one with the faster way."""
+        self._seconds_per_step[self._together] = self._seconds / self._steps
+        other_seconds_per_step = self._seconds_per_step[not self._together]
+        seconds_lost = self._seconds - self._steps * other_seconds_per_step
+        other_is_faster = other_seconds_per_step > 0 and seconds_lost > 0
         if self._on_trial:
-            self._until_trial = min(
-                max(_STAY_PER_SECOND_LOST * lost, _SHORTEST_STAY), _LONGEST_STAY
-            )
-            self._together = now != (lost > 0)
+            stay = _STAY_PER_SECOND_LOST * seconds_lost
+            self._until_trial = min(max(stay, _SHORTEST_STAY), _LONGEST_STAY)
+            if other_is_faster:
+                self._together = not self._together
             self._on_trial = False
         else:
             self._until_trial -= self._seconds
-            if self._until_trial <= 0 or (lost > 0 and self._pace[not now]):
-                self._together = not now
+            if self._until_trial <= 0 or other_is_faster:
+                self._together = not self._together
                 self._on_trial = True
         self._seconds = 0.0
         self._steps = 0
 
     def close(self) -> None:
+        """Release the helpers, without waiting for them."""
         if self._pool:
             self._pool.shutdown(wait=False)

@@ -1,30 +1,42 @@
 """The buffers of one training run, and the calls that advance it."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from nnclass.engine import kernels
-from nnclass.engine.addresses import FilledRecord
+from nnclass.engine.machine_code import run_kernel
 from nnclass.engine.network import Network, NetworkInputs, TableShape
 from nnclass.engine.records import (
     COUNTER_SPACING,
+    DISMISSED,
     LANES,
+    NO_KNOT,
+    NO_LABEL,
+    NO_TICKET,
     OPTIMIZERS,
     PLAN,
     SEGMENT,
+    FilledRecord,
+    Lengths,
     aligned_zeros,
     round_up,
 )
-from nnclass.engine.steps import DISMISSED
 from nnclass.engine.team import Team
 
 VARIANCE_DECAY = 0.99  # Adam's second beta. Fits are short, so it must adapt quickly.
 _SEGMENT_SIZE = 1024
+_MOST_CHUNKS = 32
+# The multiply-adds that repay a chunk: at least, for each parameter, and for each in the table.
+_LEAST_CHUNK_WORK = 100_000
+_CHUNK_WORK_PER_PARAMETER = 30
+_CHUNK_WORK_PER_TABLE_PARAMETER = 1024
 
 
 @dataclass(frozen=True)
 class Settings:
+    """How a network is trained. With no `batch_size`, every step takes all the rows."""
+
     optimizer: str = "gd"
     batch_size: int | None = None
     l2: float = 0.0
@@ -47,6 +59,7 @@ class TablePlan:
     level_counts: tuple[int, ...] = ()  # Of each column in the first group.
 
     def check(self, shape: TableShape) -> None:
+        """Raise unless this plan covers exactly a table of that shape."""
         runs = [*self.knots, *(count for count, _ in self.groups)]
         if (
             sum(runs) != shape.rows
@@ -78,42 +91,35 @@ class Trainer:
         chunks = _count_chunks(network, batch_rows)
         parts = min(chunks, 1 + size // (2 * _SEGMENT_SIZE))
         threads = min(threads, chunks)
-        self.batches = -(-len(rows) // batch_rows)
+        self.batches = math.ceil(len(rows) / batch_rows)
         self.steps_done = 0
         self.average = aligned_zeros(size) if settings.averaging else None
         self._random = random
         self._order = np.arange(len(rows), dtype=np.int32)
+        segments = _segments(network, table)
         lengths = network.lengths | {
             "chunks": chunks,
             "threads": threads,
             "counters": (1 + chunks + parts) * COUNTER_SPACING,
             "knots": sum(table.knots),
-            "panels": -(-len(rows) // LANES),
+            "panels": math.ceil(len(rows) / LANES),
             "one": 1,
-            "segments": len(segments := _segments(network, table)),
+            "segments": len(segments),
             "steps": 0,
         }
-        rows_record = network.rows_record(rows, self._order)
-        if self.batches == 1:
-            for name, packed in _in_panels(network, rows).items():
-                rows_record.point(name, packed, lengths)
-        self._masks = {
-            "unit_masks": _masks(settings.dropout, lengths["unit_masks"], random),
-            "value_masks": _masks(settings.value_dropout, lengths["value_masks"], random),
-        }
-        for name, masks in self._masks.items():
-            rows_record.point(name, masks, lengths)
-        rows_record.array["first_value_slot"] = table.first_value_slot
-        rows_record.array["seed"] = random.integers(2**62)
         self._network_record = network.record()
-        self._rows_record = rows_record
+        self._rows_record = network.rows_record(rows, self._order)
+        if self.batches == 1:
+            for name, panels in _in_panels(network, rows).items():
+                self._rows_record.point(name, panels, lengths)
+        self._set_up_dropout(settings, table, lengths)
         self._gradients = aligned_zeros(chunks, size)
         self._counters = np.zeros(lengths["counters"], np.int64)
         self._plan = FilledRecord(
             PLAN,
             lengths,
             network=self._network_record.array,
-            rows=rows_record.array,
+            rows=self._rows_record.array,
             segments=segments,
             segment_count=len(segments),
             gradients=self._gradients,
@@ -136,6 +142,16 @@ class Trainer:
         )
         self._team = Team(threads)
 
+    def _set_up_dropout(self, settings: Settings, table: TablePlan, lengths: Lengths) -> None:
+        self._masks = {
+            "unit_masks": _masks(settings.dropout, lengths["unit_masks"], self._random),
+            "value_masks": _masks(settings.value_dropout, lengths["value_masks"], self._random),
+        }
+        for name, masks in self._masks.items():
+            self._rows_record.point(name, masks, lengths)
+        self._rows_record.array["first_value_slot"] = table.first_value_slot
+        self._rows_record.array["seed"] = self._random.integers(2**62)
+
     def __enter__(self) -> Trainer:
         return self
 
@@ -156,81 +172,95 @@ class Trainer:
         while taken < len(losses):
             steps = len(losses) - taken
             if self.batches > 1:
-                place = self.steps_done % self.batches
-                steps = min(steps, self.batches - place)
-                if place == 0:
+                batch = self.steps_done % self.batches
+                steps = min(steps, self.batches - batch)  # Stop at the end of the epoch.
+                if batch == 0:
                     self._random.shuffle(self._order)
             self._run(steps)
             taken += steps
         return losses
 
     def loss_and_gradient(self) -> tuple[float, np.ndarray]:
-        """For `lbfgs`: the mean loss, and its gradient with that of the l2 penalty added."""
+        """Return the mean loss, and its gradient plus the l2 penalty's. Only for `lbfgs`."""
         loss = self.advance(np.zeros(1))[0]
         return loss, self._gradients[0]
 
     def _run(self, steps: int) -> None:
-        self._counters[0] = 0
-        first = self.steps_done
-        self._team.run(lambda *seat: kernels.train(self._plan.address, first, steps, *seat), steps)
+        first_step = self.steps_done
+
+        def train(thread: int, threads: int) -> None:
+            run_kernel("train", self._plan.address, first_step, steps, thread, threads)
+
+        self._counters[0] = NO_TICKET
+        self._team.run(train, steps)
         self.steps_done += steps
 
 
 def _count_chunks(network: Network, batch_rows: int) -> int:
-    """Chunks big enough to repay a gradient buffer each. Thread count must play no part here."""
+    """Into how many chunks to cut a batch, so that each repays its own gradient buffer.
+
+    The number of threads must play no part here, or results would depend on it.
+    """
     size = len(network.parameters)
     work = batch_rows * network.work_per_row
-    least_work = max(100_000, 30 * size, 1024 * (size - network.table_start))
+    least_work = max(
+        _LEAST_CHUNK_WORK,
+        _CHUNK_WORK_PER_PARAMETER * size,
+        _CHUNK_WORK_PER_TABLE_PARAMETER * (size - network.table_start),
+    )
     chunks = 1
-    # Past two, each doubling needs far more work: it costs every fit and helps only many cores.
-    while chunks < 32 and work >= 2 * least_work * chunks**2.5 and batch_rows > chunks * LANES:
+    while chunks < _MOST_CHUNKS and batch_rows > chunks * LANES:
+        # Past two, a doubling needs far more work: it costs every fit and helps only many cores.
+        if work < 2 * least_work * chunks**2.5:
+            break
         chunks *= 2
     return chunks
 
 
 def _in_panels(network: Network, rows: NetworkInputs) -> dict[str, np.ndarray]:
-    """All rows gathered once, for training whose every step takes them in the same order."""
+    """Gather all rows into panels once, for training whose every step takes them in order."""
     count, inputs = rows.numbers.shape
-    padded = round_up(count, LANES)
-    stride = network.layers[0]["input_stride"]
-    panels = aligned_zeros(padded // LANES, stride)
-    by_row = panels.reshape(padded // LANES, stride // LANES, LANES).transpose(0, 2, 1)
-    whole, rest = divmod(count, LANES)
-    by_row[:whole, :, :inputs] = rows.numbers[: count - rest].reshape(whole, LANES, inputs)
-    by_row[whole:, :rest, :inputs] = rows.numbers[count - rest :]
-    labels = np.full(padded, -1, np.float32)
+    padded_count = round_up(count, LANES)
+    stride = network.lengths["panel_stride"]
+    panels = aligned_zeros(padded_count // LANES, stride)
+    by_row = panels.reshape(padded_count // LANES, stride // LANES, LANES).transpose(0, 2, 1)
+    full_panels, last_rows = divmod(count, LANES)
+    in_full_panels = rows.numbers[: count - last_rows]
+    by_row[:full_panels, :, :inputs] = in_full_panels.reshape(full_panels, LANES, inputs)
+    by_row[full_panels:, :last_rows, :inputs] = rows.numbers[count - last_rows :]
+    labels = np.full(padded_count, NO_LABEL, np.float32)
     labels[:count] = rows.labels
     return {"panels": panels, "panel_labels": labels.reshape(-1, LANES)}
 
 
 def _masks(dropout: float, size: int, random: np.random.Generator) -> np.ndarray | None:
-    """A pool of dropout factors with mean 1, which each use reads from a different start."""
+    """Draw a pool of dropout factors with mean 1, which each use reads from a different start."""
     if not dropout:
         return None
-    kept = random.random(size, np.float32) >= dropout
-    return (kept / kept.mean()).astype(np.float32)
+    survives = random.random(size, np.float32) >= dropout
+    return (survives / survives.mean()).astype(np.float32)
 
 
 def _segments(network: Network, table: TablePlan) -> np.ndarray:
+    """Cut the parameters into SEGMENT records: one for each curve, and short runs of the rest."""
     segments: list[tuple[int, int, int, bool, int, float]] = []
 
-    def add_plain(start: int, end: int, penalised: bool, rate: float) -> None:
-        for at in range(start, end, _SEGMENT_SIZE):
-            segments.append((at, 1, min(_SEGMENT_SIZE, end - at), penalised, -1, rate))
+    def add_runs(start: int, end: int, *, penalised: bool, rate: float = 1.0) -> None:
+        for run_start in range(start, end, _SEGMENT_SIZE):
+            length = min(_SEGMENT_SIZE, end - run_start)
+            segments.append((run_start, 1, length, penalised, NO_KNOT, rate))
 
-    add_plain(0, network.bias_start, True, 1.0)
-    add_plain(network.bias_start, network.table_start, False, 1.0)
+    add_runs(0, network.bias_start, penalised=True)
+    add_runs(network.bias_start, network.table_start, penalised=False)
     width = network.table_width
-    row = 0
-    for knots in table.knots:
-        segments.append((network.table_start + row * width, knots, width, True, row, 1.0))
-        row += knots
-    for count, rate in table.groups:
-        add_plain(
-            network.table_start + row * width,
-            network.table_start + (row + count) * width,
-            True,
-            rate,
-        )
-        row += count
+    start = network.table_start
+    first_knot = 0
+    for knot_count in table.knots:
+        segments.append((start, knot_count, width, True, first_knot, 1.0))
+        start += knot_count * width
+        first_knot += knot_count
+    for row_count, rate in table.groups:
+        end = start + row_count * width
+        add_runs(start, end, penalised=True, rate=rate)
+        start = end
     return np.array(segments, SEGMENT.dtype)
