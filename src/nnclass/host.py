@@ -23,7 +23,9 @@ _importing_matplotlib = Lock()
 
 @contextmanager
 def isolated_from_host() -> Iterator[None]:
-    """For every thread that fits. Uses may nest, and may overlap on any threads.
+    """Mute warnings and hold BLAS to one thread. Every thread that fits must be within this.
+
+    Uses may nest, and may overlap on any threads.
 
     One BLAS thread keeps sums in one order whatever `jobs` is, and leaves the cores to us. Some
     builds of BLAS have one limit for the process, and others one for each thread.
@@ -37,16 +39,25 @@ def muted_warnings() -> Iterator[None]:
     """Silence warnings and floating-point errors on this thread only. Users get notices instead."""
     with _saved_warning_filters.held(), ExitStack() as stack:
         if _host_context.get() is None:
-            stack.callback(_host_context.reset, _host_context.set(copy_context()))
+            token = _host_context.set(copy_context())
+            stack.callback(_host_context.reset, token)
         # Moving the filter lifts it for a moment, so it moves only if another has come before it.
-        if not warnings.filters or warnings.filters[0][2] is not _WarningOnMutedThread:
+        if not _muting_filter_is_first():
             warnings.simplefilter("ignore", _WarningOnMutedThread)
         with np.errstate(all="ignore"):
             yield
 
 
+def _muting_filter_is_first() -> bool:
+    if not warnings.filters:
+        return False
+    _action, _message, category, _module, _line = warnings.filters[0]
+    return category is _WarningOnMutedThread
+
+
 @contextmanager
 def muted_log(name: str) -> Iterator[None]:
+    """Drop every record of the named logger during the block."""
     logger = logging.getLogger(name)
 
     def silence(record: logging.LogRecord) -> bool:
@@ -61,12 +72,13 @@ def muted_log(name: str) -> Iterator[None]:
 
 def call_as_host(callback: Callable[..., None], *arguments: Any) -> None:
     """Run the host's own code under the host's own warnings, even from within a fit."""
-    context = _host_context.get()
-    (copy_context() if context is None else context.copy()).run(callback, *arguments)
+    host_context = _host_context.get()
+    context = copy_context() if host_context is None else host_context.copy()
+    context.run(callback, *arguments)
 
 
 def import_matplotlib() -> None:
-    """Call before importing what draws: matplotlib's import fails on an unknown MPLBACKEND."""
+    """Import matplotlib, even under an unknown MPLBACKEND. Call it before importing what draws."""
     with _importing_matplotlib, muted_warnings():
         if "matplotlib" in sys.modules:
             return
@@ -116,13 +128,17 @@ class _WarningOnMutedThread(Warning, metaclass=_MatchesWhileMuted):
 
 @cache
 def _blas() -> Any:
+    """The controller of the threads of every BLAS library that is loaded."""
     import_module("scipy.linalg")  # Loads its own BLAS, so that the limit reaches it.
     return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def _limit_blas_from_own_thread() -> Iterator[None]:
-    """Only the thread that set a limit can lift it, and the first fit may not be the last."""
+    """Hold BLAS to one thread, from a thread that lasts as long as the block.
+
+    Only the thread that set a limit can lift it, and the first fit to start may not end last.
+    """
     with ThreadPoolExecutor(1) as keeper:
         limit = ExitStack()
         keeper.submit(lambda: limit.enter_context(_blas().limit(limits=1))).result()

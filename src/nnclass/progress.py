@@ -16,17 +16,19 @@ _cancel_conditions: ContextVar[tuple[Callable[[], bool], ...]] = ContextVar("can
 
 
 def announce(message: str) -> None:
-    """Something that should not wait for the end of a fit."""
+    """Tell the user something that should not wait for the end of a fit."""
     _LOGGER.info(message)
 
 
 def announcing() -> bool:
+    """Return whether announcements are being shown."""
     return _LOGGER.isEnabledFor(logging.INFO)
 
 
 def announce_on_stderr(wanted: bool = True) -> None:
+    """Start or stop printing announcements on standard error."""
     _LOGGER.setLevel(logging.INFO if wanted else logging.NOTSET)
-    _LOGGER.handlers = [_Printer()] * wanted
+    _LOGGER.handlers = [_Printer()] if wanted else []
 
 
 class _Printer(logging.Handler):
@@ -50,7 +52,9 @@ def cancelled_when(condition: Callable[[], bool]) -> Iterator[None]:
 
 
 @dataclass
-class _Whole:
+class _Job:
+    """What all the shares of one job have in common."""
+
     listener: Listener | None
     lock: Lock = field(default_factory=Lock)
 
@@ -59,30 +63,36 @@ class _Whole:
 class Progress:
     """A share of a job. Parts report to one listener: the fraction done, and the latest loss."""
 
-    _whole: _Whole
+    _job: _Job
     _share: float = 1.0
-    _done: float = 0.0  # Of the whole, by this share and its parts.
-    _within: Progress | None = None
+    _done: float = 0.0  # The fraction of the job that this share and its parts have done.
+    _parent: Progress | None = None
 
     @classmethod
     def start(cls, listener: Listener | None = None) -> Progress:
-        return cls(_Whole(listener))
+        """Return the whole of a new job."""
+        return cls(_Job(listener))
 
     def part(self, fraction: float) -> Progress:
-        return Progress(self._whole, self._share * fraction, _within=self)
+        """Return a share that is `fraction` of this one."""
+        return Progress(self._job, self._share * fraction, _parent=self)
 
     def reach(self, fraction: float, loss: float | None = None) -> None:
+        """Report that `fraction` of this share is done. Raises `Cancelled` if it is unwanted."""
         if any(condition() for condition in _cancel_conditions.get()):
             raise Cancelled
-        with self._whole.lock:
+        with self._job.lock:
             gain = fraction * self._share - self._done
-            part = self
-            while part._within:
-                part._done = part._done + gain
-                part = part._within
-            part._done += gain
-            if self._whole.listener:
-                call_as_host(self._whole.listener, part._done, loss)
+            done = self._advance(gain)
+            if self._job.listener:
+                call_as_host(self._job.listener, done, loss)
+
+    def _advance(self, gain: float) -> float:
+        """Add to this share and all that it is part of, and return the fraction of the job done."""
+        self._done += gain
+        if self._parent is None:
+            return self._done
+        return self._parent._advance(gain)
 
     def __reduce__(self) -> tuple[Callable[[], Progress], tuple[()]]:
         return Progress.start, ()  # A copy in another process has nobody to tell.

@@ -22,18 +22,23 @@ _PENDING_PER_PROCESS = 2
 
 
 def on_threads(calls: Iterator[Call], count: int) -> Iterator[Any]:
-    """Results in order."""
+    """Run the calls on `count` threads, and yield their results in order."""
     with _threads(count) as start:
         yield from results_of(map(start, calls), lambda: _PENDING_PER_THREAD * count, in_order=True)
 
 
 @contextmanager
 def _threads(count: int) -> Iterator[Callable[[Call], Future[Any]]]:
+    """Give a function that starts a call on a thread. Leaving the block cancels the calls."""
     pool = ThreadPoolExecutor(count)
     abandoned = Event()
     interrupted = False
+
+    def start(call: Call) -> Future[Any]:
+        return pool.submit(copy_context().run, _run, call, abandoned.is_set)
+
     try:
-        yield lambda call: pool.submit(copy_context().run, _run, call, abandoned.is_set)
+        yield start
     except KeyboardInterrupt, SystemExit, GeneratorExit:
         interrupted = True
         raise
@@ -48,22 +53,29 @@ def _run(call: Call, is_abandoned: Callable[[], bool]) -> Any:
 
 
 def on_processes(calls: Iterator[Call], count: int) -> Iterator[Any]:
-    """Results as they finish. This process is one of the `count`, since it has started already."""
-    # Unlike the standard pool, loky's does not run the host's script.
+    """Run the calls on `count` processes, and yield their results as they finish.
+
+    This process is one of the `count`, since it has started already.
+    """
     lifeline, parents_end = Pipe(duplex=False)
+    # Unlike the standard pool, loky's does not run the host's script.
     pool = ProcessPoolExecutor(
         count - 1, initializer=become_worker, initargs=[lifeline], env=ONE_BLAS_THREAD
     )
 
     def futures(start_here: Callable[[Call], Future[Any]]) -> Iterator[Future[Any]]:
-        own = None
+        running_here: Future[Any] | None = None
         for call in calls:
-            yield pool.submit(call) if own and not own.done() else (own := start_here(call))
+            if running_here is None or running_here.done():
+                running_here = start_here(call)
+                yield running_here
+            else:
+                yield pool.submit(call)
 
     with lifeline, parents_end, _threads(1) as start:
         try:
-            most = 1 + _PENDING_PER_PROCESS * (count - 1)
-            yield from results_of(futures(start), lambda: most, in_order=False)
+            most_pending = 1 + _PENDING_PER_PROCESS * (count - 1)
+            yield from results_of(futures(start), lambda: most_pending, in_order=False)
         except BrokenExecutor:
             raise WorkersLost(
                 "a worker died, perhaps for lack of memory.",

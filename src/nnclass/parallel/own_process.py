@@ -16,6 +16,7 @@ _SECONDS_TO_TIDY_UP = 3
 
 
 def take_over_process() -> None:
+    """Tune the interpreter and the libraries for fitting. Call it before importing them."""
     # Imports make many lasting objects, and searching them for garbage slows a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -28,7 +29,7 @@ def take_over_process() -> None:
 
 @contextmanager
 def exiting_on_sigterm() -> Iterator[None]:
-    """Unwind, so that workers are stopped and half-written files are removed."""
+    """Make SIGTERM unwind the block, which stops workers and removes half-written files."""
     previous = signal.signal(signal.SIGTERM, _exit_terminated)
     try:
         yield
@@ -47,7 +48,10 @@ def _exit_terminated(*_: object) -> None:
 
 
 def become_worker(lifeline: Any) -> None:
-    """Only the parent holds the other end of `lifeline`, so it closes however the parent ends."""
+    """Set up a worker process, to exit when `lifeline` closes.
+
+    Only the parent holds the other end of that pipe, so it closes however the parent ends.
+    """
     take_over_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on.
     Thread(target=_exit_when_closed, args=[lifeline], daemon=True).start()

@@ -26,7 +26,7 @@ class Workers:
 
     @classmethod
     def local(cls, jobs: int | None) -> Workers:
-        """None and -1 take every core, -2 all but one, and so on, as in scikit-learn."""
+        """Take `jobs` cores of this machine. None and -1 take all, -2 all but one, and so on."""
         if jobs is None:
             return cls(_cores())
         if isinstance(jobs, bool) or not isinstance(jobs, Integral) or jobs == 0:
@@ -42,7 +42,7 @@ class Workers:
         *,
         whole_runs: bool = False,
     ) -> Iterator[Returned]:
-        """`function(task, its workers)` for each task, lazily. Closing the iterator stops the rest.
+        """Yield `function(task, its workers)` for each task. Closing the iterator stops the rest.
 
         Fits inside a run share memory on threads, since the engine releases the interpreter's
         lock, and come back in order. Whole runs spend much of their time in Python, so they get
@@ -50,16 +50,24 @@ class Workers:
         """
         if len(tasks) <= 1 or (self.count == 1 and not self.cluster):
             return (function(task, self) for task in tasks)
-        each = Workers(1 if self.cluster else max(1, self.count // len(tasks)))
-        calls = (partial(function, task, each) for task in tasks)
+        cores_per_task = 1 if self.cluster else max(1, self.count // len(tasks))
+        task_workers = Workers(cores_per_task)
+        calls = (partial(function, task, task_workers) for task in tasks)
         if self.cluster:
             return self.cluster.run(calls, in_order=not whole_runs)
-        return (on_processes if whole_runs else on_threads)(calls, min(self.count, len(tasks)))
+        at_once = min(self.count, len(tasks))
+        if whole_runs:
+            return on_processes(calls, at_once)
+        return on_threads(calls, at_once)
 
     def overlap(self, calls: Iterator[Callable[[], None]]) -> None:
         """Make each call in turn, on another thread while the next is being prepared."""
-        for _ in on_threads(calls, 1) if self.count > 1 else (call() for call in calls):
-            pass
+        if self.count > 1:
+            for _ in on_threads(calls, 1):
+                pass
+        else:
+            for call in calls:
+                call()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Workers, (self.count,)  # A connection cannot travel with a task.
@@ -75,6 +83,7 @@ def _cores() -> int:
 
 @contextmanager
 def workers_for(jobs: int | None, scheduler: str | None) -> Iterator[Workers]:
+    """Give this machine's cores, or with a `scheduler` address a Dask cluster, for the block."""
     if scheduler is None:
         yield Workers.local(jobs)
         return
