@@ -54,6 +54,14 @@ class _Strided(NamedTuple):
     stride: int
 
 
+class _Panels(NamedTuple):
+    """How many times a product is repeated, and how far its source and target move each time."""
+
+    repeats: int
+    source_stride: int
+    target_stride: int
+
+
 @compiled
 def apply_weights(
     layer: Record, parameters: Pointer, source: Pointer, target: Pointer, panels: int
@@ -61,10 +69,10 @@ def apply_weights(
     """Set target[j] = biases[j] + the sum over k of weights[j, k] source[k], in each panel."""
     weights = _Factors(parameters + layer.weights, layer.weight_stride, 0, 1)
     biases = parameters + layer.biases
-    for panel in range(panels):
-        inputs = _Source(source + panel * layer.input_stride, 1, layer.inputs)
-        sums = _Strided(target + panel * layer.output_stride, LANES)
-        _weighted_sums(layer.outputs, sums, inputs, weights, _PLUS_BIAS, biases)
+    inputs = _Source(source, 1, layer.inputs)
+    sums = _Strided(target, LANES)
+    each_panel = _Panels(panels, layer.input_stride, layer.output_stride)
+    _weighted_sums(layer.outputs, each_panel, sums, inputs, weights, _PLUS_BIAS, biases)
 
 
 @compiled
@@ -75,14 +83,12 @@ def propagate_deltas(
 
     That is, multiply slopes[k] by the sum over j of weights[j, k] deltas[j], in each panel.
     """
-    transposed_weights = _Factors(parameters + layer.weights, 1, 0, layer.weight_stride)
-    unused_biases = parameters
-    for panel in range(panels):
-        source = _Source(deltas + panel * layer.output_stride, 1, layer.outputs)
-        target = _Strided(slopes + panel * layer.input_stride, LANES)
-        _weighted_sums(
-            layer.inputs, target, source, transposed_weights, _TIMES_TARGET, unused_biases
-        )
+    transposed = _Factors(parameters + layer.weights, 1, 0, layer.weight_stride)
+    no_biases = parameters  # Never read.
+    source = _Source(deltas, 1, layer.outputs)
+    target = _Strided(slopes, LANES)
+    each_panel = _Panels(panels, layer.output_stride, layer.input_stride)
+    _weighted_sums(layer.inputs, each_panel, target, source, transposed, _TIMES_TARGET, no_biases)
 
 
 @compiled
@@ -107,7 +113,8 @@ def add_layer_gradient(
         target = _Strided(weights + first, columns)
         source = _Source(spare, panels, LANES)
         factors = _Factors(deltas, LANES, delta_stride, 1)
-        _weighted_sums(layer.outputs, target, source, factors, _PLUS_TARGET, biases)
+        once = _Panels(1, 0, 0)
+        _weighted_sums(layer.outputs, once, target, source, factors, _PLUS_TARGET, biases)
 
     for first in range(transposed_columns, columns, _INPUTS_IN_CACHE):
         end = smaller(first + _INPUTS_IN_CACHE, columns)
@@ -130,21 +137,31 @@ def add_layer_gradient(
 
 @compiled
 def _weighted_sums(
-    width: int, target: _Strided, source: _Source, factors: _Factors, ending: int, biases: Pointer
+    width: int,
+    panels: _Panels,
+    target: _Strided,
+    source: _Source,
+    factors: _Factors,
+    ending: int,
+    biases: Pointer,
 ) -> None:
     """For each of `width` units, combine its weighted sum of the source into its target."""
-    unit = 0
-    while unit < width:
-        units = _block_size(width - unit, _SUM_BLOCK_UNITS)
-        block_target = _Strided(target.start + unit * target.stride, target.stride)
-        block_factors = _Factors(
-            factors.start + unit * factors.unit_stride,
-            factors.unit_stride,
-            factors.run_stride,
-            factors.depth_stride,
-        )
-        _sum_block(units, block_target, source, block_factors, ending, biases + unit)
-        unit += units
+    for panel in range(panels.repeats):
+        source_start = source.start + panel * panels.source_stride
+        target_start = target.start + panel * panels.target_stride
+        panel_source = _Source(source_start, source.runs, source.depth)
+        unit = 0
+        while unit < width:
+            units = _block_size(width - unit, _SUM_BLOCK_UNITS)
+            block_target = _Strided(target_start + unit * target.stride, target.stride)
+            block_factors = _Factors(
+                factors.start + unit * factors.unit_stride,
+                factors.unit_stride,
+                factors.run_stride,
+                factors.depth_stride,
+            )
+            _sum_block(units, block_target, panel_source, block_factors, ending, biases + unit)
+            unit += units
 
 
 @compiled
