@@ -51,6 +51,12 @@ def cancelled_when(condition: Callable[[], bool]) -> Iterator[None]:
         _cancel_conditions.reset(token)
 
 
+def raise_if_cancelled() -> None:
+    """Raise `Cancelled` if the condition of any enclosing `cancelled_when` holds."""
+    if any(condition() for condition in _cancel_conditions.get()):
+        raise Cancelled
+
+
 @dataclass
 class _Job:
     """What all the shares of one job have in common."""
@@ -79,8 +85,7 @@ class Progress:
 
     def reach(self, fraction: float, loss: float | None = None) -> None:
         """Report that `fraction` of this share is done. Raises `Cancelled` if it is unwanted."""
-        if any(condition() for condition in _cancel_conditions.get()):
-            raise Cancelled
+        raise_if_cancelled()
         with self._job.lock:
             gain = fraction * self._share - self._done
             done = self._advance(gain)

@@ -21,7 +21,7 @@ from typing import Any
 from llvmlite import binding
 
 from nnclass.errors import FitError
-from nnclass.progress import announce
+from nnclass.progress import announce, raise_if_cancelled
 
 # The functions of kernels.py, each with its result and its arguments.
 KERNELS = {
@@ -83,6 +83,7 @@ def _execution_engine() -> Any:
     paths = _cache_paths()
     code = _read_cache(paths)
     if code is None:
+        raise_if_cancelled()  # Or threads that waited for an interrupted compile would start anew.
         announce("Compiling the engine; later runs skip this.")
         code = _compile_in_new_process()
         _write_cache(paths, code)
