@@ -276,7 +276,7 @@ def batch(
 def load(run: PathName) -> Result | VariedResult:
     """Read a results folder into memory, so that a later refit does not change what is returned.
 
-    A varied config's folder gives a `VariedResult`.
+    `run` is the folder. That of a varied config gives a `VariedResult`.
     """
     place = Path(run)
     record = VariantsRecord.read(place)

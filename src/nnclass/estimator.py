@@ -11,10 +11,9 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, col
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from nnclass.config.keys import assign, locate, remove
-from nnclass.config.loading import recipe_from
+from nnclass.config.loading import override, recipe_from
 from nnclass.config.recipe import Recipe
-from nnclass.config.yaml_tree import as_plain_data
+from nnclass.config.yaml_tree import Document, as_plain_data
 from nnclass.data.encoders.base import Roles, UnusualCells
 from nnclass.data.encoders.column_types import decide_types
 from nnclass.data.fields import RowFields
@@ -35,6 +34,7 @@ from nnclass.progress import Progress
 from nnclass.run.train import Learner
 
 _NESTED = "model__"
+_WHERE = "NNClassifier"  # In errors.
 
 
 class NNClassifier(ClassifierMixin, BaseEstimator):
@@ -93,15 +93,10 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         nested = {key: value for key, value in params.items() if key.startswith(_NESTED)}
         super().set_params(**{key: value for key, value in params.items() if key not in nested})
         if nested:
-            tree = {"model": as_plain_data(self._model_section)}
+            document = Document(_WHERE, {"model": as_plain_data(self._model_section)})
             for key in sorted(nested, key=len):  # A section comes before the keys inside it.
-                value = as_plain_data(nested[key])
-                location = locate(tree, key.replace("__", "."), value)
-                if value is None:
-                    remove(tree, location)
-                else:
-                    assign(tree, location, value)
-            self.model = tree["model"]
+                override(document, key.replace("__", "."), as_plain_data(nested[key]), _WHERE)
+            self.model = document.tree["model"]
         return self
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
@@ -171,7 +166,7 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
         settings = {"seed": int(seed), "scaling": self.scaling, "model": self._model_section}
-        return recipe_from(settings, "NNClassifier")
+        return recipe_from(settings, _WHERE)
 
     def _read(self, X: Any, reset: bool) -> Table:
         if not hasattr(X, "columns"):

@@ -116,14 +116,14 @@ def test_serial_two_worker_and_dask_runs_agree(project, configs, scheduler, monk
     project.run("batch", "auto.yaml", "--out", "dask", *address)  # One config: its folds spread.
     spread = scheduler.scheduler.n_tasks
     assert spread >= 3
-    run_plans = batch.run_plans
+    execute_each = batch.execute_each
 
     def with_no_shared_disk(*arguments):
         for path in Path().glob("*.csv"):
             path.unlink()
-        return run_plans(*arguments)
+        return execute_each(*arguments)
 
-    monkeypatch.setattr(batch, "run_plans", with_no_shared_disk)
+    monkeypatch.setattr(batch, "execute_each", with_no_shared_disk)
     project.run("batch", "chain.yaml", "network.yaml", "--out", "dask", *address)
     assert scheduler.scheduler.n_tasks >= spread + 2
     assert len(outputs("serial")) == 6

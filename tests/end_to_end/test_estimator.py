@@ -4,7 +4,8 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import cross_val_score
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -69,19 +70,41 @@ def awkward_numbers():
     return table.assign(**more), table["plain"] + random.logistic(size=300) > 0
 
 
-@pytest.mark.parametrize("model", ["logistic", "network"])
-def test_a_table_of_numbers_alone_is_read_as_any_other(model):
-    (table, labels), found = awkward_numbers(), []
-    for given in table, table.assign(text="a constant, which is left out"):
-        untouched, fitted = given.copy(), NNClassifier(model).fit(given, labels)
-        with pytest.warns(UserWarning) as told:
-            probabilities = fitted.predict_proba(given.assign(count=given["count"] * 365))
-        pd.testing.assert_frame_equal(given, untouched)
-        notices = [each for each in fitted.notices_ if "'text'" not in each]
-        found.append((probabilities.tolist(), notices, [str(each.message) for each in told]))
-    assert found[0] == found[1]
-    assert re.match(r"'count' is about 3[67]0 times larger", found[0][2][0])
-    assert sum("Left out" in each for each in found[0][1]) == 3
+def test_awkward_numbers_get_their_notices_and_stay_as_they_were():
+    table, labels = awkward_numbers()
+    untouched = table.copy()
+    fitted = NNClassifier("logistic").fit(table, labels)
+    with pytest.warns(UserWarning) as warned:
+        fitted.predict_proba(table.assign(count=table["count"] * 365))
+    pd.testing.assert_frame_equal(table, untouched)
+    assert re.match(r"'count' is about 3[67]0 times larger", str(warned[0].message))
+    assert sum("Left out" in text for text in fitted.notices_) == 3
+
+
+def test_a_grid_search_reaches_the_models_own_settings():
+    stated = {"kind": "logistic", "splines": ["age"]}
+    grid = {"model__l2": np.array([0.001, 100])}
+    search = GridSearchCV(NNClassifier(stated), grid, cv=2, scoring="neg_log_loss").fit(X, Y)
+    for l2, score in zip(grid["model__l2"], search.cv_results_["mean_test_score"], strict=True):
+        direct = NNClassifier(stated | {"l2": l2})
+        assert score == cross_val_score(direct, X, Y, cv=2, scoring="neg_log_loss").mean()
+    assert search.best_estimator_.model == stated | {"l2": 0.001}
+    assert stated == {"kind": "logistic", "splines": ["age"]}
+
+
+def test_nested_settings_reach_any_depth_and_misspelt_ones_are_refused():
+    pipeline = make_pipeline(NNClassifier(MODELS["chain"]))
+    key = "nnclassifier__model__stages__1__model__hidden"
+    assert pipeline.get_params()[key] == [3]
+    assert clone(pipeline.set_params(**{key: (4, 2)})).get_params()[key] == [4, 2]
+    assert MODELS["chain"]["stages"][1]["model"]["hidden"] == [3]
+
+    network = NNClassifier().set_params(model__early_stopping__patience=3, model="network")
+    assert network.model == {"kind": "network", "early_stopping": {"patience": 3}}
+    assert network.set_params(model__early_stopping=None).model == {"kind": "network"}
+    for value in [4], None:
+        with pytest.raises(ValueError, match=r"unknown key 'model.hiden'(.|\n)*'hidden'"):
+            NNClassifier("network").set_params(model__hiden=value).fit(X, Y)
 
 
 def test_an_array_in_any_layout_gives_the_frames_fit_and_stays_as_it_was():

@@ -140,7 +140,7 @@ def _variant(
     given = []
     for option in options:
         where = document.where(("vary", option.key))
-        _override(variant, option.key, option.value, where)
+        override(variant, option.key, option.value, where)
         given.append((option.key, option.value, where))
     for key, value in settings:
         clashes.refuse_setting_varied(document, key, value)
@@ -157,10 +157,10 @@ def _set(document: Document, key: str, value: Any) -> None:
         raise NNClassError("`extends` cannot be set.", "Write a config that extends it.", where)
     if value is None:
         clashes.refuse_absent_name(document.tree, locate(document.tree, key), where)
-    _override(document, key, value, where)
+    override(document, key, value, where)
 
 
-def _override(document: Document, key: str, value: Any, where: str) -> None:
+def override(document: Document, key: str, value: Any, where: str) -> None:
     if value is None:
         clashes.refuse_unknown_removal(locate(document.tree, key), where)
     document.override(key, value, where)
@@ -222,7 +222,7 @@ def _sweep_points(config: Config, document: Document, folder: Path) -> list[Swee
         variant = document.copy()
         del variant.tree["sweep"]
         for key, value in settings.items():
-            _override(variant, key, value, document.where(("sweep", key)))
+            override(variant, key, value, document.where(("sweep", key)))
         point = _validate(Config, variant, folder)
         points.append(SweepPoint(settings, point.model, point.scaling))
     return points
