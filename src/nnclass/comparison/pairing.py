@@ -13,8 +13,8 @@ from nnclass.comparison.score_changes import Scored, decision_change, score_chan
 from nnclass.data.fields import FIELDS
 from nnclass.data.weights import mean
 from nnclass.evaluation import paired
+from nnclass.evaluation.paired import row_scores
 from nnclass.evaluation.predictions import Predictions
-from nnclass.evaluation.row_scores import row_scores
 from nnclass.store.format import CONFIG
 
 _OTHER_ROWS = "scored on different rows from the baseline; use the same table and split."

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
-from nnclass.data.weights import Weights, among, mean, quantiles
+from nnclass.data.weights import among, mean, quantiles
 from nnclass.evaluation.intervals import UNKNOWN_ERROR, Sampling, StandardError, error_of_sum
 from nnclass.evaluation.within_folds import Slopes, fit_slopes
 from nnclass.models.logistic import splines
@@ -20,6 +21,11 @@ _TOLERABLE_BIAS = 0.4
 # glm's error assumes that the risks are right. It is kept until the residuals exceed it by this.
 _TOLERABLE_EXCESS = 1.1
 _GROUPS_IN_A_FOLD = 4
+_CURVE_POINTS = 100
+_LARGEST_CURVE_LOGIT = 12
+# The rarer side's rows that a curve needs for each number of knots. With none, it is a line.
+_ROWS_FOR_KNOTS = {4: 60, 3: 20, 0: 0}
+_ROWS_IN_A_BIN = 25
 
 NO_SLOPE = "the predictions are constant, or separate this class perfectly"
 SMALL_FOLDS = "the folds are too small to estimate a slope within them"
@@ -27,6 +33,8 @@ SMALL_FOLDS = "the folds are too small to estimate a slope within them"
 
 @dataclass(frozen=True)
 class Coefficient:
+    """One coefficient of the regression of an outcome on its predictions."""
+
     estimate: float
     error: StandardError
     influences: np.ndarray  # Each row's contribution to the error.
@@ -35,8 +43,8 @@ class Coefficient:
 def calibration_intercept(
     logits: np.ndarray, positive: np.ndarray, sampling: Sampling
 ) -> Coefficient | None:
-    """Of `y ~ offset(logit)`, ideally 0. None where it is not finite."""
-    intercept = _fit_intercept(logits, positive, sampling.weights)
+    """The intercept of `y ~ offset(logit)`, which is ideally 0. None where it is not finite."""
+    intercept = _fit_intercept(logits, positive, sampling)
     if intercept is None:
         return None
     robust = error_of_sum(intercept.influences, sampling)
@@ -46,82 +54,97 @@ def calibration_intercept(
     return Coefficient(intercept.estimate, error, intercept.influences)
 
 
+class CalibrationLine(NamedTuple):
+    """The regression `y ~ logit`, whose intercept is ideally 0 and whose slope is ideally 1."""
+
+    intercept: Coefficient
+    slope: Coefficient
+
+
 def calibration_line(
     logits: np.ndarray, positive: np.ndarray, sampling: Sampling
-) -> tuple[Coefficient, Coefficient] | str:
-    """The intercept and slope of `y ~ logit`, ideally 0 and 1; or why there are none.
+) -> CalibrationLine | str:
+    """Fit the calibration line, or return the reason that there is none.
 
     The slope is that within folds, and the intercept the one that suits it over all of them.
     """
-    overlap = logits[positive].min() < logits[~positive].max()
-    overlap &= logits[~positive].min() < logits[positive].max()
-    curve = _fit_curve(logits[:, None], positive, sampling) if overlap else None
+    of_events = logits[positive]
+    of_others = logits[~positive]
+    if not (of_events.min() < of_others.max() and of_others.min() < of_events.max()):
+        return NO_SLOPE
+    curve = _fit_curve(logits[:, None], positive, sampling)
     if curve is None:
         return NO_SLOPE
     slopes = curve.slopes
-    own_error = _model_based(slopes.covariance.item(), sampling)
-    if slopes.bias > _TOLERABLE_BIAS * own_error.value:
+    model_error = _model_based(slopes.covariance.item(), sampling)
+    if slopes.bias > _TOLERABLE_BIAS * model_error.value:
         return SMALL_FOLDS
-    error = own_error if curve.slope_error is None else curve.slope_error
+    error = model_error if curve.slope_error is None else curve.slope_error
     slope = Coefficient(slopes.estimates.item(), error, slopes.influences[:, 0])
-    return curve.at(np.zeros(1)), slope
+    return CalibrationLine(curve.at(np.zeros(1)), slope)
 
 
 def smooth_calibration(
     logits: np.ndarray, positive: np.ndarray, sampling: Sampling
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """From a spline in the log-odds, or else a line, with what differs between folds taken out.
+    """Fit a spline in the log-odds, or else a line, with what differs between folds taken out.
 
-    Returns rows of predicted, observed, low and high; and rows of the predicted and observed
-    shares in up to ten equal bins.
+    Returns the band (4, points), whose rows are predicted, observed, low and high, and the bins
+    of `reliability`. Returns None if not even a line can be fitted.
     """
     rows = np.random.default_rng(0).permutation(len(logits))[:_CURVE_ROWS]
-    logits = logits[rows].clip(-12, 12)
+    logits = logits[rows].clip(-_LARGEST_CURVE_LOGIT, _LARGEST_CURVE_LOGIT)
     positive = positive[rows]
     sampling = sampling.among(rows)
     if positive.all() or not positive.any():
         return None
     low, high = quantiles(logits, [0.005, 0.995], sampling.weights)
-    grid = np.linspace(low, high, 100)
-    events = min(positive.sum(), (~positive).sum())
-    knot_counts = [count for count, least in ((4, 60), (3, 20), (0, 0)) if events >= least]
-    for count in knot_counts:
-        knots = splines.place_knots(logits, count, sampling.weights) if count else []
-        terms, points = (np.column_stack([x, *splines.bends(x, knots)]) for x in (logits, grid))
-        curve = _fit_curve(terms, positive, sampling)
+    grid = np.linspace(low, high, _CURVE_POINTS)
+    rarer_rows = min(positive.sum(), (~positive).sum())
+    for knot_count, rows_needed in _ROWS_FOR_KNOTS.items():
+        if rarer_rows < rows_needed:
+            continue
+        knots = splines.place_knots(logits, knot_count, sampling.weights) if knot_count else []
+        curve = _fit_curve(_spline_terms(logits, knots), positive, sampling)
         if curve:
-            fitted = [curve.at(point) for point in points]
-            heights = np.array([each.estimate for each in fitted])
+            fitted = [curve.at(point) for point in _spline_terms(grid, knots)]
+            log_odds = np.array([each.estimate for each in fitted])
             half = np.array([each.error.half_width() for each in fitted])
-            band = expit(np.array([grid, heights, heights - half, heights + half]))
+            band = expit(np.array([grid, log_odds, log_odds - half, log_odds + half]))
             observed = positive + curve.intercept.risks - curve.slopes.risks
             return band, reliability(expit(logits), observed, sampling)
     return None
 
 
+def _spline_terms(logits: np.ndarray, knots: list[float]) -> np.ndarray:
+    return np.column_stack([logits, *splines.bends(logits, knots)])
+
+
 def reliability(risks: np.ndarray, observed: np.ndarray, sampling: Sampling) -> np.ndarray:
-    """Rows of the mean risk and the observed share, in up to ten equal bins."""
+    """The mean risk and the observed share in up to ten bins of equal size, as (2, bins)."""
     weights = sampling.weights
-    rows = len(risks) if sampling.units is None else len(np.unique(sampling.units))
-    edges = np.linspace(0, 1, int(np.clip(rows // 25, 3, 10)) + 1)[1:-1]
-    bins = np.searchsorted(quantiles(risks, edges, weights), risks)
-    insides = [bins == each for each in np.unique(bins)]
-    means = [
-        [mean(values[inside], among(weights, inside)) for inside in insides]
-        for values in (risks, observed)
-    ]
-    return np.clip(means, 0, 1)
+    unit_count = len(risks) if sampling.units is None else len(np.unique(sampling.units))
+    bin_count = int(np.clip(unit_count // _ROWS_IN_A_BIN, 3, 10))
+    levels = np.linspace(0, 1, bin_count + 1)[1:-1]
+    bins = np.searchsorted(quantiles(risks, levels, weights), risks)
+    masks = [bins == code for code in np.unique(bins)]
+    mean_risks = [mean(risks[mask], among(weights, mask)) for mask in masks]
+    observed_shares = [mean(observed[mask], among(weights, mask)) for mask in masks]
+    return np.clip([mean_risks, observed_shares], 0, 1)
 
 
 @dataclass(frozen=True)
 class _Intercept:
     estimate: float
-    variance: float  # The model's own.
+    variance: float  # Model-based, as glm gives it.
     risks: np.ndarray
     influences: np.ndarray
 
 
-def _fit_intercept(offset: np.ndarray, positive: np.ndarray, weights: Weights) -> _Intercept | None:
+def _fit_intercept(
+    offset: np.ndarray, positive: np.ndarray, sampling: Sampling
+) -> _Intercept | None:
+    weights = sampling.weights
     ones = np.ones((len(offset), 1))
     maximum = maximise(Likelihood(ones, positive.astype(int), 2, offset=offset, weights=weights))
     if not maximum.finite:
@@ -129,7 +152,7 @@ def _fit_intercept(offset: np.ndarray, positive: np.ndarray, weights: Weights) -
     estimate = maximum.coefficients.item()
     variance = maximum.covariance.item()
     risks = expit(offset + estimate)
-    residuals = (positive - risks) * (1.0 if weights is None else weights)
+    residuals = (positive - risks) * sampling.row_weights(len(risks))
     return _Intercept(estimate, variance, risks, residuals * variance)
 
 
@@ -139,11 +162,12 @@ class _Curve:
 
     slopes: Slopes
     intercept: _Intercept
-    centre: np.ndarray  # The terms at which the height does not depend on the slopes.
+    centre: np.ndarray  # The terms at which the log-odds do not depend on the slopes.
     sampling: Sampling
     slope_error: StandardError | None  # The sandwich one, unless the sampling is simple.
 
     def at(self, terms: np.ndarray) -> Coefficient:
+        """The curve's log-odds at one point, which is given by its terms."""
         slopes = self.slopes
         intercept = self.intercept
         distance = terms - self.centre
@@ -162,7 +186,7 @@ def _fit_curve(terms: np.ndarray, positive: np.ndarray, sampling: Sampling) -> _
     slopes = fit_slopes(terms, positive, sampling)
     if slopes is None:
         return None
-    intercept = _fit_intercept(terms @ slopes.estimates, positive, sampling.weights)
+    intercept = _fit_intercept(terms @ slopes.estimates, positive, sampling)
     if intercept is None:
         return None
     centre = _variances(intercept.risks, sampling) @ terms * intercept.variance
@@ -171,7 +195,7 @@ def _fit_curve(terms: np.ndarray, positive: np.ndarray, sampling: Sampling) -> _
 
 
 def _variances(risks: np.ndarray, sampling: Sampling) -> np.ndarray:
-    return risks * (1 - risks) * (1.0 if sampling.weights is None else sampling.weights)
+    return risks * (1 - risks) * sampling.row_weights(len(risks))
 
 
 def _model_based(variance: float, sampling: Sampling) -> StandardError:
@@ -183,18 +207,20 @@ def _error_of_slope(slopes: Slopes, sampling: Sampling) -> StandardError:
     roots = np.sqrt(_variances(slopes.risks, sampling))
     scaled = slopes.centred * roots[:, None]
     # A unit lies in one fold, so one column can stand for all the folds' intercepts.
-    folds = np.zeros(len(roots), int) if sampling.folds is None else sampling.folds
+    folds = sampling.row_folds(len(roots))
     intercepts = roots / np.sqrt(np.bincount(folds, np.square(roots)) + 1e-300)[folds]
     orthonormal = np.column_stack([intercepts, np.linalg.qr(scaled)[0]])
     pulls = scaled @ slopes.covariance[:, :1]
     shares = unit_shares(pulls, orthonormal, roots, sampling.weights, sampling.units)
-    bias, degrees = (each.item() for each in bias_and_degrees([shares]))
+    biases, degrees = bias_and_degrees([shares])
+    bias = biases.item()
     influences = slopes.influences[:, 0]
     sums = influences if sampling.units is None else np.bincount(sampling.units, influences)
-    count = len(shares.true)
+    unit_count = len(shares.true)
     # A fold's intercept would take up much of the differences between a few groups.
-    intercepts = len(np.unique(folds))
-    if count < 2 or not bias > 0 or (intercepts > 1 and count < _GROUPS_IN_A_FOLD * intercepts):
+    fold_count = len(np.unique(folds))
+    has_thin_folds = fold_count > 1 and unit_count < _GROUPS_IN_A_FOLD * fold_count
+    if unit_count < 2 or not bias > 0 or has_thin_folds:
         return UNKNOWN_ERROR
-    variance = sampling.inflation * np.square(sums).sum() * count / (count - 1) / bias
-    return StandardError(math.sqrt(variance), degrees)
+    variance = sampling.inflation * np.square(sums).sum() * unit_count / (unit_count - 1) / bias
+    return StandardError(math.sqrt(variance), degrees.item())

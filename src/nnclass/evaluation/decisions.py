@@ -19,29 +19,22 @@ class Rule:
 
     @property
     def takes_the_largest(self) -> bool:
+        """Whether every error costs the same, so that the most probable class is assigned."""
         return bool((self.costs == 1 - np.eye(len(self.costs))).all())
 
     def assign(self, probabilities: np.ndarray) -> np.ndarray:
         # Savings on each row's worst case: with equal costs these are the probabilities, exactly.
+        """The label that is assigned to each row of probabilities (rows, classes)."""
         return (probabilities @ (self.costs.max(axis=1, keepdims=True) - self.costs)).argmax(axis=1)
 
     def region(self, label: int) -> np.ndarray:
-        """The corners of the polygon of probabilities that three classes' rule gives to one."""
+        """The polygon (corners, 3) of probabilities that a rule of three classes gives to one."""
         corners = np.eye(3)
         for rival in set(range(3)) - {label}:
             margins = corners @ (self.costs[:, rival] - self.costs[:, label])
-            if rival < label and not margins.any():
+            if rival < label and not margins.any():  # The rival wins every tie.
                 return corners[:0]
-            kept = []
-            for here in range(len(corners)):
-                before = margins[here - 1]
-                after = margins[here]
-                if before * after < 0:
-                    along = before / (before - after)
-                    kept.append(corners[here - 1] + along * (corners[here] - corners[here - 1]))
-                if after >= 0:
-                    kept.append(corners[here])
-            corners = np.reshape(kept, (-1, 3))
+            corners = _clip_polygon(corners, margins)
         return corners
 
     def as_json(self) -> StoredRule:
@@ -52,10 +45,26 @@ class Rule:
         return cls(stored["description"], np.array(stored["costs"], float))
 
 
+def _clip_polygon(corners: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    """The part of a polygon where a linear margin, given at each corner, is not negative."""
+    clipped = []
+    for here in range(len(corners)):
+        before = margins[here - 1]
+        after = margins[here]
+        if before * after < 0:
+            along = before / (before - after)
+            clipped.append(corners[here - 1] + along * (corners[here] - corners[here - 1]))
+        if after >= 0:
+            clipped.append(corners[here])
+    return np.reshape(clipped, (-1, 3))
+
+
 def rule_for(
     spec: DecisionSpec | None, classes: list[str], training_counts: np.ndarray, where: str = ""
 ) -> Rule:
-    def place(name: str) -> int:
+    """The rule that a config's `decision` states. Without one, the most probable class wins."""
+
+    def label_of(name: str) -> int:
         if tidy(name) not in classes:
             problem = f"`decision` names {quoted(name)}, which is not a class."
             raise NNClassError(problem, suggestion(name, classes), where)
@@ -75,10 +84,10 @@ def rule_for(
         return Rule("weights that balance the training classes", costs)
     if spec.weights is not None:
         for name, weight in spec.weights.items():
-            costs[place(name)] *= weight
+            costs[label_of(name)] *= weight
         weights = ", ".join(f"{name} {weight:g}" for name, weight in spec.weights.items())
         return Rule(f"weights: {weights}", costs)
     for true, row in (spec.costs or {}).items():
         for assigned, cost in row.items():
-            costs[place(true), place(assigned)] = cost
+            costs[label_of(true), label_of(assigned)] = cost
     return Rule("least expected cost", costs)

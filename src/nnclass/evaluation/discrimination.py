@@ -6,6 +6,7 @@ without a fold of many events gives lower risks, so ranks across folds run again
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -30,7 +31,7 @@ class Auc:
     influences: np.ndarray
 
     def error(self, positive: np.ndarray, sampling: Sampling) -> StandardError:
-        """DeLong's, or for units Obuchowski's."""
+        """The area's standard error: DeLong's, or Obuchowski's where there are units or weights."""
         if not sampling.is_simple:
             return error_of_sum(self.influences, sampling, self.shares)
         sides = [
@@ -39,11 +40,11 @@ class Auc:
         return StandardError(math.hypot(*sides), min(positive.sum(), (~positive).sum()) - 1)
 
     def error_of_logit(self, error: StandardError) -> StandardError:
-        """From the area's own `error`, by the delta method."""
+        """Convert the area's standard error to that of its logit, by the delta method."""
         return error._replace(value=error.value / (self.area * (1 - self.area)))
 
     def interval(self, positive: np.ndarray, sampling: Sampling) -> Interval:
-        """pROC's where that holds its level, and otherwise by t on the logit scale."""
+        """The 95% interval: pROC's where that holds its level, else by t on the logit scale."""
         area = self.area
         error = self.error(positive, sampling)
         if not 0 < area < 1:
@@ -60,67 +61,78 @@ def auc(scores: np.ndarray, positive: np.ndarray, sampling: Sampling) -> Auc | N
     """The mean of the folds' areas. None if most rows of both sides are in folds of one side."""
     placements = np.zeros(len(scores))
     shares = np.zeros(len(scores))
-    weights = np.ones(len(scores)) if sampling.weights is None else sampling.weights
-    for rows, fold_share in _folds(positive, sampling):
+    weights = sampling.row_weights(len(scores))
+    for rows, fold_share in _mixed_folds(positive, sampling):
         is_event = positive[rows]
-        _, ranks, positives, negatives = _tallies(scores[rows], is_event, weights[rows])
-        beaten = (negatives.cumsum() - negatives / 2) / negatives.sum()
-        beaten_by = 1 - (positives.cumsum() - positives / 2) / positives.sum()
-        placements[rows] = np.where(is_event, beaten[ranks], beaten_by[ranks])
-        sides = np.where(is_event, positives.sum(), negatives.sum())
-        shares[rows] = fold_share * weights[rows] / sides
-    are_few = [2 * np.count_nonzero(shares[side]) < side.sum() for side in (positive, ~positive)]
-    if all(are_few) or not shares.any():
+        tally = _tally(scores[rows], is_event, weights[rows])
+        negatives_below = _share_below(tally.negatives)
+        positives_above = 1 - _share_below(tally.positives)
+        placements[rows] = np.where(
+            is_event, negatives_below[tally.ranks], positives_above[tally.ranks]
+        )
+        side_sizes = np.where(is_event, tally.positives.sum(), tally.negatives.sum())
+        shares[rows] = fold_share * weights[rows] / side_sizes
+    is_mostly_unranked = all(
+        2 * np.count_nonzero(shares[side]) < side.sum() for side in (positive, ~positive)
+    )
+    if is_mostly_unranked or not shares.any():
         return None
     area = float(np.average(placements[positive], weights=shares[positive]))
     return Auc(area, shares, (placements - area) * shares)
 
 
+def _share_below(counts: np.ndarray) -> np.ndarray:
+    """The share of the counts that lies below each distinct score, where a tie counts half."""
+    return (counts.cumsum() - counts / 2) / counts.sum()
+
+
 def roc_curve(
     scores: np.ndarray, positive: np.ndarray, sampling: Sampling
 ) -> tuple[np.ndarray, np.ndarray]:
-    """False and true positive rates. The mean of the folds' curves, so that its area is the AUC."""
+    """The false and true positive rates of the mean of the folds' curves, whose area is the AUC."""
     grid = np.linspace(0, 1, _CURVE_POINTS)
-    true_rates = np.zeros(_CURVE_POINTS)
-    for rows, fold_share in _folds(positive, sampling):
-        weights = sampling.among(rows).weights
-        _, _, positives, negatives = _tallies(scores[rows], positive[rows], weights)
-        rates = [np.append(0, side[::-1].cumsum() / side.sum()) for side in (negatives, positives)]
-        true_rates += fold_share * np.interp(grid, rates[0], rates[1])
-    return np.append(0, grid), np.append(0, true_rates)
+    mean_true_rates = np.zeros(_CURVE_POINTS)
+    weights = sampling.row_weights(len(scores))
+    for rows, fold_share in _mixed_folds(positive, sampling):
+        tally = _tally(scores[rows], positive[rows], weights[rows])
+        false_rates = np.append(0, tally.negatives[::-1].cumsum() / tally.negatives.sum())
+        true_rates = np.append(0, tally.positives[::-1].cumsum() / tally.positives.sum())
+        mean_true_rates += fold_share * np.interp(grid, false_rates, true_rates)
+    return np.append(0, grid), np.append(0, mean_true_rates)
 
 
 def net_benefit(
     probabilities: np.ndarray, positive: np.ndarray, thresholds: np.ndarray, weights: Weights = None
 ) -> np.ndarray:
-    """True positives per row, less false ones weighted by each threshold's odds."""
-    distinct, _, positives, negatives = _tallies(probabilities, positive, weights)
-    below = np.searchsorted(distinct, thresholds)
-    true, false = (
-        side.sum() - np.append(0, side.cumsum())[below] for side in (positives, negatives)
-    )
-    return (true - false * thresholds / (1 - thresholds)) / (positives.sum() + negatives.sum())
+    """At each threshold, true positives per row, less false ones weighted by its odds."""
+    tally = _tally(probabilities, positive, Sampling(weights=weights).row_weights(len(positive)))
+    below = np.searchsorted(tally.distinct_scores, thresholds)
+    true_positives = tally.positives.sum() - np.append(0, tally.positives.cumsum())[below]
+    false_positives = tally.negatives.sum() - np.append(0, tally.negatives.cumsum())[below]
+    total = tally.positives.sum() + tally.negatives.sum()
+    return (true_positives - false_positives * thresholds / (1 - thresholds)) / total
 
 
-def _folds(positive: np.ndarray, sampling: Sampling) -> list[tuple[np.ndarray, float]]:
+def _mixed_folds(positive: np.ndarray, sampling: Sampling) -> list[tuple[np.ndarray, float]]:
     """The rows of each fold that has both sides, and its share by van Elteren's rule."""
-    codes = np.zeros(len(positive), int) if sampling.folds is None else sampling.folds
-    weights = 1.0 if sampling.weights is None else sampling.weights
-    events, others = (np.bincount(codes, side * weights) for side in (positive, ~positive))
+    codes = sampling.row_folds(len(positive))
+    weights = sampling.row_weights(len(positive))
+    events = np.bincount(codes, positive * weights)
+    others = np.bincount(codes, ~positive * weights)
     sizes = events * others / np.maximum(events + others, 1e-300)
     members = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum())
     return [(members[fold], sizes[fold] / sizes.sum()) for fold in np.flatnonzero(sizes)]
 
 
-def _tallies(
-    scores: np.ndarray, positive: np.ndarray, weights: Weights
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct scores, each row's place among them, and the positives and negatives at each."""
-    distinct, ranks = np.unique(scores, return_inverse=True)
-    counts = 1 if weights is None else weights
-    return (
-        distinct,
-        ranks,
-        np.bincount(ranks, positive * counts),
-        np.bincount(ranks, ~positive * counts),
-    )
+class _Tally(NamedTuple):
+    distinct_scores: np.ndarray  # Ascending.
+    ranks: np.ndarray  # Each row's place among those.
+    positives: np.ndarray  # This and `negatives` are weighted counts at each distinct score.
+    negatives: np.ndarray
+
+
+def _tally(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> _Tally:
+    distinct_scores, ranks = np.unique(scores, return_inverse=True)
+    positives = np.bincount(ranks, positive * weights)
+    negatives = np.bincount(ranks, ~positive * weights)
+    return _Tally(distinct_scores, ranks, positives, negatives)

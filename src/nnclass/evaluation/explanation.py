@@ -1,5 +1,7 @@
 """What any model does with the table's original columns: importance and effect curves."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
@@ -18,13 +20,23 @@ _SHUFFLES = 5
 _EFFECT_ROWS = 300
 _EFFECT_POINTS = 15
 _EFFECT_COLUMNS = 100
-type LossIncreases = dict[str, tuple[pa.Array, np.ndarray, np.ndarray]]
+
+
+class LossIncrease(NamedTuple):
+    """What shuffling one column does to some held-out rows. Each array has an entry for a row."""
+
+    units: pa.Array  # The row's group, or else its id.
+    increases: np.ndarray
+    weights: np.ndarray  # As the table has them, so that they compare between folds.
+
+
+type LossIncreases = dict[str, LossIncrease]  # By column.
 
 
 def loss_increases(
     pipeline: Pipeline, sample: Sample, random: np.random.Generator, workers: Workers
 ) -> LossIncreases:
-    """For each column, held-out rows' ids or groups, rises in loss on shuffling it, and weights."""
+    """Shuffle each column of some held-out rows in turn, and measure each row's rise in loss."""
     sample = sample.take(random.permutation(len(sample))[:_IMPORTANCE_ROWS])
     fields = sample.rows
     design = pipeline.encoder.transform(sample).design
@@ -38,27 +50,25 @@ def loss_increases(
         log_p = pipeline.apply(repeated.with_values_of(shuffled, variables))
         return row_losses(log_p, labels).reshape(_SHUFFLES, -1).mean(axis=0)
 
-    weights = sample.outcome.sampling_weights
-    if weights is None:
-        weights = np.ones(len(sample))
+    outcome = sample.outcome
+    weights = outcome.row_weights if outcome.sampling_weights is None else outcome.sampling_weights
     units = fields.ids if fields.groups is None else fields.groups.dictionary_decode()
-    intact, *spoiled = workers.map(
-        losses, [[], *(columns := _variables_by_column(pipeline)).values()]
-    )
+    columns = _variables_by_column(pipeline)
+    intact_losses, *losses_by_column = workers.map(losses, [[], *columns.values()])
     return {
-        name: (units, own - intact, weights) for name, own in zip(columns, spoiled, strict=True)
+        name: LossIncrease(units, shuffled_losses - intact_losses, weights)
+        for name, shuffled_losses in zip(columns, losses_by_column, strict=True)
     }
 
 
 def importance(by_fold: list[LossIncreases]) -> Records:
+    """The rows of importance.csv: each column's mean rise in loss, with the largest first."""
     records = []
     for column in dict.fromkeys(name for fold in by_fold for name in fold):
-        units, increases, by_row = zip(
-            *(fold[column] for fold in by_fold if column in fold), strict=True
-        )
-        values = np.concatenate(increases)
-        codes = pa.concat_arrays(units).dictionary_encode().indices
-        weights = relative(np.concatenate(by_row))
+        parts = [fold[column] for fold in by_fold if column in fold]
+        values = np.concatenate([part.increases for part in parts])
+        codes = pa.concat_arrays([part.units for part in parts]).dictionary_encode().indices
+        weights = relative(np.concatenate([part.weights for part in parts]))
         # A useless column's rise is all luck of training, which folds that share rows count twice.
         sampling = Sampling(codes.to_numpy(), weights, inflation=min(2, len(by_fold)))
         mean = float(np.average(values, weights=weights))
@@ -72,55 +82,74 @@ def importance(by_fold: list[LossIncreases]) -> Records:
 def effect_curves(
     pipeline: Pipeline, sample: Sample, ranked: list[str], random: np.random.Generator
 ) -> Records:
-    """Partial dependence: mean probabilities over training rows when all are given one value."""
+    """Partial dependence: mean probabilities over training rows when all are given one value.
+
+    `ranked` lists the columns from the most important. Returns the rows of effects.csv.
+    """
     background = sample.take(random.permutation(len(sample))[:_EFFECT_ROWS])
-    encoder = pipeline.encoder
-    weights = background.rows.weights
+    design = pipeline.encoder.transform(background).design
+    wanted = set(ranked[:_EFFECT_COLUMNS])
+    headings = [f"p_{name}" for name in pipeline.layout.classes]
     records: Records = []
-    design = encoder.transform(background).design
-    columns = _variables_by_column(pipeline)
-    for name in filter(set(ranked[:_EFFECT_COLUMNS]).__contains__, columns):
+    for name, variables in _variables_by_column(pipeline).items():
+        if name not in wanted:
+            continue
         column = sample.raw.column(name)
-        encoded_as = encoder.by_name.get(name)  # None where a coding comes between.
-        unit = encoded_as.unit if encoded_as else ""
-        is_text = encoded_as is not None and not encoded_as.reads_numbers
-        numbers = column.numbers_in(unit)
-        as_levels = is_text or unit == TRUTH or np.isinf(numbers[sample.positions]).any()
-        examples = _example_rows(column, sample.positions, None if as_levels else numbers)
-        given = encoder.design(sample.predictors, examples).take(
-            np.arange(len(examples)).repeat(len(design))
-        )
+        numbers = _axis_numbers(pipeline, sample, name)
+        if numbers is None:
+            examples = _rows_of_commonest_levels(column, sample.positions)
+            points = [{"level": column.cell(row), "value": None} for row in examples]
+        else:
+            examples = _rows_across_range(numbers, sample.positions)
+            points = [{"level": None, "value": numbers[row]} for row in examples]
+        # Every background row is paired with every example.
+        example_design = pipeline.encoder.design(sample.predictors, examples)
+        given = example_design.take(np.arange(len(examples)).repeat(len(design)))
         repeated = design.take(np.tile(design.rows, len(examples))).detached()
-        probabilities = np.exp(pipeline.apply(repeated.with_values_of(given, columns[name])))
-        means = np.average(probabilities.reshape(len(examples), len(design), -1), 1, weights)
-        for row, mean in zip(examples, means, strict=True):
-            level, value = (column.cell(row), None) if as_levels else (None, numbers[row])
-            by_class = {
-                f"p_{label}": p for label, p in zip(pipeline.layout.classes, mean, strict=True)
-            }
-            records.append({"column": name, "level": level, "value": value, **by_class})
+        probabilities = np.exp(pipeline.apply(repeated.with_values_of(given, variables)))
+        by_example = probabilities.reshape(len(examples), len(design), -1)
+        means = np.average(by_example, axis=1, weights=background.outcome.weights)
+        for point, mean in zip(points, means, strict=True):
+            records.append({"column": name, **point, **dict(zip(headings, mean, strict=True))})
     return records
 
 
+def _axis_numbers(pipeline: Pipeline, sample: Sample, name: str) -> np.ndarray | None:
+    """A column's numbers in all the table's rows, or None if its effect is shown by level."""
+    encoder = pipeline.encoder.by_name.get(name)  # None where a coding comes between.
+    unit = encoder.unit if encoder else ""
+    if (encoder and not encoder.reads_numbers) or unit == TRUTH:
+        return None
+    numbers = sample.raw.column(name).numbers_in(unit)
+    return None if np.isinf(numbers[sample.positions]).any() else numbers
+
+
 def _variables_by_column(pipeline: Pipeline) -> dict[str, list[int]]:
-    found: dict[str, list[int]] = {name: [] for name in pipeline.sources}
-    for at, name in enumerate(
-        pipeline.layout.coding.sources([each.column for each in pipeline.encoder.variables])
-    ):
-        found[name].append(at)
-    return found
+    """The positions of the design's variables that come from each column of the table."""
+    encoded_columns = [variable.column for variable in pipeline.encoder.variables]
+    positions: dict[str, list[int]] = {name: [] for name in pipeline.sources}
+    for position, name in enumerate(pipeline.layout.coding.sources(encoded_columns)):
+        positions[name].append(position)
+    return positions
 
 
-def _example_rows(column: Column, rows: np.ndarray, numbers: np.ndarray | None) -> np.ndarray:
-    """Rows that hold the commonest levels, or numbers spread over the middle 95%."""
-    if numbers is None:
-        rows = rows[column.text[0][rows] >= 0]
-        _, firsts, counts = np.unique(column.text[0][rows], return_index=True, return_counts=True)
-        return np.array(sorted(rows[firsts[np.argsort(-counts)[:_EFFECT_POINTS]]], key=column.cell))
+def _rows_of_commonest_levels(column: Column, rows: np.ndarray) -> np.ndarray:
+    """One of `rows` for each of the commonest levels, in the order of the levels' text."""
+    codes, _ = column.text
+    rows = rows[codes[rows] >= 0]
+    _, firsts, counts = np.unique(codes[rows], return_index=True, return_counts=True)
+    commonest = np.argsort(-counts)[:_EFFECT_POINTS]
+    return np.array(sorted(rows[firsts[commonest]], key=column.cell))
+
+
+def _rows_across_range(numbers: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Some of `rows` with distinct numbers, ascending. Of many, they span the middle 95%."""
     rows = rows[~np.isnan(numbers[rows])]
     ordered = rows[np.argsort(numbers[rows])]
-    firsts = np.unique(numbers[ordered], return_index=True)[1]
+    _, firsts = np.unique(numbers[ordered], return_index=True)
     if len(firsts) <= _EFFECT_POINTS:
         return ordered[firsts]
-    spread = ordered[(np.linspace(0.025, 0.975, _EFFECT_POINTS) * len(rows)).astype(int)]
-    return spread[np.unique(numbers[spread], return_index=True)[1]]
+    ranks = (np.linspace(0.025, 0.975, _EFFECT_POINTS) * len(rows)).astype(int)
+    spread = ordered[ranks]
+    _, firsts = np.unique(numbers[spread], return_index=True)
+    return spread[firsts]

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from nnclass.data.weights import mean
 from nnclass.evaluation.discrimination import auc
 from nnclass.evaluation.intervals import Sampling
 from nnclass.evaluation.predictions import Predictions, scored_labels
@@ -19,9 +18,10 @@ _LEAST_SHRINKAGE = 0.8
 
 
 def point_scores(predictions: Predictions) -> Scores:
+    """The scores that are corrected for optimism, without intervals."""
     classes = predictions.classes
-    weights = predictions.weights
-    sampling = Sampling(weights=weights, folds=predictions.fold_codes)
+    outcome = predictions.outcome
+    sampling = Sampling(weights=outcome.weights, folds=predictions.fold_codes)
     areas: Scores = {}
     slopes: Scores = {}
     for label in scored_labels(classes):
@@ -32,10 +32,10 @@ def point_scores(predictions: Predictions) -> Scores:
         line = fit_slopes(logits[:, None], positive, sampling)
         slope = line.estimates.item() * (1 - line.bias) if line else math.nan
         slopes["calibration_slope", classes[label]] = slope
-    whole = classes[1] if len(classes) == 2 else ""
+    loss_class = classes[1] if len(classes) == 2 else ""
     losses = {
-        ("cross_entropy", whole): mean(predictions.losses, weights),
-        ("brier", whole): mean(squared_errors(predictions), weights),
+        ("cross_entropy", loss_class): outcome.mean(predictions.losses),
+        ("brier", loss_class): outcome.mean(squared_errors(predictions)),
     }
     return areas | slopes | losses
 
@@ -46,12 +46,13 @@ def corrected_by_bootstrap(apparent: Scores, optimisms: list[Scores]) -> Scores 
     for key, value in apparent.items():
         defined = [each[key] for each in optimisms if not math.isnan(each[key])]
         corrected[key] = value - float(np.mean(defined)) if defined else math.nan
-    slopes = [key for key in apparent if key[0] == "calibration_slope"]
+    slopes = [(score, name) for score, name in apparent if score == "calibration_slope"]
     holds = all(corrected[key] >= _LEAST_SHRINKAGE * apparent[key] > 0 for key in slopes)
     return corrected if holds else None
 
 
 def optimism_records(apparent: Scores, corrected: Scores, method: str) -> Records:
+    """The rows of optimism.csv. `method` names the way in which the scores were corrected."""
     return [
         {
             "score": score,

@@ -17,8 +17,9 @@ from nnclass.models.loss import row_losses
 
 
 def scored_labels(classes: list[str]) -> range:
-    """Of two classes, only the second has scores of its own."""
-    return range(len(classes) == 2, len(classes))
+    """The labels that have scores of their own. Of two classes, only the second does."""
+    first = 1 if len(classes) == 2 else 0
+    return range(first, len(classes))
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Predictions:
     """One entry per scored row. Under repeated folds, a row is scored once in each repeat."""
 
     classes: list[str]
-    log_probabilities: np.ndarray
+    log_probabilities: np.ndarray  # (entries, classes)
     rows: RowFields
     noise_share: float = 0.0  # Of the spread of out-of-fold risks, what the luck of training adds.
 
@@ -53,6 +54,11 @@ class Predictions:
     def weights(self) -> Weights:
         return self.rows.weights
 
+    @property
+    def repeats(self) -> int:
+        """How many times each row is scored."""
+        return 1 if self.rows.repeat is None else int(self.rows.repeat.max())
+
     @cached_property
     def probabilities(self) -> np.ndarray:
         return np.exp(self.log_probabilities)
@@ -71,8 +77,8 @@ class Predictions:
         """Codes of the independent units, groups or repeated rows. None when entries are those."""
         if self.rows.groups is not None:
             return self.rows.group_codes
-        if self.rows.repeat is not None and (repeats := int(self.rows.repeat.max())) > 1:
-            return np.arange(len(self)) % (len(self) // repeats)
+        if self.repeats > 1:
+            return np.arange(len(self)) % (len(self) // self.repeats)
         return None
 
     @cached_property
@@ -86,27 +92,30 @@ class Predictions:
 
     @cached_property
     def sampling(self) -> Sampling:
-        """New rows are ranked within sites too, so that their scores match those of development."""
+        """What intervals must allow for.
+
+        New rows are ranked within sites too, so that their scores match those of development.
+        """
         sites = self.rows.sites
         parts = self.fold_codes if sites is None else sites.indices.to_numpy()
         return Sampling(self.units, self.weights, parts, 1 + self.noise_share)
 
     def beside(self, final: Predictions) -> Predictions:
-        """Out-of-fold predictions with their `noise_share`, given the model of all rows' own.
+        """Set `noise_share`, from the `final` model's predictions of the rows that trained it.
 
         Each pair of rows in two folds meets twice, as either trains the model that scores the
         other. So whatever part of a score comes from the luck of training has twice the variance
         that independent rows would give it. Leaving out one of k folds shows 1 / k of that luck.
         """
         folds = self.fold_codes
-        repeat = self.rows.repeat
-        if folds is None or repeat is None or self.rows.times is not None:
+        if folds is None or self.rows.times is not None:
             return self  # Forward in time, the later row never trains the earlier one's model.
-        repeats = int(repeat.max())
-        changes = self.probabilities - np.tile(final.probabilities, (repeats, 1))
-        luck, spread = (_variance_within(each, folds) for each in (changes, self.probabilities))
-        count = (folds.max() + 1) / repeats
-        return replace(self, noise_share=min(1.0, count * luck / spread) if spread else 0.0)
+        changes = self.probabilities - np.tile(final.probabilities, (self.repeats, 1))
+        luck = _variance_within(changes, folds)
+        spread = _variance_within(self.probabilities, folds)
+        fold_count = (folds.max() + 1) / self.repeats
+        noise_share = min(1.0, fold_count * luck / spread) if spread else 0.0
+        return replace(self, noise_share=noise_share)
 
     @cached_property
     def id_order(self) -> np.ndarray:
@@ -115,18 +124,20 @@ class Predictions:
         return pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]).to_numpy()
 
     def fingerprint(self) -> str:
-        """Equal for runs that were scored on the same ids with the same labels."""
+        """A hash that is equal for runs that were scored on the same ids with the same labels."""
         order = self.id_order
         labels = pa.array(self.classes).take(self.actual[order])
         lines = pc.binary_join_element_wise(self.ids.take(order), labels, "\t")
         return sha256(joined(lines, "\n")).hexdigest()[:16]
 
     def weights_fingerprint(self) -> str | None:
+        """A hash of the weights in the order of the ids, or None if the rows are not weighted."""
         if self.weights is None:
             return None
         return sha256(self.weights[self.id_order].astype("<f4").tobytes()).hexdigest()[:16]
 
     def fold_fingerprint(self) -> str | None:
+        """A hash of the folds in the order of the ids, or None for a holdout."""
         if self.fold_codes is None:
             return None
         return sha256(self.fold_codes[self.id_order].astype("<i8").tobytes()).hexdigest()[:16]

@@ -44,19 +44,24 @@ def log_frequencies(class_sizes: np.ndarray, rows: int) -> np.ndarray:
 def basic_scores(
     predictions: Predictions, assigned: np.ndarray, rule: Rule, baseline: np.ndarray
 ) -> BasicScores:
-    """`baseline` holds, for each row, the log class frequencies of its model's training rows."""
-    actual = predictions.actual
-    count = len(predictions.classes)
-    weights = predictions.weights
-    confusion: np.ndarray = np.bincount(actual * count + assigned, weights, count**2)
+    """The scores that need no interval, and so serve for training rows too.
+
+    `baseline` holds, for each row, the log class frequencies of its model's training rows.
+    """
+    outcome = predictions.outcome
+    actual = outcome.labels
+    class_count = len(predictions.classes)
+    # Without weights the counts are integers, and are stored as such.
+    cells = actual * class_count + assigned
+    confusion: np.ndarray = np.bincount(cells, outcome.weights, class_count**2)
     return {
         "rows": len(predictions),
-        "cross_entropy": cross_entropy(predictions.log_probabilities, actual, weights),
-        "baseline_cross_entropy": cross_entropy(baseline, actual, weights),
-        "misclassification": mean(assigned != actual, weights),
-        "brier": mean(squared_errors(predictions), weights),
-        "expected_cost": mean(rule.costs[actual, assigned], weights),
-        "confusion": confusion.reshape(count, count).round(1).tolist(),
+        "cross_entropy": cross_entropy(predictions.log_probabilities, actual, outcome.weights),
+        "baseline_cross_entropy": cross_entropy(baseline, actual, outcome.weights),
+        "misclassification": outcome.mean(assigned != actual),
+        "brier": outcome.mean(squared_errors(predictions)),
+        "expected_cost": outcome.mean(rule.costs[actual, assigned]),
+        "confusion": confusion.reshape(class_count, class_count).round(1).tolist(),
     }
 
 
@@ -67,7 +72,7 @@ def full_scores(
     baseline: np.ndarray,
     sampling: Sampling,
 ) -> FullScores:
-    """With intervals and scores per class, which mean something only on rows not trained on."""
+    """The basic scores, with the intervals and scores per class that suit held-out rows."""
     actual = predictions.actual
     worst_brier = 1 if len(predictions.classes) == 2 else 2
     return {
@@ -86,7 +91,7 @@ def full_scores(
 
 
 def squared_errors(predictions: Predictions) -> np.ndarray:
-    """Summed over classes, and halved for two so that it is the usual (p - y)^2."""
+    """Each row's squared error, summed over classes. For two it is halved, to give (p - y)^2."""
     errors = predictions.probabilities.copy()
     errors[np.arange(len(errors)), predictions.actual] -= 1
     return np.square(errors).sum(axis=1) / (2 if errors.shape[1] == 2 else 1)
@@ -97,32 +102,41 @@ def _class_scores(
 ) -> ClassScores:
     positive = predictions.actual == label
     called = assigned == label
-    one_sided = f"{'every' if positive.all() else 'no'} row is in this class"
-    found: dict[str, _Score] = dict.fromkeys(_OF_RISKS, one_sided)
+    one_sided = "every row is in this class" if positive.all() else "no row is in this class"
+    scores: dict[str, _Score] = dict.fromkeys(_OF_RISKS, one_sided)
     if positive.any() and not positive.all():
-        found = _scores_of_risks(predictions.logits(label), positive, sampling)
-    for name, chosen, reason in (
-        ("sensitivity", positive, one_sided),
-        ("specificity", ~positive, one_sided),
-        ("ppv", called, "no row is assigned to this class"),
-        ("npv", ~called, "every row is assigned to this class"),
-    ):
+        scores = _scores_of_risks(predictions.logits(label), positive, sampling)
+
+    def share_right(chosen: np.ndarray, if_none_chosen: str) -> _Score:
+        if not chosen.any():
+            return if_none_chosen
         hits = (positive == called)[chosen]
         among_chosen = sampling.among(chosen)
-        found[name] = reason
-        if len(hits):
-            found[name] = mean(hits, among_chosen.weights), proportion_interval(hits, among_chosen)
+        return mean(hits, among_chosen.weights), proportion_interval(hits, among_chosen)
 
-    scores: dict[str, Any] = {"rows": int(positive.sum())}
+    scores["sensitivity"] = share_right(positive, one_sided)
+    scores["specificity"] = share_right(~positive, one_sided)
+    scores["ppv"] = share_right(called, "no row is assigned to this class")
+    scores["npv"] = share_right(~called, "every row is assigned to this class")
+    return _as_stored(scores, rows=int(positive.sum()))
+
+
+def _as_stored(scores: dict[str, _Score], rows: int) -> ClassScores:
+    """Lay out a class's scores as metrics.json does, with a reason for each that is null."""
+    stored: dict[str, Any] = {"rows": rows}
     undefined = {}
-    for name, score in found.items():
-        scores[name], scores[f"{name}_interval"] = (None, None) if isinstance(score, str) else score
+    for name, score in scores.items():
+        interval_name = f"{name}_interval"
         if isinstance(score, str):
+            stored |= {name: None, interval_name: None}
             undefined[name] = score
-        elif score[1] is None:
-            is_perfect = name == "auc" and score[0] in (0, 1)
-            undefined[f"{name}_interval"] = _PERFECT_RANKING if is_perfect else TOO_FEW_UNITS
-    return cast(ClassScores, scores | {"undefined": undefined})
+            continue
+        value, interval = score
+        stored |= {name: value, interval_name: interval}
+        if interval is None:
+            is_perfect = name == "auc" and value in (0, 1)
+            undefined[interval_name] = _PERFECT_RANKING if is_perfect else TOO_FEW_UNITS
+    return cast(ClassScores, stored | {"undefined": undefined})
 
 
 def _scores_of_risks(
@@ -131,27 +145,34 @@ def _scores_of_risks(
     def with_interval(coefficient: Coefficient) -> _Score:
         return coefficient.estimate, coefficient.error.around(coefficient.estimate)
 
-    found: dict[str, _Score] = dict.fromkeys(_OF_RISKS, _NO_MIXED_FOLD)
+    scores: dict[str, _Score] = dict.fromkeys(_OF_RISKS, _NO_MIXED_FOLD)
     intercept = calibration_intercept(logits, positive, sampling)
-    found["calibration_intercept"] = with_interval(intercept) if intercept else NO_SLOPE
+    scores["calibration_intercept"] = with_interval(intercept) if intercept else NO_SLOPE
     ranking = auc(logits, positive, sampling)
     if ranking:
-        found["auc"] = ranking.area, ranking.interval(positive, sampling)
+        scores["auc"] = ranking.area, ranking.interval(positive, sampling)
         line = calibration_line(logits, positive, sampling)
-        ends = (line, line) if isinstance(line, str) else map(with_interval, line)
-        found["calibration_line_intercept"], found["calibration_slope"] = ends
-    return found
+        if isinstance(line, str):
+            scores["calibration_line_intercept"] = line
+            scores["calibration_slope"] = line
+        else:
+            scores["calibration_line_intercept"] = with_interval(line.intercept)
+            scores["calibration_slope"] = with_interval(line.slope)
+    return scores
 
 
 def stage_scores(predictions: Predictions, order: list[int]) -> list[StageScores]:
-    """Each stage of a chain on the rows that reach it. `order` lists all classes."""
+    """Score each stage of a chain on the rows that reach it. `order` lists all the labels."""
     log_p = predictions.log_probabilities
     stages = []
     for place, label in enumerate(order[:-1]):
         reached = np.isin(predictions.actual, order[place:])
-        own = log_p[:, label]
-        later = np.logaddexp.reduce(log_p[:, order[place + 1 :]], axis=1)
-        stage_log_p = np.column_stack([later, own]) - np.logaddexp(own, later)[:, None]
+        this_class = log_p[:, label]
+        later_classes = np.logaddexp.reduce(log_p[:, order[place + 1 :]], axis=1)
+        stage_log_p = (
+            np.column_stack([later_classes, this_class])
+            - np.logaddexp(this_class, later_classes)[:, None]
+        )
         losses = row_losses(stage_log_p, (predictions.actual == label).astype(int))[reached]
         sampling = predictions.sampling.among(reached)
         stage: StageScores = {
@@ -169,11 +190,13 @@ def stage_scores(predictions: Predictions, order: list[int]) -> list[StageScores
 def subgroup_scores(
     predictions: Predictions, assigned: np.ndarray, rule: Rule, baseline: np.ndarray
 ) -> dict[str, FullScores]:
+    """The full scores of each subgroup, in the order of their names."""
     assert predictions.rows.subgroups is not None
     encoded = predictions.rows.subgroups
     scores = {}
-    for code, name in sorted(enumerate(encoded.dictionary.to_pylist()), key=lambda pair: pair[1]):
-        rows = np.flatnonzero(encoded.indices.to_numpy() == code)
+    names = encoded.dictionary.to_pylist()
+    for name in sorted(names):
+        rows = np.flatnonzero(encoded.indices.to_numpy() == names.index(name))
         sampling = predictions.sampling.among(rows)
         scores[name or MISSING] = full_scores(
             predictions.take(rows), assigned[rows], rule, baseline[rows], sampling
@@ -182,24 +205,23 @@ def subgroup_scores(
 
 
 def fold_scores(predictions: Predictions, assigned: np.ndarray) -> list[FoldScores]:
+    """The scores of each fold in each repeat. A holdout has none."""
     codes = predictions.fold_codes
     repeat = predictions.rows.repeat
     fold = predictions.rows.fold
     if codes is None or repeat is None or fold is None:
         return []
-    return [
-        {
-            "repeat": int(repeat[rows][0]),
-            "fold": int(fold[rows][0]),
-            "rows": int(rows.sum()),
-            "cross_entropy": cross_entropy(
-                predictions.log_probabilities[rows],
-                predictions.actual[rows],
-                among(predictions.weights, rows),
-            ),
-            "misclassification": mean(
-                (assigned != predictions.actual)[rows], among(predictions.weights, rows)
-            ),
-        }
-        for rows in (codes == code for code in range(codes.max() + 1))
-    ]
+    scores: list[FoldScores] = []
+    for code in range(codes.max() + 1):
+        rows = np.flatnonzero(codes == code)
+        actual = predictions.actual[rows]
+        weights = among(predictions.weights, rows)
+        fold_score = FoldScores(
+            repeat=int(repeat[rows[0]]),
+            fold=int(fold[rows[0]]),
+            rows=len(rows),
+            cross_entropy=cross_entropy(predictions.log_probabilities[rows], actual, weights),
+            misclassification=mean(assigned[rows] != actual, weights),
+        )
+        scores.append(fold_score)
+    return scores

@@ -21,24 +21,19 @@ def predictor_records(sample: EncodedSample) -> Records:
     """Each number's mean and standard deviation after any transform, and each level's share."""
     design = sample.design
     records: Records = []
-    for at, variable in enumerate(design.variables):
-        values = design.values(at)
+    for position, variable in enumerate(design.variables):
+        values = design.values(position)
         weights = sample.weights
         if variable.levels is not None:
             shares = np.bincount(values, weights, len(variable.levels)) / len(values)
             for level, share in zip(variable.levels, shares.tolist(), strict=True):
-                records.append(
-                    {
-                        "term": f"{variable.name}={level}",
-                        "mean": share,
-                        "sd": math.sqrt(max(0, share * (1 - share))),
-                    }
-                )
+                spread = math.sqrt(max(0, share * (1 - share)))
+                records.append({"term": f"{variable.name}={level}", "mean": share, "sd": spread})
             continue
-        known = design.observed(at)
-        if (known).any():
-            values = values[known]
-            weights = among(weights, known)
+        is_known = design.observed(position)
+        if is_known.any():
+            values = values[is_known]
+            weights = among(weights, is_known)
         centre = mean(values, weights)
         spread = math.sqrt(mean(np.square(values - centre), weights))
         records.append({"term": variable.term or variable.name, "mean": centre, "sd": spread})
@@ -46,51 +41,51 @@ def predictor_records(sample: EncodedSample) -> Records:
 
 
 def shift_records(then: pd.DataFrame | None, now: EncodedSample) -> Records:
-    """Largest first. `then` is the run's predictors.csv; without one there are only its medians."""
-    before = {} if then is None else {row.term: row for row in then.itertuples()}
+    """The rows of shift.csv: how far each predictor's mean has moved, with the largest first.
+
+    `then` is the run's predictors.csv. Without one, only the training medians are known.
+    """
+    earlier_by_term = {} if then is None else {row.term: row for row in then.itertuples()}
     medians = {
-        each.name: each.fill
-        for each in now.design.variables
-        if not each.levels and not each.name.endswith(MISSING)
+        variable.name: variable.fill
+        for variable in now.design.variables
+        if not variable.levels and not variable.name.endswith(MISSING)
     }
     records = []
-    for own in predictor_records(now):
-        old = before.get(own["term"])
-        difference = None
-        if old is not None and (spread := math.sqrt((old.sd**2 + own["sd"] ** 2) / 2)):
-            difference = (own["mean"] - old.mean) / spread
-        earlier = (
-            {"median_then": medians.get(own["term"])}
-            if then is None
-            else {"mean_then": old and old.mean}
-        )
-        records.append(
-            {
-                "term": own["term"],
-                **earlier,
-                "mean_now": own["mean"],
-                "standardised_difference": difference,
-            }
-        )
+    for current in predictor_records(now):
+        term = current["term"]
+        earlier = earlier_by_term.get(term)
+        record = {"term": term}
+        if then is None:
+            record["median_then"] = medians.get(term)
+        else:
+            record["mean_then"] = None if earlier is None else earlier.mean
+        record["mean_now"] = current["mean"]
+        record["standardised_difference"] = None
+        if earlier is not None:
+            pooled_sd = math.sqrt((earlier.sd**2 + current["sd"] ** 2) / 2)
+            if pooled_sd:
+                record["standardised_difference"] = (current["mean"] - earlier.mean) / pooled_sd
+        records.append(record)
     return sorted(records, key=lambda record: -abs(record["standardised_difference"] or 0))
 
 
-def change_records(scores: dict[str, FullScores], classes: list[str]) -> Records:
-    """One column for each set of scores, with the ends of its interval."""
-    described = [classes[label] for label in scored_labels(classes)]
-    lines: list[tuple[str, str]] = [("rows", ""), *(("class_rate", name) for name in classes)]
-    lines += [(key, "") for key in _OVERALL] + [
-        (key, name) for key in _BY_CLASS for name in described
-    ]
+def change_records(score_sets: dict[str, FullScores], classes: list[str]) -> Records:
+    """The rows of changes.csv. Each titled set of scores has a column, and two for its interval."""
+    scored_classes = [classes[label] for label in scored_labels(classes)]
+    lines = [("rows", "")]
+    lines += [("class_rate", name) for name in classes]
+    lines += [(key, "") for key in _OVERALL]
+    lines += [(key, name) for key in _BY_CLASS for name in scored_classes]
     records = []
     for key, name in lines:
         record: dict[str, Any] = {"score": key, "class": name}
-        for title, own in scores.items():
-            found: Any = own["per_class"][name] if name else own
+        for title, scores in score_sets.items():
+            values: Any = scores["per_class"][name] if name else scores
             if key == "class_rate":
-                sizes = np.sum(own["confusion"], axis=1)
-                found = {key: float(sizes[classes.index(name)] / sizes.sum())}
-            low, high = found.get(f"{key}_interval") or (None, None)
-            record |= {title: found[key], f"{title}_low": low, f"{title}_high": high}
+                sizes = np.sum(scores["confusion"], axis=1)
+                values = {key: float(sizes[classes.index(name)] / sizes.sum())}
+            low, high = values.get(f"{key}_interval") or (None, None)
+            record |= {title: values[key], f"{title}_low": low, f"{title}_high": high}
         records.append(record)
     return records

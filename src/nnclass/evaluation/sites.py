@@ -2,31 +2,46 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
+lazy from scipy.optimize import minimize_scalar
 
 from nnclass.data.fields import POOLED
 from nnclass.data.spelling import sort_labels
-from nnclass.data.weights import mean
 from nnclass.evaluation.calibration import calibration_line
 from nnclass.evaluation.discrimination import auc
-from nnclass.evaluation.intervals import Sampling, StandardError, error_of_mean
-from nnclass.evaluation.pooling import pool
+from nnclass.evaluation.intervals import Sampling, StandardError, error_of_mean, t_quantile
 from nnclass.evaluation.predictions import Predictions, scored_labels
+from nnclass.evaluation.score_types import Interval
 from nnclass.models.fitted import Records
 
-# From the scale on which each is pooled.
+# Each score, with the function that brings it back from the scale on which it is pooled.
 SCORES: dict[str, Callable[[float], float]] = {
     "auc": expit,
     "calibration_slope": float,
     "observed_expected": np.exp,
 }
-type OnScale = dict[str, tuple[float, StandardError]]
+
+
+class _SiteScore(NamedTuple):
+    """One site's score, on the scale on which it is pooled."""
+
+    estimate: float
+    error: StandardError
+
+
+class _Range(NamedTuple):
+    """A site's score or the pooled one, with its 95% intervals, on the scale of pooling."""
+
+    estimate: float
+    interval: Interval
+    new_site: Interval = None  # Where the true score of one more site would lie.
 
 
 def site_records(test: Predictions) -> Records:
+    """A record for each scored class at each site, and then a pooled one for each class."""
     assert test.rows.sites is not None
     codes = test.rows.sites.indices.to_numpy()
     names = test.rows.sites.dictionary.to_pylist()
@@ -34,57 +49,95 @@ def site_records(test: Predictions) -> Records:
         name: test.take(np.flatnonzero(codes == names.index(name))) for name in sort_labels(names)
     }
     records = []
-    pooled = []
+    pooled_records = []
     for label in scored_labels(test.classes):
-        found = {name: _scores(own, label) for name, own in sites.items()}
-        for name, own in sites.items():
-            ends = {
-                key: [value, *(error.around(value) or [])]
-                for key, (value, error) in found[name].items()
+        scores_by_site = []
+        for name, site in sites.items():
+            scores = _site_scores(site, label)
+            scores_by_site.append(scores)
+            ranges = {
+                key: _Range(score.estimate, score.error.around(score.estimate))
+                for key, score in scores.items()
             }
-            records.append(_record(name, own, label, ends, _why_undefined(own, label)))
-        ends = {}
-        for key in SCORES:
-            usable = [scores[key] for scores in found.values() if key in scores]
-            if len(usable) > 1:
-                joint = pool(*np.array([(value, error.value) for value, error in usable]).T)
-                ends[key] = [joint.estimate, *joint.interval, *(joint.new_site or [])]
-        record = _record(POOLED, test, label, ends, "fewer than two sites have this score")
-        if not record["reason"] and any(len(scores) < len(SCORES) for scores in found.values()):
-            record["reason"] = "each score is of the sites that have it"
-        pooled.append(record)
-    return records + pooled
+            records.append(_record(name, site, label, ranges, _why_undefined(site, label)))
+        pooled_records.append(_pooled_record(test, label, scores_by_site))
+    return records + pooled_records
 
 
-def _scores(site: Predictions, label: int) -> OnScale:
+def _pooled_record(
+    test: Predictions, label: int, scores_by_site: list[dict[str, _SiteScore]]
+) -> dict[str, Any]:
+    ranges = {}
+    for key in SCORES:
+        usable = [scores[key] for scores in scores_by_site if key in scores]
+        if len(usable) > 1:
+            estimates = np.array([score.estimate for score in usable])
+            errors = np.array([score.error.value for score in usable])
+            ranges[key] = _pool(estimates, errors)
+    record = _record(POOLED, test, label, ranges, "fewer than two sites have this score")
+    if not record["reason"] and any(len(scores) < len(SCORES) for scores in scores_by_site):
+        record["reason"] = "each score is of the sites that have it"
+    return record
+
+
+def _pool(estimates: np.ndarray, errors: np.ndarray) -> _Range:
+    """Pool sites by random-effects meta-analysis, as metafor's `rma` does."""
+    between = _variance_between_sites(estimates, errors)
+    precisions = 1 / (errors**2 + between)
+    estimate = float(np.average(estimates, weights=precisions))
+    variance = 1 / precisions.sum()
+    # The spread between a few sites is itself unsure (Knapp and Hartung, 2003).
+    degrees = len(estimates) - 1
+    variance *= max(1, precisions @ (estimates - estimate) ** 2 / degrees)
+    half = t_quantile(degrees) * float(np.sqrt(variance))
+    interval = [estimate - half, estimate + half]
+    if len(estimates) < 3:
+        return _Range(estimate, interval)
+    reach = t_quantile(len(estimates) - 2) * float(np.sqrt(variance + between))
+    return _Range(estimate, interval, [estimate - reach, estimate + reach])
+
+
+def _variance_between_sites(estimates: np.ndarray, errors: np.ndarray) -> float:
+    """The variance of the sites' true scores, by restricted maximum likelihood."""
+
+    def deviance(spread: float) -> float:
+        precisions = 1 / (errors**2 + spread**2)
+        residuals = estimates - np.average(estimates, weights=precisions)
+        return precisions @ residuals**2 - np.log(precisions).sum() + np.log(precisions.sum())
+
+    grid = np.linspace(0, 2 * np.ptp(estimates) + 1e-9, 200)  # It can have several minima.
+    best = int(np.argmin([deviance(spread) for spread in grid]))
+    bounds = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+    return minimize_scalar(deviance, bounds=bounds, options={"xatol": 1e-10}).x ** 2
+
+
+def _site_scores(site: Predictions, label: int) -> dict[str, _SiteScore]:
+    """The scores that this site has an interval for."""
     positive = site.actual == label
-    found: OnScale = {}
     logits = site.logits(label)
     sampling = Sampling(site.units, site.weights)
-    found["observed_expected"] = _observed_expected(site, label, sampling)
+    scores = {"observed_expected": _log_observed_expected(site, label, sampling)}
     ranking = auc(logits, positive, sampling)
     if ranking:
-        if 0 < (area := ranking.area) < 1:
+        if 0 < ranking.area < 1:
             error = ranking.error(positive, sampling)
-            found["auc"] = logit(area), ranking.error_of_logit(error)
+            scores["auc"] = _SiteScore(logit(ranking.area), ranking.error_of_logit(error))
         line = calibration_line(logits, positive, sampling)
         if not isinstance(line, str):
-            found["calibration_slope"] = line[1].estimate, line[1].error
-    return {key: pair for key, pair in found.items() if pair[1].half_width() > 0}
+            scores["calibration_slope"] = _SiteScore(line.slope.estimate, line.slope.error)
+    return {key: score for key, score in scores.items() if score.error.half_width() > 0}
 
 
-def _observed_expected(
-    site: Predictions, label: int, sampling: Sampling
-) -> tuple[float, StandardError]:
-    """Its logarithm. A site of one class may be the worst of all, so it is not left out."""
+def _log_observed_expected(site: Predictions, label: int, sampling: Sampling) -> _SiteScore:
     positive = site.actual == label
-    observed = mean(positive, site.weights)
+    observed = site.outcome.mean(positive)
     error = error_of_mean(positive.astype(float), sampling)
     if positive.all() or not positive.any():
+        # A site of one class may be the worst of all, so it is not left out.
         observed = (positive.sum() + 0.5) / (len(site) + 1)
         error = StandardError(math.sqrt(observed * (1 - observed) / len(site)), math.inf)
-    expected = max(mean(site.probabilities[:, label], site.weights), 1e-300)
-    return math.log(observed / expected), error._replace(value=error.value / observed)
+    expected = max(site.outcome.mean(site.probabilities[:, label]), 1e-300)
+    return _SiteScore(math.log(observed / expected), error._replace(value=error.value / observed))
 
 
 def _why_undefined(site: Predictions, label: int) -> str:
@@ -96,20 +149,30 @@ def _why_undefined(site: Predictions, label: int) -> str:
 
 
 def _record(
-    name: str, rows: Predictions, label: int, ends: dict[str, list[float]], reason: str
+    name: str, rows: Predictions, label: int, ranges: dict[str, _Range], reason: str
 ) -> dict[str, Any]:
-    events = int((rows.actual == label).sum())
+    """One row of sites.csv. It gives the `reason` only if it lacks some score."""
     record: dict[str, Any] = {
         "site": name,
         "class": rows.classes[label],
         "rows": len(rows),
-        "events": events,
+        "events": int((rows.actual == label).sum()),
     }
-    for endings, start in (("", "_low", "_high"), 0), (("_new_low", "_new_high"), 3):
-        for key, back in SCORES.items():
-            own = [float(back(value)) for value in ends.get(key, [])][start:]
-            record |= {
-                key + ending: own[at] if at < len(own) else None
-                for at, ending in enumerate(endings)
-            }
-    return record | {"reason": None if len(ends) == len(SCORES) else reason}
+    new_site_columns: dict[str, float | None] = {}
+    for key, from_scale in SCORES.items():
+        score = ranges.get(key)
+        record[key] = float(from_scale(score.estimate)) if score else None
+        record |= _end_columns(key, score.interval if score else None, from_scale)
+        new_site_columns |= _end_columns(
+            f"{key}_new", score.new_site if score else None, from_scale
+        )
+    return record | new_site_columns | {"reason": None if len(ranges) == len(SCORES) else reason}
+
+
+def _end_columns(
+    prefix: str, interval: Interval, from_scale: Callable[[float], float]
+) -> dict[str, float | None]:
+    if interval is None:
+        return {f"{prefix}_low": None, f"{prefix}_high": None}
+    low, high = interval
+    return {f"{prefix}_low": float(from_scale(low)), f"{prefix}_high": float(from_scale(high))}

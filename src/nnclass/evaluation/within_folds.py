@@ -16,7 +16,7 @@ class Slopes:
     """R's `glm(y ~ factor(fold) + terms)`. Folds of one class say nothing, and have zeros here."""
 
     estimates: np.ndarray
-    covariance: np.ndarray  # The model's own.
+    covariance: np.ndarray  # Model-based, as glm gives it.
     centred: np.ndarray  # (rows, terms), about each fold's mean
     risks: np.ndarray
     influences: np.ndarray  # (rows, terms): each row's contribution to the error of each slope
@@ -24,15 +24,18 @@ class Slopes:
 
 
 def fit_slopes(terms: np.ndarray, positive: np.ndarray, sampling: Sampling) -> Slopes | None:
-    """The first of `terms` (rows, terms) is the predicted log-odds. None unless they are finite."""
-    codes = np.zeros(len(positive), int) if sampling.folds is None else sampling.folds
-    weights = np.ones(len(positive)) if sampling.weights is None else sampling.weights
+    """Fit a slope for each of `terms` (rows, terms), whose first is the predicted log-odds.
+
+    Returns None if the slopes are not finite.
+    """
+    codes = sampling.row_folds(len(positive))
+    row_weights = sampling.row_weights(len(positive))
     is_mixed = (np.bincount(codes, positive) > 0) & (np.bincount(codes, ~positive) > 0)
     used = np.flatnonzero(is_mixed[codes])
     if not len(used):
         return None
     folds = (is_mixed.cumsum() - 1)[codes[used]]
-    weights = weights[used]
+    weights = row_weights[used]
     matrix = _about_fold_means(terms[used], folds, weights)
     if np.ptp(matrix[:, 0]) < 1e-9:
         return None
@@ -53,7 +56,7 @@ def fit_slopes(terms: np.ndarray, positive: np.ndarray, sampling: Sampling) -> S
     variances = weights * risks[used] * (1 - risks[used])
     centred[used] = _about_fold_means(matrix, folds, variances)
     covariance = inverse(centred[used].T * variances @ centred[used])
-    residuals = (positive - risks) * (1.0 if sampling.weights is None else sampling.weights)
+    residuals = (positive - risks) * row_weights
     return Slopes(
         estimates=maximum.coefficients[: terms.shape[1], 0],
         covariance=covariance,
@@ -95,10 +98,10 @@ class _WithinFolds(Likelihood):
 
     def direction(self, point: Point) -> np.ndarray:
         """Newton's step, with the intercepts eliminated first."""
-        count = self.matrix.shape[1]
-        own, between = np.split(point.information[:, :count], [count])
-        diagonal = np.maximum(point.information[count:, count], 1e-300)
-        of_slopes, of_intercepts = np.split(point.gradient, [count])
+        slope_count = self.matrix.shape[1]
+        among_slopes, between = np.split(point.information[:, :slope_count], [slope_count])
+        diagonal = np.maximum(point.information[slope_count:, slope_count], 1e-300)
+        slope_gradient, intercept_gradient = np.split(point.gradient, [slope_count])
         means = between.T / diagonal
-        slopes = solve(own - means @ between, of_slopes - means @ of_intercepts)
-        return np.append(slopes, of_intercepts / diagonal - slopes @ means)
+        slopes = solve(among_slopes - means @ between, slope_gradient - means @ intercept_gradient)
+        return np.append(slopes, intercept_gradient / diagonal - slopes @ means)

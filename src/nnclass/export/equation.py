@@ -26,7 +26,7 @@ _NOT_ODDS_RATIOS = [
 
 
 def equation_text(pipeline: Pipeline, has_other_odds_ratios: bool = False) -> str | None:
-    """None unless the model is made of logistic regressions alone."""
+    """The text of equation.txt, or None unless the model is made of logistic regressions alone."""
     if not _is_logistic(pipeline.model):
         return None
     lines = list(_HEADING)
@@ -57,67 +57,94 @@ def _is_logistic(model: Model) -> bool:
 
 
 def _risks(model: Model, variables: list[Variable], tag: str, lines: list[str]) -> list[str]:
-    """A formula for each class. The lines that they rest on are added."""
+    """Return a formula for each class's risk, and add the lines that those use to `lines`.
+
+    `tag` keeps the names in one part of the model apart from those in the others.
+    """
     if isinstance(model, ChainModel):
-        risks = {}
-        passed = list[str]()
-        for place, (label, stage) in enumerate(zip(model.order, model.stages, strict=False), 1):
-            name = f"stage{tag}{place}"
-            lines.append(f"{name} = {_risks(stage, variables, f'{tag}{place}_', lines)[1]}")
-            risks[label] = " * ".join([*passed, name])
-            passed = [*passed, f"(1 - {name})"]
-        return [risks.get(label, " * ".join(passed)) for label in range(len(model.order))]
+        return _chain_risks(model, variables, tag, lines)
     if isinstance(model, RecalibratedModel):
         first, *rest = _risks(model.model, variables, f"{tag}0_", lines)
+        slope = equation_number(model.slope)
         sums = [
-            f"{equation_number(shift)} + {equation_number(model.slope)} * log(({risk}) / ({first}))"
-            for shift, risk in zip(model.intercepts[1:], rest, strict=True)
+            f"{equation_number(intercept)} + {slope} * log(({risk}) / ({first}))"
+            for intercept, risk in zip(model.intercepts[1:], rest, strict=True)
         ]
     else:
         assert isinstance(model, LogisticModel)
         sums = _log_odds(model, variables, tag, lines)
-    names = [f"logit{tag}{place}" for place in range(1, len(sums) + 1)]
-    lines += [f"\n{name} = {own}" for name, own in zip(names, sums, strict=True)]
-    total = " + ".join(["1", *(f"exp({name})" for name in names)])
-    return [f"{top} / ({total})" for top in ("1", *(f"exp({name})" for name in names))]
+    odds = ["1"]
+    for place, formula in enumerate(sums, 1):
+        name = f"logit{tag}{place}"
+        lines.append(f"\n{name} = {formula}")
+        odds.append(f"exp({name})")
+    total = " + ".join(odds)
+    return [f"{numerator} / ({total})" for numerator in odds]
+
+
+def _chain_risks(
+    model: ChainModel, variables: list[Variable], tag: str, lines: list[str]
+) -> list[str]:
+    risks = {}
+    passed_stages: list[str] = []
+    for place, (label, stage) in enumerate(zip(model.order, model.stages, strict=False), 1):
+        name = f"stage{tag}{place}"
+        _, stage_risk = _risks(stage, variables, f"{tag}{place}_", lines)
+        lines.append(f"{name} = {stage_risk}")
+        risks[label] = " * ".join([*passed_stages, name])
+        passed_stages.append(f"(1 - {name})")
+    risks[model.order[-1]] = " * ".join(passed_stages)
+    return [risks[label] for label in range(len(model.order))]
 
 
 def _log_odds(
     model: LogisticModel, variables: list[Variable], tag: str, lines: list[str]
 ) -> list[str]:
+    """Return a sum for each class after the first, and add the lines that those use to `lines`."""
     terms = terms_of(variables)
     symbols = ["1"]
     for number, (term, knots) in enumerate(zip(terms, model.knots, strict=True), 1):
         x = f"x{number}"
         fence = variables[term.variable].fence
         if fence and not model.takes_wild_cells:
-            low, high = (equation_number(fence.centre + side * fence.reach) for side in (-1, 1))
-            least, most = (equation_number(fence.centre + side * fence.limit) for side in (-1, 1))
-            drawn_in = f"{low} if {x} < {least}, else {high} if {x} > {most}, else {x}"
-            lines.append(f"{(x := f'w{tag}{number}')} = {drawn_in}")
+            low = equation_number(fence.centre - fence.reach)
+            high = equation_number(fence.centre + fence.reach)
+            least = equation_number(fence.centre - fence.limit)
+            most = equation_number(fence.centre + fence.limit)
+            clipped = f"{low} if {x} < {least}, else {high} if {x} > {most}, else {x}"
+            x = f"w{tag}{number}"
+            lines.append(f"{x} = {clipped}")
         symbols.append(x)
         for place, knot in enumerate(knots[:-2], 1):
             symbols.append(f"s{tag}{number}_{place}")
-            lines.append(f"{symbols[-1]} = {_bend(x, knot, knots)}")
+            lines.append(f"{symbols[-1]} = {_spline_basis_term(x, knot, knots)}")
     names = [equation_name(column.name)[1:-1] for column in main_columns(terms, model.knots)]
     symbols += [f"{symbols[left]} * {symbols[right]}" for left, right in model.products]
     names += [f"{names[left]}:{names[right]}" for left, right in model.products]
-    return [
-        equation_number(own[0])
-        + "".join(
-            f"\n    {'-' if value < 0 else '+'} {equation_number(abs(value))} * {symbol}  # {name}"
-            for value, symbol, name in zip(own[1:], symbols[1:], names[1:], strict=True)
-            if value
-        )
-        for own in model.coefficients.T
-    ]
+    sums = []
+    for intercept, *slopes in model.coefficients.T:
+        text = equation_number(intercept)
+        for slope, symbol, name in zip(slopes, symbols[1:], names[1:], strict=True):
+            if slope:
+                sign = "-" if slope < 0 else "+"
+                text += f"\n    {sign} {equation_number(abs(slope))} * {symbol}  # {name}"
+        sums.append(text)
+    return sums
 
 
-def _bend(x: str, knot: float, knots: list[float]) -> str:
-    def cube(at: float) -> str:
-        return f"max({x} {'+' if at < 0 else '-'} {equation_number(abs(at))}, 0)^3"
+def _spline_basis_term(x: str, knot: float, knots: list[float]) -> str:
+    """The formula of the restricted cubic spline's basis term that starts at `knot`."""
 
-    first, before, last = knots[0], *knots[-2:]
-    one, other = (equation_number((end - knot) / (last - before)) for end in (last, before))
-    cubes = f"{cube(knot)} - {one} * {cube(before)} + {other} * {cube(last)}"
+    def cube(start: float) -> str:
+        sign = "+" if start < 0 else "-"
+        return f"max({x} {sign} {equation_number(abs(start))}, 0)^3"
+
+    first = knots[0]
+    penultimate = knots[-2]
+    last = knots[-1]
+    penultimate_factor = equation_number((last - knot) / (last - penultimate))
+    last_factor = equation_number((penultimate - knot) / (last - penultimate))
+    cubes = (
+        f"{cube(knot)} - {penultimate_factor} * {cube(penultimate)} + {last_factor} * {cube(last)}"
+    )
     return f"({cubes}) / {equation_number((last - first) ** 2)}"
