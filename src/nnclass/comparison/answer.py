@@ -17,27 +17,25 @@ _SPOKEN = {
 
 
 def study_answer(entries: list[Entry]) -> list[str]:
-    """Empty unless plain logistic regression is the baseline of other models."""
-    baseline = entries[0]
-    others = entries[1:]
+    """The answer's sentences. There are none unless plain logistic regression is the baseline."""
+    baseline, *others = entries
     if _family(baseline) != "logistic" or not baseline.is_baseline or not baseline.cross_entropy:
         return []
-    loss = baseline.cross_entropy
-    judged = sorted(
-        (each for each in others if each.verdict), key=lambda each: each.difference or 0
-    )
-    winners = [each for each in judged if each.verdict == "better"]
+    judged = [entry for entry in others if entry.verdict]
+    judged.sort(key=lambda entry: entry.difference or 0)
+    winners = [entry for entry in judged if entry.verdict == "better"]
     sentences = [_headline(judged, winners)] if judged else []
-    sentences += [_against_logistic(each, loss) for each in judged]
-    for each in judged:
-        if each.training_fault:
-            sentences.append(f"{_subject(each)} {_FAULTS[each.training_fault]}.")
-    splines = next((each for each in judged if _family(each) == "splines"), None)
-    best = next((each for each in winners if _family(each) != "splines"), None)
+    sentences += [_against_logistic(entry, baseline.cross_entropy) for entry in judged]
+    for entry in judged:
+        if entry.training_fault:
+            sentences.append(f"{_subject(entry)} {_FAULTS[entry.training_fault]}.")
+    splines = next((entry for entry in judged if _family(entry) == "splines"), None)
+    best = next((entry for entry in winners if _family(entry) != "splines"), None)
     if splines and best:
         sentences.append(_against_splines(best, splines))
-    for each in (each for each in others if not each.verdict):
-        sentences.append(f"{_subject(each)} has no verdict: {each.reason}")
+    for entry in others:
+        if not entry.verdict:
+            sentences.append(f"{_subject(entry)} has no verdict: {entry.reason}")
     return sentences
 
 
@@ -53,7 +51,7 @@ def _spoken(entry: Entry) -> str:
 
 
 def _subject(entry: Entry) -> str:
-    """Singular, so that one verb serves."""
+    """The name that opens a sentence. It is always singular, so that one verb serves."""
     spoken = "the tree model" if entry.name == "trees" else _spoken(entry)
     return spoken[0].upper() + spoken[1:]
 
@@ -89,9 +87,13 @@ def _against_logistic(entry: Entry, loss: float) -> str:
 
 
 def _against_splines(best: Entry, splines: Entry) -> str:
-    first = splines.predictions
-    second = best.predictions
-    gap = paired.between(first, second.losses - first.losses) if first and second else None
+    of_splines = splines.predictions
+    of_best = best.predictions
+    gap = (
+        paired.between(of_splines, of_best.losses - of_splines.losses)
+        if of_splines and of_best
+        else None
+    )
     share = max(0.0, (splines.difference or 0) / (best.difference or 1))
     if gap is None:
         return f"Splines capture {share:.0%} of the gain of {_spoken(best)}."

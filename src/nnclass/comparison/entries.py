@@ -45,11 +45,14 @@ _IN_A_SENTENCE = {
 
 
 def score_name(score: str, label: str | None = None) -> str:
+    """A score's name as it reads within a sentence, with the class that it is for."""
     name = _IN_A_SENTENCE.get(score, score.replace("_", " "))
     return name if label is None else f"{name} for {quoted(label)}"
 
 
 class OtherScore(TypedDict):
+    """A score beside cross-entropy, with its difference from the baseline's and that interval."""
+
     value: float
     difference: float | None
     low: float | None
@@ -57,7 +60,7 @@ class OtherScore(TypedDict):
 
 
 class ScoreChange(TypedDict):
-    """Of one score, from the baseline to a run. None is undefined."""
+    """One score of the baseline and of a run. A value of None is undefined."""
 
     score: str
     label: str | None  # The class, for a score that has one.
@@ -66,6 +69,8 @@ class ScoreChange(TypedDict):
 
 
 class DecisionChange(TypedDict):
+    """The descriptions of two decision rules, and the scores that depend on the rule."""
+
     before: str
     after: str
     scores: list[ScoreChange]

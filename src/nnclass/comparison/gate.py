@@ -14,7 +14,7 @@ _EXAMPLE = "Give a number such as 0.005, or a score and a number such as sensiti
 
 
 def limits_in(options: Iterable[str]) -> dict[str, float]:
-    """From each `X` or `SCORE=X` of the command line."""
+    """The limit on each score, from each `X` or `SCORE=X` of the command line."""
     pairs: list[tuple[str, object]] = []
     for option in options:
         score, equals, number = option.rpartition("=")
@@ -26,6 +26,7 @@ def limits_in(options: Iterable[str]) -> dict[str, float]:
 
 
 def limits_of(max_increase: float | Mapping[str, float]) -> dict[str, float]:
+    """The limit on each score, from the Python argument. A bare number limits cross-entropy."""
     if not isinstance(max_increase, Mapping):
         return _checked([("cross_entropy", max_increase)])
     if not max_increase:
@@ -49,6 +50,7 @@ def _checked(pairs: Iterable[tuple[str, object]]) -> dict[str, float]:
 
 
 def gate_failures(comparison: Comparison) -> list[str]:
+    """One sentence for each way in which a run breaks the comparison's limits."""
     failures = []
     for entry in comparison.entries:
         if entry.is_baseline:
@@ -81,7 +83,8 @@ def _breaches(entry: Entry, score: str, limit: float) -> list[str]:
             f"{score} cannot be compared, since 0.2.0 and earlier measured it across folds. "
             "Store the baseline again."
         ]
-    return [text for change in changes if (text := _breach(change, limit))]
+    breaches = [_breach(change, limit) for change in changes]
+    return [text for text in breaches if text]
 
 
 def _breach(change: ScoreChange, limit: float) -> str | None:
@@ -96,9 +99,12 @@ def _breach(change: ScoreChange, limit: float) -> str | None:
     amount = worsening(score, before, after)
     if amount <= limit + _ROUNDING:
         return None
-    way = "fell" if score in HIGHER_IS_BETTER else "rose"
     if score in IDEALS:
         way = f"moved away from {IDEALS[score]:g}"
+    elif score in HIGHER_IS_BETTER:
+        way = "fell"
+    else:
+        way = "rose"
     return (
         f"{subject} {way} by {amount:.4g}, more than {limit:g}: from {before:.4g} to {after:.4g}."
     )

@@ -18,6 +18,7 @@ def leaks_of(entry: Entry) -> list[Notice]:
 
 
 def new_leaks(baseline: Entry, other: Entry) -> list[Notice]:
+    """The leaks of `other` that its baseline is not known to have had."""
     leaks = leaks_of(other)
     if baseline.result is None or other.result is None:
         return leaks
@@ -31,6 +32,7 @@ def new_leaks(baseline: Entry, other: Entry) -> list[Notice]:
 
 
 def without(leaks: list[Notice], known: list[Notice]) -> list[Notice]:
+    """The leaks that are not among the `known` ones."""
     return [leak for leak in leaks if not any(_is_same(leak, each) for each in known)]
 
 
@@ -42,13 +44,15 @@ def _is_same(leak: Notice, known: Notice) -> bool:
 
 
 def _must_have_had(baseline: Result, run: Result, leak: Notice) -> bool:
-    """From the scores and config alone, which are all that some baselines hold."""
+    """Whether the baseline had this leak, going by scores and config, which is all some hold."""
     old = baseline.metrics
     new = run.metrics
     if leak.kind == Kind.TRAINED_ON:
-        return bool((evaluated := old.get("evaluated")) and evaluated["rows_trained_on"])
+        evaluated = old.get("evaluated")
+        return bool(evaluated and evaluated["rows_trained_on"])
     # A new column that gives the target away shows as a fall in the loss.
-    lowest = (old["test"]["cross_entropy_interval"] or [old["test"]["cross_entropy"]])[0]
+    interval = old["test"]["cross_entropy_interval"]
+    lowest = interval[0] if interval else old["test"]["cross_entropy"]
     if new["test"]["cross_entropy"] < lowest - _MARGIN * old["test"]["baseline_cross_entropy"]:
         return False
     config = baseline.config if baseline.has(CONFIG) else run.config

@@ -35,38 +35,49 @@ type Run = Path | Result | NamedFrame
 
 
 def comparison_of(runs: Sequence[Run]) -> Comparison:
-    if not runs or (len(runs) == 1 and not _holds_runs(runs[0])):
+    """Open the runs and compare them. The first is the baseline, or a folder of baselines."""
+    if runs and isinstance(runs[0], Path) and _holds_runs(runs[0]):
+        return _against_folder(runs[0], runs[1:])
+    if len(runs) < 2:
         raise NNClassError("a comparison needs two or more runs.", "Give the baseline first.")
-    first = runs[0]
     paths = [_path(run) for run in runs]
-    if isinstance(first, Path) and _holds_runs(first):
-        if len(runs) == 1:
-            record = VariantsRecord.read(first)
-            return (
-                of_variants(first, record, {}) if record else _against_the_first(_inside(first, ""))
-            )
-        is_one_run = isinstance(runs[1], NamedFrame) or is_run(paths[1]) or paths[1].is_file()
-        if len(runs) == 2 and (_holds_runs(runs[1]) or not is_one_run):
-            return _by_name(first, paths[1])
-        if len(runs) == 2 and is_run(twin := first / paths[1].absolute().name):
-            return comparison_of([twin, runs[1]])
-        problem = "this is a folder of runs, so it is not clear which is the baseline."
-        raise NNClassError(problem, "Give one run first, or two folders to match by name.", first)
     stems = [path.absolute().name for path in paths]
     titles = stems if len(set(stems)) == len(stems) else list(map(str, paths))
     entries = []
     for run, title in zip(runs, titles, strict=True):
         if isinstance(run, Path) and _holds_runs(run):
             inside = _inside(run, f"{title}/")
-            entries += [each for each in inside if not _is_at(each, paths[0])]
+            entries += [entry for entry in inside if not _is_at(entry, paths[0])]
         else:
             entries.append(_open(run, title))
     return _against_the_first(entries)
 
 
-def of_variants(folder: Path, record: VariantsRecord, held: Mapping[str, Result]) -> Comparison:
-    """`held` are variants that are in memory already."""
-    entries = _variants(folder, record, held, "")
+def _against_folder(folder: Path, others: Sequence[Run]) -> Comparison:
+    """Compare a folder's runs among themselves, or with their namesakes in one other place."""
+    if not others:
+        record = VariantsRecord.read(folder)
+        if record:
+            return of_variants(folder, record, {})
+        return _against_the_first(_inside(folder, ""))
+    if len(others) == 1:
+        (other,) = others
+        path = _path(other)
+        is_one_run = isinstance(other, NamedFrame) or is_run(path) or path.is_file()
+        if _holds_runs(other) or not is_one_run:
+            return _by_name(folder, path)
+        namesake = folder / path.absolute().name
+        if is_run(namesake):
+            return comparison_of([namesake, other])
+    problem = "this is a folder of runs, so it is not clear which is the baseline."
+    raise NNClassError(problem, "Give one run first, or two folders to match by name.", folder)
+
+
+def of_variants(
+    folder: Path, record: VariantsRecord, in_memory: Mapping[str, Result]
+) -> Comparison:
+    """Compare a varied config's runs with its first. Those `in_memory` are not read again."""
+    entries = _variants(folder, record, in_memory, "")
     comparison = _against_the_first(entries)
     comparison.variants = record
     comparison.answer = study_answer(entries) if record.keys == ["model"] else []
@@ -95,14 +106,16 @@ def _inside(folder: Path, prefix: str) -> list[Entry]:
 
 
 def _variants(
-    folder: Path, record: VariantsRecord, held: Mapping[str, Result], prefix: str
+    folder: Path, record: VariantsRecord, in_memory: Mapping[str, Result], prefix: str
 ) -> list[Entry]:
-    return [
-        Entry(prefix + name, reason=f"it could not be fitted. {record.failures[name]}")
-        if name in record.failures
-        else _open(held.get(name) or folder / name, prefix + name)
-        for name in record.labels
-    ]
+    entries = []
+    for name in record.labels:
+        if name in record.failures:
+            reason = f"it could not be fitted. {record.failures[name]}"
+            entries.append(Entry(prefix + name, reason=reason))
+        else:
+            entries.append(_open(in_memory.get(name) or folder / name, prefix + name))
+    return entries
 
 
 def _against_the_first(entries: list[Entry]) -> Comparison:
@@ -144,6 +157,7 @@ def _open(run: Run, name: str) -> Entry:
 
 
 def _by_name(before: Path, after: Path) -> Comparison:
+    """Compare each run in the folder `after` with the run of its name in `before`."""
     entries = []
     expected = runs_in(before)
     accepted: list[Notice] = []  # The leaks that some baseline had.
@@ -154,19 +168,21 @@ def _by_name(before: Path, after: Path) -> Comparison:
             compare_with_baseline(baseline, [other])
             accepted += without(leaks_of(other), new_leaks(baseline, other)) + leaks_of(baseline)
         except NNClassError as error:
-            reason = (
-                f"{error.where}: {error.problem}" if is_run(after / name) else "the run is missing."
-            )
+            reason = "the run is missing."
+            if is_run(after / name):
+                reason = f"{error.where}: {error.problem}"
             other = Entry(str(after / name), reason=reason)
             baseline.is_baseline = True
-        entries += [replace(entry, predictions=None, result=None) for entry in (baseline, other)]
+        entries += [_without_rows(baseline), _without_rows(other)]
     for name in sorted(set(runs_in(after)) - set(expected)):
         new = _open(after / name, str(after / name))
+        new.is_new = True
+        new.reason = "new, with no baseline."
         if new.result and "evaluated" not in new.result.metrics:
             new.new_leaks = list(map(str, without(leaks_of(new), accepted)))
-        entries.append(
-            replace(
-                new, reason="new, with no baseline.", is_new=True, predictions=None, result=None
-            )
-        )
+        entries.append(_without_rows(new))
     return Comparison(entries, of_folders=True)
+
+
+def _without_rows(entry: Entry) -> Entry:
+    return replace(entry, predictions=None, result=None)

@@ -1,20 +1,21 @@
 """Setting runs against a baseline on the same rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from nnclass.comparison.config_changes import config_changes, data_hashes
 from nnclass.comparison.entries import Entry, OtherScore
 from nnclass.comparison.leaks import new_leaks
-from nnclass.comparison.overlap import shared_rows
 from nnclass.comparison.score_changes import Scored, decision_change, score_changes
 from nnclass.data.fields import FIELDS
-from nnclass.data.weights import mean
 from nnclass.evaluation import paired
 from nnclass.evaluation.paired import row_scores
 from nnclass.evaluation.predictions import Predictions
+from nnclass.evaluation.score_types import FoldScores
 from nnclass.store.format import CONFIG
 
 _OTHER_ROWS = "scored on different rows from the baseline; use the same table and split."
@@ -22,7 +23,23 @@ _NO_ROWS = " To judge on the rows that they share, store the baseline with --wit
 _OTHER_FOLDS = "cross-validated on different folds from the baseline; use the same split."
 _WRITING_ERROR = 1e-13  # What a probability can lose on its way through a CSV.
 _SAME_WEIGHT = 1e-4  # Another tool may round them.
-type Positions = tuple[np.ndarray, np.ndarray]  # Of the same rows, in the baseline and in a run.
+_NO_INTERVAL = "an interval needs both runs' predictions, on two or more rows or groups."
+# Runs whose held-out rows only overlap are compared if they share this much of the smaller set,
+# and if this much of what they share is in the same fold.
+_LEAST_SHARE = 0.1
+_LEAST_SHARE_IN_THE_SAME_FOLD = 0.8
+
+
+class Positions(NamedTuple):
+    """Where the same rows are, in the baseline's predictions and in another run's."""
+
+    in_baseline: np.ndarray
+    in_other: np.ndarray
+
+
+class _Hashes(NamedTuple):
+    rows: str | None
+    folds: str | None
 
 
 @dataclass(frozen=True)
@@ -53,16 +70,17 @@ def compare_with_baseline(baseline: Entry, others: list[Entry]) -> None:
             other.predictions = None
         else:
             comparable.append((other, positions))
-    whole = {}
-    ordered = baseline.predictions and baseline.predictions.take(baseline.predictions.id_order)
-    if ordered:
-        whole = row_scores(ordered)
-        baseline.others = _other_scores(whole, {}, ordered)
+    baseline_scores = {}
+    ordered = None
+    if baseline.predictions:
+        ordered = baseline.predictions.take(baseline.predictions.id_order)
+        baseline_scores = row_scores(ordered)
+        baseline.others = _other_scores(baseline_scores, {}, ordered)
     for other, positions in comparable:
         assert other.cross_entropy is not None and baseline.cross_entropy is not None
         other.difference = other.cross_entropy - baseline.cross_entropy
         if positions:
-            gap = _from_rows(baseline, other, positions, whole, len(comparable))
+            gap = _from_rows(baseline, other, positions, baseline_scores, len(comparable))
         else:
             gap = _from_fold_scores(baseline, other, len(comparable))
             _set_score_changes(other, _as_a_whole(baseline), _as_a_whole(other), baseline)
@@ -73,51 +91,88 @@ def compare_with_baseline(baseline: Entry, others: list[Entry]) -> None:
             other.verdict = gap.verdict
             other.method = gap.method
         else:
-            other.reason = (
-                "an interval needs both runs' predictions, on two or more rows or groups."
-            )
+            other.reason = _NO_INTERVAL
     baseline.predictions = ordered
 
 
 def _pair_rows(baseline: Entry, other: Entry) -> Positions | None:
-    """None if either has no rows, or if the two cannot be compared. Then `other` gets a reason."""
+    """Match the rows of two runs. Returns None if either has stored no rows.
+
+    If the two cannot be compared at all, it also returns None, and gives `other` the reason.
+    """
     first = baseline.predictions
     second = other.predictions
-    rows, folds = _hashes(baseline)
-    own_rows, own_folds = _hashes(other)
-    if own_rows != rows or _other_test_file(baseline, other):
+    baseline_hashes = _hashes(baseline)
+    other_hashes = _hashes(other)
+    if baseline_hashes.rows != other_hashes.rows or _other_test_file(baseline, other):
         if first and second and _name_rows_alike(baseline, other):
-            positions = shared_rows(first, second)
+            positions = _shared_rows(first, second)
             if positions:
-                other.shared_rows = len(first.ids.take(positions[0]).unique())
+                other.shared_rows = len(first.ids.take(positions.in_baseline).unique())
                 return positions
-        other.reason = _OTHER_ROWS + ("" if first else _NO_ROWS)
-    elif folds and own_folds and folds != own_folds:
+        other.reason = _OTHER_ROWS if first else _OTHER_ROWS + _NO_ROWS
+    elif baseline_hashes.folds and other_hashes.folds and baseline_hashes != other_hashes:
         other.reason = _OTHER_FOLDS
     elif _weights_differ(baseline, other):
         other.reason = "its rows have other weights than the baseline's."
     elif _pairing_is_ambiguous(first, second):
         other.reason = "ids repeat and the rows are in another order, so they cannot be paired."
     elif first and second:
-        return first.id_order, second.id_order
+        return Positions(first.id_order, second.id_order)
     return None
+
+
+def _shared_rows(first: Predictions, second: Predictions) -> Positions | None:
+    """The rows that both held out. None if too few, not told apart by id, or folded otherwise."""
+    first_keys = _row_keys(first)
+    second_keys = _row_keys(second)
+    if any(len(keys.unique()) < len(keys) for keys in (first_keys, second_keys)):
+        return None
+    places = pc.index_in(first_keys, second_keys).fill_null(-1).to_numpy()
+    in_first = np.flatnonzero(places >= 0)
+    in_second = places[in_first]
+    if len(in_first) < max(2, _LEAST_SHARE * min(len(first), len(second))):
+        return None
+    if first.rows.fold is not None and second.rows.fold is not None:
+        in_the_same_fold = first.rows.fold[in_first] == second.rows.fold[in_second]
+        if in_the_same_fold.mean() < _LEAST_SHARE_IN_THE_SAME_FOLD:
+            return None
+    return Positions(in_first, in_second)
+
+
+def _row_keys(predictions: Predictions) -> pa.Array:
+    """Each entry's id, class and repeat, as one text."""
+    repeat = predictions.rows.repeat
+    if repeat is None:
+        repeat = np.ones(len(predictions), int)
+    labels = pa.array(predictions.classes).take(predictions.actual)
+    repeats = pa.array(repeat).cast(pa.string())
+    return pc.binary_join_element_wise(predictions.ids, labels, repeats, "\t")
 
 
 def _from_rows(
     baseline: Entry,
     other: Entry,
     positions: Positions,
-    whole: dict[str, np.ndarray],
+    baseline_scores: dict[str, np.ndarray],
     comparisons: int,
 ) -> paired.Difference | None:
-    """The difference in cross-entropy. `whole` are the baseline's row scores, on all its rows."""
+    """Fill in the scores of `other` from paired rows, and return the gap in cross-entropy.
+
+    `baseline_scores` are the baseline's row scores, on all its rows in the order of their ids.
+    """
     assert baseline.predictions is not None and other.predictions is not None
-    first = baseline.predictions.take(positions[0])
-    second = other.predictions.take(positions[1])
-    is_rescored = bool(other.shared_rows) or (first.weights is None) != (second.weights is None)
-    layout = _layout(baseline, first, other, second)
-    before = _Side(baseline, positions[0], replace(first, rows=first.rows.with_arrays(**layout)))
-    after = _Side(other, positions[1], replace(second, rows=second.rows.with_arrays(**layout)))
+    first = baseline.predictions.take(positions.in_baseline)
+    second = other.predictions.take(positions.in_other)
+    only_one_is_weighted = first.outcome.is_weighted != second.outcome.is_weighted
+    is_rescored = bool(other.shared_rows) or only_one_is_weighted
+    fields = _common_fields(baseline, first, other, second)
+    before = _Side(
+        baseline, positions.in_baseline, replace(first, rows=first.rows.with_arrays(**fields))
+    )
+    after = _Side(
+        other, positions.in_other, replace(second, rows=second.rows.with_arrays(**fields))
+    )
     if not (baseline.result and other.result) and _are_the_same(first, second):
         after = replace(after, predictions=before.predictions)
         other.difference = 0.0
@@ -127,19 +182,19 @@ def _from_rows(
     differences = after.predictions.losses - judged.losses
     gap = paired.between(judged, differences, comparisons)
     if is_rescored:
-        other.difference = mean(differences, judged.weights)
-    if gap and judged.weights is not None:
+        other.difference = judged.outcome.mean(differences)
+    if gap and judged.outcome.is_weighted:
         gap = replace(gap, method=f"{gap.method}, with both runs weighted")
     if is_rescored or judged.rows.arrays().keys() != first.rows.arrays().keys():
-        whole = row_scores(judged)
-    other.others = _other_scores(row_scores(after.predictions), whole, judged)
+        baseline_scores = row_scores(judged)
+    other.others = _other_scores(row_scores(after.predictions), baseline_scores, judged)
     other.predictions = None
     if not other.shared_rows:
         _put_in_class_order(other, second, first.classes)
     return gap
 
 
-def _layout(
+def _common_fields(
     baseline: Entry, first: Predictions, other: Entry, second: Predictions
 ) -> dict[str, Any]:
     """The per-row fields that both are judged by: either's weights, folds and groups."""
@@ -179,7 +234,7 @@ def _set_score_changes(other: Entry, before: Scored, after: Scored, baseline: En
 
 
 def _weights_differ(baseline: Entry, other: Entry) -> bool:
-    """Where both have rows and only one has weights, those serve for both."""
+    """Whether the weights conflict. If both have rows, the weights of only one serve for both."""
     first = baseline.predictions
     second = other.predictions
     if not (first and second):
@@ -199,42 +254,48 @@ def _weights_hash(entry: Entry) -> str | None:
 
 
 def _other_scores(
-    own: dict[str, np.ndarray], before: dict[str, np.ndarray], layout: Predictions
+    scores: dict[str, np.ndarray], baseline_scores: dict[str, np.ndarray], judged: Predictions
 ) -> dict[str, OtherScore]:
-    found: dict[str, OtherScore] = {}
-    for name, values in own.items():
-        gap = paired.between(layout, values - before[name]) if name in before else None
-        found[name] = {
-            "value": mean(values, layout.weights),
+    """Summarise a run's row scores on the `judged` rows, against any that the baseline has."""
+    summaries: dict[str, OtherScore] = {}
+    for name, values in scores.items():
+        gap = None
+        if name in baseline_scores:
+            gap = paired.between(judged, values - baseline_scores[name])
+        summaries[name] = {
+            "value": judged.outcome.mean(values),
             "difference": gap.estimate if gap else None,
             "low": gap.low if gap else None,
             "high": gap.high if gap else None,
         }
-    return found
+    return summaries
 
 
 def _name_rows_alike(baseline: Entry, other: Entry) -> bool:
-    """Row numbers name the same rows only in the same files."""
-    configs = [
-        each.result.config if each.result and each.result.has(CONFIG) else None
-        for each in (baseline, other)
+    """Whether an id means the same row in both. Row numbers do so only in the same files."""
+    datasets = [
+        entry.result.config["dataset"]
+        for entry in (baseline, other)
+        if entry.result and entry.result.has(CONFIG)
     ]
-    datasets = [config["dataset"] for config in configs if config]
     if all("id" in dataset or dataset["kind"] == "cirrhosis" for dataset in datasets):
         return True
-    return len(datasets) == 2 and data_hashes(baseline) == data_hashes(other) != {}
+    hashes = data_hashes(baseline)
+    return len(datasets) == 2 and bool(hashes) and hashes == data_hashes(other)
 
 
-def _hashes(entry: Entry) -> tuple[str | None, str | None]:
+def _hashes(entry: Entry) -> _Hashes:
     if entry.result:
-        return entry.result.metrics["test_rows_hash"], entry.result.metrics.get("folds_hash")
+        metrics = entry.result.metrics
+        return _Hashes(metrics["test_rows_hash"], metrics.get("folds_hash"))
     assert entry.predictions is not None
-    return entry.predictions.fingerprint(), entry.predictions.fold_fingerprint()
+    return _Hashes(entry.predictions.fingerprint(), entry.predictions.fold_fingerprint())
 
 
 def _other_test_file(baseline: Entry, other: Entry) -> bool:
-    """Row numbers say nothing about two different files."""
-    first, second = (data_hashes(entry).get("split.test_path") for entry in (baseline, other))
+    """Whether the test rows are from two different files, and are known only by row number."""
+    first = data_hashes(baseline).get("split.test_path")
+    second = data_hashes(other).get("split.test_path")
     if not (first and second and first != second and baseline.result):
         return False
     return "id" not in baseline.result.config["dataset"]
@@ -243,23 +304,30 @@ def _other_test_file(baseline: Entry, other: Entry) -> bool:
 def _pairing_is_ambiguous(first: Predictions | None, second: Predictions | None) -> bool:
     if first is None or second is None or first.ids.equals(second.ids):
         return False
-    repeats = 1 if first.rows.repeat is None else int(first.rows.repeat.max())
-    return len(first.ids.unique()) * repeats < len(first)
+    return len(first.ids.unique()) * first.repeats < len(first)
 
 
 def _from_fold_scores(baseline: Entry, other: Entry, comparisons: int) -> paired.Difference | None:
-    folds = [
-        entry.result.metrics.get("folds") if entry.result else None for entry in (baseline, other)
-    ]
-    plain = all(
-        e.result and not {"scheme", "weights_hash"} & set(e.result.metrics)
-        for e in (baseline, other)
-    )
-    if not (folds[0] and folds[1] and plain):
+    """The gap in cross-entropy from metrics.json alone, which suffices for plain folds."""
+    baseline_folds = _plain_folds(baseline)
+    other_folds = _plain_folds(other)
+    if not (baseline_folds and other_folds):
         return None
-    losses = np.array([[fold["cross_entropy"] for fold in own] for own in folds if own])
-    sizes = np.array([fold["rows"] for fold in folds[0]])
-    return paired.over_folds(losses[1] - losses[0], sizes, folds[0][-1]["fold"], comparisons)
+    before = np.array([fold["cross_entropy"] for fold in baseline_folds])
+    after = np.array([fold["cross_entropy"] for fold in other_folds])
+    sizes = np.array([fold["rows"] for fold in baseline_folds])
+    fold_count = baseline_folds[-1]["fold"]
+    return paired.over_folds(after - before, sizes, fold_count, comparisons)
+
+
+def _plain_folds(entry: Entry) -> list[FoldScores]:
+    """A run's fold scores, if its folds were random and its rows not weighted."""
+    if entry.result is None:
+        return []
+    metrics = entry.result.metrics
+    if "scheme" in metrics or "weights_hash" in metrics:
+        return []
+    return metrics.get("folds", [])
 
 
 def _put_in_class_order(entry: Entry, predictions: Predictions, classes: list[str]) -> None:
@@ -271,4 +339,5 @@ def _put_in_class_order(entry: Entry, predictions: Predictions, classes: list[st
         predictions.log_probabilities[:, order],
         predictions.rows.with_arrays(labels=np.argsort(order)[predictions.actual]),
     )
-    entry.rule = entry.rule and replace(entry.rule, costs=entry.rule.costs[np.ix_(order, order)])
+    if entry.rule:
+        entry.rule = replace(entry.rule, costs=entry.rule.costs[np.ix_(order, order)])

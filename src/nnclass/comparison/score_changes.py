@@ -31,13 +31,14 @@ class Scored:
 
     @classmethod
     def stored(cls, result: Result) -> Self:
+        """The scores that a run has in its metrics.json."""
         metrics = result.metrics
         rule = Rule.from_json(metrics["decision"])
         return cls(result.classes, metrics["test"], rule, result.ranks_across_folds)
 
     @classmethod
     def of(cls, predictions: Predictions, rule: Rule, assigned: np.ndarray | None) -> Self:
-        """With no `assigned` classes, by the rule."""
+        """Score these predictions. Where no classes are `assigned`, the rule assigns them."""
         if assigned is None:
             assigned = rule.assign(predictions.probabilities)
         log_p = predictions.log_probabilities.clip(_LEAST_LOG)
@@ -49,6 +50,7 @@ class Scored:
         )
 
     def costs_for(self, classes: list[str]) -> np.ndarray:
+        """The rule's costs (true, assigned), in this order of the classes."""
         order = [self.classes.index(name) for name in classes]
         return self.rule.costs[np.ix_(order, order)]
 
@@ -62,7 +64,10 @@ class Scored:
 
 
 def score_changes(before: Scored, after: Scored, judge: Scored) -> list[ScoreChange]:
-    """Both costs are at the prices of `judge`, since a rule can make any error look cheap."""
+    """Each score before and after, or none if the two sides have different classes.
+
+    Both costs are at the prices of `judge`, since a rule can make any error look cheap.
+    """
     if set(before.classes) != set(after.classes):
         return []
     old: Any = before.scores | {"expected_cost": before.cost_by(judge)}
@@ -70,10 +75,11 @@ def score_changes(before: Scored, after: Scored, judge: Scored) -> list[ScoreCha
     changes = [
         ScoreChange(score=key, label=None, before=old[key], after=new[key]) for key in LOSSES
     ]
+    scored_classes = [judge.classes[label] for label in scored_labels(judge.classes)]
     for key in *HIGHER_IS_BETTER, *IDEALS:
         if key in OF_RANKING and before.ranks_across_folds != after.ranks_across_folds:
             continue
-        for label in (judge.classes[at] for at in scored_labels(judge.classes)):
+        for label in scored_classes:
             changes.append(
                 ScoreChange(
                     score=key,
@@ -88,17 +94,20 @@ def score_changes(before: Scored, after: Scored, judge: Scored) -> list[ScoreCha
 def decision_change(
     before: Scored, after: Scored, changes: list[ScoreChange]
 ) -> DecisionChange | None:
+    """What a change of rule did to the scores, or None if both sides have the same rule."""
     if not changes:
         return None
     is_same = np.allclose(before.rule.costs, after.costs_for(before.classes))
     # Balanced weights follow the training rows, and are still one rule.
-    if is_same or all("balance" in each.rule.description.split() for each in (before, after)):
+    are_balanced = all("balance" in side.rule.description.split() for side in (before, after))
+    if is_same or are_balanced:
         return None
     shown = [each for key in _OF_THE_RULE for each in changes if each["score"] == key]
     return {"before": before.rule.description, "after": after.rule.description, "scores": shown}
 
 
 def worsening(score: str, before: float, after: float) -> float:
+    """By how much a score got worse. It is negative if the score improved."""
     if score in IDEALS:
         return abs(after - IDEALS[score]) - abs(before - IDEALS[score])
     return before - after if score in HIGHER_IS_BETTER else after - before
