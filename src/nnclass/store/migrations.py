@@ -78,6 +78,11 @@ def ranks_across_folds(metrics: Metrics) -> bool:
     return "folds" in metrics and metrics["format"] < 3
 
 
+def filled_blanks_in_new_rows(metrics: Metrics) -> bool:
+    """Whether `evaluate` scored incomplete rows under `impute: complete`, as before format 3."""
+    return "evaluated" in metrics and metrics["format"] < 3
+
+
 def current_run(run: dict[str, Any]) -> dict[str, Any]:
     """Return the content of a run.json of any format, with the keys of the current one."""
     if run["format"] < 2:
