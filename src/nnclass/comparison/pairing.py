@@ -197,20 +197,23 @@ def _from_rows(
 def _common_fields(
     baseline: Entry, first: Predictions, other: Entry, second: Predictions
 ) -> dict[str, Any]:
-    """The per-row fields that both are judged by: either's weights, folds and groups."""
-    leading = first.rows
-    following = second.rows
+    """The per-row arrays that both are judged by, by name: either's weights, folds and groups.
+
+    Where both have one, a run's is preferred to a CSV's, and then the baseline's.
+    """
     if other.result and not baseline.result:
-        leading, following = following, leading
-    arrays = leading.arrays()
-    others = following.arrays()
+        preferred = second.rows.arrays()
+        fallback = first.rows.arrays()
+    else:
+        preferred = first.rows.arrays()
+        fallback = second.rows.arrays()
     if bool(baseline.result) != bool(other.result):
         # A run knows how its rows were held out, whatever a CSV's `time` or `site` may mean.
         for field in FIELDS:
             if field.defines_split:
-                others.pop(field.name, None)
+                fallback.pop(field.name, None)
     names = ["repeat", "fold", *(field.name for field in FIELDS)]
-    return {name: arrays.get(name, others.get(name)) for name in names}
+    return {name: preferred.get(name, fallback.get(name)) for name in names}
 
 
 def _are_the_same(first: Predictions, second: Predictions) -> bool:

@@ -1,10 +1,14 @@
-"""The look that all figures share. Sizes are in inches, so that text prints at its point size."""
+"""How figures are listed, laid out and rendered, and the look that they all share.
+
+Sizes are in inches, so that text prints at its point size.
+"""
 
 import io
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from threading import Lock
 from typing import Any
 
@@ -19,6 +23,7 @@ from PIL import Image, PngImagePlugin
 
 from nnclass.errors import printable
 from nnclass.host import muted_log, muted_warnings
+from nnclass.store.format import figure_file
 
 DPI = 200
 SLANT: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
@@ -71,6 +76,20 @@ _STYLE: Any = {
 _styling = Lock()  # matplotlib has one set of settings for all threads.
 
 
+@dataclass(frozen=True)
+class FigureEntry[Subject]:
+    """One figure of a run or a comparison. Drawing and the pages both follow a list of these."""
+
+    name: str
+    caption: str
+    applies: Callable[[Subject], object]  # Its result is true if the subject has this figure.
+    draw: Callable[[Subject], Figure]
+
+    @property
+    def file(self) -> str:
+        return figure_file(self.name)
+
+
 def colour(index: int) -> str:
     return _COLOURS[index % len(_COLOURS)]
 
@@ -80,37 +99,43 @@ def line_style(index: int) -> dict[str, Any]:
 
 
 def short(text: object, width: int = 28) -> str:
+    """Printable text of at most `width` characters, with its middle left out if need be."""
     text = printable(str(text))
     return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
 
 
 def room_for(labels: Sequence[str]) -> float:
+    """The width in inches that the longest of these labels needs."""
     return 0.075 * max(map(len, labels))
 
 
-def render(figures: Mapping[str, Callable[[], Figure]], formats: Sequence[str]) -> dict[str, bytes]:
-    """Always as PNG too, for pages. One is compressed on a thread while the next is drawn."""
+def render[Subject](
+    entries: Sequence[FigureEntry[Subject]], subject: Subject, formats: Sequence[str]
+) -> dict[str, bytes]:
+    """The files of the figures that apply, by name: in `formats`, and always as PNG for pages."""
+    wanted = [entry for entry in entries if entry.applies(subject)]
+    pending_pngs = {}
+    vector_files = {}
+    # One figure is compressed on a thread while the next is drawn.
     with _house_style(), ThreadPoolExecutor(1) as compressor:
-        pending = {}
-        files = {}
-        for name, draw in figures.items():
-            canvas = FigureCanvasAgg(draw())
+        for entry in wanted:
+            canvas = FigureCanvasAgg(entry.draw(subject))
             canvas.draw()
-            pending[name] = compressor.submit(_as_png, np.array(canvas.buffer_rgba()))
+            pending_pngs[entry.name] = compressor.submit(_as_png, np.array(canvas.buffer_rgba()))
             for kind in _NO_DATES.keys() & formats:
-                canvas.figure.savefig(sink := io.BytesIO(), format=kind, metadata=_NO_DATES[kind])
-                files[f"{name}.{kind}"] = sink.getvalue()
-        return dict(sorted(files.items())) | {
-            f"{name}.png": png.result() for name, png in pending.items()
-        }
+                sink = io.BytesIO()
+                canvas.figure.savefig(sink, format=kind, metadata=_NO_DATES[kind])
+                vector_files[f"{entry.name}.{kind}"] = sink.getvalue()
+        pngs = {f"{name}.png": png.result() for name, png in pending_pngs.items()}
+    return dict(sorted(vector_files.items())) | pngs
 
 
 def _as_png(pixels: np.ndarray) -> bytes:
-    mark = PngImagePlugin.PngInfo()
+    metadata = PngImagePlugin.PngInfo()
     sink = io.BytesIO()
-    mark.add_text("Software", "nnclass")
+    metadata.add_text("Software", "nnclass")
     picture = Image.fromarray(pixels).convert("RGB")
-    picture.save(sink, "png", compress_level=3, dpi=(DPI, DPI), pnginfo=mark)
+    picture.save(sink, "png", compress_level=3, dpi=(DPI, DPI), pnginfo=metadata)
     return sink.getvalue()
 
 
@@ -138,18 +163,25 @@ def panels(
     legend: Sequence[tuple[str, dict[str, Any]]] = (),
     **options: Any,
 ) -> tuple[Figure, list[Any]]:
-    """A grid of axes above an optional legend. Fixed margins spare a layout pass."""
+    """A figure with a grid of `count` axes, each of `size`, above an optional legend.
+
+    The margins are fixed, which spares a layout pass. `options` go to each of the axes.
+    """
     columns = min(columns, count)
     rows = math.ceil(count / columns)
-    (width, height) = size
+    width, height = size
     across, down = gap or (left, bottom + 0.35)
     total_width = left + columns * width + (columns - 1) * across + right
-    per_line = max(1, int(total_width / (0.6 + room_for([label for label, _ in legend] or [""]))))
-    bottom += 0.2 * math.ceil(len(legend) / per_line) + 0.1 * bool(legend)
+    per_line = 1
+    if legend:
+        entry_width = 0.6 + room_for([label for label, _ in legend])
+        per_line = max(1, int(total_width / entry_width))
+        bottom += 0.2 * math.ceil(len(legend) / per_line) + 0.1
     total_height = bottom + rows * height + (rows - 1) * down + 0.4
     figure = Figure((total_width, total_height), dpi=DPI)
     axes = []
-    for row, column in (divmod(index, columns) for index in range(count)):
+    for index in range(count):
+        row, column = divmod(index, columns)
         x = left + column * (width + across)
         y = bottom + (rows - 1 - row) * (height + down)
         box = (x / total_width, y / total_height, width / total_width, height / total_height)
@@ -163,6 +195,7 @@ def panels(
 
 
 def class_legend(classes: list[str]) -> list[tuple[str, dict[str, Any]]]:
+    """The `legend` for `panels` that explains the dots of `scatter_by_class`."""
     return [(short(name), _dots(label) | {"markersize": 5}) for label, name in enumerate(classes)]
 
 
@@ -173,29 +206,33 @@ def _dots(label: int) -> dict[str, Any]:
 def scatter_by_class(
     axes: Any, labels: np.ndarray, *coordinates: np.ndarray, most: int = 3000
 ) -> int:
-    """Rare classes go on top, and only common ones are thinned. Returns the points drawn."""
+    """Draw a dot for each row, and return how many were drawn.
+
+    Rare classes go on top. Past `most` rows in all, the common classes are thinned.
+    """
     counts = np.bincount(labels)
-    allowance = most if len(labels) <= 2 * most else 2 * most // np.count_nonzero(counts)
-    allowance = len(labels) if len(labels) <= most else allowance
-    drawn = int(np.minimum(counts, allowance).sum())
-    size, alpha = (4.4, 0.75) if drawn < 600 else (2.7, 0.55)
+    most_per_class = most if len(labels) <= 2 * most else 2 * most // np.count_nonzero(counts)
+    drawn = int(np.minimum(counts, most_per_class).sum())
+    is_sparse = drawn < 600
+    size = 4.4 if is_sparse else 2.7
+    alpha = 0.75 if is_sparse else 0.55
     for label in np.argsort(-counts, kind="stable"):
         rows = np.flatnonzero(labels == label)
-        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), allowance)).astype(int)]
+        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), most_per_class)).astype(int)]
         points = (values[rows] for values in coordinates)
         axes.plot(*points, **_dots(int(label)), markersize=size, markeredgewidth=0, alpha=alpha)
     return drawn
 
 
 def plain_log_ticks(axis: Any, low: float, high: float) -> None:
-    """Matplotlib's own labels for a log axis need the mathematics that is switched off."""
+    """Label a log axis with plain numbers, since matplotlib's labels need mathematical text."""
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,), numticks=7))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 
 
 def interval_rows(axes: Any, names: Sequence[str], ends: np.ndarray, shade: str) -> None:
-    """One dot and bar a name, from the top down. Each row of `ends` is value, low, high."""
+    """Draw a dot and a bar for each name, from the top down. `ends` has value, low and high."""
     values, low, high = ends.T
     places = np.arange(len(names))
     axes.hlines(places, low, high, color=shade, linewidth=1.3)

@@ -1,6 +1,9 @@
 """Figures that set runs beside one another."""
 
+from typing import NamedTuple
+
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from nnclass.comparison.entries import Comparison, Entry
@@ -8,6 +11,7 @@ from nnclass.evaluation.predictions import Predictions
 from nnclass.report.canvas import (
     GUIDE,
     INK,
+    FigureEntry,
     class_legend,
     line_style,
     panels,
@@ -17,23 +21,54 @@ from nnclass.report.canvas import (
     short,
 )
 from nnclass.report.comparison_tables import variant_grid
-from nnclass.report.figure_list import FigureEntry
 from nnclass.report.model_figures import curves_by_part, loss_figure, ranking_figure
 from nnclass.report.score_figures import described_classes, overlay_figure
 from nnclass.report.ternary import ternary_figure
-from nnclass.report.text import TextTable
 from nnclass.store.format import records_file
 from nnclass.store.read import Result
 
 _MOST_OVERLAID = 20
+_MOST_GRID_ROWS = 30
+_MOST_GRID_COLUMNS = 12
+_ROW_TITLES = {"train": "Training rows", "validation": "Validation rows", "test": "Test rows"}
+
+
+class _PairedRun(NamedTuple):
+    """A run with its predictions, in the baseline's order of rows and classes."""
+
+    entry: Entry
+    predictions: Predictions
 
 
 def _with_verdicts(comparison: Comparison) -> list[Entry]:
     return [entry for entry in comparison.entries if entry.verdict]
 
 
-def _paired(comparison: Comparison) -> list[tuple[Entry, Predictions]]:
-    return [(e, e.predictions) for e in comparison.entries if e.predictions is not None]
+def _paired(comparison: Comparison) -> list[_PairedRun]:
+    return [
+        _PairedRun(entry, entry.predictions)
+        for entry in comparison.entries
+        if entry.predictions is not None
+    ]
+
+
+def _has_classes_to_overlay(comparison: Comparison) -> bool:
+    runs = _paired(comparison)
+    return len(runs) > 1 and bool(described_classes(runs[0].predictions))
+
+
+def _has_three_classes(comparison: Comparison) -> bool:
+    runs = _paired(comparison)
+    return bool(runs) and len(runs[0].predictions.classes) == 3
+
+
+def _curves_figure(comparison: Comparison) -> Figure:
+    return overlay_figure([(run.entry.name, run.predictions) for run in _paired(comparison)[:8]])
+
+
+def _ternary_figure(comparison: Comparison) -> Figure:
+    runs = _paired(comparison)[:6]
+    return ternary_figure([(run.entry.name, run.predictions, run.entry.rule) for run in runs])
 
 
 def _with_curves(comparison: Comparison) -> list[tuple[Entry, Result]]:
@@ -48,7 +83,11 @@ def _interval_figure(entries: list[Entry]) -> Figure:
     return ranking_figure([entry.name for entry in entries], ends, xlabel, title, zero=True)
 
 
-def _loss_figure(runs: list[tuple[Entry, Result]]) -> Figure:
+def _loss_figure(comparison: Comparison) -> Figure:
+    """Variants share their axes. Other runs get a panel for each part."""
+    runs = _with_curves(comparison)
+    if comparison.variants:
+        return _loss_overlay(runs)
     return loss_figure(
         [
             (f"{entry.name}: {part}" if part else entry.name, curve)
@@ -58,49 +97,51 @@ def _loss_figure(runs: list[tuple[Entry, Result]]) -> Figure:
     )
 
 
+def _first_curve(losses: pd.DataFrame) -> pd.DataFrame:
+    """The rows of loss.csv for the first stage, member or copy, in the columns that it has."""
+    curve_numbers = (losses["iteration"] == 0).cumsum()
+    return losses[curve_numbers == 1].dropna(axis=1)
+
+
 def _loss_overlay(runs: list[tuple[Entry, Result]]) -> Figure:
-    """Each run's first curve: that of its first stage, member or copy."""
-    curves = {}
-    for entry, result in runs[:_MOST_OVERLAID]:
-        table = result.table("loss")
-        curves[entry.name] = table[(table["iteration"] == 0).cumsum() == 1].dropna(axis=1)
-    sets = [
-        name for name in ("train", "validation", "test") if any(name in t for t in curves.values())
-    ]
-    legend = [(short(name, 44), line_style(at)) for at, name in enumerate(curves)]
+    curves = {
+        entry.name: _first_curve(result.table("loss")) for entry, result in runs[:_MOST_OVERLAID]
+    }
+    sets = [name for name in _ROW_TITLES if any(name in table for table in curves.values())]
+    legend = [(short(name, 44), line_style(index)) for index, name in enumerate(curves)]
     size = (4.6, 2.9) if len(sets) == 1 else (6.4 / len(sets), 2.6)
     figure, grid = panels(len(sets), size, left=0.75, legend=legend)
-    ends = [table["iteration"].max() for table in curves.values()]
+    last_iterations = [table["iteration"].max() for table in curves.values()]
     for axes, name in zip(grid, sets, strict=True):
-        shown = {at: table for at, table in enumerate(curves.values()) if name in table}
-        for at, table in shown.items():
-            axes.plot(table["iteration"], table[name], **line_style(at))
+        shown = {index: table for index, table in enumerate(curves.values()) if name in table}
+        for index, table in shown.items():
+            axes.plot(table["iteration"], table[name], **line_style(index))
         # The first steps' plunge would flatten the part that matters.
         low = min(table[name].min() for table in shown.values())
         high = max(table[name][len(table) // 50 + 1 :].max() for table in shown.values())
         margin = max(high - low, 1e-3)
         axes.set(ylim=(max(0, low - 0.08 * margin), high + 0.1 * margin), xlim=(0, None))
-        axes.set(
-            xlabel="Iteration",
-            ylabel="Cross-entropy",
-            title=f"{name.capitalize()} rows".replace("Train ", "Training "),
-        )
+        axes.set(xlabel="Iteration", ylabel="Cross-entropy", title=_ROW_TITLES[name])
         axes.locator_params(nbins=4)
-        if max(ends) > 20 * min(ends):
-            axes.set(xscale="log", xlim=(1, max(ends)))
-            plain_log_ticks(axes.xaxis, 1, max(ends))
+        if max(last_iterations) > 20 * min(last_iterations):
+            axes.set(xscale="log", xlim=(1, max(last_iterations)))
+            plain_log_ticks(axes.xaxis, 1, max(last_iterations))
     return figure
 
 
-def _grid_figure(grid: TextTable, keys: list[str]) -> Figure:
+def _grid_figure(comparison: Comparison) -> Figure:
+    grid = variant_grid(comparison)
+    assert grid is not None and comparison.variants is not None
+    down_key, across_key = comparison.variants.keys
     down = [short(row[0], 20) for row in grid.rows]
     across = [short(name, 14) for name in grid.headers[1:]]
     cells = np.array([row[1:] for row in grid.rows])
     losses = np.where(cells == "-", "nan", cells).astype(float)
-    size = max(0.75, room_for(across) + 0.1) * len(across), 0.4 * len(down)
-    figure, (axes,) = panels(1, (max(size[0], 2.6), size[1]), left=0.6 + room_for(down))
+    column_width = max(0.75, room_for(across) + 0.1)
+    width = max(column_width * len(across), 2.6)
+    figure, (axes,) = panels(1, (width, 0.4 * len(down)), left=0.6 + room_for(down))
     low = np.nanmin(losses)
-    high = max(np.nanmax(losses), np.nanmin(losses) + 1e-4)
+    high = max(np.nanmax(losses), low + 1e-4)
     axes.imshow(losses, cmap="Blues_r", vmin=low, vmax=high + 0.15 * (high - low), aspect="auto")
     for (row, column), loss in np.ndenumerate(losses):
         shade = "white" if loss < low + 0.45 * (high - low) else INK
@@ -109,8 +150,8 @@ def _grid_figure(grid: TextTable, keys: list[str]) -> Figure:
     axes.set_xticks(range(len(across)), across)
     axes.set_yticks(range(len(down)), down)
     axes.set(
-        ylabel=short(keys[0], max(10, 5 * len(down))),
-        xlabel=short(keys[1]),
+        ylabel=short(down_key, max(10, 5 * len(down))),
+        xlabel=short(across_key),
         title="Held-out cross-entropy",
     )
     axes.tick_params(length=0)
@@ -118,14 +159,16 @@ def _grid_figure(grid: TextTable, keys: list[str]) -> Figure:
     return figure
 
 
-def _small_grid(comparison: Comparison) -> list[tuple[TextTable, list[str]]]:
+def _has_small_grid(comparison: Comparison) -> bool:
     grid = variant_grid(comparison)
-    is_small = grid and len(grid.rows) <= 30 and len(grid.headers) <= 13
-    return [(grid, comparison.variants.keys)] if grid and is_small and comparison.variants else []
+    if grid is None:
+        return False
+    return len(grid.rows) <= _MOST_GRID_ROWS and len(grid.headers[1:]) <= _MOST_GRID_COLUMNS
 
 
-def _logit_figure(paired: list[tuple[Entry, Predictions]]) -> Figure:
-    (baseline, first) = paired[0]
+def _logit_figure(comparison: Comparison) -> Figure:
+    paired = _paired(comparison)
+    baseline, first = paired[0]
     others = paired[1:5]
     labels = described_classes(first)[:4]
     side = 3.8 if len(labels) * len(others) == 1 else 2.7
@@ -142,8 +185,8 @@ def _logit_figure(paired: list[tuple[Entry, Predictions]]) -> Figure:
         y = second.logits(label)
         positive = first.actual == label
         scatter_by_class(axes, first.actual, np.clip(x, -40, 40), np.clip(y, -40, 40))
-        for line in axes.axhline, axes.axvline:
-            line(0, **GUIDE)
+        axes.axhline(0, **GUIDE)
+        axes.axvline(0, **GUIDE)
         x_right = (x > 0) == positive
         y_right = (y > 0) == positive
         only_x = (x_right & ~y_right).sum()
@@ -165,35 +208,33 @@ FIGURES: list[FigureEntry[Comparison]] = [
         "grid",
         "Each combination of the two varied keys. Darker is better, but choosing the darkest "
         "flatters it: a `sweep` chooses without the held-out rows.",
-        _small_grid,
-        lambda compared: _grid_figure(*_small_grid(compared)[0]),
+        _has_small_grid,
+        _grid_figure,
     ),
     FigureEntry(
         "curves",
         "Up to eight runs on the same rows. A better ROC curve is nearer the top left, a better "
         "calibration curve nearer the diagonal, and a better decision curve higher.",
-        lambda compared: len(runs := _paired(compared)) > 1 and described_classes(runs[0][1]),
-        lambda compared: overlay_figure([(e.name, p) for e, p in _paired(compared)[:8]]),
+        _has_classes_to_overlay,
+        _curves_figure,
     ),
     FigureEntry(
         "logits",
         "The baseline's log-odds across, the other run's up. The runs disagree in the "
         "upper left and lower right; titles count the rows that only one of them gets right.",
-        lambda compared: len(runs := _paired(compared)) > 1 and described_classes(runs[0][1]),
-        lambda compared: _logit_figure(_paired(compared)),
+        _has_classes_to_overlay,
+        _logit_figure,
     ),
     FigureEntry(
         "ternary",
         "The same rows under each run.",
-        lambda compared: (runs := _paired(compared)) and len(runs[0][1].classes) == 3,
-        lambda compared: ternary_figure([(e.name, p, e.rule) for e, p in _paired(compared)[:6]]),
+        _has_three_classes,
+        _ternary_figure,
     ),
     FigureEntry(
         "loss",
         f"Loss by iteration, for up to {_MOST_OVERLAID} runs. Of a bagged variant, the first copy.",
         _with_curves,
-        lambda compared: (_loss_overlay if compared.variants else _loss_figure)(
-            _with_curves(compared)
-        ),
+        _loss_figure,
     ),
 ]

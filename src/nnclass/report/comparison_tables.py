@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from nnclass.comparison.entries import Comparison, Entry, score_name
-from nnclass.report.text import TextTable, number, span
+from nnclass.report.text import TextTable, first_few, number, span
 from nnclass.store.batch_record import SummaryRow
 
+_MOST_NAMED_RUNS = 6
 _OTHER_SCORES = {
     "auc": "AUC",
     "brier": "Brier score",
@@ -20,6 +21,7 @@ def _verdict(entry: Entry) -> str:
 
 
 def comparison(compared: Comparison) -> TextTable:
+    """Each run's cross-entropy, its difference from the baseline's, and the verdict."""
     rows = [
         [
             entry.name,
@@ -37,14 +39,20 @@ def comparison(compared: Comparison) -> TextTable:
 
 
 def other_scores(compared: Comparison) -> TextTable:
+    """AUC, Brier score and calibration for each run that has rows, grouped by score."""
     rows = []
     for key, title in _OTHER_SCORES.items():
-        for entry in (each for each in compared.entries if key in each.others):
-            own = entry.others[key]
-            gap = number(own["difference"], "+.4f"), span(own["low"], own["high"], "+.4f")
-            rows.append([title, entry.name, number(own["value"], ".4f"), *gap])
-    for row, above in zip(rows[:0:-1], rows[-2::-1], strict=True):
-        row[0] = "" if row[0] == above[0] else row[0]
+        entries = [entry for entry in compared.entries if key in entry.others]
+        for index, entry in enumerate(entries):
+            score = entry.others[key]
+            row = [
+                title if index == 0 else "",
+                entry.name,
+                number(score["value"], ".4f"),
+                number(score["difference"], "+.4f"),
+                span(score["low"], score["high"], "+.4f"),
+            ]
+            rows.append(row)
     note = "The ideal slope is 1 and intercept 0. Past two classes, these and AUC are class means."
     return TextTable(
         "", ["Score", "Run", "Value", "Difference", "95% interval"], rows, note, (0, 1)
@@ -74,16 +82,18 @@ def decision_changes(compared: Comparison) -> list[TextTable]:
 def variant_grid(compared: Comparison) -> TextTable | None:
     """With two varied keys, the cross-entropy of each combination."""
     record = compared.variants
-    if not (record) or len(record.keys) != 2:
+    if record is None or len(record.keys) != 2:
         return None
     labels = zip(map(tuple, record.labels.values()), compared.entries, strict=True)
     losses = {pair: entry.cross_entropy for pair, entry in labels}
-    down, across = (list(dict.fromkeys(side)) for side in zip(*losses, strict=True))
+    down = list(dict.fromkeys(first for first, _ in losses))
+    across = list(dict.fromkeys(second for _, second in losses))
     rows = [[one, *(number(losses[one, other], ".4f") for other in across)] for one in down]
     return TextTable("Cross-entropy", [" \\ ".join(record.keys), *across], rows)
 
 
 def config_changes(compared: Comparison) -> list[TextTable]:
+    """For each run, the settings that are not the baseline's. Variants' names say that already."""
     return [
         TextTable(
             "",
@@ -97,6 +107,7 @@ def config_changes(compared: Comparison) -> list[TextTable]:
 
 
 def reasons(compared: Comparison) -> list[str]:
+    """Sentences on the runs that were judged on shared rows only, or that have no verdict."""
     reasons = {entry.name: [entry.reason] for entry in compared.entries if entry.reason}
     overlaps = {
         entry.name: [f"{entry.shared_rows:,} rows that both held out."]
@@ -108,20 +119,23 @@ def reasons(compared: Comparison) -> list[str]:
 
 
 def comparison_warnings(compared: Comparison) -> list[str]:
+    """The runs' warnings, but for those that fail the gate and are printed as failures."""
     stale = [
-        f"{e.name} is stale: {e.stale}" for e in compared.entries if e.stale and not e.is_baseline
+        f"{entry.name} is stale: {entry.stale}"
+        for entry in compared.entries
+        if entry.stale and not entry.is_baseline
     ]
-    found = _once_each({entry.name: _untold(entry, compared) for entry in compared.entries})
-    return [text for text in stale if text not in compared.failures] + found
+    by_run = {entry.name: _warnings_that_pass(entry, compared) for entry in compared.entries}
+    return [text for text in stale if text not in compared.failures] + _once_each(by_run)
 
 
-def _untold(entry: Entry, compared: Comparison) -> list[str]:
-    """Its warnings, but for those that fail the gate and are printed as such."""
+def _warnings_that_pass(entry: Entry, compared: Comparison) -> list[str]:
     failures = [text for text in compared.failures if text.startswith(f"{entry.name} has a new")]
     return [text for text in entry.warnings if not any(text in failure for failure in failures)]
 
 
 def batch_warnings(records: list[SummaryRow]) -> list[str]:
+    """Each warning in a batch once, with the runs that have it."""
     return _once_each({row["name"]: (row["warnings"] or "").splitlines() for row in records})
 
 
@@ -134,14 +148,13 @@ def _once_each(
         for text in texts:
             runs.setdefault(text, []).append(name)
     return [
-        form.format(
-            text=text, runs=", ".join(own[:6]) + (f" and {len(own) - 6} more" if own[6:] else "")
-        )
-        for text, own in runs.items()
+        form.format(text=text, runs=first_few(names, _MOST_NAMED_RUNS))
+        for text, names in runs.items()
     ]
 
 
 def batch(records: list[SummaryRow]) -> TextTable:
+    """Each run of a batch, with its status and its main scores."""
     rows = [
         [
             record["name"],

@@ -24,13 +24,15 @@ _ENDS = ["odds_ratio", "odds_ratio_low", "odds_ratio_high"]
 
 
 def contrasts_as_terms(contrasts: pd.DataFrame) -> pd.DataFrame:
-    """In the layout of coefficients.csv."""
+    """Give contrasts.csv the `term` and `z` of coefficients.csv, so that one figure shows both."""
 
     def brief(value: str) -> str:
-        return f"{number:.3g}" if abs(number := pd.to_numeric(value, "coerce")) < 1000 else value
+        number = pd.to_numeric(value, "coerce")
+        return f"{number:.3g}" if abs(number) < 1000 else value
 
     def name(predictor: str, start: str, end: str, given: str) -> str:
-        return f"{predictor}: {brief(end)} vs {brief(start)}" + f" | {given}" * bool(given)
+        text = f"{predictor}: {brief(end)} vs {brief(start)}"
+        return f"{text} | {given}" if given else text
 
     terms = [name(*row) for row in contrasts[["predictor", "from", "to", "given"]].to_numpy()]
     with np.errstate(all="ignore"):
@@ -39,16 +41,17 @@ def contrasts_as_terms(contrasts: pd.DataFrame) -> pd.DataFrame:
 
 
 def curves_figure(curves: pd.DataFrame, classes: list[str]) -> Figure:
+    """The odds ratio across each predictor's range, from curves.csv."""
     groups = list(curves.groupby(["predictor", "class"], sort=False))[:_MOST_PANELS]
     size = (4.2, 2.8) if len(groups) == 1 else (2.3, 2.0)
     figure, grid = panels(len(groups), size, left=0.8, columns=2 if len(groups) == 4 else 3)
     for axes, ((predictor, label), table) in zip(grid, groups, strict=True):
         settings = list(table.groupby("given", sort=False))[:_MOST_CURVES]
-        for at, (given, own) in enumerate(settings):
-            x = own["to"].astype(float)
-            (ratio, low, high) = own[_ENDS].clip(*_ODDS_RANGE).T.values
-            axes.fill_between(x, low, high, color=colour(at), alpha=0.15, linewidth=0)
-            axes.plot(x, ratio, label=f" {short(given, 30)}", **line_style(at))
+        for index, (given, curve) in enumerate(settings):
+            x = curve["to"].astype(float)
+            ratio, low, high = curve[_ENDS].clip(*_ODDS_RANGE).T.values
+            axes.fill_between(x, low, high, color=colour(index), alpha=0.15, linewidth=0)
+            axes.plot(x, ratio, label=f" {short(given, 30)}", **line_style(index))
         if len(settings) > 1:
             axes.legend(fontsize=7, loc="upper center", borderaxespad=0)
         ratios = table[_ENDS].ffill(axis=1).clip(*_ODDS_RANGE)
@@ -56,7 +59,8 @@ def curves_figure(curves: pd.DataFrame, classes: list[str]) -> Figure:
         high = min(ratios["odds_ratio_high"].max(), ratios["odds_ratio"].max() * 4)
         low = min(low, 0.5)
         high = max(high, 2)
-        high *= (high / low) ** (0.09 * len(settings) * (len(settings) > 1))  # For the legend.
+        if len(settings) > 1:
+            high *= (high / low) ** (0.09 * len(settings))  # Room for the legend.
         axes.axhline(1, **GUIDE)
         axes.set(yscale="log", ylim=(low, high), xlabel=short(predictor, 32))
         axes.set(ylabel="Odds ratio", title=short(label) if len(classes) > 2 else "")
@@ -67,9 +71,11 @@ def curves_figure(curves: pd.DataFrame, classes: list[str]) -> Figure:
 
 def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
     # Without a standard error, as under a penalty, the largest ratios stand for the strongest.
+    """A forest plot of the strongest terms of coefficients.csv, with a panel for each class."""
     evidence = coefficients["z"].fillna(np.log(coefficients["odds_ratio"]) / 1e6).fillna(0)
     strength = evidence.abs().groupby(coefficients["term"], sort=False).max()
-    terms = list(strength.index[strength.index.isin(strength.nlargest(_MOST_ROWS).index)])
+    strongest = strength.nlargest(_MOST_ROWS).index
+    terms = [term for term in strength.index if term in strongest]
     names = [short(term, 44) for term in terms]
     groups = list(coefficients.groupby("class", sort=False))
     size = (3.6 if len(groups) == 1 else 2.6, 0.19 * len(terms) + 0.3)
@@ -78,9 +84,9 @@ def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
     )
     for index, (axes, (label, table)) in enumerate(zip(grid, groups, strict=False)):
         table = table.drop_duplicates("term").set_index("term").reindex(terms)
-        ratio, low, high = (
-            table[f"odds_ratio{end}"].clip(*_ODDS_RANGE) for end in ("", "_low", "_high")
-        )
+        ratio = table["odds_ratio"].clip(*_ODDS_RANGE)
+        low = table["odds_ratio_low"].clip(*_ODDS_RANGE)
+        high = table["odds_ratio_high"].clip(*_ODDS_RANGE)
         shade = colour(classes.index(str(label)))
         beyond = ratio.isin(_ODDS_RANGE)
         axes.axvline(1, **GUIDE)
@@ -90,10 +96,11 @@ def odds_ratio_figure(coefficients: pd.DataFrame, classes: list[str]) -> Figure:
             cut = np.flatnonzero(ends == edge)
             axes.plot([edge] * len(cut), cut, marker, color=shade, markersize=4)
         axes.set_xscale("log")
-        limits = min(0.5, low.fillna(ratio).min() / 1.3), max(2, high.fillna(ratio).max() * 1.3)
-        plain_log_ticks(axes.xaxis, *limits)
-        note = f"\n{len(terms)} strongest of {len(strength)} terms"
-        note = note if len(terms) < len(strength) else ""
-        what = "Odds ratio, 95% interval" if low.notna().any() else "Odds ratio, with no interval"
-        axes.set(xlim=limits, xlabel=what + note, title=short(label))
+        left = min(0.5, low.fillna(ratio).min() / 1.3)
+        right = max(2, high.fillna(ratio).max() * 1.3)
+        plain_log_ticks(axes.xaxis, left, right)
+        xlabel = "Odds ratio, 95% interval" if low.notna().any() else "Odds ratio, with no interval"
+        if len(terms) < len(strength):
+            xlabel += f"\n{len(terms)} strongest of {len(strength)} terms"
+        axes.set(xlim=(left, right), xlabel=xlabel, title=short(label))
     return figure

@@ -1,24 +1,27 @@
 """One self-contained offline page, from text, tables and pictures."""
 
 import base64
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from os.path import relpath
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from jinja2 import Environment, Template
 
-from nnclass.comparison.entries import Comparison
 from nnclass.report import comparison_tables
 from nnclass.report.text import TextTable
 from nnclass.store.batch_record import SummaryRow
 from nnclass.store.format import COMPARISON, INDEX, REPORT
 from nnclass.version import __version__
 
+if TYPE_CHECKING:
+    from nnclass.report.canvas import FigureEntry
+
 SIGNATURE = b'content="nnclass"'
+_PNG_WIDTH_BYTES = slice(16, 20)
+_SCREEN_SCALE = 0.55  # Figures are drawn finely enough to print.
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Picture:
 
     @property
     def width(self) -> int:
-        return int(int.from_bytes(self.png[16:20]) * 0.55)
+        return int(int.from_bytes(self.png[_PNG_WIDTH_BYTES]) * _SCREEN_SCALE)
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,13 @@ UP_TO_INDEX = "All runs"
 UP_TO_VARIANTS = "All variants"
 
 
+def pictures[Subject](
+    entries: Sequence[FigureEntry[Subject]], files: Mapping[str, bytes]
+) -> list[Picture]:
+    """The figures that are among `files`, with their captions, in the order of `entries`."""
+    return [Picture(files[entry.file], entry.caption) for entry in entries if entry.file in files]
+
+
 @cache
 def _template() -> Template:
     environment = Environment(autoescape=True, trim_blocks=True)
@@ -65,59 +75,28 @@ def page(
     links: Mapping[str, str] | None = None,
     above: Mapping[str, str] | None = None,
 ) -> bytes:
-    """`links` are for tables' first cells, and `above` to the pages that list this one."""
+    """Render a page that opens with `answer`. A section with no blocks is left out.
+
+    `links` has the address for each first cell of a table that is to be a link. `above` has the
+    titles and addresses of the pages that list this one.
+    """
     parts = {"title": title, "answer": answer, "sections": sections, "links": links or {}}
     return _template().render(**parts, above=above or {}, version=__version__).encode()
 
 
 def pages_above(place: Path, is_variant: bool, in_batch: bool) -> dict[str, str]:
-    """Links from a page in the folder `place`."""
-    index = "../" * (1 + is_variant) + INDEX
-    has_index = in_batch or (place.parents[int(is_variant)] / INDEX).exists()
-    return ({UP_TO_INDEX: index} if has_index else {}) | (
-        {UP_TO_VARIANTS: f"../{COMPARISON}"} if is_variant else {}
-    )
-
-
-def comparison_page(
-    comparison: Comparison, place: Path, pictures: list[Picture], above: Mapping[str, str] | None
-) -> bytes:
-    """`above` is given for a varied config's own page. `place` is the page's folder."""
-    verdicts = Counter(entry.verdict for entry in comparison.entries if entry.verdict)
-    told = [f"{entry.name}: {entry.verdict}." for entry in comparison.entries if entry.verdict]
-    told = (
-        told
-        if len(told) <= 6
-        else [f"{verdict}: {count} runs." for verdict, count in verdicts.items()]
-    )
-    answer, *details = comparison.answer or [
-        " ".join(["Against the baseline,", *told]) if told else "No run has a verdict."
-    ]
-    others = comparison_tables.other_scores(comparison)
-    grid = comparison_tables.variant_grid(comparison)
-    links = {
-        entry.name: "./" + quote(Path(relpath(entry.result.folder / REPORT, place)).as_posix())
-        for entry in comparison.entries
-        if entry.result and entry.result.has(REPORT)
-    }
-    sections: dict[str, Sequence[Block]] = {
-        "": [
-            *details,
-            comparison_tables.comparison(comparison),
-            *comparison_tables.reasons(comparison),
-            *comparison.failures,
-        ],
-        "Warnings": comparison_tables.comparison_warnings(comparison),
-        "Grid": [grid] if grid else [],
-        "Decision rules": comparison_tables.decision_changes(comparison),
-        "Other scores": [others] if others.rows else [],
-        "What differs": comparison_tables.config_changes(comparison),
-        "Figures": pictures,
-    }
-    return page("Comparison" if above is None else place.name, answer, sections, links, above)
+    """The links from a page in the folder `place` to the pages that list it, by title."""
+    links = {}
+    depth = 2 if is_variant else 1
+    if in_batch or (place.parents[depth - 1] / INDEX).exists():
+        links[UP_TO_INDEX] = "../" * depth + INDEX
+    if is_variant:
+        links[UP_TO_VARIANTS] = f"../{COMPARISON}"
+    return links
 
 
 def batch_page(records: list[SummaryRow], root: Path) -> bytes:
+    """The index of a batch whose results are in the folder `root`."""
     failures = [f"{record['name']}: {record['error']}" for record in records if record["error"]]
     answer = f"{len(records) - len(failures)} of {len(records)} runs have a current result."
     links = {
@@ -128,14 +107,13 @@ def batch_page(records: list[SummaryRow], root: Path) -> bytes:
     varied = dict.fromkeys(row["name"].partition("/")[0] for row in records if "/" in row["name"])
     links |= {name: f"./{quote(name)}/{COMPARISON}" for name in varied}
     note = "Cross-entropies are on held-out rows. The compare command says whether two runs differ."
-    warned = sum(bool(record["warnings"]) for record in records)
+    warned = len([record for record in records if record["warnings"]])
     if warned:
         answer += f" Read the warnings on {warned} of them before you trust the scores."
+    varied_table = TextTable("", ["Comparison"], [[name] for name in varied])
     sections: dict[str, Sequence[Block]] = {
         "": [comparison_tables.batch(records), note],
-        "Varied configs": [TextTable("", ["Comparison"], [[name] for name in varied])]
-        if varied
-        else [],
+        "Varied configs": [varied_table] if varied else [],
         "Failures": failures,
         "Warnings": comparison_tables.batch_warnings(records),
     }

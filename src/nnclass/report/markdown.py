@@ -9,11 +9,14 @@ from nnclass.report.text import TextTable
 
 
 def comparison_markdown(comparison: Comparison) -> str:
+    """The verdicts and any failures of the gate, with the other scores folded below them."""
     failures = comparison.failures
-    heading = f"Gate {'failed' if failures else 'passed'}" if comparison.limits else "Comparison"
+    heading = "Comparison"
+    if comparison.limits:
+        heading = "Gate failed" if failures else "Gate passed"
     blocks = [f"### {heading}", *map(_escaped, comparison.answer)]
     if comparison.limits and not failures:
-        blocks.append(" ".join(_kept(*limit) for limit in comparison.limits.items()))
+        blocks.append(" ".join(_limit_held(*limit) for limit in comparison.limits.items()))
     blocks += _bullets(failures) + _table(comparison_tables.comparison(comparison))
     blocks += _bullets(comparison_tables.reasons(comparison))
     for table in comparison_tables.decision_changes(comparison):
@@ -36,13 +39,13 @@ def comparison_markdown(comparison: Comparison) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _kept(score: str, limit: float) -> str:
+def _limit_held(score: str, limit: float) -> str:
     way = "rose" if score == "cross_entropy" else "got worse"
     return f"No {comparison_tables.score_name(score)} {way} by more than {limit:g}."
 
 
 def _escaped(text: str) -> str:
-    """Users' text stays text: no markup, no link and no mention."""
+    """Escape users' text, so that it makes no markup, no link and no mention."""
     text = re.sub(
         r"([\\`*\[\]<>|~$&#!]|(?<![^\W_])_|_(?![^\W_]))",
         r"\\\1",
@@ -56,7 +59,7 @@ def _bullets(texts: list[str]) -> list[str]:
 
 
 def _table(table: TextTable) -> list[str]:
-    sides = ["---" if at in table.text_columns else "--:" for at in range(len(table.headers))]
+    sides = ["---" if index in table.text_columns else "--:" for index in range(len(table.headers))]
     rows = [map(_escaped, table.headers), sides, *(map(_escaped, row) for row in table.rows)]
     grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     return [grid, _escaped(table.note)] if table.note else [grid]

@@ -24,6 +24,7 @@ from nnclass.report.canvas import (
 
 _MOST_PANELS = 12
 _MOST_ROWS = 30
+_MOST_LEVEL_CHARACTERS = 20  # That fit under a panel without a slant.
 _CURVES: dict[str, dict[str, Any]] = {  # None of these colours belongs to the first three classes.
     "train": {"color": INK},
     "validation": {"color": colour(4), "linestyle": "--"},
@@ -34,7 +35,8 @@ _CURVES: dict[str, dict[str, Any]] = {  # None of these colours belongs to the f
 def loss_figure(curves: list[tuple[str, pd.DataFrame]]) -> Figure:
     """One panel for each titled table in the layout of loss.csv."""
     curves = curves[:_MOST_PANELS]
-    sets = [name for name in _CURVES if any(name in t and t[name].notna().any() for _, t in curves)]
+    filled_columns = {name for _, table in curves for name in table.dropna(axis=1, how="all")}
+    sets = [name for name in _CURVES if name in filled_columns]
     size = (4.6, 2.9) if len(curves) == 1 else (2.7, 2.1)
     legend = [(name, _CURVES[name]) for name in sets]
     figure, grid = panels(
@@ -61,28 +63,34 @@ def loss_figure(curves: list[tuple[str, pd.DataFrame]]) -> Figure:
 
 
 def curves_by_part(losses: pd.DataFrame, whole: str) -> list[tuple[str, pd.DataFrame]]:
+    """Split loss.csv into a titled table for each part. A model of one part is titled `whole`."""
     return [(str(part) or whole, table) for part, table in losses.groupby("part", sort=False)]
 
 
 def pairs_figure(
     predictors: dict[str, np.ndarray], labels: np.ndarray, classes: list[str]
 ) -> Figure:
-    count = len(predictors)
-    side = max(1.15, 4 / len(predictors))
+    """A scatter plot of each pair of predictors, with their histograms on the diagonal."""
+    names = list(predictors)
+    count = len(names)
+    side = max(1.15, 4 / count)
     figure, grid = panels(
         count**2, (side, side), columns=count, gap=(0.1, 0.1), legend=class_legend(classes)
     )
     for index, axes in enumerate(grid):
         row, column = divmod(index, count)
-        (y_name, y), (x_name, x) = (list(predictors.items())[at] for at in (row, column))
+        x_name = names[column]
+        y_name = names[row]
+        x = predictors[x_name]
+        y = predictors[y_name]
         if column > row:
             axes.remove()
             continue
         if row == column:
             edges = np.histogram_bin_edges(x, 24)
             for label in np.unique(labels):
-                heights = np.histogram(x[labels == label], edges, density=True)[0]
-                axes.stairs(heights, edges, linewidth=1.1, **line_style(label))
+                densities = np.histogram(x[labels == label], edges, density=True)[0]
+                axes.stairs(densities, edges, linewidth=1.1, **line_style(label))
             axes.spines["left"].set_visible(False)
         else:
             scatter_by_class(axes, labels, x, y, most=900)
@@ -102,6 +110,7 @@ def pairs_figure(
 def ranking_figure(
     names: list[str], ends: np.ndarray, xlabel: str, title: str, zero: bool
 ) -> Figure:
+    """One estimate for each name. `ends` has value, low and high, and `zero` adds a guide at 0."""
     if len(names) > _MOST_ROWS:
         title += f" (first {_MOST_ROWS} of {len(names)})"
     names = [short(name, 48) for name in names[:_MOST_ROWS]]
@@ -134,27 +143,30 @@ def importance_figure(importance: pd.DataFrame) -> Figure:
 
 
 def effects_figure(effects: pd.DataFrame, importance: pd.DataFrame, classes: list[str]) -> Figure:
+    """The curves of effects.csv, with a panel for each of the most important columns."""
     ranked = list(importance["column"][importance["column"].isin(effects["column"])])
     labels = scored_labels(classes)
     ranked = ranked[:_MOST_PANELS]
-    legend = [(short(classes[at]), line_style(at)) for at in labels]
-    slanted = effects["level"].str.len().groupby(effects["column"]).sum().max() > 20
+    legend = [(short(classes[label]), line_style(label)) for label in labels]
+    label_lengths = effects["level"].str.len().groupby(effects["column"]).sum()
+    slanted = label_lengths.max() > _MOST_LEVEL_CHARACTERS
     figure, grid = panels(len(ranked), (2.1, 1.6), bottom=0.85 if slanted else 0.4, legend=legend)
     top = min(1.0, 1.1 * effects[[f"p_{classes[label]}" for label in labels]].max(axis=None))
     for index, (axes, name) in enumerate(zip(grid, ranked, strict=True)):
         table = effects[effects["column"] == name]
-        levels = table["value"].isna().all()
-        x = np.arange(len(table)) if levels else table["value"]
+        is_by_level = table["value"].isna().all()
+        x = np.arange(len(table)) if is_by_level else table["value"]
         for label in labels:
             style = (
                 {"color": colour(label), "marker": "o", "linestyle": ""}
-                if levels
+                if is_by_level
                 else line_style(label)
             )
             axes.plot(x, table[f"p_{classes[label]}"], markersize=4, clip_on=False, **style)
-        if levels:
+        if is_by_level:
             names = [short(level, 14) for level in table["level"]]
-            axes.set_xticks(x, names, **SLANT if sum(map(len, names)) > 20 else {}, size=7.5)
+            slant = SLANT if sum(map(len, names)) > _MOST_LEVEL_CHARACTERS else {}
+            axes.set_xticks(x, names, **slant, size=7.5)
             axes.set_xlim(-0.5, len(table) - 0.5)
         else:
             axes.locator_params(axis="x", nbins=4)

@@ -13,7 +13,7 @@ from nnclass.progress import Listener, announce_on_stderr
 
 @contextmanager
 def progress_bar(title: str, hidden: bool) -> Iterator[Listener | None]:
-    """A log or a pipe gets no bar."""
+    """Yield a listener that moves a bar on standard error, or None for a log or a pipe."""
     announce_on_stderr(not hidden)
     if hidden or not sys.stderr.isatty():
         yield None

@@ -1,17 +1,19 @@
 """A run in sentences: the summary that opens its report, and a methods paragraph."""
 
-from typing import Any
-
 from nnclass.data.fields import FIELDS, GROUP, Field, columns_named
 from nnclass.data.splits import SplitSizes, stored_scheme
 from nnclass.errors import counted, listed, quoted
-from nnclass.evaluation.score_types import CROSS_VALIDATION
+from nnclass.evaluation.score_types import CROSS_VALIDATION, ClassScores
 from nnclass.notices import Kind, serious
 from nnclass.report.tables import ranked_within
-from nnclass.report.text import with_interval
+from nnclass.report.text import first_few, with_interval
 from nnclass.store.format import records_file, repeats_of
+from nnclass.store.migrations import filled_blanks_in_new_rows
 from nnclass.store.read import Result
 
+_SMALL_STUDY_ROWS = 1000
+_FEW_CLASS_ROWS = 100
+_MOST_SPLINES_LISTED = 12
 _OPTIMIZERS = {
     "gd": "gradient descent",
     "momentum": "descent with momentum",
@@ -22,15 +24,23 @@ _OPTIMIZERS = {
 
 
 def summary(result: Result) -> list[str]:
-    return [f"{_who(result)} {_how_checked(result)}", _how_well(result), _care(result)]
+    """Three paragraphs: what was studied and how, how well the model did, and what to beware of."""
+    return [
+        f"{_what_was_studied(result)} {_how_checked(result)}",
+        _how_well(result),
+        _cautions(result),
+    ]
 
 
-def _who(result: Result) -> str:
+def _what_was_studied(result: Result) -> str:
     metrics = result.metrics
     classes = result.classes
-    is_scored_apart = not metrics.get("folds") and "evaluated" not in metrics
-    rows = len(result.test if "evaluated" in metrics else result.train)
-    rows += len(result.test) * is_scored_apart
+    if "evaluated" in metrics:
+        rows = len(result.test)
+    elif metrics.get("folds"):
+        rows = len(result.train)
+    else:
+        rows = len(result.train) + len(result.test)
     target = result.pipeline.layout.target
     outcome = (
         f"the chance that {quoted(target)} is {quoted(classes[1])} and not {quoted(classes[0])}"
@@ -94,63 +104,79 @@ def _on_fields(result: Result) -> list[str]:
 
 
 def _how_well(result: Result) -> str:
-    test = result.metrics["test"]
+    metrics = result.metrics
+    test = metrics["test"]
     classes = result.classes
     errors = (
         f"It assigns {with_interval(test, 'misclassification', '.1%')} of held-out rows wrongly."
     )
     if len(classes) > 2:
-        areas = [own["auc"] for own in test["per_class"].values() if own["auc"] is not None]
+        areas = [
+            scores["auc"] for scores in test["per_class"].values() if scores["auc"] is not None
+        ]
         if not areas:
             return errors
         return (
             f"Its AUC for a class against the rest is {min(areas):.3f} to {max(areas):.3f}, where "
             f"0.5 is chance and 1 is perfect. {errors}"
         )
-    own = test["per_class"][classes[1]]
-    if own["auc"] is None:
+    scores = test["per_class"][classes[1]]
+    if scores["auc"] is None:
         return errors
-    faults = []
-    for key, ideal, below, above in (
-        ("calibration_intercept", 0, "too high", "too low"),
-        ("calibration_slope", 1, "too extreme", "too close together"),
-    ):
-        ends: Any = own.get(f"{key}_interval") or (ideal, ideal)
-        faults += [below] * (ends[1] < ideal) + [above] * (ends[0] > ideal)
-    risks = " and ".join(faults) or "not clearly off, though a small study cannot show much"
-    is_small = test["rows"] // repeats_of(result.metrics) < 1000
-    risks = risks if faults or is_small else "not clearly off"
-    if not faults and own["calibration_slope_interval"] is None:
-        risks = "not fully checked, as the calibration slope has no interval"
-    where = " at one site" if result.metrics.get("ranked_within") == "site" else ""
+    risks = _calibration_in_words(scores, rows=test["rows"] // repeats_of(metrics))
+    where = " at one site" if metrics.get("ranked_within") == "site" else ""
     return (
         f"Of one row from each class{where}, it gives the {quoted(classes[1])} row the higher risk "
-        f"{with_interval(own, 'auc', '.0%')} of the time; 50% is chance. Its risks are {risks}. "
+        f"{with_interval(scores, 'auc', '.0%')} of the time; 50% is chance. Its risks are {risks}. "
         f"{errors} Ranges are 95% intervals."
     )
 
 
-def _care(result: Result) -> str:
-    found = []
+def _calibration_in_words(scores: ClassScores, rows: int) -> str:
+    """The words that complete "Its risks are"."""
+    faults = []
+    for interval, ideal, if_below, if_above in (
+        (scores["calibration_intercept_interval"], 0, "too high", "too low"),
+        (scores["calibration_slope_interval"], 1, "too extreme", "too close together"),
+    ):
+        if interval:
+            low, high = interval
+            if high < ideal:
+                faults.append(if_below)
+            elif low > ideal:
+                faults.append(if_above)
+    if faults:
+        return " and ".join(faults)
+    if scores["calibration_slope_interval"] is None:
+        return "not fully checked, as the calibration slope has no interval"
+    if rows < _SMALL_STUDY_ROWS:
+        return "not clearly off, though a small study cannot show much"
+    return "not clearly off"
+
+
+def _cautions(result: Result) -> str:
+    sentences = []
     metrics = result.metrics
-    count = len(serious(result.notice_details))
-    if count:
-        found.append(f"Read the warning{'s' * (count > 1)} below first.")
-    name, rows = min(
-        ((name, own["rows"]) for name, own in metrics["test"]["per_class"].items()),
-        key=lambda pair: pair[1],
-    )
-    rows = rows // repeats_of(metrics)
-    if (rows) < 100:
-        found.append(f"Only {rows} held-out rows are {quoted(name)}, so the scores are imprecise.")
+    warnings = serious(result.notice_details)
+    if warnings:
+        noun = "warnings" if len(warnings) > 1 else "warning"
+        sentences.append(f"Read the {noun} below first.")
+    per_class = metrics["test"]["per_class"]
+    name = min(per_class, key=lambda name: per_class[name]["rows"])
+    rows = per_class[name]["rows"] // repeats_of(metrics)
+    if rows < _FEW_CLASS_ROWS:
+        sentences.append(
+            f"Only {rows} held-out rows are {quoted(name)}, so the scores are imprecise."
+        )
     if any(notice.kind in (Kind.SAMPLE_SIZE, Kind.FEW_ROWS) for notice in result.notice_details):
-        found.append("There are few rows for a model of this size.")
+        sentences.append("There are few rows for a model of this size.")
     if "evaluated" not in metrics and not stored_scheme(result.config).is_external:
-        found.append("It has not been tried at another time or place, where it may do worse.")
-    return " ".join([*found, "It describes associations, not causes."])
+        sentences.append("It has not been tried at another time or place, where it may do worse.")
+    return " ".join([*sentences, "It describes associations, not causes."])
 
 
 def methods(result: Result) -> str:
+    """A paragraph on what was done, for the methods section of a paper."""
     config = result.config
     metrics = result.metrics
     dataset = config["dataset"]
@@ -194,7 +220,7 @@ def _on_optimism(result: Result) -> str:
 
 
 def _has_extra_rows(result: Result) -> bool:
-    """All of them can have been left out."""
+    """Whether any row of `extra_train` was trained on. All of them can have been left out."""
     if "extra_train" not in result.config["dataset"]:
         return False
     return "Extra, for training only" in set(result.table("rows")["step"])
@@ -202,7 +228,7 @@ def _has_extra_rows(result: Result) -> bool:
 
 def _on_blanks(result: Result, impute: str) -> list[str]:
     if impute == "complete":
-        if "evaluated" in result.metrics and result.metrics["format"] < 3:
+        if filled_blanks_in_new_rows(result.metrics):
             return [
                 "Only rows with no missing predictor were trained on. In the new rows, a blank "
                 "was given the training median or the commonest level."
@@ -223,28 +249,22 @@ def _on_blanks(result: Result, impute: str) -> list[str]:
 
 def _on_model(result: Result) -> list[str]:
     model = result.config["model"]
-    parts = []
-    parts.append(f"The model was: {result.metrics['model']['description']}.")
+    parts = [f"The model was: {result.metrics['model']['description']}."]
     if result.has(records_file("fit")):
-        ways = " and by ".join(dict.fromkeys(result.table("fit")["method"]))
+        fits = result.table("fit")
+        ways = " and by ".join(dict.fromkeys(fits["method"]))
         parts.append(f"Logistic coefficients were estimated by {ways}.")
-        if "odds_ratios_by" in (fits := result.table("fit")):
+        if "odds_ratios_by" in fits:
             ways = " and by ".join(fits["odds_ratios_by"].dropna().unique())
             parts.append(
                 "Odds ratios with intervals came from a second fit, where missing predictors were "
                 "multiply imputed by chained equations with predictive mean matching, assuming "
                 f"that they were missing at random. That fit was by {ways}."
             )
-    knots = getattr(result.pipeline.model, "knots", None)
-    if knots:
-        terms = zip(result.pipeline.encoder.terms, knots, strict=True)
-        bent = [
-            f"{quoted(t.name)} ({', '.join(f'{k:.6g}' for k in own)})" for t, own in terms if own
-        ]
-        more = f" and {len(bent) - 12} more" * (len(bent) > 12)
-        parts += [
-            f"Restricted cubic splines had these knots: {', '.join(bent[:12])}{more}."
-        ] * bool(bent)
+    splines = _splines_with_knots(result)
+    if splines:
+        listing = first_few(splines, _MOST_SPLINES_LISTED)
+        parts.append(f"Restricted cubic splines had these knots: {listing}.")
     if getattr(result.pipeline.model, "products", None) and model.get("interactions"):
         pairs = "; ".join(" and ".join(map(quoted, pair)) for pair in model["interactions"])
         parts.append(f"Interactions were stated between {pairs}.")
@@ -254,3 +274,15 @@ def _on_model(result: Result) -> list[str]:
         ending = ", and stopped early on some of the training rows." if stops else "."
         parts.append(f"It was trained by {_OPTIMIZERS[optimizer]}{ending}")
     return parts
+
+
+def _splines_with_knots(result: Result) -> list[str]:
+    knots_by_term = getattr(result.pipeline.model, "knots", None)
+    if not knots_by_term:
+        return []
+    splines = []
+    for term, knots in zip(result.pipeline.encoder.terms, knots_by_term, strict=True):
+        if knots:
+            places = ", ".join(f"{knot:.6g}" for knot in knots)
+            splines.append(f"{quoted(term.name)} ({places})")
+    return splines

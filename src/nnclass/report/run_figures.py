@@ -9,7 +9,7 @@ import pandas as pd
 from nnclass.data.sample import EncodedSample
 from nnclass.models.fitted import RecordKind
 from nnclass.report import effect_figures, model_figures, score_figures, validation_figures
-from nnclass.report.figure_list import FigureEntry, draw
+from nnclass.report.canvas import FigureEntry, render
 from nnclass.report.tables import held_out_name
 from nnclass.report.ternary import ternary_figure
 from nnclass.store.format import FIGURES_FOLDER, records_file
@@ -20,6 +20,8 @@ _MOST_PAIRED_COLUMNS = 6
 
 @dataclass
 class DrawnRun:
+    """What a run's figures are drawn from."""
+
     result: Result
     trained_on: EncodedSample | None  # No file stores these rows.
 
@@ -32,7 +34,7 @@ class DrawnRun:
 
     @cached_property
     def odds_ratios(self) -> pd.DataFrame:
-        """One coefficient of a spline or an interaction is none that anyone could read."""
+        """The contrasts, and the coefficients that can be read alone, unlike those of a spline."""
         plain = self.result.table("coefficients")[np.array(self.result.term_roles) == "effect"]
         if not self.has("contrasts"):
             return plain
@@ -40,12 +42,13 @@ class DrawnRun:
 
     @cached_property
     def numbers(self) -> dict[str, np.ndarray]:
+        """The training rows' values of each numeric column that is not transformed."""
         if self.trained_on is None:
             return {}
         design = self.trained_on.design
         return {
-            variable.name: design.values(at)
-            for at, variable in enumerate(design.variables)
+            variable.name: design.values(position)
+            for position, variable in enumerate(design.variables)
             if variable.levels is None and variable.name == variable.column and not variable.term
         }
 
@@ -180,5 +183,6 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
 
 
 def draw_run(result: Result, trained_on: EncodedSample | None) -> dict[str, bytes]:
-    figures = draw(FIGURES, DrawnRun(result, trained_on), result.config.get("figures", ()))
+    """The files of a run's figures, by their paths within its folder."""
+    figures = render(FIGURES, DrawnRun(result, trained_on), result.config.get("figures", ()))
     return {FIGURES_FOLDER + name: content for name, content in figures.items()}

@@ -3,22 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from string import ascii_lowercase
-from typing import Any
 
 import pandas as pd
 
 from nnclass.models.fitted import RecordKind
 from nnclass.notices import serious
 from nnclass.report import prose, tables
-from nnclass.report.figure_list import FigureEntry, pictures
-from nnclass.report.html import Block, Folded, Listing, page
+from nnclass.report.canvas import FigureEntry
+from nnclass.report.html import Block, Folded, Listing, page, pictures
 from nnclass.report.run_figures import FIGURES, DrawnRun
 from nnclass.report.text import TextTable, number, with_interval
-from nnclass.report.validation_tables import validation_tables
 from nnclass.store.format import CONFIG, EQUATION, FIGURES_FOLDER, Metrics, records_file
 from nnclass.store.read import Result
 
 _MOST_ROWS = 500
+_MOST_OPEN_CHARACTERISTICS = 40  # A longer table starts folded.
 _SHIFT_TABLES: dict[RecordKind, str] = {"shift": "Each predictor's shift"}
 _DATA_TABLES: dict[RecordKind, str] = {
     "rows": "From the file to the analysis",
@@ -59,20 +58,20 @@ _HOW_TO_READ: dict[str, str] = {
 
 
 def run_page(result: Result, above: Mapping[str, str] | None = None) -> bytes:
+    """A run's report. `above` has the titles and addresses of the pages that list it."""
     metrics = result.metrics
-    model = result.metrics["model"]
     warnings = [str(notice) for notice in serious(result.notice_details)]
     routine = [text for text in result.notices if text not in warnings]
     figures = {
-        figure.file: result.read(name)
+        figure.file: result.read(FIGURES_FOLDER + figure.file)
         for figure in FIGURES
-        if result.has(name := FIGURES_FOLDER + figure.file)
+        if result.has(FIGURES_FOLDER + figure.file)
     }
     sections: dict[str, Sequence[Block]] = {
         "": prose.summary(result),
         "Warnings": warnings,
         "Overall": [_explained(tables.overall(metrics), "overall")],
-        "Validation": [*validation_tables(result), *_all_stored(result, _SHIFT_TABLES)],
+        "Validation": [*tables.validation_tables(result), *_all_stored(result, _SHIFT_TABLES)],
         "Data": [
             f"{tables.describe_data(metrics)}.",
             *_all_stored(result, _DATA_TABLES),
@@ -82,28 +81,28 @@ def run_page(result: Result, above: Mapping[str, str] | None = None) -> bytes:
                 is_folded=True,
             ),
         ],
-        "Model": [
-            f"{tables.describe_model(model)}.",
-            f"Decision rule: {metrics['decision']['description']}.",
-            *(
-                [tables.parts(model)]
-                if len(model["parts"]) > 1 and not result.has(records_file("members"))
-                else []
-            ),
-            *_all_stored(result, _MODEL_TABLES),
-            *(
-                [Listing("The equation", result.read(EQUATION).decode())]
-                if result.has(EQUATION)
-                else []
-            ),
-            Listing("Config, with every default", result.read(CONFIG).decode()),
-        ],
+        "Model": _model_section(result),
         f"{tables.held_out_name(metrics)} scores, with 95% intervals": _score_tables(metrics),
         "Figures": pictures(_with_sources(result), figures),
         "Methods, to edit into a paper": [prose.methods(result)],
         "Notices": [Folded(f"Routine notices ({len(routine)})", routine)] if routine else [],
     }
     return page(result.name, tables.answer(metrics), sections, above=above)
+
+
+def _model_section(result: Result) -> list[Block]:
+    model = result.metrics["model"]
+    blocks: list[Block] = [
+        f"{tables.describe_model(model)}.",
+        f"Decision rule: {result.metrics['decision']['description']}.",
+    ]
+    if len(model["parts"]) > 1 and not result.has(records_file("members")):
+        blocks.append(tables.parts(model))
+    blocks += _all_stored(result, _MODEL_TABLES)
+    if result.has(EQUATION):
+        blocks.append(Listing("The equation", result.read(EQUATION).decode()))
+    blocks.append(Listing("Config, with every default", result.read(CONFIG).decode()))
+    return blocks
 
 
 def _with_sources(result: Result) -> list[FigureEntry[DrawnRun]]:
@@ -123,7 +122,8 @@ def _with_sources(result: Result) -> list[FigureEntry[DrawnRun]]:
 
 
 def _explained(table: TextTable, topic: str = "") -> TextTable:
-    return replace(table, note=f"{_HOW_TO_READ.get(topic or table.title, '')} {table.note}".strip())
+    explanation = _HOW_TO_READ.get(topic or table.title, "")
+    return replace(table, note=f"{explanation} {table.note}".strip())
 
 
 def _score_tables(metrics: Metrics) -> list[Block]:
@@ -142,38 +142,49 @@ def _score_tables(metrics: Metrics) -> list[Block]:
     test = metrics["test"]
     stages = test.get("stages")
     if stages:
-        rows = [[s["class"], f"{s['rows']:,}", with_interval(s, "cross_entropy")] for s in stages]
+        rows = [
+            [stage["class"], f"{stage['rows']:,}", with_interval(stage, "cross_entropy")]
+            for stage in stages
+        ]
         blocks.append(TextTable("Stages", ["Stage", "Rows", "Cross-entropy"], rows))
     subgroups = test.get("subgroups")
     if subgroups:
         rows = [
             [
                 name,
-                f"{own['rows']:,}",
-                with_interval(own, "cross_entropy"),
-                number(own["baseline_cross_entropy"]),
-                with_interval(own, "misclassification", ".1%"),
+                f"{scores['rows']:,}",
+                with_interval(scores, "cross_entropy"),
+                number(scores["baseline_cross_entropy"]),
+                with_interval(scores, "misclassification", ".1%"),
             ]
-            for name, own in subgroups.items()
+            for name, scores in subgroups.items()
         ]
         headers = ["Subgroup", "Rows", "Cross-entropy", "Class frequencies'", "Misclassified"]
         blocks.append(TextTable("Subgroups", headers, rows))
     folds = metrics.get("folds")
     if folds:
         rows = [
-            [f"{f['repeat']}.{f['fold']}", f"{f['rows']:,}", number(f["cross_entropy"], ".4f")]
-            for f in folds
+            [
+                f"{fold['repeat']}.{fold['fold']}",
+                f"{fold['rows']:,}",
+                number(fold["cross_entropy"], ".4f"),
+            ]
+            for fold in folds
         ]
         blocks.append(TextTable("Folds", ["Repeat.fold", "Rows", "Cross-entropy"], rows))
     return blocks
 
 
 def _all_stored(result: Result, titles: dict[RecordKind, str]) -> list[TextTable]:
-    return [_stored(result, *each) for each in titles.items() if result.has(records_file(each[0]))]
+    return [
+        _stored(result, kind, title)
+        for kind, title in titles.items()
+        if result.has(records_file(kind))
+    ]
 
 
 def _with_footnotes(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """A `note` on every row is said once. Others get a letter, and are said below the table."""
+    """Move a table's `note` column below it: once if all rows share it, and else by letter."""
     if "note" not in frame:
         return frame, []
     notes = frame["note"]
@@ -184,40 +195,38 @@ def _with_footnotes(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     return frame.assign(note=notes.map(letters).fillna("")), footnotes
 
 
-def _stored(result: Result, name: RecordKind, title: str) -> TextTable:
-    frame = result.table(name).dropna(axis=1, how="all")
+def _stored(result: Result, kind: RecordKind, title: str) -> TextTable:
+    """One of the run's CSV files, as a table for its page."""
+    frame = result.table(kind).dropna(axis=1, how="all")
     frame, notes = _with_footnotes(frame)
-    frame = frame.loc[:, (frame != "").any()]
-    if name in ("coefficients", "contrasts"):
-        unneeded = ["part", "z", *["class"] * (len(result.classes) == 2)]
-        frame = frame.drop(columns=unneeded, errors="ignore")
-    if name == "joint_tests" and "part" in frame:
-        frame.insert(0, "part", frame.pop("part"))
-    if name == "fit":
-        frame = frame.drop(columns="odds_ratios_by", errors="ignore")
-    if name == "sweep":
-        frame = frame.filter(["rank", "point", "cross_entropy", "std_error", "error"])
-    texts = [at for at, kind in enumerate(frame.dtypes) if kind.kind not in "if"]
-    headers = [str(column).replace("odds_ratio_", "95% ").replace("_", " ") for column in frame]
-    if name == "characteristics":
-        texts = [0, 1]
-        headers = list(frame)
-
-    def cell(value: Any) -> str:
-        return (
-            number(value, ".6g" if name == "fit" else ".4g")
-            if isinstance(value, float)
-            else str(value)
-        )
-
+    frame = _shown_columns(frame, kind, len(result.classes))
+    style = ".6g" if kind == "fit" else ".4g"
+    rows = [
+        [number(value, style) if isinstance(value, float) else str(value) for value in row]
+        for row in frame[:_MOST_ROWS].itertuples(index=False)
+    ]
     if len(frame) > _MOST_ROWS:
-        notes.append(f"The rest is in {records_file(name)}.")
-    table = TextTable(
-        title,
-        headers,
-        [[cell(value) for value in row] for row in frame[:_MOST_ROWS].itertuples(index=False)],
-        " ".join(notes),
-        tuple(texts),
-        len(frame) > 40 if name == "characteristics" else None,
+        notes.append(f"The rest is in {records_file(kind)}.")
+    note = " ".join(notes)
+    if kind == "characteristics":
+        is_folded = len(frame) > _MOST_OPEN_CHARACTERISTICS
+        return _explained(TextTable(title, list(frame), rows, note, (0, 1), is_folded), kind)
+    headers = [str(column).replace("odds_ratio_", "95% ").replace("_", " ") for column in frame]
+    text_columns = tuple(
+        index for index, dtype in enumerate(frame.dtypes) if dtype.kind not in ("i", "f")
     )
-    return _explained(table, name)
+    return _explained(TextTable(title, headers, rows, note, text_columns), kind)
+
+
+def _shown_columns(frame: pd.DataFrame, kind: RecordKind, class_count: int) -> pd.DataFrame:
+    frame = frame.loc[:, (frame != "").any()]
+    if kind in ("coefficients", "contrasts"):
+        unneeded = ["part", "z", "class"] if class_count == 2 else ["part", "z"]
+        return frame.drop(columns=unneeded, errors="ignore")
+    if kind == "fit":
+        return frame.drop(columns="odds_ratios_by", errors="ignore")
+    if kind == "sweep":
+        return frame.filter(["rank", "point", "cross_entropy", "std_error", "error"])
+    if kind == "joint_tests" and "part" in frame:
+        frame.insert(0, "part", frame.pop("part"))
+    return frame

@@ -1,10 +1,39 @@
-"""The sentences and tables that summarise a run."""
+"""The sentences and tables that summarise a run and its validation, for terminals and pages."""
 
+import math
+from typing import Any
+
+from nnclass.data.fields import NEW_SITE
 from nnclass.errors import counted
 from nnclass.evaluation.decisions import Rule
-from nnclass.evaluation.score_types import TOO_FEW_UNITS
-from nnclass.report.text import TextTable, number, with_interval
-from nnclass.store.format import Metrics, ModelSummary
+from nnclass.evaluation.score_types import BOOTSTRAP, CROSS_VALIDATION, TOO_FEW_UNITS
+from nnclass.report.text import TextTable, number, span, with_interval
+from nnclass.store.format import Metrics, ModelSummary, records_file
+lazy from nnclass.store.read import Result
+
+_MATRIX_CHARACTERS = 45  # The room for a confusion matrix in a terminal.
+_TITLES = {
+    "rows": "Rows",
+    "class_rate": "Share",
+    "cross_entropy": "Cross-entropy",
+    "baseline_cross_entropy": "Class frequencies' cross-entropy",
+    "brier": "Brier score",
+    "misclassification": "Misclassified",
+    "auc": "AUC",
+    "calibration_intercept": "Calibration intercept",
+    "calibration_slope": "Calibration slope",
+    "observed_expected": "Observed / expected",
+}
+SITE_SCORES = {key: _TITLES[key] for key in ("auc", "calibration_slope", "observed_expected")}
+_ON_OPTIMISM = {
+    BOOTSTRAP: "The corrected score is what the bootstrap expects on new rows from this source.",
+    CROSS_VALIDATION: "The corrected score is from cross-validation within the training rows. The "
+    "bootstrap would flatter a model that follows its own rows as closely as this one can.",
+}
+_SETS = {"then": "Development, held out", "now": "New rows", "updated": "Updated, cross-validated"}
+
+
+type Record = dict[Any, Any]  # One row of a stored CSV file, where a blank number is NaN.
 
 
 def held_out_name(metrics: Metrics) -> str:
@@ -12,29 +41,35 @@ def held_out_name(metrics: Metrics) -> str:
 
 
 def ranked_within(metrics: Metrics) -> str:
-    """What the AUC and the slope are of, where several models scored the rows."""
+    """A sentence on where AUC and slope were measured. Empty if they are of all rows together."""
     part = metrics.get("ranked_within")
     return f"AUC and calibration slope are measured within each {part}." if part else ""
 
 
 def describe_data(metrics: Metrics) -> str:
-    rows = f"{metrics['train']['rows']:,} training and {metrics['test']['rows']:,} test rows"
+    """One line on the table, and on how its rows were held out."""
+    training_rows = metrics["train"]["rows"]
+    test_rows = metrics["test"]["rows"]
     folds = metrics.get("folds")
-    if folds:
-        repeats = folds[-1]["repeat"]
-        rows = f"{metrics['train']['rows']:,} rows in {len(folds) // repeats} folds"
-        rows += (
-            f", repeated {repeats} times, so each is counted {repeats} times" if repeats > 1 else ""
-        )
     evaluated = metrics.get("evaluated")
     if evaluated:
-        rows = f"{metrics['test']['rows']:,} new rows for the model of {evaluated['run']}"
-    rows += f", {metrics['scheme']}" if "scheme" in metrics else ""
-    rows += "; weighted" if metrics.get("weights_hash") else ""
-    return f"{metrics['dataset']}; {rows}"
+        text = f"{test_rows:,} new rows for the model of {evaluated['run']}"
+    elif folds:
+        repeats = folds[-1]["repeat"]
+        text = f"{training_rows:,} rows in {len(folds) // repeats} folds"
+        if repeats > 1:
+            text += f", repeated {repeats} times, so each is counted {repeats} times"
+    else:
+        text = f"{training_rows:,} training and {test_rows:,} test rows"
+    if "scheme" in metrics:
+        text += f", {metrics['scheme']}"
+    if metrics.get("weights_hash"):
+        text += "; weighted"
+    return f"{metrics['dataset']}; {text}"
 
 
 def describe_model(model: ModelSummary) -> str:
+    """One line on the model and its size."""
     if model["parameters"] is None:
         return model["description"]
     size = counted(model["parameters"], "parameter")
@@ -44,6 +79,7 @@ def describe_model(model: ModelSummary) -> str:
 
 
 def answer(metrics: Metrics) -> str:
+    """The sentence that sets the held-out loss against that of the class frequencies."""
     test = metrics["test"]
     loss = test["cross_entropy"]
     baseline = test["baseline_cross_entropy"]
@@ -63,6 +99,7 @@ def answer(metrics: Metrics) -> str:
 
 
 def overall(metrics: Metrics) -> TextTable:
+    """The main scores, on the training rows and on the held-out rows."""
     lines = [
         ("Cross-entropy", "cross_entropy", ".4f"),
         ("Misclassified", "misclassification", ".1%"),
@@ -85,35 +122,41 @@ def overall(metrics: Metrics) -> TextTable:
 
 
 def confusion_with_rates(metrics: Metrics, most: int) -> TextTable:
-    """For a terminal. Many classes get their rates alone."""
+    """The confusion matrix for a terminal, with sensitivity and AUC, for up to `most` classes.
+
+    Where the matrix would be too wide, each class has only its number of rows.
+    """
     classes = metrics["classes"]
     test = metrics["test"]
-    counted_columns = classes if sum(max(len(name), 5) + 2 for name in classes) < 45 else []
-    rows = [
-        [
-            name,
-            *(f"{count:,.0f}" for count in counts[: len(counted_columns)] or [sum(counts)]),
-            number(test["per_class"][name]["sensitivity"], ".1%"),
-            number(test["per_class"][name]["auc"]),
-        ]
-        for name, counts in zip(classes[:most], test["confusion"], strict=False)
-    ]
-    corner = "True \\ assigned" if counted_columns else "Class"
+    matrix_width = sum(max(len(name), 5) + 2 for name in classes)
+    matrix_fits = matrix_width < _MATRIX_CHARACTERS
+    rows = []
+    for name, counts in zip(classes[:most], test["confusion"], strict=False):
+        scores = test["per_class"][name]
+        shown_counts = counts if matrix_fits else [sum(counts)]
+        cells = [f"{count:,.0f}" for count in shown_counts]
+        rows.append([name, *cells, number(scores["sensitivity"], ".1%"), number(scores["auc"])])
+    headers = ["True \\ assigned", *classes] if matrix_fits else ["Class", "Rows"]
     note = f"and {len(classes) - most} more in metrics.json" if len(classes) > most else ""
     note = f"{note}\n{ranked_within(metrics)}".strip()
-    return TextTable("", [corner, *(counted_columns or ["Rows"]), "Sensitivity", "AUC"], rows, note)
+    return TextTable("", [*headers, "Sensitivity", "AUC"], rows, note)
 
 
 def per_class(metrics: Metrics, title: str, columns: dict[str, str], style: str) -> TextTable:
-    scores = metrics["test"]["per_class"]
+    """Some held-out scores of each class. `columns` has the key of the score under each heading."""
+    by_class = metrics["test"]["per_class"]
     rows = [
-        [name, f"{own['rows']:,}", *(with_interval(own, key, style) for key in columns.values())]
-        for name, own in scores.items()
+        [
+            name,
+            f"{scores['rows']:,}",
+            *(with_interval(scores, key, style) for key in columns.values()),
+        ]
+        for name, scores in by_class.items()
     ]
     reasons = dict.fromkeys(
         f"{name}: {reason}."
-        for name, own in scores.items()
-        for key, reason in own["undefined"].items()
+        for name, scores in by_class.items()
+        for key, reason in scores["undefined"].items()
         if key.removesuffix("_interval") in columns.values()
     )
     note = " ".join(["Some scores or intervals cannot be given.", *reasons]) if reasons else ""
@@ -121,6 +164,7 @@ def per_class(metrics: Metrics, title: str, columns: dict[str, str], style: str)
 
 
 def parts(model: ModelSummary) -> TextTable:
+    """The size of each part of a model, such as the stages of a chain."""
     rows = [
         [
             part["part"] or "whole",
@@ -136,6 +180,71 @@ def parts(model: ModelSummary) -> TextTable:
 
 
 def columns(described: dict[str, str]) -> TextTable:
+    """How each column of the table was read."""
     return TextTable(
         "", ["Column", "Read as"], [list(pair) for pair in described.items()], "", (0, 1)
     )
+
+
+def validation_tables(result: Result) -> list[TextTable]:
+    """The tables of a run's scores on new rows, by site and by the bootstrap, where it has them."""
+    tables = []
+    if result.has(records_file("changes")):
+        tables.append(_changes(result.table("changes").to_dict("records")))
+    if result.has(records_file("sites")):
+        tables.append(_sites(result.table("sites").to_dict("records")))
+    if result.has(records_file("optimism")):
+        tables.append(_optimism(result.table("optimism").to_dict("records")))
+    return tables
+
+
+def _with_ends(record: Record, key: str, style: str = ".3f") -> str:
+    value = number(record[key], style)
+    low = record[f"{key}_low"]
+    high = record[f"{key}_high"]
+    return value if math.isnan(low) else f"{value} ({span(low, high, style)})"
+
+
+def _score_title(record: Record) -> str:
+    title = _TITLES[record["score"]]
+    return f"{title}: {record['class']}" if record["class"] else title
+
+
+def _changes(records: list[Record]) -> TextTable:
+    sets = [key for key in _SETS if key in records[0]]
+    rows = []
+    for record in records:
+        style = ",.0f" if record["score"] == "rows" else ".3f"
+        rows.append([_score_title(record), *(_with_ends(record, key, style) for key in sets)])
+    note = (
+        "A calibration intercept above 0 means that risks are too low, and a slope below 1 that "
+        "they are too extreme."
+    )
+    return TextTable("Then and now", ["", *(_SETS[key] for key in sets)], rows, note)
+
+
+def _sites(records: list[Record]) -> TextTable:
+    has_several_classes = len({record["class"] for record in records}) > 1
+    rows = []
+    for record in records:
+        suffix = f": {record['class']}" if has_several_classes else ""
+        scores = [_with_ends(record, key, ".2f") for key in SITE_SCORES]
+        rows.append(
+            [record["site"] + suffix, f"{record['rows']:,}", f"{record['events']:,}", *scores]
+        )
+        ranges = [(record[f"{key}_new_low"], record[f"{key}_new_high"]) for key in SITE_SCORES]
+        if not all(math.isnan(low) for low, _ in ranges):
+            cells = ["-" if math.isnan(low) else span(low, high, ".2f") for low, high in ranges]
+            rows.append([NEW_SITE + suffix, "", "", *cells])
+    reasons = dict.fromkeys(
+        f"{record['site']}: {record['reason']}." for record in records if record["reason"]
+    )
+    note = " ".join(["A new site's true score lies in its range 95 times in 100.", *reasons])
+    return TextTable("By site", ["Site", "Rows", "Events", *SITE_SCORES.values()], rows, note)
+
+
+def _optimism(records: list[Record]) -> TextTable:
+    columns = "apparent", "optimism", "corrected"
+    rows = [[_score_title(record), *(number(record[key]) for key in columns)] for record in records]
+    note = _ON_OPTIMISM[records[0].get("method", BOOTSTRAP)]
+    return TextTable("Optimism", ["", *map(str.capitalize, columns)], rows, note)

@@ -12,14 +12,13 @@ from nnclass.errors import printable
 from nnclass.notices import Notice, serious
 from nnclass.report import comparison_tables, tables
 from nnclass.report.text import TextTable, number
-from nnclass.report.validation_tables import validation_tables
 from nnclass.store.format import COMPARISON, REPORT, RUN
 lazy from nnclass.comparison.variants import VariedResult
 lazy from nnclass.store.read import Result
 
 
 def show(*blocks: str | TextTable, notices: bool = False) -> None:
-    """Results go to standard output, and notices to standard error."""
+    """Print lines and tables: to standard error if they are `notices`, else to standard output."""
     stream = sys.stderr if notices else sys.stdout
     console = Console(file=stream, width=None if stream.isatty() else 200, highlight=False)
     for block in blocks:
@@ -39,6 +38,7 @@ def show(*blocks: str | TextTable, notices: bool = False) -> None:
 
 
 def show_notices(notices: list[Notice], most_routine: int | None = None) -> None:
+    """Print every warning, and then up to `most_routine` notes."""
     show_warnings([str(notice) for notice in serious(notices)])
     routine = [notice for notice in notices if notice.severity == "routine"]
     lines = [f"note: {notice}" for notice in routine[:most_routine]]
@@ -52,17 +52,19 @@ def show_warnings(warnings: list[str]) -> None:
 
 
 def show_run(result: Result) -> None:
+    """Print a run's data, model and main scores."""
     metrics = result.metrics
     lines = [
         f"Data   {tables.describe_data(metrics)}",
         f"Model  {tables.describe_model(metrics['model'])}",
     ]
-    if "stages" in metrics["test"] and len(parts := metrics["model"]["parts"]) <= 3:
-        sizes = (
-            f"{p['part']} {number(p['parameters'], ',')} and "
-            + number(p["rows_per_parameter"], ".1f")
-            for p in parts
-        )
+    parts = metrics["model"]["parts"]
+    if "stages" in metrics["test"] and len(parts) <= 3:
+        sizes = []
+        for part in parts:
+            parameters = number(part["parameters"], ",")
+            rows_for_each = number(part["rows_per_parameter"], ".1f")
+            sizes.append(f"{part['part']} {parameters} and {rows_for_each}")
         lines.append(f"       by stage: {', '.join(sizes)}")
     sweep = metrics.get("sweep")
     if sweep:
@@ -73,15 +75,19 @@ def show_run(result: Result) -> None:
         lines.append("       Only the rule changed, so the stored model was kept.")
     written = result.folder / REPORT if result.has(REPORT) else result.folder
     show(*lines, tables.overall(metrics), tables.confusion_with_rates(metrics, most=7))
-    show(*validation_tables(result), "")
+    show(*tables.validation_tables(result), "")
     show(tables.answer(metrics), f"Wrote {written}")
 
 
 def show_comparison(comparison: Comparison, briefly: bool = False) -> None:
+    """Print the verdicts and what differs. `briefly` leaves out the other scores."""
     grid = comparison_tables.variant_grid(comparison)
     others = comparison_tables.other_scores(comparison)
-    show(*comparison.answer, comparison_tables.comparison(comparison), *([grid] if grid else []))
-    show(*([] if comparison.answer else comparison_tables.reasons(comparison)))
+    show(*comparison.answer, comparison_tables.comparison(comparison))
+    if grid:
+        show(grid)
+    if not comparison.answer:  # An answer gives the reasons itself.
+        show(*comparison_tables.reasons(comparison))
     if others.rows and not (briefly or comparison.of_folders):
         show(others)
     show(*comparison_tables.decision_changes(comparison))
@@ -89,9 +95,12 @@ def show_comparison(comparison: Comparison, briefly: bool = False) -> None:
 
 
 def show_variants(varied: VariedResult) -> None:
+    """Print the notes that all variants share, their warnings, and their comparison."""
     by_variant = [result.notice_details for result in varied.values()]
-    shared = [each for each in by_variant[0] if all(each in own for own in by_variant)]
-    show_notices([each for each in shared if each.severity == "routine"], most_routine=6)
+    shared = [
+        notice for notice in by_variant[0] if all(notice in notices for notices in by_variant)
+    ]
+    show_notices([notice for notice in shared if notice.severity == "routine"], most_routine=6)
     show_warnings(comparison_tables.comparison_warnings(varied.comparison))
     metrics = next(iter(varied.values())).metrics.copy()
     if "evaluated" in metrics:

@@ -16,7 +16,9 @@ _CORNERS = [2, 0, 1]
 
 
 def ternary_figure(runs: Sequence[tuple[str, Predictions, Rule | None]]) -> Figure:
-    classes = runs[0][1].classes
+    """One triangle for each run, which is given as its title, its predictions and any rule."""
+    _, first, _ = runs[0]
+    classes = first.classes
     side = 4.4 if len(runs) == 1 else 3.3
     figure, grid = panels(
         len(runs),

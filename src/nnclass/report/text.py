@@ -8,6 +8,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class TextTable:
+    """A table whose cells are already text, which a terminal, a page or Markdown can show."""
+
     title: str
     headers: list[str]
     rows: list[list[str]]
@@ -16,26 +18,38 @@ class TextTable:
     is_folded: bool | None = None  # On a page. By default, if it is long.
 
     def in_parts(self, most: int = 8) -> list[list[int]]:
-        """Sets of columns that fit across a page, each with the leading text columns."""
+        """Split the columns into sets that fit across a page, each with the rows' headings."""
         columns = list(range(len(self.headers)))
-        lead = next(at for at in range(3) if at == 2 or at not in self.text_columns) or 1
-        rest = columns[lead:]
-        parts = max(1, math.ceil(len(rest) / (most - lead)))
+        heading_count = 2 if {0, 1} <= set(self.text_columns) else 1
+        headings = columns[:heading_count]
+        rest = columns[heading_count:]
+        parts = max(1, math.ceil(len(rest) / (most - heading_count)))
         size = max(1, math.ceil(len(rest) / parts))
-        return [columns[:lead] + rest[at * size : (at + 1) * size] for at in range(parts)]
+        return [headings + rest[part * size : (part + 1) * size] for part in range(parts)]
 
 
 def number(value: float | None, style: str = ".3f") -> str:
+    """A number in this format, or a dash if it is undefined. A huge one gets an exponent."""
     if value is None or math.isnan(value):
         return "-"
     return format(value, ".3g" if abs(value) >= 1e6 and style.endswith("f") else style)
 
 
 def span(low: float | None, high: float | None, style: str = ".3f") -> str:
+    """An interval as "low to high", or a dash if there is none."""
     return "-" if low is None else f"{number(low, style)} to {number(high, style)}"
 
 
 def with_interval(scores: Mapping[str, Any], name: str, style: str = ".3f") -> str:
+    """The score of this name, followed by its interval in brackets if it has one."""
     interval = scores.get(f"{name}_interval")
     value = number(scores.get(name), style)
     return f"{value} ({span(interval[0], interval[1], style)})" if interval else value
+
+
+def first_few(names: list[str], most: int) -> str:
+    """Up to `most` names with commas between them, and a count of the rest."""
+    text = ", ".join(names[:most])
+    if len(names) > most:
+        text += f" and {len(names) - most} more"
+    return text

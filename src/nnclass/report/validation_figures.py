@@ -4,19 +4,23 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from nnclass.data.fields import POOLED
+from nnclass.data.fields import NEW_SITE, POOLED
 from nnclass.report.canvas import GUIDE, INK, colour, interval_rows, panels, room_for, short
 from nnclass.report.model_figures import ranking_figure
-from nnclass.report.validation_tables import SITE_SCORES
+from nnclass.report.tables import SITE_SCORES
 
 _MOST_CLASSES = 4
 _MOST_SITES = 40
+# One tiny site must not squeeze the rest.
+_WIDEST_AXES = {"auc": (0, 1), "calibration_slope": (-1, 4), "observed_expected": (0, 4)}
 
 
 def sites_figure(sites: pd.DataFrame, classes: list[str]) -> Figure:
+    """Forest plots of sites.csv, with a row of panels for each class and a column for a score."""
     groups = list(sites.groupby("class", sort=False))[:_MOST_CLASSES]
-    shown = groups[0][1].nlargest(_MOST_SITES + 1, "rows").sort_index()["site"]
-    names = [*(short(name, 22) for name in shown), "(a new site)"]
+    _, first_table = groups[0]
+    shown = first_table.nlargest(_MOST_SITES + 1, "rows").sort_index()["site"]
+    names = [*(short(name, 22) for name in shown), NEW_SITE]
     size = 1.9, 0.22 * len(names) + 0.3
     figure, grid = panels(3 * len(groups), size, left=0.3 + room_for(names), gap=(0.3, 0.9))
     cells = ((name, table, key) for name, table in groups for key in SITE_SCORES)
@@ -35,16 +39,16 @@ def sites_figure(sites: pd.DataFrame, classes: list[str]) -> Figure:
         axes.axhline(len(ends) - 1.5, color="#cccccc", linewidth=0.6)
         if key != "auc":
             axes.axvline(1, **GUIDE)
-        low, high = axes.get_xlim()  # One tiny site must not squeeze the rest.
-        axes.set_xlim(
-            max(low, -1 if key == "calibration_slope" else 0), min(high, 1 if key == "auc" else 4)
-        )
+        low, high = axes.get_xlim()
+        lowest, highest = _WIDEST_AXES[key]
+        axes.set_xlim(max(low, lowest), min(high, highest))
         axes.locator_params(axis="x", nbins=4)
         axes.set(xlabel=SITE_SCORES[key], title=short(name, 20) if len(groups) > 1 else "")
     return figure
 
 
 def instability_figure(instability: pd.DataFrame, classes: list[str]) -> Figure:
+    """Each row's risk from the model against its risks from the refits, from instability.csv."""
     groups = list(instability.groupby("class", sort=False))[:6]
     legend = [("95% of refits", {"color": INK, "linewidth": 1}), ("no change", GUIDE)]
     figure, grid = panels(
@@ -81,6 +85,7 @@ def instability_figure(instability: pd.DataFrame, classes: list[str]) -> Figure:
 
 
 def shift_figure(shift: pd.DataFrame) -> Figure:
+    """The standardised differences of shift.csv, each as a bar from zero."""
     shift = shift.dropna(subset="standardised_difference")
     values = shift["standardised_difference"].to_numpy()
     ends = np.column_stack([values, values * 0, values])
