@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from nnclass.config.models import SWITCHES, TRUTHS
 from nnclass.errors import NNClassError, quoted
+lazy from nnclass.config.models import SWITCHES, TRUTHS
 
 type Location = tuple[str | int, ...]
 
