@@ -215,14 +215,14 @@ def test_a_predictions_file_gives_its_folders_numbers(project, sections):
     expected = folders.entries[1]
     for pair in ("a/predictions.csv", "b/predictions.csv"), ("a/predictions.csv", "b"):
         comparison = compared(*pair)
-        found = comparison.entries[1]
-        assert (found.verdict, found.method) == (expected.verdict, expected.method)
+        entry = comparison.entries[1]
+        assert (entry.verdict, entry.method) == (expected.verdict, expected.method)
         for key in "cross_entropy", "difference", "low", "high":
-            assert getattr(found, key) == pytest.approx(getattr(expected, key), abs=1e-12)
-        assert found.others["auc"] == pytest.approx(expected.others["auc"])
+            assert getattr(entry, key) == pytest.approx(getattr(expected, key), abs=1e-12)
+        assert entry.others["auc"] == pytest.approx(expected.others["auc"])
         assert comparison.failures[0].partition(": ")[2] == folders.failures[0].partition(": ")[2]
-    own = project.run("compare", "results/a", "results/a/predictions.csv", "--json")
-    itself = json.loads(own.stdout)["runs"][1]
+    printed = project.run("compare", "results/a", "results/a/predictions.csv", "--json")
+    itself = json.loads(printed.stdout)["runs"][1]
     assert (itself["difference"], itself["low"], itself["high"]) == (0, 0, 0)
 
 

@@ -78,7 +78,8 @@ def test_delong_and_calibration(project):
     scores = fit(project, "died", BINARY).metrics["test"]["per_class"]["1"]
     low, high = scores["auc_interval"]
     assert [low, scores["auc"], high] == pytest.approx(R["auc"], abs=1e-6)
-    line, alone = R["calibration_line"], R["calibration_intercept"]
+    line = R["calibration_line"]
+    alone = R["calibration_intercept"]
     for name, estimate, error in (
         ("calibration_intercept", alone["estimate"], alone["std_error"]),
         ("calibration_line_intercept", line["estimate"][0], line["std_error"][0]),
@@ -99,21 +100,22 @@ def test_delong_with_ties():
 @pytest.mark.parametrize("target", ["died", "Status"])
 def test_scores_match_scikit_learn(project, target):
     result = fit(project, target, "Sex Bilirubin Albumin")
-    rows, scores = result.table("predictions").query("set == 'test'"), result.metrics["test"]
+    rows = result.table("predictions").query("set == 'test'")
+    scores = result.metrics["test"]
     assert scores["cross_entropy"] == pytest.approx(log_loss(rows["actual"], shares(rows)))
     labels = np.searchsorted(result.classes, rows["actual"])
     assert scores["brier"] == pytest.approx(brier_score_loss(labels, shares(rows)))
     for name in result.classes:
-        own, truth, called = (
-            scores["per_class"][name],
-            rows["actual"] == name,
-            rows["predicted"] == name,
+        class_scores = scores["per_class"][name]
+        truth = rows["actual"] == name
+        called = rows["predicted"] == name
+        assert class_scores["auc"] == pytest.approx(roc_auc_score(truth, rows[f"p_{name}"]))
+        assert class_scores["sensitivity"] == pytest.approx(called[truth].mean())
+        assert class_scores["specificity"] == pytest.approx(1 - called[~truth].mean())
+        assert class_scores["ppv"] == (
+            pytest.approx(truth[called].mean()) if called.any() else None
         )
-        assert own["auc"] == pytest.approx(roc_auc_score(truth, rows[f"p_{name}"]))
-        assert own["sensitivity"] == pytest.approx(called[truth].mean())
-        assert own["specificity"] == pytest.approx(1 - called[~truth].mean())
-        assert own["ppv"] == (pytest.approx(truth[called].mean()) if called.any() else None)
-        assert own["npv"] == pytest.approx(1 - truth[~called].mean())
+        assert class_scores["npv"] == pytest.approx(1 - truth[~called].mean())
 
 
 def test_paired_differences_of_other_scores(project):

@@ -74,7 +74,8 @@ def test_the_ternary_plots_regions_are_the_rules(costs):
 
 
 def test_net_benefit():
-    probabilities, positive = np.array([0.9, 0.6, 0.4, 0.3, 0.1]), np.array([1, 0, 1, 0, 0], bool)
+    probabilities = np.array([0.9, 0.6, 0.4, 0.3, 0.1])
+    positive = np.array([1, 0, 1, 0, 0], bool)
     assert net_benefit(probabilities, positive, np.array([0.2, 0.5])) == pytest.approx(
         [(2 - 2 / 4) / 5, 0]
     )
@@ -95,7 +96,8 @@ def test_explanations_find_the_columns_that_matter(project, split):
     result = project.fit(
         table, explain=True, dataset={"transform": {"dose": "log"}}, split=split, plots=True
     )
-    importance, effects = result.table("importance").set_index("column"), result.table("effects")
+    importance = result.table("importance").set_index("column")
+    effects = result.table("effects")
     assert importance.index[0] == "age"
     assert abs(importance["increase"]["noise"]) < 0.01 < importance["low"]["dose"]
     dose = effects.query("column == 'dose'")

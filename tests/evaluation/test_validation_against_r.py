@@ -19,13 +19,14 @@ DATASET = {"target": "died", "predictors": ["Drug", "Age", "Sex", "Bilirubin", "
 @pytest.mark.parametrize("design, split", [("weighted", {}), ("clustered", {"group": "family"})])
 def test_svyglm(project, design, split):
     result = project.fit(TABLE, dataset=DATASET | {"weight": "w"}, split=split | {"folds": 2})
-    found = result.table("coefficients")
+    stored = result.table("coefficients")
     for column in "estimate", "std_error":
-        np.testing.assert_allclose(found[column], R[design][column], rtol=1e-6)
-    as_in_r, p_values = found["note"] == "", np.array(R[design]["p_value"])
+        np.testing.assert_allclose(stored[column], R[design][column], rtol=1e-6)
+    as_in_r = stored["note"] == ""
+    p_values = np.array(R[design]["p_value"])
     assert as_in_r.sum() >= 4
-    np.testing.assert_allclose(found["p_value"][as_in_r], p_values[as_in_r], rtol=1e-6)
-    assert (found["p_value"] > p_values)[~as_in_r].all()
+    np.testing.assert_allclose(stored["p_value"][as_in_r], p_values[as_in_r], rtol=1e-6)
+    assert (stored["p_value"] > p_values)[~as_in_r].all()
 
 
 def test_within_sites(project):
@@ -44,12 +45,12 @@ def test_rma(project):
 
 def test_validate(project):
     result = project.fit(TABLE, dataset=DATASET, split={"folds": 2}, stability=600)
-    found = result.table("optimism").set_index("score")
+    stored = result.table("optimism").set_index("score")
     # The standard deviations between refits, from which the Monte Carlo error follows.
     for score, spread in {"auc": 0.023, "calibration_slope": 0.13, "brier": 0.012}.items():
         apparent, optimism = R["optimism"][score]
-        assert found["apparent"][score] == pytest.approx(apparent, abs=1e-4)
-        assert found["optimism"][score] == pytest.approx(optimism, abs=3 * spread / 600**0.5)
+        assert stored["apparent"][score] == pytest.approx(apparent, abs=1e-4)
+        assert stored["optimism"][score] == pytest.approx(optimism, abs=3 * spread / 600**0.5)
 
 
 def test_pmsampsize():

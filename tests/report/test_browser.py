@@ -36,8 +36,8 @@ def pages(project):
 
 def test_pages_link_to_each_other(pages):
     def links(page):
-        found = re.findall(r'href="(.*?)"', page.read_text())
-        return {(page.parent / unquote(address)).resolve() for address in found}
+        addresses = re.findall(r'href="(.*?)"', page.read_text())
+        return {(page.parent / unquote(address)).resolve() for address in addresses}
 
     for page in pages:
         assert links(page) and all(target.exists() for target in links(page))

@@ -54,12 +54,12 @@ def test_characteristics_agree_with_pandas(project):
     table = with_blanks().drop(columns="part")
     table.loc[:2, "outcome"] = None
     result = project.fit(table, dataset={"transform": {"dose": "log"}})
-    found = result.table("characteristics").set_index(["characteristic", "level"])["outcome=b"]
-    own = table[table["outcome"] == "b"]
-    quartiles = own["dose"].quantile([0.5, 0.25, 0.75])
-    assert found["dose", "median (quartiles)"] == "{:.4g} ({:.4g} to {:.4g})".format(*quartiles)
-    for key, hits in ("(missing)", own["site"].isna()), ("Oslo", own["site"] == "Oslo"):
-        assert found["site", key] == f"{hits.sum()} ({hits.mean():.1%})"
+    described = result.table("characteristics").set_index(["characteristic", "level"])["outcome=b"]
+    in_class = table[table["outcome"] == "b"]
+    quartiles = in_class["dose"].quantile([0.5, 0.25, 0.75])
+    assert described["dose", "median (quartiles)"] == "{:.4g} ({:.4g} to {:.4g})".format(*quartiles)
+    for key, hits in ("(missing)", in_class["site"].isna()), ("Oslo", in_class["site"] == "Oslo"):
+        assert described["site", key] == f"{hits.sum()} ({hits.mean():.1%})"
     assert list(result.table("rows")["rows"]) == [400, 3, 397, len(result.train), len(result.test)]
 
 
@@ -80,7 +80,8 @@ def test_the_methods_are_those_of_the_run(project, dataset, sections, said, unsa
 
 
 def test_the_summary_says_which_way_risks_are_off(project):
-    run, new = project.fit(patients(2000)), patients(1000, seed=1)
+    run = project.fit(patients(2000))
+    new = patients(1000, seed=1)
     older = nnclass.evaluate(run, new.assign(age=new["age"] + 15), plots=False)
     assert "risks are too high" in prose.summary(older)[1]
 
