@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 _PERIODS = 8  # That the latest rows are cut into, for an interval.
 _FEWEST_TIMES = 3  # For those periods.
+# `dataclass` evaluates its fields' annotations, but not what an alias stands for.
+type _LazySplitSpec = SplitSpec
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class Units(NamedTuple):
 
 @dataclass(frozen=True)
 class Scheme(ABC):
-    spec: SplitSpec
+    spec: _LazySplitSpec
     where: str = ""  # The config's `split` section, for errors.
 
     is_random: ClassVar[bool] = False
