@@ -82,6 +82,15 @@ def test_examples_run(project, page):
     assert list(Path().glob("results/**/metrics.json"))
 
 
+def test_the_architecture_page_names_only_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text()
+    paths = [path.as_posix() for each in ("src", "tests") for path in (ROOT / each).rglob("*")]
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", page)
+    assert len(named) > 50
+    for name in named:
+        assert any(path.endswith(f"/{name.rstrip('/')}") for path in paths), name
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
