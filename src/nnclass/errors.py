@@ -10,6 +10,8 @@ from difflib import get_close_matches
 from typing import Self
 
 _CONTROL = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+_LONGEST_QUOTED = 60  # Characters.
+_MOST_CHOICES_SHOWN = 25
 
 
 class NNClassError(ValueError):
@@ -24,7 +26,7 @@ class NNClassError(ValueError):
         self.where = str(where)
 
     def placed(self, where: str) -> Self:
-        """This error with a place, if it had none."""
+        """Give this error a place if it has none, and return it."""
         self.where = self.where or where
         self.args = (self.problem, self.remedy, self.where)
         return self
@@ -35,10 +37,12 @@ class NNClassError(ValueError):
 
 
 class ColumnError(NNClassError):
-    """A column's cells that a config key can settle."""
+    """A problem in a column's cells, which a config key can settle."""
 
 
 class SeveralErrors(ColumnError):
+    """The errors that `Problems` gathered, as one message."""
+
     errors: list[NNClassError]
 
 
@@ -52,31 +56,39 @@ class Problems:
 
     @contextmanager
     def gathered(self) -> Iterator[None]:
+        """Record an error that the block raises, and carry on after the block."""
         try:
             yield
         except NNClassError as error:
             self.add(error)
 
     def add(self, error: NNClassError) -> None:
+        """Record an error, or each of several."""
         self.errors += error.errors if isinstance(error, SeveralErrors) else [error]
 
     def raise_any(self) -> None:
+        """Raise the recorded errors, if there are any, leaving out repeats."""
         errors = list({str(error): error for error in self.errors}.values())
+        if not errors:
+            return
         if len(errors) == 1:
             raise errors[0]
-        if errors:
-            lines = []
-            remedies = {""}
-            for error in errors[: self._MOST_SHOWN]:
-                lines.append(f"- {NNClassError(error.problem, where=error.where)}")
-                advice = [line for line in error.remedy.splitlines() if line not in remedies]
-                lines += [f"  {line}" for line in advice]
-                remedies.update(advice)
-            if len(errors) > self._MOST_SHOWN:
-                lines.append(f"- and {len(errors) - self._MOST_SHOWN:,} more")
-            several = SeveralErrors(f"there are {len(errors):,} problems.", "\n".join(lines))
-            several.errors = errors
-            raise several
+        several = SeveralErrors(f"there are {len(errors):,} problems.", self._as_list(errors))
+        several.errors = errors
+        raise several
+
+    def _as_list(self, errors: list[NNClassError]) -> str:
+        """A bulleted list of the errors, in which each remedy is given only once."""
+        lines = []
+        remedies_given = {""}
+        for error in errors[: self._MOST_SHOWN]:
+            lines.append(f"- {NNClassError(error.problem, where=error.where)}")
+            advice = [line for line in error.remedy.splitlines() if line not in remedies_given]
+            lines += [f"  {line}" for line in advice]
+            remedies_given.update(advice)
+        if len(errors) > self._MOST_SHOWN:
+            lines.append(f"- and {len(errors) - self._MOST_SHOWN:,} more")
+        return "\n".join(lines)
 
 
 class FitError(NNClassError):
@@ -90,7 +102,7 @@ class WorkersLost(FitError):
 
 
 def explain_failure(error: Exception) -> NNClassError:
-    """Any failure as a message that says what to do."""
+    """Turn any failure into an error whose message says what to do."""
     if isinstance(error, NNClassError):
         return error
     if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
@@ -119,22 +131,30 @@ def printable(text: str) -> str:
 
 
 def quoted(value: object) -> str:
-    """A user's value in a message: cut short, with control characters spelled out."""
+    """Quote a user's value for a message, cut short and with control characters spelled out."""
     text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    if len(text) > _LONGEST_QUOTED:
+        text = text[: _LONGEST_QUOTED - len("...")] + "..."
+    return repr(text)
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:
+    """Quote the first `most` values, and say how many more there are."""
     names = [quoted(value) for value in values]
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
 def suggestion(given: str, choices: Iterable[str]) -> str:
+    """A remedy for an unknown name: the closest of the choices, or else a list of them."""
     choices = list(choices)
     close = get_close_matches(given, choices, n=1)
-    return f"Did you mean {quoted(close[0])}?" if close else f"Choose from {listed(choices, 25)}."
+    if close:
+        return f"Did you mean {quoted(close[0])}?"
+    return f"Choose from {listed(choices, _MOST_CHOICES_SHOWN)}."
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """A count with its noun, such as `1 row` or `1,200 rows`."""
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun}{ending}"

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nnclass.config.loading import override, recipe_from
-from nnclass.config.recipe import Recipe
+from nnclass.config.schema import Recipe
 from nnclass.config.yaml_tree import Document, as_plain_data
 from nnclass.data.encoders.base import Roles, UnusualCells
 from nnclass.data.encoders.column_types import decide_types

@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 
 class Section(BaseModel):
+    """A part of a config. It refuses unknown keys, and cannot be changed once it is valid."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -23,13 +25,14 @@ class Section(BaseModel):
             self.__dict__[name] = default
 
     def changed(self, *names: str) -> list[str]:
-        """Those of these keys that are not at their defaults."""
+        """The keys among `names` whose values are not their defaults."""
         fields = type(self).model_fields
         return [name for name in names if getattr(self, name) != fields[name].default]
 
 
 def path_from(folder: Path, name: str | os.PathLike[str]) -> Path:
-    """`~` is the home folder. `Path.expanduser` would raise for a name such as `~draft.csv`."""
+    """The path that `name` stands for in a config in `folder`. `~` is the home folder."""
+    # `Path.expanduser` would raise for a name such as `~draft.csv`.
     return folder / os.path.expanduser(name)  # noqa: PTH111
 
 
@@ -47,6 +50,7 @@ def _whole_number(value: Any) -> Any:
 
 
 def as_list(value: Any) -> Any:
+    """Let a single value stand for a list of one."""
     return [value] if isinstance(value, str | int | float) else value
 
 

@@ -11,6 +11,8 @@ type Impute = Literal["median", "complete", "multiple"]
 
 
 class SimulatedSpec(Section):
+    """`kind: simulated`: rows that are drawn at random."""
+
     kind: Literal["simulated"]
     classes: int = Field(2, ge=2, le=limits.CLASSES)
     rows_per_class: Count = 500
@@ -25,6 +27,8 @@ class SimulatedSpec(Section):
 
 
 class CirrhosisSpec(Section):
+    """`kind: cirrhosis`: the bundled table, or another with its columns."""
+
     kind: Literal["cirrhosis"]
     path: FilePath | None = None
     extra_train: FilePath | None = None
@@ -37,8 +41,6 @@ type Missing = Annotated[
     Annotated[Names, Tag("list")] | Annotated[dict[str, Names], Tag("mapping")],
     _LIST_OR_MAPPING,
 ]
-
-
 type Dates = Annotated[
     Annotated[Names, Tag("list")] | Annotated[dict[str, str], Tag("mapping")],
     _LIST_OR_MAPPING,
@@ -46,6 +48,8 @@ type Dates = Annotated[
 
 
 class TableSpec(Section):
+    """`kind: table`: the user's own table, how it is written, and the role of each column."""
+
     kind: Literal["table"]
     path: FilePath | None = None  # Unless a DataFrame is given in its place.
     target: str
@@ -69,13 +73,13 @@ class TableSpec(Section):
     header: bool = True
 
     @model_validator(mode="after")
-    def _distinct_marks(self) -> Self:
+    def _refuse_conflicts(self) -> Self:
         if self.decimal == self.thousands:
             raise ValueError("`decimal` and `thousands` must be different marks.")
         if self.target in self.levels:
             raise ValueError("`levels` is for predictors. Order the target's with `classes`.")
         for name, levels in self.levels.items():
-            if not len(levels) == len(set(levels)) > 1:
+            if len(levels) < 2 or len(set(levels)) < len(levels):
                 raise ValueError(f"the `levels` of {name!r} must be two or more, each given once.")
         return self
 
@@ -104,6 +108,8 @@ _TIMED_METHODS = "test_fraction", "train_size", "folds"  # Those that `time` can
 
 
 class SplitSpec(Section):
+    """Which rows are held out. The keys that are given choose a scheme."""
+
     test_fraction: float | None = Field(None, gt=0, lt=1)
     train_size: Count | None = None
     train_ids: FilePath | None = None
@@ -119,6 +125,7 @@ class SplitSpec(Section):
 
     @property
     def methods(self) -> list[str]:
+        """The keys that are given, of those that choose a scheme."""
         return [name for name in _METHODS if getattr(self, name) is not None]
 
     @staticmethod

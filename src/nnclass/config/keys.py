@@ -1,4 +1,7 @@
-"""Dotted keys, such as `model.stages.0.model.l2`, and the places that they name in a config."""
+"""Dotted keys, such as `model.stages.0.model.l2`, and the places that they name in a config.
+
+A place is a `Location`: the keys and list indices that lead to it. Nothing here needs the schema.
+"""
 
 import re
 from typing import Any
@@ -9,7 +12,9 @@ lazy from nnclass.config.models import SWITCHES, TRUTHS
 type Location = tuple[str | int, ...]
 
 GRIDS = "vary", "sweep"
-SWEEP_OPTIONS = "sample", "folds"
+SWEEP_OPTIONS = "sample", "folds"  # The keys of `sweep` that are not swept.
+SWITCHES = "early_stopping", "embedding"  # Sections that `true` turns on.
+TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 # The keys of these mappings are the user's columns or classes, which may hold dots.
 _BY_NAME = re.compile(
     r"dataset\.(levels|dates|transform|missing)|decision\.(weights|costs)|model(\.\w+)*\.splines"
@@ -18,6 +23,7 @@ _COSTS = ("decision", "costs")
 
 
 def dotted(location: Location) -> str:
+    """The dotted key that names this place."""
     return ".".join(map(str, location))
 
 
@@ -27,7 +33,7 @@ def holds_names(location: Location) -> bool:
 
 
 def is_within(location: Location, section: Location) -> bool:
-    """Also true of the section itself."""
+    """Whether the place is this section, or inside it."""
     return location[: len(section)] == section
 
 
@@ -42,7 +48,9 @@ def locate(tree: Any, key: str, value: Any = None) -> Location:
     location: Location = ()
     steps = key.split(".")
     while steps:
-        if isinstance(tree, list) and steps[0].isdecimal() and (tree or not holds_names(location)):
+        # An empty list of names, such as `missing: []`, can give way to a mapping.
+        has_items = isinstance(tree, list) and (len(tree) > 0 or not holds_names(location))
+        if has_items and steps[0].isdecimal():
             location += (int(steps.pop(0)),)
         elif holds_names(location):
             return location + _locate_name(tree, steps, location == _COSTS, value)
@@ -53,19 +61,31 @@ def locate(tree: Any, key: str, value: Any = None) -> Location:
 
 
 def _locate_name(mapping: Any, steps: list[str], is_costs: bool, value: Any) -> Location:
-    """The steps are one name, unless they lead into the list or the costs of one."""
+    """The rest of a location, inside a mapping whose keys are the user's names.
+
+    Since a name may hold dots, the steps are one name, unless they lead into its list or costs.
+    """
     name = ".".join(steps)
-    mapping = mapping if isinstance(mapping, dict) else {}
+    if not isinstance(mapping, dict):
+        mapping = {}
     if name in mapping or isinstance(value, list | dict):
         return (name,)
     if is_costs and len(steps) > 1:
-        cuts = [(".".join(steps[:at]), ".".join(steps[at:])) for at in range(1, len(steps))]
-        return next((cut for cut in reversed(cuts) if cut[0] in mapping), cuts[len(cuts) // 2])
+        return _locate_cost(mapping, steps)
     column, _, index = name.rpartition(".")
     items = mapping.get(column)
     if isinstance(items, list) and index.isdecimal() and int(index) < len(items):
         return column, int(index)
     return (name,)
+
+
+def _locate_cost(costs: dict[str, Any], steps: list[str]) -> Location:
+    """Cut the steps into two labels: after the longest known label, or else in the middle."""
+    pairs = [(".".join(steps[:cut]), ".".join(steps[cut:])) for cut in range(1, len(steps))]
+    for first, second in reversed(pairs):
+        if first in costs:
+            return first, second
+    return pairs[len(pairs) // 2]
 
 
 def holds(tree: Any, location: Location) -> bool:
@@ -80,7 +100,7 @@ def holds(tree: Any, location: Location) -> bool:
 
 
 def value_at(tree: Any, location: Location) -> Any:
-    """None if the place is not in the tree."""
+    """The value at this place, or None if the place is not in the tree."""
     if not holds(tree, location):
         return None
     for step in location:
@@ -91,7 +111,8 @@ def value_at(tree: Any, location: Location) -> Any:
 def assign(tree: Any, location: Location, value: Any) -> None:
     """Put the value at this place, making the mappings that lead to it."""
     for depth, step in enumerate(location, 1):
-        if not isinstance(tree, dict) and not (isinstance(step, int) and step < len(tree)):
+        is_item = isinstance(step, int) and step < len(tree)
+        if not isinstance(tree, dict) and not is_item:
             raise _leads_nowhere(location, depth - 1, tree)
         if depth == len(location):
             tree[step] = value
@@ -128,11 +149,11 @@ def _gives_way(location: Location, value: Any, next_step: str | int) -> bool:
     return location[-1] in SWITCHES and text in TRUTHS
 
 
-def _leads_nowhere(location: Location, depth: int, found: Any) -> NNClassError:
+def _leads_nowhere(location: Location, depth: int, value: Any) -> NNClassError:
     holder = dotted(location[:depth])
     problem = f"{quoted(dotted(location))} leads nowhere: "
-    if not isinstance(found, list):
-        problem += f"`{holder}` is {quoted(found)}, which holds no keys."
+    if not isinstance(value, list):
+        problem += f"`{holder}` is {quoted(value)}, which holds no keys."
         return NNClassError(problem, f"Give the whole of `{holder}`.")
     problem += f"`{holder}` is a list with no item {quoted(location[depth])}."
     return NNClassError(problem, f"Count its items from 0, or give the whole of `{holder}`.")

@@ -1,27 +1,32 @@
 """From a YAML file, overrides and sweep points to validated configs."""
 
 import os
-import random
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from pydantic import ValidationError
 
 from nnclass import limits
-from nnclass.config import clashes
+from nnclass.config import grids
 from nnclass.config.base import Section
 from nnclass.config.datasets import EXTRA_TRAIN, TABLE, TEST_PATH, DatasetSpec
 from nnclass.config.extending import extended, read_config
-from nnclass.config.keys import locate
-from nnclass.config.messages import explain
-from nnclass.config.recipe import Recipe, SweepPlan, SweepPoint
-from nnclass.config.schema import Config, DecisionOnly, DecisionSpec, TrainingOnly
-from nnclass.config.varying import Option, combinations
-from nnclass.config.yaml_tree import Document, as_plain_data, parse, without_empty
-from nnclass.errors import NNClassError
+from nnclass.config.keys import GRIDS, SWEEP_OPTIONS, dotted, holds, holds_names, locate, value_at
+from nnclass.config.messages import explain, refuse_unknown_removal
+from nnclass.config.schema import (
+    Config,
+    DecisionOnly,
+    DecisionSpec,
+    Recipe,
+    SweepPlan,
+    SweepPoint,
+    TrainingOnly,
+)
+from nnclass.config.yaml_tree import Document, as_plain_data, flow_text, parse, without_empty
+from nnclass.errors import NNClassError, quoted
 
 type Overrides = Sequence[str] | Mapping[str, Any]
 
@@ -38,13 +43,14 @@ class Experiment:
 
     @property
     def full_name(self) -> str:
-        """Its folder within the results."""
+        """The path of its folder within the results."""
         return f"{self.name}/{self.variant}" if self.variant else self.name
 
     def renamed(self, name: str) -> Experiment:
         return replace(self, name=name)
 
     def where(self, *location: str | int) -> str:
+        """Where a key was written, for errors. With no key, the config's own name."""
         return self.document.where(location) if location else self.document.source
 
     @property
@@ -60,11 +66,11 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Variants:
-    """A config with `vary`."""
+    """A config with `vary`, as one experiment for each combination of values."""
 
     name: str
-    keys: list[str]
-    labels: dict[str, list[str]]  # For each variant, of its value of each key.
+    keys: list[str]  # Those that are varied.
+    labels: dict[str, list[str]]  # For each variant, a label for its value of each key.
     experiments: list[Experiment]
 
     def renamed(self, name: str) -> Variants:
@@ -73,7 +79,16 @@ class Variants:
         )
 
 
+class _Setting(NamedTuple):
+    """A value for a dotted key, from `--set` or from `vary`. None removes the key."""
+
+    key: str
+    value: Any
+    where: str
+
+
 def experiments_in(opened: Experiment | Variants) -> list[Experiment]:
+    """The experiments of an opened config, whether or not it has `vary`."""
     return opened.experiments if isinstance(opened, Variants) else [opened]
 
 
@@ -96,31 +111,34 @@ def open_config(
         folder = path.parent
         document = extended(read_config(Path(config)), folder, (path,))
         name = name or Path(config).stem
-    settings = []
-    for key, value in _pairs(overrides):
-        if key.partition(".")[0] == "vary":
-            _set(document, key, value)
-        else:
-            settings.append((key, value))
-    chosen = combinations(document) if "vary" in document.tree else {}
 
-    def experiment(variant: str, options: Sequence[Option]) -> Experiment:
+    # Settings of `vary` decide which variants there are. The rest are applied to each variant.
+    settings = []
+    for setting in _settings_from(overrides):
+        if setting.key.split(".")[0] == "vary":
+            _set(document, setting)
+        else:
+            settings.append(setting)
+    variants = grids.variants_of(document) if "vary" in document.tree else {}
+
+    def experiment(variant: str, options: Sequence[grids.Option]) -> Experiment:
         varied = _variant(document, options, settings)
         _make_way_for_frames(varied, frames)
         valid = _validate(Config, varied, folder)
         _check_source(valid.dataset, TABLE in frames, varied.where(("dataset",)))
-        fits = valid.fits * len(chosen)
+        fits = valid.fits * len(variants)
         limits.enforce(fits, limits.FITS, "fits", "Use fewer variants.", document.source)
         return Experiment(name, valid, _sweep_points(valid, varied, folder), varied, variant)
 
-    if not chosen:
+    if not variants:
         return experiment("", ())
-    labels = {variant: [option.label for option in options] for variant, options in chosen.items()}
-    experiments = [experiment(variant, options) for variant, options in chosen.items()]
+    labels = {variant: [each.label for each in options] for variant, options in variants.items()}
+    experiments = [experiment(variant, options) for variant, options in variants.items()]
     return Variants(name, list(map(str, document.tree["vary"])), labels, experiments)
 
 
 def _make_way_for_frames(document: Document, frames: Collection[str]) -> None:
+    """Change the keys of the tables that are given as DataFrames, so that they name no file."""
     dataset = document.tree.get("dataset")
     if TABLE in frames and isinstance(dataset, dict):
         dataset.setdefault("kind", "table")
@@ -132,37 +150,51 @@ def _make_way_for_frames(document: Document, frames: Collection[str]) -> None:
 
 
 def _variant(
-    document: Document, options: Sequence[Option], settings: list[tuple[str, Any]]
+    document: Document, options: Sequence[grids.Option], settings: list[_Setting]
 ) -> Document:
     """A copy of the document with one variant's values, and then those of `--set`."""
     variant = document.copy()
     variant.tree.pop("vary", None)
-    given = []
-    for option in options:
-        where = document.where(("vary", option.key))
-        override(variant, option.key, option.value, where)
-        given.append((option.key, option.value, where))
-    for key, value in settings:
-        clashes.refuse_setting_varied(document, key, value)
-        _set(variant, key, value)
-        given.append((key, value, f"--set {key}"))
-    for key, value, where in given:
-        clashes.refuse_setting_swept(variant.tree, key, value, where)
+    varied = [
+        _Setting(each.key, each.value, document.where(("vary", each.key))) for each in options
+    ]
+    for setting in varied:
+        override(variant, setting.key, setting.value, setting.where)
+    for setting in settings:
+        grids.refuse_setting_varied(document, setting.key, setting.value)
+        _set(variant, setting)
+    for setting in varied + settings:
+        grids.refuse_setting_swept(variant.tree, setting.key, setting.value, setting.where)
     return variant
 
 
-def _set(document: Document, key: str, value: Any) -> None:
-    where = f"--set {key}"
-    if key == "extends":
-        raise NNClassError("`extends` cannot be set.", "Write a config that extends it.", where)
-    if value is None:
-        clashes.refuse_absent_name(document.tree, locate(document.tree, key), where)
-    override(document, key, value, where)
+def _set(document: Document, setting: _Setting) -> None:
+    """Apply one `--set`."""
+    if setting.key == "extends":
+        remedy = "Write a config that extends it."
+        raise NNClassError("`extends` cannot be set.", remedy, setting.where)
+    if setting.value is None:
+        _refuse_absent_name(document.tree, setting)
+    override(document, setting.key, setting.value, setting.where)
+
+
+def _refuse_absent_name(tree: dict[str, Any], removal: _Setting) -> None:
+    """`--set` may not remove a column or a varied key that is not among those listed."""
+    location = locate(tree, removal.key)
+    parent = location[:-1]
+    name = location[-1]
+    if not holds_names(parent) and dotted(parent) not in GRIDS:
+        return
+    listed = value_at(tree, parent)
+    if listed and not holds(listed, (name,)) and name not in SWEEP_OPTIONS:
+        problem = f"`{dotted(parent)}` has no key {quoted(name)} to remove."
+        raise NNClassError(problem, f"It is {flow_text(listed)}.", removal.where)
 
 
 def override(document: Document, key: str, value: Any, where: str) -> None:
+    """Set a dotted key in the document, or with None remove it, unless it is misspelt."""
     if value is None:
-        clashes.refuse_unknown_removal(locate(document.tree, key), where)
+        refuse_unknown_removal(locate(document.tree, key), where)
     document.override(key, value, where)
 
 
@@ -175,15 +207,18 @@ def _check_source(dataset: DatasetSpec, has_frame: bool, where: str) -> None:
         raise NNClassError("dataset needs the key `path`.", remedy, where)
 
 
-def _pairs(overrides: Overrides) -> list[tuple[str, Any]]:
+def _settings_from(overrides: Overrides) -> list[_Setting]:
     if isinstance(overrides, Mapping):
-        return list(as_plain_data(overrides).items())
-    return [
-        _split_pair(pair) for pair in ([overrides] if isinstance(overrides, str) else overrides)
-    ]
+        pairs = list(as_plain_data(overrides).items())
+    elif isinstance(overrides, str):
+        pairs = [_parse_pair(overrides)]
+    else:
+        pairs = [_parse_pair(pair) for pair in overrides]
+    return [_Setting(key, value, f"--set {key}") for key, value in pairs]
 
 
-def _split_pair(pair: str) -> tuple[str, Any]:
+def _parse_pair(pair: str) -> tuple[str, Any]:
+    """The key and the value of `KEY=VALUE`."""
     key, equals, text = pair.partition("=")
     if not equals:
         raise NNClassError("expected KEY=VALUE.", "For example: model.l2=0.001", f"--set {pair}")
@@ -205,20 +240,12 @@ def _validate[Valid: Section](schema: type[Valid], document: Document, folder: P
 
 
 def _sweep_points(config: Config, document: Document, folder: Path) -> list[SweepPoint]:
-    sweep = config.sweep
-    if not (sweep):
+    """Validate the config as each point of its sweep would change it."""
+    if not config.sweep:
         return []
-    clashes.refuse_replaced_keys(document, "sweep")
-    chosen: set[int] = set()
-    draw = random.Random(config.seed)
-    while len(chosen) < sweep.size:
-        chosen.add(draw.randrange(sweep.grid_size) if sweep.size < sweep.grid_size else len(chosen))
+    grids.refuse_replaced_keys(document, "sweep")
     points = []
-    for number in sorted(chosen):
-        settings: dict[str, Any] = {}
-        for key, values in reversed(sweep.grid.items()):
-            number, index = divmod(number, len(values))
-            settings = {key: values[index], **settings}
+    for settings in grids.sweep_settings(config.sweep, config.seed):
         variant = document.copy()
         del variant.tree["sweep"]
         for key, value in settings.items():
@@ -238,14 +265,15 @@ def as_yaml(config: Config, folder: Path) -> str:
 
 
 def decision_from(rule: str | Mapping[str, Any], where: str) -> DecisionSpec | None:
-    """A `decision` section alone, as YAML text or as data."""
-    section = (
-        without_empty(parse(rule, where).tree) if isinstance(rule, str) else as_plain_data(rule)
-    )
+    """Validate a `decision` section that is given alone, as YAML text or as data."""
+    if isinstance(rule, str):
+        section = without_empty(parse(rule, where).tree)
+    else:
+        section = as_plain_data(rule)
     return _validate(DecisionOnly, Document(where, {"decision": section}), Path()).decision
 
 
 def recipe_from(tree: dict[str, Any], where: str) -> Recipe:
-    """From a config's `seed`, `scaling` and `model` alone."""
+    """Validate a config's `seed`, `scaling` and `model`, given without the rest of it."""
     valid = _validate(TrainingOnly, Document(where, as_plain_data(tree)), Path())
     return Recipe(valid.model, valid.scaling, valid.seed, None, where)

@@ -1,11 +1,12 @@
-"""Turns a schema violation into a message with its line and remedy."""
+"""The errors for keys and values that the schema refuses, each with its line and remedy."""
 
 from typing import Any, TypeAliasType, get_args
 
 from pydantic import ValidationError
 
 from nnclass.config.base import Section
-from nnclass.config.keys import Location, dotted, holds_names
+from nnclass.config.keys import GRIDS, Location, dotted, holds_names
+from nnclass.config.models import FEWEST_KNOTS, MOST_KNOTS
 from nnclass.config.schema import Config
 from nnclass.config.yaml_tree import Document, flow_text
 from nnclass.errors import NNClassError, quoted, suggestion
@@ -21,28 +22,26 @@ _WANTED = {
 
 
 def explain(failure: ValidationError, document: Document) -> NNClassError:
-    # A misspelt key also shows as a missing one, and the misspelling is the cause.
-    error: Any = min(
-        failure.errors(), key=lambda each: (each["type"] != "extra_forbidden", -len(each["loc"]))
-    )
-    location = _follow(document.tree, error["loc"])
+    """One error, in a config's words, for the most telling of pydantic's complaints."""
+    error: Any = min(failure.errors(), key=_precedence)
+    location = _location_in(document.tree, error["loc"])
     where = document.where(location)
     kind = error["type"]
     context = error.get("ctx", {})
     key = dotted(location) or "the config"
     if kind == "extra_forbidden":
-        # These two are used up before the schema sees a config.
-        keys = _valid_keys(error["loc"]) + (["extends", "vary"] if len(location) == 1 else [])
+        keys = _valid_keys(error["loc"])
+        if len(location) == 1:
+            keys += ["extends", "vary"]  # These are used up before the schema sees a config.
         remedy = suggestion(str(location[-1]), keys)
         return NNClassError(f"unknown key {quoted(key)}.", remedy, where)
     if kind == "missing":
         return NNClassError(f"{key} needs the key `{error['loc'][-1]}`.", "Add it.", where)
     if kind == "union_tag_not_found":
-        kinds = (
-            "simulated, cirrhosis or table"
-            if key == "dataset"
-            else "logistic, network, trees or auto"
-        )
+        if key == "dataset":
+            kinds = "simulated, cirrhosis or table"
+        else:
+            kinds = "logistic, network, trees or auto"
         return NNClassError(f"{key} needs the key `kind`.", f"Add one, such as {kinds}.", where)
     if kind == "union_tag_invalid":
         remedy = suggestion(context["tag"], context["expected_tags"].replace("'", "").split(", "))
@@ -54,12 +53,30 @@ def explain(failure: ValidationError, document: Document) -> NNClassError:
     return NNClassError(f"{key} cannot be {given}.", _what_is_wanted(error, location), where)
 
 
+def refuse_unknown_removal(location: Location, where: str) -> None:
+    """Raise if a key that is being removed is misspelt, since it will never reach the schema."""
+    known = [*_every_key(), *GRIDS, "extends"]
+    for depth, step in enumerate(location):
+        parent = location[:depth]
+        is_in_grid = len(parent) == 1 and parent[0] in GRIDS
+        if is_in_grid or holds_names(parent):
+            return
+        if not str(step).isdecimal() and step not in known:
+            problem = f"unknown key {quoted(dotted(location))}."
+            raise NNClassError(problem, suggestion(str(step), known), where)
+
+
+def _precedence(error: Any) -> tuple[bool, int]:
+    """Sort unknown keys first, since a misspelt key also shows as missing, and then the deepest."""
+    return error["type"] != "extra_forbidden", -len(error["loc"])
+
+
 def _what_is_wanted(error: Any, location: Location) -> str:
-    """In a config's words, where pydantic's are Python's."""
+    """The remedy for a wrong value, in a config's words where pydantic would use Python's."""
     kind = error["type"]
     context = error.get("ctx", {})
     if "count" in error["loc"][-1:] and "splines" in location:
-        return "A spline has from 3 to 12 knots."
+        return f"A spline has from {FEWEST_KNOTS} to {MOST_KNOTS} knots."
     if kind in ("model_type", "model_attributes_type", "dict_type"):
         if holds_names(location):
             name = "LABEL" if location[0] == "decision" else "COLUMN"
@@ -74,10 +91,11 @@ def _what_is_wanted(error: Any, location: Location) -> str:
         return f"It must list at most {context['max_length']:,}."
     if kind in _WANTED:
         return f"It must be {_WANTED[kind]}."
-    return str(error["msg"]).replace("Input should", "It must").split(", unable")[0] + "."
+    requirement, _, _ = str(error["msg"]).partition(", unable")
+    return requirement.replace("Input should", "It must") + "."
 
 
-def every_key() -> list[str]:
+def _every_key() -> list[str]:
     """The keys of all sections."""
     keys: dict[str, None] = {}
     sections: list[type[Section]] = [Config]
@@ -88,7 +106,7 @@ def every_key() -> list[str]:
     return list(keys)
 
 
-def _follow(tree: Any, path: Location) -> Location:
+def _location_in(tree: Any, path: Location) -> Location:
     """The path's steps that are in the document.
 
     pydantic adds a step for each choice between alternatives.
@@ -108,17 +126,21 @@ def _valid_keys(path: Location) -> list[str]:
     for step in path[:-1]:
         if len(sections) > 1 and isinstance(step, str):  # The `kind` that chose between them.
             sections = [each for each in sections if step in get_args(_keys(each)["kind"])]
-        elif step in (keys := _keys(sections[0])):
+            continue
+        keys = _keys(sections[0])
+        if step in keys:
             sections = _sections_in(keys[step])
     return [str(key) for key in _keys(sections[0])]
 
 
 def _keys(section: type[Section]) -> dict[str | int, Any]:
+    """Each key of a section, as a config spells it, with its type."""
     section.model_rebuild()
     return {field.alias or key: field.annotation for key, field in section.model_fields.items()}
 
 
 def _sections_in(annotation: Any) -> list[type[Section]]:
+    """The sections that a value of this type can be or hold."""
     if isinstance(annotation, TypeAliasType):
         return _sections_in(annotation.__value__)
     if isinstance(annotation, type) and issubclass(annotation, Section):

@@ -17,12 +17,13 @@ from pydantic import (
 
 from nnclass import limits
 from nnclass.config.base import Count, Name, Names, NonNegative, Positive, Section, Share, as_list
+from nnclass.config.keys import SWITCHES, TRUTHS
 
 type Scaling = Literal["robust", "standard", "minmax", "none"]
-type Knots = Annotated[int, Field(ge=3, le=12)]
+type Knots = Annotated[int, Field(ge=FEWEST_KNOTS, le=MOST_KNOTS)]
 type KnotPlace = Annotated[float, AfterValidator(_within_reach)]
 type Penalty = Annotated[float, Field(ge=0, le=limits.PENALTY)]
-type KnotPlaces = Annotated[list[KnotPlace], Field(max_length=12)]
+type KnotPlaces = Annotated[list[KnotPlace], Field(max_length=MOST_KNOTS)]
 type Units = Annotated[int, Field(ge=1, le=limits.UNITS)]
 type Steps = Annotated[Count, Field(le=limits.ITERATIONS)]
 
@@ -31,13 +32,14 @@ DEFAULT_ITERATIONS = {"gd": 10_000, "momentum": 3_000, "adam": 1_000, "lbfgs": 5
 DEFAULT_EPOCHS = 50
 DEFAULT_MOMENTUM = 0.9
 DEFAULT_BLEND_FOLDS = 5
-SWITCHES = "early_stopping", "embedding"  # Sections that `true` turns on.
-TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+FEWEST_KNOTS = 3
+MOST_KNOTS = 12
+_MOST_AUTO_FITS = 90  # Nine members, in ten folds.
 _FIRST_ORDER_ONLY = ("step_size", "batch_size", "epochs", "dropout", "weight_decay", "averaging")
 
 
 def _switch(value: Any) -> Any:
-    """Lets `true` turn on a section with its defaults, and `false` turn it off."""
+    """Let `true` turn on a section with its defaults, and `false` turn it off."""
     if value is None or isinstance(value, dict | Section):
         return value
     if str(value).lower() not in TRUTHS:
@@ -54,20 +56,24 @@ def _layers(value: Any) -> Any:
 
 
 def _within_reach(knot: float) -> float:
-    """A spline cubes its distance from each knot."""
+    """Refuse a knot so far out that a spline, which cubes its distance, would overflow."""
     if abs(knot) > limits.KNOT:
         raise ValueError(f"a knot must lie within ±{limits.KNOT:g}.")
     return knot
 
 
 def _form_of_splines(value: Any) -> str:
-    """Choosing the form first keeps an error to the one that was meant."""
+    """The tag of the form that `splines` is written in, so that an error is about that form."""
     if isinstance(value, dict):
         return "by column"
     text = str(value).lower()
     if text in TRUTHS or text == "0":
         return "switch"
     return "count" if re.match(r"[-+]?[\d.]+(e\d+)?$", text) else "columns"
+
+
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 2 and value[0] != value[1]
 
 
 type KnotsOrPlaces = Annotated[
@@ -84,6 +90,8 @@ type Splines = Annotated[
 
 
 class LogisticSpec(Section):
+    """Logistic regression. Like every model's spec, it counts the `fits` that training takes."""
+
     kind: Literal["logistic"] = "logistic"
     separation: Literal["firth", "keep"] = "firth"
     splines: Splines = False
@@ -93,9 +101,7 @@ class LogisticSpec(Section):
     @field_validator("interactions", mode="before")
     @classmethod
     def _pairs(cls, pairs: Any) -> Any:
-        if not isinstance(pairs, list) or not all(
-            isinstance(pair, list) and len(pair) == 2 and pair[0] != pair[1] for pair in pairs
-        ):
+        if not isinstance(pairs, list) or not all(map(_is_pair, pairs)):
             raise ValueError("give pairs of different columns, such as [[age, sex]].")
         if len({frozenset(map(str, pair)) for pair in pairs}) < len(pairs):
             raise ValueError("a pair is given twice.")
@@ -104,8 +110,12 @@ class LogisticSpec(Section):
     @field_validator("splines")
     @classmethod
     def _rising_knots(cls, splines: Any) -> Any:
-        for name, knots in splines.items() if isinstance(splines, dict) else ():
-            if isinstance(knots, list) and (len(knots) < 3 or knots != sorted(set(knots))):
+        if not isinstance(splines, dict):
+            return splines
+        for name, knots in splines.items():
+            if not isinstance(knots, list):
+                continue
+            if len(knots) < FEWEST_KNOTS or knots != sorted(set(knots)):
                 raise ValueError(f"the knots of {name!r} must be three or more rising numbers.")
         return splines
 
@@ -115,18 +125,22 @@ class LogisticSpec(Section):
 
 
 class EarlyStoppingSpec(Section):
+    """Which validation rows stop a network's training, and how long it waits for a gain."""
+
     fraction: float = Field(0.2, gt=0, le=0.5)
     patience: Count = 10
     folds: int | None = Field(None, ge=2, le=100)
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        if self.folds and self.fraction != type(self).model_fields["fraction"].default:
+        if self.folds and self.changed("fraction"):
             raise ValueError("`folds` and `fraction` both choose the validation rows. Keep one.")
         return self
 
 
 class EmbeddingSpec(Section):
+    """The learned vectors that stand for a network's input columns."""
+
     bins: int = Field(16, ge=0, le=1024)
     splits: int = Field(0, ge=0, le=256)
     exact: int = Field(0, ge=0, lt=2**31)
@@ -137,6 +151,8 @@ class EmbeddingSpec(Section):
 
 
 class NetworkSpec(Section):
+    """A feed-forward network, and how it is trained."""
+
     kind: Literal["network"] = "network"
     hidden: Annotated[
         Annotated[list[Units], Field(max_length=limits.LAYERS)] | Literal["guideline"],
@@ -164,8 +180,11 @@ class NetworkSpec(Section):
 
     @property
     def fits(self) -> int:
-        folds = self.early_stopping.folds if self.early_stopping else None
-        return self.restarts * (folds or (DEFAULT_BLEND_FOLDS if self.optimizer == "auto" else 1))
+        if self.early_stopping and self.early_stopping.folds:
+            return self.restarts * self.early_stopping.folds
+        if self.optimizer == "auto":
+            return self.restarts * DEFAULT_BLEND_FOLDS
+        return self.restarts
 
     @property
     def has_momentum(self) -> bool:
@@ -173,7 +192,7 @@ class NetworkSpec(Section):
 
     @property
     def stated(self) -> dict[str, Any]:
-        """The keys that the config gives."""
+        """The keys that the config gives, with their values."""
         return {
             key: getattr(self, key)
             for key in type(self).model_fields
@@ -182,18 +201,30 @@ class NetworkSpec(Section):
 
     @model_serializer(mode="wrap")
     def _without_open_settings(self, dump: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
-        """Under `auto`, the rest depend on the table."""
+        """Under `optimizer: auto`, dump only the stated keys. The rest depend on the table."""
         tree = dump(self)
         if self.optimizer != "auto":
             return tree
-        return {"kind": self.kind} | {
-            key: False if value is None and key in SWITCHES else tree.get(key)
-            for key, value in self.stated.items()
-            if value is not None or key in SWITCHES
-        }
+        stated: dict[str, Any] = {"kind": self.kind}
+        for key, value in self.stated.items():
+            if value is not None:
+                stated[key] = tree.get(key)
+            elif key in SWITCHES:
+                stated[key] = False
+        return stated
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
+        self._refuse_conflicts()
+        self._infer_plain_descent()
+        if self.optimizer == "auto":
+            return self
+        if self.selection and self.optimizer != "adam":
+            raise ValueError("`selection` is scaled for Adam. Set `optimizer: adam`, or remove it.")
+        self._fill_optimizer_defaults()
+        return self
+
+    def _refuse_conflicts(self) -> None:
         if self.iterations and self.epochs:
             raise ValueError("`iterations` and `epochs` both set the length of training. Keep one.")
         if self.optimizer == "lbfgs":
@@ -206,17 +237,19 @@ class NetworkSpec(Section):
                 raise ValueError(f"lbfgs takes its own full-batch steps. Remove `{unused[0]}`.")
         if self.embedding and self.hidden == "guideline":
             raise ValueError("the size guideline is for networks with no `embedding`. Give sizes.")
-        if "optimizer" not in self.model_fields_set and (self.step_size or self.iterations):
-            if self.stated.get("momentum"):
-                raise ValueError(
-                    "`step_size` or `iterations` with no `optimizer` means plain descent, which "
-                    "has no `momentum`. Add `optimizer: momentum`, or remove `momentum`."
-                )
-            self.__dict__["optimizer"] = "gd"
-        if self.optimizer == "auto":
-            return self
-        if self.selection and self.optimizer != "adam":
-            raise ValueError("`selection` is scaled for Adam. Set `optimizer: adam`, or remove it.")
+
+    def _infer_plain_descent(self) -> None:
+        """A `step_size` or `iterations` with no `optimizer` means `optimizer: gd`."""
+        if "optimizer" in self.model_fields_set or not (self.step_size or self.iterations):
+            return
+        if self.stated.get("momentum"):
+            raise ValueError(
+                "`step_size` or `iterations` with no `optimizer` means plain descent, which "
+                "has no `momentum`. Add `optimizer: momentum`, or remove `momentum`."
+            )
+        self.__dict__["optimizer"] = "gd"
+
+    def _fill_optimizer_defaults(self) -> None:
         as_published = self.optimizer == "gd" and self.activation.endswith("sigmoid")
         self.fill("init", "uniform" if as_published else "fan_in")
         self.fill("step_size", DEFAULT_STEP_SIZES.get(self.optimizer))
@@ -224,10 +257,11 @@ class NetworkSpec(Section):
             self.fill("epochs", DEFAULT_EPOCHS)
         if not self.epochs:
             self.fill("iterations", DEFAULT_ITERATIONS[self.optimizer])
-        return self
 
 
 class TreesSpec(Section):
+    """Gradient-boosted trees."""
+
     kind: Literal["trees"] = "trees"
     step_size: float = Field(0.1, gt=0, le=1)
     iterations: Steps = 5000
@@ -246,11 +280,15 @@ class TreesSpec(Section):
 
 
 class StageSpec(Section):
+    """One stage of a chain: a class, and the model that tells it from the classes that remain."""
+
     label: Name = Field(alias="class")
     model: ModelSpec
 
 
 class ChainSpec(Section):
+    """Two-class models in a row, each of which splits off one class."""
+
     kind: Literal["chain"] = "chain"
     stages: list[StageSpec] = Field(min_length=1, max_length=limits.CLASSES)
 
@@ -260,6 +298,8 @@ class ChainSpec(Section):
 
 
 class EnsembleSpec(Section):
+    """Several models whose predictions are averaged or blended."""
+
     kind: Literal["ensemble"] = "ensemble"
     members: list[ModelSpec] = Field(min_length=1)
     folds: int | None = Field(None, ge=2, le=100)
@@ -278,12 +318,14 @@ class EnsembleSpec(Section):
 
 
 class AutoSpec(Section):
+    """An ensemble whose members are chosen to suit the table."""
+
     kind: Literal["auto"] = "auto"
     trees: bool = True
 
     @property
     def fits(self) -> int:
-        return 90  # At most nine members, in ten folds.
+        return _MOST_AUTO_FITS
 
 
 type ModelSpec = Annotated[

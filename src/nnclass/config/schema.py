@@ -1,6 +1,7 @@
-"""A whole config."""
+"""A whole config, and the `Recipe`, which is the part of it that training needs."""
 
 import math
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,6 +12,7 @@ from nnclass.config.base import Count, NonNegative, Positive, Section, Seed, as_
 from nnclass.config.datasets import DEFAULT_TEST_FRACTION, DatasetSpec, SplitSpec
 from nnclass.config.models import AutoSpec, ModelSpec, Scaling
 
+# The keys of a model on which the defaults of its other keys depend.
 _DECIDE_DEFAULTS = (
     "kind",
     "optimizer",
@@ -27,7 +29,7 @@ type FigureFormats = Annotated[list[FigureFormat], BeforeValidator(as_list), Fie
 
 
 class SweepSpec(Section):
-    """Beside these two keys, each dotted config key with the values to try."""
+    """A grid of settings to choose among. Any further key is a dotted key with values to try."""
 
     model_config = ConfigDict(extra="allow")
     sample: Count | None = None
@@ -43,6 +45,7 @@ class SweepSpec(Section):
 
     @property
     def size(self) -> int:
+        """The number of points that are tried."""
         return min(self.sample or self.grid_size, self.grid_size)
 
     @model_validator(mode="after")
@@ -61,6 +64,8 @@ class SweepSpec(Section):
 
 
 class DecisionSpec(Section):
+    """The rule that turns probabilities into a predicted class."""
+
     threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
     weights: dict[str, Positive] | Literal["balanced"] | None = None
     costs: dict[str, dict[str, NonNegative]] | None = None
@@ -74,22 +79,29 @@ class DecisionSpec(Section):
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
-        if sum(value is not None for value in (self.threshold, self.weights, self.costs)) != 1:
+        rules = [rule for rule in (self.threshold, self.weights, self.costs) if rule is not None]
+        if len(rules) != 1:
             raise ValueError("give exactly one of `threshold`, `weights` and `costs`.")
         return self
 
 
 class DecisionOnly(Section):
+    """The schema of a `decision` that is given apart from a config."""
+
     decision: DecisionSpec | None
 
 
 class TrainingOnly(Section):
+    """The schema of a `Recipe` that is given apart from a config."""
+
     seed: Seed
     scaling: Scaling
     model: ModelSpec
 
 
 class Config(Section):
+    """A valid config, with its defaults filled in."""
+
     seed: Seed = 1
     dataset: DatasetSpec
     split: SplitSpec = Field(default_factory=SplitSpec)
@@ -120,10 +132,11 @@ class Config(Section):
 
     @property
     def fits(self) -> int:
-        fits = self.model.fits * (
-            1 + (self.split.folds or 0) * self.split.repeats + (self.stability or 0)
-        )
-        return fits * (1 + self.sweep.size * self.sweep.folds if self.sweep else 1)
+        """The most fits that a run takes, over all folds, resamples, sweep points and members."""
+        fold_pipelines = (self.split.folds or 0) * self.split.repeats
+        pipelines = 1 + fold_pipelines + (self.stability or 0)
+        sweep_models = self.sweep.size * self.sweep.folds if self.sweep else 0
+        return pipelines * (1 + sweep_models) * self.model.fits
 
     @property
     def files(self) -> dict[tuple[str, str], Path]:
@@ -136,7 +149,7 @@ class Config(Section):
         }
 
     def value_of(self, dotted_key: str) -> Any:
-        """None for a key that this kind of dataset lacks."""
+        """The value of a key such as `dataset.path`, or None if this kind of dataset lacks it."""
         value: Any = self
         for key in dotted_key.split("."):
             value = getattr(value, key, None)
@@ -147,7 +160,43 @@ class Config(Section):
         options: dict[str, Any] = {"mode": "json", "by_alias": True, "exclude_none": True}
         tree = self.model_dump(**options)
         if self.sweep and any(key.endswith(_DECIDE_DEFAULTS) for key in self.sweep.grid):
-            tree["model"] = {"kind": self.model.kind} | self.model.model_dump(
-                exclude_unset=True, **options
-            )
+            stated = self.model.model_dump(exclude_unset=True, **options)
+            tree["model"] = {"kind": self.model.kind} | stated
         return tree
+
+
+@dataclass(frozen=True)
+class SweepPoint:
+    """One combination of a sweep's values, with the model and the scaling that it gives."""
+
+    settings: dict[str, Any]  # By dotted key.
+    model: ModelSpec
+    scaling: str
+
+
+@dataclass(frozen=True)
+class SweepPlan:
+    """The points of a sweep, and the cross-validation that chooses among them."""
+
+    points: list[SweepPoint]
+    folds: int
+    seed: int
+    where: str  # Where the sweep was declared, for errors.
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The part of a config that training needs: no files, no split and no results folder."""
+
+    model: ModelSpec
+    scaling: str
+    seed: int
+    sweep: SweepPlan | None
+    where: str  # Where the model was declared, for errors.
+
+    @property
+    def model_fits(self) -> int:
+        """The number of models that one training fits: the final one, and those of its sweep."""
+        if not self.sweep:
+            return 1
+        return 1 + len(self.sweep.points) * self.sweep.folds

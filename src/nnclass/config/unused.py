@@ -14,7 +14,7 @@ from nnclass.config.models import (
     NetworkSpec,
     TreesSpec,
 )
-from nnclass.config.recipe import SweepPoint
+from nnclass.config.schema import SweepPoint
 from nnclass.notices import Kind, Notice
 
 
@@ -27,15 +27,14 @@ def unused_settings(model: ModelSpec, scaling: str) -> list[Notice]:
         if isinstance(part, NetworkSpec):
             reasons |= _unused_by_network(part)
         if is_in_folds:
-            reasons |= dict.fromkeys(_own_folds(part), "the ensemble's `folds` take its place")
-    return [
-        Notice.of(
-            Kind.NOT_AS_STATED if key == "momentum" else Kind.UNUSED_SETTING,
-            f"`{key}` has no effect: {reason}.",
-            key,
-        )
-        for key, reason in reasons.items()
-    ]
+            reasons |= dict.fromkeys(
+                _validation_keys(part), "the ensemble's `folds` take its place"
+            )
+    notices = []
+    for key, reason in reasons.items():
+        kind = Kind.NOT_AS_STATED if key == "momentum" else Kind.UNUSED_SETTING
+        notices.append(Notice.of(kind, f"`{key}` has no effect: {reason}.", key))
+    return notices
 
 
 def unused_in_sweep(points: list[SweepPoint]) -> list[Notice]:
@@ -45,14 +44,15 @@ def unused_in_sweep(points: list[SweepPoint]) -> list[Notice]:
         "scaling": any(_uses_scaling(point.model) for point in points),
         "momentum": any(network.has_momentum for network in networks),
     }
-    keys = [key for key in points[0].settings if ".splines." not in key]
-    return [
-        Notice.of(
-            Kind.NOT_AS_STATED, f"Sweeping `{key}` has no effect: no model here uses it.", key
-        )
-        for key in keys
-        if not is_used.get(key.rpartition(".")[2], True)
-    ]
+    notices = []
+    for key in points[0].settings:
+        if ".splines." in key:  # It ends in a column's name, which could be `scaling`.
+            continue
+        last_step = key.split(".")[-1]
+        if last_step in is_used and not is_used[last_step]:
+            text = f"Sweeping `{key}` has no effect: no model here uses it."
+            notices.append(Notice.of(Kind.NOT_AS_STATED, text, key))
+    return notices
 
 
 def _uses_scaling(model: ModelSpec) -> bool:
@@ -76,7 +76,7 @@ def _parts(model: ModelSpec, is_in_folds: bool = False) -> Iterator[tuple[ModelS
 
 
 def _unused_by_network(network: NetworkSpec) -> dict[str, str]:
-    """The reason for each key."""
+    """Each key that has no effect on this network, with the reason."""
     reasons = {}
     if not network.has_momentum and network.momentum not in (0, DEFAULT_MOMENTUM):
         reasons["momentum"] = f"the `optimizer` is {network.optimizer}, not momentum or adam"
@@ -91,7 +91,7 @@ def _unused_by_network(network: NetworkSpec) -> dict[str, str]:
     return reasons
 
 
-def _own_folds(part: ModelSpec) -> list[str]:
+def _validation_keys(part: ModelSpec) -> list[str]:
     """The keys by which a model would choose its own validation rows."""
     if isinstance(part, TreesSpec):
         return [f"members.{key}" for key in part.changed("folds")]

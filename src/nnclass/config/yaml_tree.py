@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
+lazy import yaml
 
 from nnclass import limits
 from nnclass.config.keys import GRIDS, Location, assign, is_within, locate, remove
@@ -18,9 +18,11 @@ from nnclass.errors import NNClassError, quoted
 
 @dataclass
 class Document:
-    source: str
+    """A config before validation, with the place where each of its keys was written."""
+
+    source: str  # The name that errors give it.
     tree: Any = None
-    places: dict[Location, str] = field(default_factory=dict)
+    places: dict[Location, str] = field(default_factory=dict)  # Such as `run.yaml:12`.
     files: tuple[Path, ...] = ()  # The config's own, and those that it extends.
 
     def copy(self) -> Document:
@@ -40,23 +42,28 @@ class Document:
         self.places[location] = where
 
     def where(self, location: Location) -> str:
+        """Where this key was written, or else the nearest section around it."""
         while location and location not in self.places:
             location = location[:-1]
         return self.places.get(location, self.source)
 
 
 def parse(text: str, source: str, location: Location = ()) -> Document:
-    """A key with no value holds None. `location` is where in a config the text belongs."""
+    """Read YAML text, in which a key with no value holds None.
+
+    `location` is where in a config the text belongs, if it is only a part of one.
+    """
     document = Document(source)
     try:
         _check_nesting(text, source)
         node = yaml.compose(text, yaml.SafeLoader)
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or error
+        position = getattr(error, "problem_mark", None)
         raise NNClassError(
-            f"this is not valid YAML: {getattr(error, 'problem', None) or error}.",
+            f"this is not valid YAML: {problem}.",
             "Indent with spaces, close each bracket, and quote text that holds : # [ ] or commas.",
-            f"{source}:{mark.line + 1}" if mark else source,
+            f"{source}:{position.line + 1}" if position else source,
         ) from None
     if node is not None:
         document.tree = _Builder(document).build(node, location)
@@ -66,21 +73,25 @@ def parse(text: str, source: str, location: Location = ()) -> Document:
 def _check_nesting(text: str, source: str) -> None:
     depth = 0
     for event in yaml.parse(text, yaml.SafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         limits.enforce(depth, limits.CONFIG_DEPTH, "levels of nesting", "Flatten it.", source)
 
 
 class _Builder:
+    """Turns YAML's nodes into plain data, and records their lines in the document."""
+
     def __init__(self, document: Document) -> None:
         self._document = document
-        self._values = 0
+        self._value_count = 0
 
     def build(self, node: yaml.Node, location: Location, depth: int = 0) -> Any:
         where = self._line_of(node)
         remedy = "Use fewer aliases, and none that holds itself."
-        self._values += 1
-        limits.enforce(self._values, limits.CONFIG_VALUES, "config values", remedy, where)
+        self._value_count += 1
+        limits.enforce(self._value_count, limits.CONFIG_VALUES, "config values", remedy, where)
         limits.enforce(depth, limits.CONFIG_DEPTH, "levels of nesting", remedy, where)
         self._document.places.setdefault(location, where)
         if isinstance(node, yaml.ScalarNode):
@@ -94,20 +105,21 @@ class _Builder:
 
     def _mapping(self, node: yaml.Node, location: Location, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
-        own: dict[str, Any] = {}
+        written: dict[str, Any] = {}
         for key, value in node.value:
             where = self._line_of(key)
             if not isinstance(key, yaml.ScalarNode):
                 raise NNClassError("a key must be plain text.", "Remove its brackets.", where)
-            if key.value in own:
+            if key.value in written:
                 raise NNClassError(f"{quoted(key.value)} is given twice.", "Keep one.", where)
             if key.tag.endswith(":merge") and isinstance(value, yaml.MappingNode):
                 merged |= self.build(value, location, depth)
                 continue
-            self._document.places[(*location, key.value)] = where
-            unset = value.tag.endswith(":null")
-            own[key.value] = None if unset else self.build(value, (*location, key.value), depth)
-        return merged | own
+            inner = (*location, key.value)
+            self._document.places[inner] = where
+            is_empty = value.tag.endswith(":null")
+            written[key.value] = None if is_empty else self.build(value, inner, depth)
+        return merged | written
 
     def _line_of(self, node: yaml.Node) -> str:
         return f"{self._document.source}:{node.start_mark.line + 1}"
@@ -115,22 +127,26 @@ class _Builder:
 
 def _is_grid_value(location: Location) -> bool:
     """Whether this is one of the values that `vary` or `sweep` gives to a key."""
-    if location[:1] == ("vary",) and len(location) > 3:  # A sweep can itself be varied.
+    if location[:1] == ("vary",) and len(location) > 3:
+        # A sweep can itself be varied, as (vary, sweep.KEY, variant, index) or as
+        # (vary, sweep, variant, KEY, index).
         section, _, key = str(location[1]).partition(".")
-        return section == "sweep" and len(location) == (4 if key else 5)
+        value_depth = 4 if key else 5
+        return section == "sweep" and len(location) == value_depth
     return len(location) == 3 and location[0] in GRIDS
 
 
 def empty_keys(tree: Any, location: Location = ()) -> list[Location]:
     """The places of the keys that have no value."""
+    locations: list[Location] = []
     if isinstance(tree, list):
-        return [
-            at for index, item in enumerate(tree) for at in empty_keys(item, (*location, index))
-        ]
-    if not isinstance(tree, dict):
-        return []
-    places = [(*location, key) for key, value in tree.items() if value is None]
-    return places + [at for key in tree for at in empty_keys(tree[key], (*location, key))]
+        for index, item in enumerate(tree):
+            locations += empty_keys(item, (*location, index))
+    elif isinstance(tree, dict):
+        locations += [(*location, key) for key, value in tree.items() if value is None]
+        for key, value in tree.items():
+            locations += empty_keys(value, (*location, key))
+    return locations
 
 
 def without_empty(tree: Any, location: Location = ()) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnclass.config.models import ModelSpec
-from nnclass.config.recipe import SweepPlan, SweepPoint
+from nnclass.config.schema import SweepPlan, SweepPoint
 from nnclass.config.yaml_tree import flow_text
 from nnclass.data.encoders.base import Roles
 from nnclass.data.encoders.table import TableEncoder

@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 
 from nnclass.config.models import ModelSpec
-from nnclass.config.recipe import Recipe
+from nnclass.config.schema import Recipe
 from nnclass.data.encoders.base import Roles, UnusualCells
 from nnclass.data.encoders.table import TableEncoder
 from nnclass.data.ids import id_order
