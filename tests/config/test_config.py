@@ -135,4 +135,4 @@ def test_help_and_config_errors_import_nothing_heavy(project, monkeypatch, words
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     imported = {line.split("|")[-1].strip() for line in in_new_process(*words).stderr.splitlines()}
     assert "click" in imported
-    assert not imported & {"numpy", "pandas", "numba", "matplotlib", "statsmodels"}
+    assert not imported & {"numpy", "pyarrow", "pandas", "numba", "matplotlib", "statsmodels"}

@@ -137,12 +137,12 @@ def test_any_column_can_be_named_by_a_dotted_key(present, name, value):
     assert varied.config.dataset.missing == present | {name: value}
 
 
-@given(parent=COLUMNS, own=COLUMNS)
-def test_mappings_of_columns_merge_whatever_their_names(tmp_path_factory, parent, own):
+@given(parent=COLUMNS, added=COLUMNS)
+def test_mappings_of_columns_merge_whatever_their_names(tmp_path_factory, parent, added):
     path = tmp_path_factory.getbasetemp() / "parent.yaml"
     path.write_text(yaml.safe_dump({"dataset": DATASET | {"missing": parent}}))
-    config = open_config({"extends": path, "dataset": {"missing": own}}).config
-    assert config.dataset.missing == parent | own
+    config = open_config({"extends": path, "dataset": {"missing": added}}).config
+    assert config.dataset.missing == parent | added
 
 
 def test_a_column_called_kind_merges(project):

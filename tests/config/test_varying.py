@@ -32,9 +32,9 @@ def test_mappings_merge_and_paths_stay_with_their_file(project):
     write("a/middle.yaml", extends="../base.yaml", split={"folds": 3}, subgroup=None)
     write("b/top.yaml", extends="../a/middle.yaml", model={"l2": 0.01}, seed=4)
     for config in "b/top.yaml", {"extends": "b/top.yaml"}:
-        found = nnclass.fit(config, plots=False)
-        assert found.read("predictions.csv") == expected.read("predictions.csv")
-        assert "subgroup" not in found.config
+        result = nnclass.fit(config, plots=False)
+        assert result.read("predictions.csv") == expected.read("predictions.csv")
+        assert "subgroup" not in result.config
     other_kind = write("c.yaml", extends="b/top.yaml", model=LOGISTIC)
     assert nnclass.fit(other_kind, plots=False).config["model"]["l2"] == 0
 
@@ -212,6 +212,7 @@ def test_a_baseline_holds_no_rows_and_replaces_only_its_own_files(project):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_progress_through_variants_ends_at_one(project, jobs):
-    seen, config = [], project.config(vary={"seed": [1, 2, 3]}, split={"folds": 2})
+    seen = []
+    config = project.config(vary={"seed": [1, 2, 3]}, split={"folds": 2})
     nnclass.fit(config, plots=False, jobs=jobs, on_progress=lambda done, _: seen.append(done))
     assert max(seen) == pytest.approx(1) == seen[-1]

@@ -25,7 +25,8 @@ def saved(table=TABLE, **options):
 
 
 def binary(method, **options):
-    getattr(TABLE, method)(sink := io.BytesIO(), index=False, **options)
+    sink = io.BytesIO()
+    getattr(TABLE, method)(sink, index=False, **options)
     return sink.getvalue()
 
 
@@ -57,7 +58,8 @@ SAME = {
     "columns.parquet": binary("to_parquet"),
     "données 数据.csv": CLEAN,
 }
-EUROPEAN, LARGE = saved(sep=";", decimal=","), TABLE.assign(age=TABLE["age"] * 1000)
+EUROPEAN = saved(sep=";", decimal=",")
+LARGE = TABLE.assign(age=TABLE["age"] * 1000)
 GROUPED = saved(LARGE.assign(age=LARGE["age"].map("{:,}".format)))
 REFUSED = {
     "decimal commas": (EUROPEAN, 'decimal: ","'),
@@ -112,10 +114,8 @@ def test_message_names_the_cause(project, name):
     ids=range(4),
 )
 def test_the_option_that_a_message_names_gives_the_clean_result(project, content, option):
-    clean, result = (
-        project.fit(TABLE, "clean"),
-        project.fit(write("table.csv", content), dataset=option),
-    )
+    clean = project.fit(TABLE, "clean")
+    result = project.fit(write("table.csv", content), dataset=option)
     np.testing.assert_allclose(result.test.probabilities, clean.test.probabilities, atol=1e-9)
     assert nnclass.predict(result, "table.csv")["predicted"].equals(
         nnclass.predict(clean, TABLE)["predicted"]
@@ -145,10 +145,8 @@ def test_whole_numbers_with_a_decimal_point_are_the_same_levels_and_labels(proje
     )
     mixed = re.sub(r",(\d),(\d)\n", r",\1.0,\2.0\n", saved(table), count=100)
     options = {"dataset": {"categorical": ["site"]}}
-    clean, result = (
-        project.fit(table, "clean", **options),
-        project.fit(write("t.csv", mixed), **options),
-    )
+    clean = project.fit(table, "clean", **options)
+    result = project.fit(write("t.csv", mixed), **options)
     assert result.classes == ["3", "4"]
     assert result.read("coefficients.csv") == clean.read("coefficients.csv")
 
@@ -170,9 +168,10 @@ def test_reading_in_many_blocks_changes_nothing(project, monkeypatch):
     expected = project.run("predict", whole.folder, "whole.csv").stdout
     monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 97)
     assert project.fit(table).read("predictions.csv") == whole.read("predictions.csv")
-    found = pd.read_csv(io.StringIO(project.run("predict", whole.folder, "whole.csv").stdout))
-    np.testing.assert_allclose(shares(found), shares(pd.read_csv(io.StringIO(expected))))
-    assert list(found["id"]) == list(range(1, 241))
+    printed = project.run("predict", whole.folder, "whole.csv").stdout
+    in_blocks = pd.read_csv(io.StringIO(printed))
+    np.testing.assert_allclose(shares(in_blocks), shares(pd.read_csv(io.StringIO(expected))))
+    assert list(in_blocks["id"]) == list(range(1, 241))
 
 
 @pytest.mark.parametrize(

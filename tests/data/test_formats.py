@@ -54,15 +54,16 @@ def with_plain_types(table, ticks_in_a_day):
 
 
 def write_xls(table, path):
-    sheet = (book := xlwt.Workbook()).add_sheet("Data")
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Data")
     clock = xlwt.easyxf(num_format_str="[h]:mm:ss")
     for column, (name, series) in enumerate(for_floats_only(table).items()):
         sheet.write(0, column, name)
         for row, cell in series.astype(object).dropna().items():
-            is_duration = isinstance(cell, pd.Timedelta)
-            sheet.write(
-                row + 1, column, *((cell.total_seconds() / 86400, clock) if is_duration else [cell])
-            )
+            if isinstance(cell, pd.Timedelta):
+                sheet.write(row + 1, column, cell.total_seconds() / 86400, clock)
+            else:
+                sheet.write(row + 1, column, cell)
     book.save(path)
 
 
@@ -125,9 +126,9 @@ def test_train_on_any_format_and_predict_from_any_other(project, seed):
         assert len(result.pipeline.predictors) == 6
         expected = result.train.probabilities if expected is None else expected
         for new in sources:
-            found = nnclass.predict(result, new)
-            assert list(found["id"]) == list(map(str, table["key"]))
-            np.testing.assert_allclose(shares(found), expected, atol=1e-6)
+            predictions = nnclass.predict(result, new)
+            assert list(predictions["id"]) == list(map(str, table["key"]))
+            np.testing.assert_allclose(shares(predictions), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("suffix", ["sav", "dta"])
@@ -139,12 +140,15 @@ def test_value_labels_are_levels_and_declared_codes_are_missing(project, suffix)
         outcome=(clean["outcome"] == "no").astype(int),
     )
     labels = {"site": sites, "outcome": {0: "yes", 1: "no"}, "age": {79: "79 or more"}}
-    declared, stored = {"missing_ranges": {"dose": [8]}}, [8.0] * 9
     if suffix == "dta":
-        declared, stored = {"missing_user_values": {"dose": ["a"]}}, ["a"] * 9
+        declared = {"missing_user_values": {"dose": ["a"]}}
+        stored = ["a"] * 9
+    else:
+        declared = {"missing_ranges": {"dose": [8]}}
+        stored = [8.0] * 9
     write = getattr(pyreadstat, f"write_{suffix}")
-    marked = coded.assign(dose=[*stored, *clean["dose"][9:]])
-    write(marked, f"t.{suffix}", variable_value_labels=labels, **declared)
+    with_missing_codes = coded.assign(dose=[*stored, *clean["dose"][9:]])
+    write(with_missing_codes, f"t.{suffix}", variable_value_labels=labels, **declared)
     result = project.fit(f"t.{suffix}", split={"folds": 2})
     assert result.classes == ["yes", "no"]
     terms = ["age", "dose", "dose=(missing)", "site=Genève", "site=Leeds"]
@@ -161,9 +165,10 @@ def test_value_labels_are_levels_and_declared_codes_are_missing(project, suffix)
 @pytest.mark.parametrize("name", ["merged.ods", "merged.xls", "labelled.sas7bdat"])
 def test_files_that_other_programs_wrote(project, name):
     """From cases/merged-cells, by LibreOffice, and by haven with a catalog from ReadStat."""
-    folder, options = ROOT / "tests/cases/merged-cells", {"dataset": {"target": "y"}}
-    found, clean = (project.fit(str(folder / each), each, **options) for each in (name, "t.csv"))
-    assert found.read("predictions.csv") == clean.read("predictions.csv")
+    folder = ROOT / "tests/cases/merged-cells"
+    result = project.fit(str(folder / name), name, dataset={"target": "y"})
+    clean = project.fit(str(folder / "t.csv"), "t.csv", dataset={"target": "y"})
+    assert result.read("predictions.csv") == clean.read("predictions.csv")
 
 
 @pytest.mark.parametrize("suffix", [*WRITERS, *PLAIN_NAMES_ONLY, "sas7bdat", "xlsb"][2:])
@@ -182,7 +187,8 @@ def test_labels_that_are_numbers_are_never_taken_for_their_codes(project):
 
 def test_declared_codes_and_labels_follow_the_model_to_other_files(project):
     table = patients().assign(outcome=lambda rows: (rows["outcome"] == "yes").astype(int))
-    table.loc[:19, "age"], table.loc[20:29, "outcome"] = 98, 9
+    table.loc[:19, "age"] = 98
+    table.loc[20:29, "outcome"] = 9
     options = {"variable_value_labels": {"outcome": {0: "No", 1: "Yes", 9: "Refused"}}}
     pyreadstat.write_sav(table, "t.sav", missing_ranges={"age": [{"lo": 97, "hi": 99}]}, **options)
     table[30:].to_csv("test.csv", index=False)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,31 +17,49 @@ from nnclass.data.notation import (
     commonest_unit,
     parse_numbers,
 )
-from nnclass.data.spelling import joined, loosely, sort_labels, spell, tidy_all
+from nnclass.data.spelling import EXACT_BELOW, joined, loosely, sort_labels, spell, tidy_all
 
 BLANK = -1
 UNKNOWN = -2
 _NAMES_LIKE_NA = pa.array(["Na", "Nan"])  # Sodium, and a person.
+_SPELLINGS_SEARCHED_FOR_A_UNIT = 50
 
 
 @dataclass(frozen=True)
 class Declared:
     """What a typed source says of a column, beyond its cells."""
 
-    levels: bool = False
-    labels: dict[str, str] = field(default_factory=dict)  # For each code, in the codes' order.
-    unit: str = ""  # That its cells are shown with, such as %.
+    levels: bool = False  # Whether it is categorical.
+    labels: dict[str, str] = field(default_factory=dict)  # Each code's label, in the codes' order.
+    unit: str = ""  # What its numbers are shown with, such as %.
     missing: tuple[str, ...] = ()  # Codes that were read as blanks, and that new rows may hold.
     unusable: str = ""  # Why no model can use it.
     damage: tuple[str, str] | None = None  # A problem and its remedy.
 
 
-_NOTHING_DECLARED = Declared()
+NOTHING_DECLARED = Declared()
+
+
+class Text(NamedTuple):
+    """A column's cells as indices into its distinct spellings."""
+
+    codes: np.ndarray  # One for each row. BLANK where the cell is missing.
+    spellings: pa.Array
+
+
+class Counts(NamedTuple):
+    """Distinct spellings, with the number of rows that have each."""
+
+    spellings: pa.Array
+    counts: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`cells` are text, numbers, booleans or dates. Only text is ever parsed."""
+    """A named column, whose `cells` are text, numbers, booleans or dates.
+
+    It can be read as `numbers` or as `text`. Each is worked out once, when it is first asked for.
+    """
 
     name: str
     cells: pa.Array
@@ -66,47 +84,53 @@ class Column:
     @property
     def is_plain_numbers(self) -> bool:
         """Whether it is typed as numbers, and its source says no more of it."""
-        return self.is_numeric and self.declared == _NOTHING_DECLARED
+        return self.is_numeric and self.declared == NOTHING_DECLARED
 
     @property
     def numbers(self) -> np.ndarray:
-        """float64: NaN where a cell is missing, infinite where it is not a plain, finite number."""
+        """Each cell as a float64: NaN if it is missing, infinite if it is not a plain number."""
         return self.numbers_in("")
 
-    def numbers_in(self, mark: str) -> np.ndarray:
-        """The same, where cells may carry this mark."""
-        if mark not in self._cache:
-            self._cache[mark] = self._read_numbers(mark)
-        return self._cache[mark]
+    def numbers_in(self, unit: str) -> np.ndarray:
+        """Like `numbers`, where each cell may carry this unit."""
+        if unit not in self._cache:
+            self._cache[unit] = self._read_numbers(unit)
+        return self._cache[unit]
 
     def unit_in(self, rows: np.ndarray) -> str:
-        """The one that most of these cells carry, of those that are not plain numbers."""
+        """The commonest unit among those of these rows that are not plain numbers, or ""."""
         if self.is_numeric:
             return self.declared.unit
-        odd = self.counts(rows[np.isinf(self.numbers[rows])])[0]
-        return commonest_unit(odd[:50].to_pylist())
+        not_plain = rows[np.isinf(self.numbers[rows])]
+        spellings = self.counts(not_plain).spellings
+        return commonest_unit(spellings[:_SPELLINGS_SEARCHED_FOR_A_UNIT].to_pylist())
 
     @cached_property
-    def text(self) -> tuple[np.ndarray, pa.Array]:
-        """Each cell's place among the distinct spellings, -1 if missing; and those spellings."""
+    def text(self) -> Text:
+        """The cells as tidy text, with value labels in place of their codes."""
         places, spellings = self._distinct
-        blank = self._are_na_values(spellings)
+        is_missing = self._are_na_values(spellings)
         labels = self.declared.labels
         if labels:
-            labelled = pc.index_in(spellings, pa.array(list(labels)))
-            spellings = pc.coalesce(pa.array(list(labels.values())).take(labelled), spellings)
-        merged = pc.dictionary_encode(pc.if_else(blank, None, spellings))
-        return merged.indices.fill_null(BLANK).to_numpy()[places], merged.dictionary
+            label_places = pc.index_in(spellings, pa.array(list(labels)))
+            spellings = pc.coalesce(pa.array(list(labels.values())).take(label_places), spellings)
+        merged = pc.dictionary_encode(pc.if_else(is_missing, None, spellings))
+        codes = merged.indices.fill_null(BLANK).to_numpy()
+        return Text(codes[places], merged.dictionary)
 
     def strings(self) -> pa.Array:
+        """Each cell's spelling, which is empty where the cell is missing."""
         codes, spellings = self.text
-        return spellings.take(pa.array(codes, mask=codes < 0)).fill_null("")
+        return spellings.take(pa.array(codes, mask=codes == BLANK)).fill_null("")
 
     def content(self) -> bytes:
-        plain = self.cells.type == pa.float64()
-        values = self.numbers.tobytes() if plain else joined(self.as_written.strings(), "\0")
+        """Bytes that stand for this column in a hash. Stored hashes rest on every one of them."""
+        if self.cells.type == pa.float64():
+            values = self.numbers.tobytes()
+        else:
+            values = joined(self.as_written.strings(), "\0")
         declared = self.declared
-        # Stored hashes of DataFrames rest on this exact text.
+        # `mark` is the unit's name in those hashes.
         described = (
             f"Declared(levels={declared.levels!r}, labels={declared.labels!r}, "
             f"mark={declared.unit!r}, missing={declared.missing!r}, "
@@ -116,38 +140,40 @@ class Column:
 
     def keeping(self, labels: Iterable[str]) -> Column:
         """This column, with these spellings as values even where they usually mean missing."""
-        kept = {label.lower() for label in labels}
-        own, usual = (
-            tuple(mark for mark in marks if mark.lower() not in kept)
-            for marks in (self.na_values, self.default_na_values)
-        )
-        return self._with_na_values(own, usual)
+        lower_labels = {label.lower() for label in labels}
+        named = tuple(each for each in self.na_values if each.lower() not in lower_labels)
+        default = tuple(each for each in self.default_na_values if each.lower() not in lower_labels)
+        return self._with_na_values(named, default)
 
     @property
     def literal(self) -> Column:
-        """With NA and its like as values, unless the config names them."""
+        """This column, with NA and its like as values, unless the config names them."""
         return self._with_na_values(self.na_values, ())
 
     @property
     def as_written(self) -> Column:
-        """With only empty cells missing."""
+        """This column, with only its empty cells as missing."""
         return self._with_na_values((), ())
 
     def take(self, rows: np.ndarray) -> Column:
+        """A column of only these rows."""
         return replace(self, cells=self.cells.take(rows))
 
     def cell(self, row: int) -> str:
+        """One cell's spelling, which is empty if the cell is missing."""
         codes, spellings = self.text
-        return spellings[codes[row]].as_py() if codes[row] >= 0 else ""
+        return "" if codes[row] == BLANK else spellings[codes[row]].as_py()
 
-    def counts(self, rows: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    def counts(self, rows: np.ndarray) -> Counts:
         """The spellings that occur in these rows, and how often."""
         codes, spellings = self.text
+        # Adding 1 moves BLANK to the first bin, which is then dropped.
         counts = np.bincount(codes[rows] + 1, minlength=len(spellings) + 1)[1:]
-        return spellings.filter(pa.array(counts > 0)), counts[counts > 0]
+        occurs = counts > 0
+        return Counts(spellings.filter(pa.array(occurs)), counts[occurs])
 
     def in_order(self, levels: list[str]) -> list[str]:
-        """By the codes of value labels, and otherwise sorted."""
+        """Sort levels: value labels first, in the order of their codes, and then the rest."""
         labels = self.declared.labels.values()
         places = {label: place for place, label in enumerate(labels)}
         return sorted(sort_labels(levels), key=lambda level: places.get(level, len(labels)))
@@ -159,77 +185,100 @@ class Column:
 
         `codes` are those behind the levels, if they were value labels.
         """
-        cells, spellings = self.keeping(levels).text
-        names = [*levels, *(codes or {})]
-        known = pa.array(names, pa.string())
-        found = pc.index_in(spellings, known)
-        if found.null_count:
-            found = pc.coalesce(found, pc.index_in(loosely(spellings), loosely(known)))
-        if found.null_count and self.is_numeric:
-            found = pc.coalesce(found, self._places_by_value(spellings, known))
-        behind = [levels.index(level) for level in (codes or {}).values()]
-        level_of = np.array([*range(len(levels)), *behind, UNKNOWN], np.int32)
-        places = level_of[found.fill_null(len(names)).to_numpy()]
-        return np.append(places, np.int32(BLANK))[cells[rows]]
+        codes = codes or {}
+        text = self.keeping(levels).text
+        known = pa.array([*levels, *codes], pa.string())
+        matches = self._match(text.spellings, known).fill_null(len(known)).to_numpy()
+        levels_of_codes = [levels.index(level) for level in codes.values()]
+        level_of_match = np.array([*range(len(levels)), *levels_of_codes, UNKNOWN], np.int32)
+        # A missing cell's code is -1, which picks the last item.
+        level_of_spelling = np.append(level_of_match[matches], np.int32(BLANK))
+        return level_of_spelling[text.codes[rows]]
 
-    def _places_by_value(self, spellings: pa.Array, known: pa.Array) -> pa.Array:
-        """A typed 7 is the level `007`, if no other level is that number."""
+    def _match(self, spellings: pa.Array, known: pa.Array) -> pa.Array:
+        """Each spelling's place in `known`, or null: exactly, else loosely, else as a number."""
+        places = pc.index_in(spellings, known)
+        if places.null_count:
+            places = pc.coalesce(places, pc.index_in(loosely(spellings), loosely(known)))
+        if places.null_count and self.is_numeric:
+            places = pc.coalesce(places, self._match_by_value(spellings, known))
+        return places
+
+    def _match_by_value(self, spellings: pa.Array, known: pa.Array) -> pa.Array:
+        """Match a typed 7 with the level `007`, if no other level is that number."""
         code_of = {label: code for code, label in self.declared.labels.items()}
         if code_of:
             spellings = pa.array([code_of.get(label, label) for label in spellings.to_pylist()])
-        mark = self.declared.unit
-        values = parse_numbers(loosely(known), Dialect())
-        values = np.where(np.isfinite(values), values, parse_numbers(known, self.dialect, mark))
-        _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-        # Past 15 digits, different codes round to one float.
-        exact = np.isfinite(values) & (counts[places] == 1) & (np.abs(values) < 1e15)
-        own = parse_numbers(spellings, Dialect()) * (100 if mark == PERCENT else 1)
-        return pc.index_in(pa.array(own.round(12)), pa.array(values.round(12), mask=~exact))
+        unit = self.declared.unit
+        values = parse_numbers(spellings, Dialect())
+        if unit == PERCENT:
+            values = values * 100
 
-    def _with_na_values(self, own: tuple[str, ...], usual: tuple[str, ...]) -> Column:
-        if (own, usual) == (self.na_values, self.default_na_values):
+        plain = parse_numbers(loosely(known), Dialect())
+        known_values = np.where(np.isfinite(plain), plain, parse_numbers(known, self.dialect, unit))
+        _, places, counts = np.unique(known_values, return_inverse=True, return_counts=True)
+        is_unambiguous = (counts[places] == 1) & (np.abs(known_values) < EXACT_BELOW)
+        candidates = pa.array(known_values.round(12), mask=~is_unambiguous)
+        return pc.index_in(pa.array(values.round(12)), candidates)
+
+    def _with_na_values(self, named: tuple[str, ...], default: tuple[str, ...]) -> Column:
+        if named == self.na_values and default == self.default_na_values:
             return self
-        if (own, usual) not in self._cache:
-            twin = replace(self, na_values=own, default_na_values=usual)
-            vars(twin)["_distinct"] = self._distinct
-            self._cache[own, usual] = twin
-        return self._cache[own, usual]
+        key = (named, default)
+        if key not in self._cache:
+            column = replace(self, na_values=named, default_na_values=default)
+            vars(column)["_distinct"] = self._distinct  # It is slow to make, and the same for both.
+            self._cache[key] = column
+        return self._cache[key]
 
     @cached_property
-    def _distinct(self) -> tuple[np.ndarray, pa.Array]:
+    def _distinct(self) -> Text:
+        """The distinct cells as tidy text, before any is taken as missing or given its label."""
         encoded = pc.dictionary_encode(self.cells, null_encoding="encode")
-        return encoded.indices.to_numpy(), tidy_all(spell(encoded.dictionary).fill_null(""))
+        return Text(encoded.indices.to_numpy(), tidy_all(spell(encoded.dictionary).fill_null("")))
 
-    def _are_na_values(self, spellings: pa.Array, names_too: bool = False) -> pa.Array:
+    def _are_na_values(self, spellings: pa.Array, among_numbers: bool = False) -> pa.Array:
+        """Which spellings mean a missing value. `Na` and `Nan` do so only among numbers."""
         lower = pc.utf8_lower(spellings)
-        own, usual = (
-            pc.is_in(lower, pa.array([mark.lower() for mark in (*marks, "")]))
-            for marks in (self.na_values, self.default_na_values)
-        )
-        return pc.or_(
-            own, usual if names_too else pc.and_not(usual, pc.is_in(spellings, _NAMES_LIKE_NA))
-        )
+        is_named = _is_empty_or_in(lower, self.na_values)
+        is_default = _is_empty_or_in(lower, self.default_na_values)
+        if not among_numbers:
+            is_default = pc.and_not(is_default, pc.is_in(spellings, _NAMES_LIKE_NA))
+        return pc.or_(is_named, is_default)
 
-    def _read_numbers(self, mark: str) -> np.ndarray:
-        if self.is_numeric:
-            numbers = pc.cast(self.cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-            if mark == PERCENT == self.declared.unit:
-                numbers = np.round(numbers * 100, 12)
-            elif mark == TRUTH:
-                numbers = np.where(
-                    (numbers == 0) | (numbers == 1) | np.isnan(numbers), numbers, np.inf
-                )
-        else:
-            # Not the tidied spellings: under `thousands: "."`, 3.000 is not 3.
-            encoded = pc.dictionary_encode(spell(self.cells).fill_null(""))
-            spellings = pc.utf8_trim_whitespace(encoded.dictionary)
-            blank = self._are_na_values(spellings, names_too=True).to_numpy(zero_copy_only=False)
-            parsed = parse_numbers(spellings, self.dialect, mark)
-            numbers = np.where(blank, np.nan, parsed)[encoded.indices.to_numpy()]
+    def _read_numbers(self, unit: str) -> np.ndarray:
+        numbers = self._typed_numbers(unit) if self.is_numeric else self._parsed_numbers(unit)
         if self.na_values:
-            codes = pa.array(self.na_values)
-            codes = np.append(parse_numbers(codes, self.dialect), parse_numbers(codes, Dialect()))
-            if self.cells.type == pa.float32():
-                codes = codes.astype(np.float32)
-            numbers = np.where(np.isin(numbers, codes[np.isfinite(codes)]), np.nan, numbers)
+            numbers = np.where(np.isin(numbers, self._na_numbers()), np.nan, numbers)
         return numbers
+
+    def _typed_numbers(self, unit: str) -> np.ndarray:
+        numbers = self.cells.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
+        if unit == PERCENT and self.declared.unit == PERCENT:
+            return np.round(numbers * 100, 12)  # A spreadsheet stores 7% as 0.07.
+        if unit == TRUTH:
+            is_valid = (numbers == 0) | (numbers == 1) | np.isnan(numbers)
+            return np.where(is_valid, numbers, np.inf)
+        return numbers
+
+    def _parsed_numbers(self, unit: str) -> np.ndarray:
+        # Not the tidied spellings: under `thousands: "."`, 3.000 is not 3.
+        encoded = pc.dictionary_encode(spell(self.cells).fill_null(""))
+        spellings = pc.utf8_trim_whitespace(encoded.dictionary)
+        is_missing = self._are_na_values(spellings, among_numbers=True)
+        parsed = parse_numbers(spellings, self.dialect, unit)
+        numbers = np.where(is_missing.to_numpy(zero_copy_only=False), np.nan, parsed)
+        return numbers[encoded.indices.to_numpy()]
+
+    def _na_numbers(self) -> np.ndarray:
+        """The `na_values` that are numbers, in the file's notation or in the plain one."""
+        spellings = pa.array(self.na_values)
+        in_dialect = parse_numbers(spellings, self.dialect)
+        numbers = np.append(in_dialect, parse_numbers(spellings, Dialect()))
+        if self.cells.type == pa.float32():
+            numbers = numbers.astype(np.float32)
+        return numbers[np.isfinite(numbers)]
+
+
+def _is_empty_or_in(lower_spellings: pa.Array, na_values: tuple[str, ...]) -> pa.Array:
+    return pc.is_in(lower_spellings, pa.array([each.lower() for each in (*na_values, "")]))

@@ -1,15 +1,14 @@
-"""Dates in text: whatever one of these layouts parses."""
+"""Dates in text. A layout is a `strptime` format with a dash for every gap, such as `%d-%m-%Y`."""
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nnclass.data.columns import Column
+from nnclass.data.columns import BLANK, Column
 from nnclass.data.table import Table
 from nnclass.errors import ColumnError, quoted
 
@@ -18,49 +17,70 @@ _GAPS = r"[-/., ]+"
 _CLOCK = (
     r"[ T,]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)[.\d]*)? ?(?P<half>[AaPp][Mm])?.*$"
 )
-LAYOUTS = [
-    *(ISO, "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y"),
-    *(
-        layout.replace("MONTH", month)
-        for month in ("%b", "%B")
-        for layout in (
-            *("%d-MONTH-%Y", "%d-MONTH-%y", "%dMONTH%Y", "%dMONTH%y", "MONTH-%d-%Y"),
-            *("%A-MONTH-%d-%Y", "%A-%d-MONTH-%Y", "%a-%d-MONTH-%Y", "%a-MONTH-%d-%Y"),
-            *("MONTH-%Y", "MONTH-%y", "%d-MONTH"),
-        )
-    ),
-    *("%Y%m%d", "%Y-%m"),  # These are dates only where a config says so.
+_WITH_SHORT_MONTH = [
+    "%d-%b-%Y",
+    "%d-%b-%y",
+    "%d%b%Y",
+    "%d%b%y",
+    "%b-%d-%Y",
+    "%A-%b-%d-%Y",
+    "%A-%d-%b-%Y",
+    "%a-%d-%b-%Y",
+    "%a-%b-%d-%Y",
+    "%b-%Y",
+    "%b-%y",
+    "%d-%b",
 ]
-_SHAPE = re.compile(r"(?i)\d+-\d+-\d+$|.*(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)")
+LAYOUTS = [
+    ISO,
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%d-%m-%y",
+    "%m-%d-%y",
+    *_WITH_SHORT_MONTH,
+    *(layout.replace("%b", "%B") for layout in _WITH_SHORT_MONTH),
+    "%Y%m%d",  # This and the next are dates only where a config says so.
+    "%Y-%m",
+]
+_LIKE_A_DATE = re.compile(r"(?i)\d+-\d+-\d+$|.*(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)")
+_DAYS_SAMPLED = 20  # A layout is tried on all days only if it fits one of these.
+_LEAP_YEAR = 2000
 
 
 def as_layout(written: str) -> str:
-    """Any mark between a date's parts stands for any other."""
+    """The layout of a format that a config gives. Any gap between parts stands for any other."""
     return re.sub(_GAPS, "-", written)
 
 
 def date_layout(table: Table, column: Column, rows: np.ndarray) -> str:
-    found = layouts_of(spellings := column.counts(rows)[0])
-    if len(found) > 1:
-        ways = " or ".join(
-            f'{{{column.name}: "{layout.replace("-", "/")}"}}' for layout in found[:2]
-        )
+    """The layout of the dates in these rows, or ISO if none fits. Raises if several fit."""
+    spellings = column.counts(rows).spellings
+    layouts = layouts_of(spellings)
+    if len(layouts) > 1:
+        formats = [layout.replace("-", "/") for layout in layouts[:2]]
+        settings = " or ".join(f'{{{column.name}: "{each}"}}' for each in formats)
         raise ColumnError(
             f"dates such as {quoted(spellings[0])} can be read in more than one way.",
-            f"Write them as 2024-01-31, or set `dataset.dates` to {ways}.",
+            f"Write them as 2024-01-31, or set `dataset.dates` to {settings}.",
             table.where(column.name),
         )
-    return found[0] if found else ISO
+    return layouts[0] if layouts else ISO
 
 
 def read_dates(table: Table, column: Column, rows: np.ndarray, layout: str) -> np.ndarray:
-    """datetime64[s], with NaT for a blank. ISO dates are always understood."""
-    codes, spellings = column.text
+    """These rows as datetime64[s], with NaT for a blank. Raises at a cell that is no date.
+
+    ISO dates are always understood. Where ISO is expected, so is any one layout that clearly fits.
+    """
     layouts = [layout, ISO]
-    if layout == ISO and len(own := layouts_of(column.counts(rows)[0])) == 1:
-        layouts += own
-    dates = np.append(parse_dates(spellings, layouts), np.datetime64("NaT", "s"))[codes[rows]]
-    wrong = rows[np.isnat(dates) & (codes[rows] >= 0)]
+    if layout == ISO:
+        fitting = layouts_of(column.counts(rows).spellings)
+        if len(fitting) == 1:
+            layouts += fitting
+    codes = column.text.codes[rows]
+    distinct_dates = parse_dates(column.text.spellings, layouts)
+    dates = np.append(distinct_dates, np.datetime64("NaT", "s"))[codes]  # BLANK picks the last.
+    wrong = rows[np.isnat(dates) & (codes != BLANK)]
     if len(wrong):
         raise ColumnError(
             f"{quoted(column.cell(wrong[0]))} is not a date like the others, or not clearly one.",
@@ -71,50 +91,71 @@ def read_dates(table: Table, column: Column, rows: np.ndarray, layout: str) -> n
 
 
 def are_dates(spellings: pa.Array) -> np.ndarray:
+    """A mask of the spellings that look like dates, and that some layout parses."""
     days = _days_of(spellings).to_pylist()
-    unparsed = {day for day in days if _SHAPE.match(day)}
-    parsed = {day for layout in LAYOUTS for day in unparsed if _parse(day, layout)}
-    return np.array([day in parsed for day in days])
+    candidates = {day for day in days if _LIKE_A_DATE.match(day)}
+    dates = {day for layout in LAYOUTS for day in candidates if _parse(day, layout)}
+    return np.array([day in dates for day in days])
 
 
 def layouts_of(spellings: pa.Array) -> list[str]:
-    """Those that parse the most of these, but for any that reads them as an earlier one does."""
+    """The layouts that parse the most of these. Of several that read them alike, the first."""
     days = _days_of(spellings).unique().to_pylist()
-    sample = days[:: 1 + len(days) // 20]
-    hopeful = [layout for layout in LAYOUTS if any(_parse(day, layout) for day in sample)]
-    readings = {tuple(_parse(day, layout) for day in days): layout for layout in reversed(hopeful)}
-    parsed = {layout: sum(map(bool, dates)) for dates, layout in readings.items()}
-    return [layout for layout in hopeful if parsed.get(layout) == max(parsed.values())]
+    sample = days[:: 1 + len(days) // _DAYS_SAMPLED]
+    readings = set()
+    parsed_counts = {}
+    for layout in LAYOUTS:
+        if not any(_parse(day, layout) for day in sample):
+            continue
+        dates = tuple(_parse(day, layout) for day in days)
+        if dates not in readings:
+            readings.add(dates)
+            parsed_counts[layout] = len(dates) - dates.count(None)
+    most = max(parsed_counts.values(), default=0)
+    return [layout for layout, count in parsed_counts.items() if count == most]
 
 
 def parse_dates(spellings: pa.Array, layouts: Sequence[str]) -> np.ndarray:
-    """datetime64[s], as the clock showed it, by the first layout that fits. NaT where none does."""
+    """Each spelling as datetime64[s], by the first layout that fits, or NaT if none does.
+
+    A time is kept as the clock showed it, whatever its zone.
+    """
     days = _days_of(spellings).dictionary_encode()
     dates = np.full(len(days.dictionary), "NaT", "datetime64[s]")
     for layout in layouts:
-        left = np.flatnonzero(np.isnat(dates))
-        dates[left] = [_parse(day, layout) for day in days.dictionary.take(left).to_pylist()]
+        unparsed = np.flatnonzero(np.isnat(dates))
+        texts = days.dictionary.take(unparsed).to_pylist()
+        dates[unparsed] = [_parse(day, layout) for day in texts]
+    return dates[days.indices.to_numpy()] + _seconds_since_midnight(spellings)
+
+
+def _seconds_since_midnight(spellings: pa.Array) -> np.ndarray:
+    """The time of day that ends each spelling, or 0 where there is none."""
     clock = pc.extract_regex(spellings, _CLOCK)
 
     def part(name: str) -> np.ndarray:
         digits = pc.utf8_lpad(pc.struct_field(clock, name).fill_null(""), 1, "0")
         return digits.cast(pa.int64()).to_numpy()
 
-    half = pc.utf8_lower(pc.struct_field(clock, "half").fill_null("")).to_numpy(
-        zero_copy_only=False
-    )
-    hours = np.where(half == "", part("hour"), part("hour") % 12 + 12 * (half == "pm"))
-    return dates[days.indices.to_numpy()] + (3600 * hours + 60 * part("minute") + part("second"))
+    halves = pc.utf8_lower(pc.struct_field(clock, "half").fill_null(""))
+    half = halves.to_numpy(zero_copy_only=False)
+    hours = part("hour")
+    hours = np.where(half == "am", hours % 12, hours)
+    hours = np.where(half == "pm", hours % 12 + 12, hours)
+    return 3600 * hours + 60 * part("minute") + part("second")
 
 
 def _days_of(spellings: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(pc.replace_substring_regex(spellings, _CLOCK, ""), _GAPS, "-")
+    """The spellings without their times of day, and with a dash for every gap."""
+    without_clock = pc.replace_substring_regex(spellings, _CLOCK, "")
+    return pc.replace_substring_regex(without_clock, _GAPS, "-")
 
 
 def _parse(day: str, layout: str) -> datetime | None:
-    with suppress(ValueError):
-        # In a leap year if it has none, so that 29 February parses.
-        return datetime.strptime(
-            *((day, layout) if "y" in layout.lower() else (f"{day} 2000", f"{layout} %Y"))
-        )
-    return None
+    if "y" not in layout.lower():  # With a leap year added, 29 February parses.
+        day = f"{day} {_LEAP_YEAR}"
+        layout = f"{layout} %Y"
+    try:
+        return datetime.strptime(day, layout)
+    except ValueError:
+        return None

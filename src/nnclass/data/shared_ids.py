@@ -12,20 +12,23 @@ from nnclass.data.sample import Sample
 _FEWEST_PAIRS = 10  # Fewer cannot show that rows are unrelated.
 _NEIGHBOURS = 5  # On each side.
 _STANDARD_ERRORS = 4
+_LARGEST_MEAN_GAP = 10  # Between ids that still count rows.
 _NEAR_COPY = 0.25  # Of the least distance between two unrelated rows.
 
 
 @dataclass(frozen=True)
 class SharedIds:
-    """Each is a mask of the extra rows."""
+    """Two masks of the extra rows."""
 
-    shared: np.ndarray  # Its id is a scored row's too.
-    same_unit: np.ndarray  # And it must be taken for that row's person.
+    shared: np.ndarray  # The row's id is a scored row's too.
+    same_unit: np.ndarray  # Of those, the rows that must be taken for the same person.
 
 
 def shared_ids(extra: Sample, scored: Sample, predictors: list[str]) -> SharedIds:
-    """A shared id names one person, unless both tables count their rows from the same start and
-    rows of one number are no more alike than rows of neighbouring numbers.
+    """Find the extra rows that share an id with a scored row, which is called their twin.
+
+    A shared id names one person, unless both tables count their rows from the same start and
+    twins are no more alike than rows of neighbouring numbers. Even then, a near copy does.
     """
     extra_ids = _plain(extra.rows.ids)
     scored_ids = _plain(scored.rows.ids)
@@ -50,18 +53,20 @@ def shared_ids(extra: Sample, scored: Sample, predictors: list[str]) -> SharedId
     if is_related or _twins_are_closer(total):
         return SharedIds(shared, shared)
     near_copies = np.zeros(len(extra), bool)
-    near_copies[rows] = total[0] < _NEAR_COPY * total[1:].min()
+    to_twin = total[0]
+    to_neighbours = total[1:]
+    near_copies[rows] = to_twin < _NEAR_COPY * to_neighbours.min()
     return SharedIds(shared, near_copies)
 
 
 def _plain(ids: pa.Array) -> pa.Array:
-    """Without case and leading zeros, which a spreadsheet drops. A blank is null."""
+    """The ids in lower case, without the leading zeros that spreadsheets drop. A blank is null."""
     plain = pc.replace_substring_regex(pc.utf8_lower(ids), r"^0+(\d)", r"\1")
     return pc.if_else(pc.equal(plain, ""), None, plain)
 
 
 def _are_numbered_alike(extra: Sample, scored: Sample) -> bool:
-    """Both have distinct ids that end in a number, and start about as low."""
+    """Whether both have distinct ids that end in a number, and start about as low."""
     starts = []
     for sample in extra, scored:
         ids = sample.rows.ids
@@ -69,7 +74,7 @@ def _are_numbered_alike(extra: Sample, scored: Sample) -> bool:
         if endings.null_count or len(ids.unique()) < len(ids):
             return False
         numbers = endings.field("number").cast(pa.int64()).to_numpy()
-        if np.ptp(numbers) >= 10 * len(numbers):  # Too sparse for a count.
+        if np.ptp(numbers) >= _LARGEST_MEAN_GAP * len(numbers):
             return False
         starts.append(numbers.min())
     return abs(starts[0] - starts[1]) < _FEWEST_PAIRS  # The first rows may have been left out.
@@ -79,17 +84,18 @@ def _column_distances(first: Column, second: Column) -> np.ndarray:
     numbers = np.append(first.numbers, second.numbers)
     are_numbers = not np.isinf(numbers).any()
     if are_numbers:
-        codes = np.unique(numbers, return_inverse=True)[1]
+        _, codes = np.unique(numbers, return_inverse=True)
     else:
         both = pa.concat_arrays([first.strings(), second.strings()])
         codes = both.dictionary_encode().indices.to_numpy()
-    halves = np.split(codes, 2)
-    return _distances(halves[0], halves[1], are_numbers)
+    first_codes, second_codes = np.split(codes, 2)
+    return _distances(first_codes, second_codes, are_ranks=are_numbers)
 
 
 def _distances(first: np.ndarray, second: np.ndarray, are_ranks: bool) -> np.ndarray:
-    """From 0 to 1, as (pairings, rows): each row with its twin, then with the twin's neighbours.
+    """Distances from 0 to 1, as (pairings, rows).
 
+    The first pairing is of each row with its twin, and the rest are with the twin's neighbours.
     Neighbours are the yardstick because two tables that are sorted alike resemble each other.
     """
     shifts = [0, *range(1, _NEIGHBOURS + 1), *range(-_NEIGHBOURS, 0)]
@@ -100,6 +106,7 @@ def _distances(first: np.ndarray, second: np.ndarray, are_ranks: bool) -> np.nda
 
 
 def _twins_are_closer(distances: np.ndarray) -> bool:
+    """Whether rows are closer to their twins than to the neighbours, beyond chance."""
     gains = distances[1:].mean(axis=0) - distances[0]
     spread = gains.std(ddof=1)
     return bool(gains.mean() > _STANDARD_ERRORS * spread / np.sqrt(len(gains)))

@@ -5,12 +5,14 @@ from fractions import Fraction
 import numpy as np
 
 type Weights = np.ndarray | None
-_LARGEST_LEAST_WEIGHT = 1000  # Of whole numbers that are still recognised as such.
+_LARGEST_LEAST_WEIGHT = 1000  # Whole numbers are recognised if the least is no more than this.
 _MOST_REPEATS = 2.0**100  # So that sums stay finite.
+_WHOLE_TOLERANCE = 1e-9  # Relative.
+_SIGNIFICANT_BITS = 36
 
 
 def relative(weights: Weights) -> Weights:
-    """With a mean of 1, rounded so that their original scale leaves no trace."""
+    """Scale weights to a mean of 1, rounded so that their original scale leaves no trace."""
     if weights is None:
         return None
     shares = weights / weights.max()  # Their sum could overflow.
@@ -19,8 +21,12 @@ def relative(weights: Weights) -> Weights:
 
 def means_by(codes: np.ndarray, matrix: np.ndarray, weights: Weights = None) -> np.ndarray:
     """The means of (rows, columns) among the rows of each code, as (columns, codes)."""
-    sums = [np.bincount(codes, each if weights is None else each * weights) for each in matrix.T]
-    return np.array(sums) / np.maximum(np.bincount(codes, weights), 1e-300)
+    if weights is None:
+        sums = [np.bincount(codes, column) for column in matrix.T]
+    else:
+        sums = [np.bincount(codes, column * weights) for column in matrix.T]
+    totals = np.maximum(np.bincount(codes, weights), 1e-300)  # A code with no rows gets 0.
+    return np.array(sums) / totals
 
 
 def as_repeats(weights: np.ndarray) -> np.ndarray:
@@ -30,29 +36,32 @@ def as_repeats(weights: np.ndarray) -> np.ndarray:
     """
     ratios = weights / weights.max() * _MOST_REPEATS
     ratios = ratios / max(ratios.min(), 1)
-    unit = 1
-    while unit <= _LARGEST_LEAST_WEIGHT:
-        repeats = ratios * unit
-        is_broken = np.abs(repeats - repeats.round()) > 1e-9 * repeats
-        if not is_broken.any():
+    least = 1
+    while least <= _LARGEST_LEAST_WEIGHT:
+        repeats = ratios * least
+        is_fractional = np.abs(repeats - repeats.round()) > _WHOLE_TOLERANCE * repeats
+        if not is_fractional.any():
             return repeats.round()
-        fraction = Fraction(repeats[is_broken.argmax()]).limit_denominator(_LARGEST_LEAST_WEIGHT)
+        first_fractional = repeats[is_fractional.argmax()]
+        fraction = Fraction(first_fractional).limit_denominator(_LARGEST_LEAST_WEIGHT)
         if fraction.denominator == 1:
             break
-        unit *= fraction.denominator
+        least *= fraction.denominator
     return _rounded(ratios)
 
 
 def among(weights: Weights, chosen: np.ndarray) -> Weights:
+    """The weights of the chosen rows, which are given as positions or as a mask."""
     return None if weights is None else weights[chosen]
 
 
 def mean(values: np.ndarray, weights: Weights) -> float:
+    """The weighted mean of the values."""
     return float(np.average(values, weights=weights))
 
 
 def quantiles(values: np.ndarray, levels: np.ndarray | list[float], weights: Weights) -> np.ndarray:
-    """numpy's default quantiles, of the values repeated by weight."""
+    """The quantiles, by NumPy's default method, of the values repeated by their weights."""
     if weights is None:
         return ranked(np.sort(values), None, np.multiply(levels, len(values) - 1))
     order = np.argsort(values)
@@ -61,7 +70,10 @@ def quantiles(values: np.ndarray, levels: np.ndarray | list[float], weights: Wei
 
 
 def ranked(ordered: np.ndarray, ends: np.ndarray | None, ranks: np.ndarray) -> np.ndarray:
-    """The values at these ranks from 0, if each is repeated until its end."""
+    """Interpolate the sorted values at these ranks, which count from 0 and may be fractions.
+
+    `ends` is the cumulative number of repeats of each value, or None if each occurs once.
+    """
     below, fraction = np.divmod(ranks, 1)
     places = np.array([below, below + 1])
     places = places.astype(int) if ends is None else np.searchsorted(ends, places, side="right")
@@ -71,4 +83,4 @@ def ranked(ordered: np.ndarray, ends: np.ndarray | None, ranks: np.ndarray) -> n
 
 def _rounded(values: np.ndarray) -> np.ndarray:
     fractions, exponents = np.frexp(values)
-    return np.ldexp(np.round(fractions * 2.0**36), exponents - 36)
+    return np.ldexp(np.round(fractions * 2.0**_SIGNIFICANT_BITS), exponents - _SIGNIFICANT_BITS)

@@ -9,53 +9,69 @@ lazy from pyarrow.feather import read_table
 lazy from pyarrow.parquet import ParquetFile
 
 from nnclass.data.columns import Declared
-from nnclass.data.io.stream import BLOCK_ROWS, Block, Finishers, Reading, Stream
-from nnclass.data.io.typed import from_arrow
+from nnclass.data.io.frames import from_arrow
+from nnclass.data.io.stream import Block, Converters, Reading, Stream
+
+_BLOCK_ROWS = 50_000
+
+# Reads the columns with these names, a batch of rows at a time.
+type _BatchReader = Callable[[list[str]], Iterable[pa.RecordBatch]]
 
 
 def open_parquet(path: Path, reading: Reading) -> Stream:
+    """Open a Parquet file, of which only the wanted columns will be read."""
     file = ParquetFile(path)
-    return _stream(
-        file.schema_arrow,
-        file.metadata.num_rows,
-        lambda names: file.iter_batches(BLOCK_ROWS, columns=names),
-    )
+
+    def batches(names: list[str]) -> Iterable[pa.RecordBatch]:
+        return file.iter_batches(_BLOCK_ROWS, columns=names)
+
+    return _stream(file.schema_arrow, file.metadata.num_rows, batches)
 
 
 def open_feather(path: Path, reading: Reading) -> Stream:
+    """Open a Feather or Arrow file."""
     table = read_table(path)
-    return _stream(
-        table.schema, len(table), lambda names: table.select(names).to_batches(BLOCK_ROWS)
-    )
+
+    def batches(names: list[str]) -> Iterable[pa.RecordBatch]:
+        return table.select(names).to_batches(_BLOCK_ROWS)
+
+    return _stream(table.schema, len(table), batches)
 
 
-def _stream(
-    schema: pa.Schema, length: int, batches: Callable[[list[str]], Iterable[pa.RecordBatch]]
-) -> Stream:
+def _stream(schema: pa.Schema, length: int, batches: _BatchReader) -> Stream:
     stored = [name for name in schema.names if not name.startswith("__index_level_")]
-    # pandas stores an index of evenly spaced ids only as this description.
     ranges = {
-        index["name"]: range(index["start"], index["stop"], index["step"])
-        for index in (schema.pandas_metadata or {}).get("index_columns", [])
-        if isinstance(index, dict) and isinstance(index["name"], str)
-    }
-    ranges = {
-        name: ids for name, ids in ranges.items() if len(ids) == length and name not in stored
+        name: ids
+        for name, ids in _range_indexes(schema).items()
+        if len(ids) == length and name not in stored
     }
     header = [*stored, *ranges]
-    by_place: dict[int, Declared] = {}
+    declared: dict[int, Declared] = {}
 
-    def blocks(finishers: Finishers) -> Iterator[Block]:
+    def blocks(places: Converters) -> Iterator[Block]:
         start = 0
-        for batch in batches([header[place] for place in finishers if place < len(stored)]):
+        for batch in batches([header[place] for place in places if place < len(stored)]):
+            if not len(batch):
+                continue
             cells = {}
-            for place in finishers:
-                ids = ranges.get(header[place], range(0))[start : start + len(batch)]
-                if ids:
+            for place in places:
+                name = header[place]
+                if name in ranges:
+                    ids = ranges[name][start : start + len(batch)]
                     cells[place] = pa.array(np.arange(ids.start, ids.stop, ids.step))
-                elif len(batch):
-                    cells[place], by_place[place] = from_arrow(batch[header[place]])
+                else:
+                    cells[place], declared[place] = from_arrow(batch[name])
             start += len(batch)
             yield Block(len(batch), cells)
 
-    return Stream(header, blocks, by_place)
+    return Stream(header, blocks, declared)
+
+
+def _range_indexes(schema: pa.Schema) -> dict[str, range]:
+    """The named indexes of evenly spaced ids, which pandas stores only as a description."""
+    indexes = (schema.pandas_metadata or {}).get("index_columns", [])
+    return {
+        index["name"]: range(index["start"], index["stop"], index["step"])
+        for index in indexes
+        if isinstance(index, dict) and isinstance(index["name"], str)
+    }

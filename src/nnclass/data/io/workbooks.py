@@ -1,69 +1,91 @@
-"""Spreadsheets: xlsx, xls, xlsb and ods."""
+"""Spreadsheets: xlsx, xls, xlsb and ods.
 
-from collections.abc import Iterator
+calamine reads the cells. What it does not tell is read from the XML, as the sheet's markup:
+percentages, formulas that were never computed, and the merged cells of an ods file.
+"""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element, fromstring
+from zipfile import ZipFile, is_zipfile
 
 import pyarrow as pa
 import python_calamine as calamine
 
 from nnclass.data.columns import Declared
-from nnclass.data.io import headers
-from nnclass.data.io.sheet_markup import Markup, read_markup
-from nnclass.data.io.stream import Block, Finishers, Reading, Stream, repeated_headers
-from nnclass.data.io.typed import as_text, from_objects
+from nnclass.data.io.frames import TypedCells, as_text, from_objects
+from nnclass.data.io.stream import (
+    SEARCHED_ROWS,
+    Block,
+    Converters,
+    Reading,
+    Stream,
+    TableTop,
+    empty_table,
+    find_top,
+    numbered_header,
+    refuse_data_as_header,
+    repeated_headers,
+)
 from nnclass.data.notation import PERCENT
 from nnclass.data.table import match_name
 from nnclass.errors import NNClassError, quoted, suggestion
 from nnclass.notices import Kind, Notice
 
-_CELLS: dict[str, Any] = {"skip_empty_area": False, "preserve_errors": True, "empty_as_none": True}
-_ROWS_OF_A_SUMMARY = 10
+_CELL_OPTIONS = {"skip_empty_area": False, "preserve_errors": True, "empty_as_none": True}
+_ROWS_OF_A_SUMMARY = 10  # A sheet with no more rows may only describe another.
+_MOST_EMPTY_CELLS = 50_000_000
+
+_BUILT_IN_PERCENTAGES = {"9", "10"}  # Ids of xlsx number formats.
+_XLSX_CELL = rb'<(?:\w+:)?c (?=[^>]*\br="([A-Z]+)(\d+)")'  # Captures its column and row.
+_XLSX_FORMULA = rb"<(?:\w+:)?f\b[^>]*?(?:/>|>[^<]*</(?:\w+:)?f>)\s*"
+_XLSX_VALUE = rb"(?:<(?:\w+:)?v>([^<]*))?"
+_XLSX_HEAD_BYTES = 2000  # A sheet states its size within these.
+_ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_ODS_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
+
+
+class _Merge(NamedTuple):
+    """The left edge of some merged cells. Rows and columns count from 0."""
+
+    column: int
+    first_row: int
+    last_row: int
+
+
+@dataclass
+class _Markup:
+    percentages: Counter[int] = field(default_factory=Counter)  # How many cells, by column.
+    uncomputed: dict[int, str] = field(default_factory=dict)  # A formula's address, by column.
+    merges: list[_Merge] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class _Sheet:
-    cells: Any
-    markup: Markup
-    first_rows: list[list[str]]
-    top: headers.Top
+    cells: Any  # calamine's sheet.
+    markup: _Markup
+    first_rows: list[list[str]]  # Those that were searched for the header.
+    top: TableTop
 
 
 def open_workbook(path: Path, reading: Reading) -> Stream:
+    """Open the sheet that holds the table, as one block."""
     try:
         with path.open("rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
         sheet = _choose_sheet(book, path, reading)
     except calamine.CalamineError as error:
         raise ValueError(error) from None
-    headers.refuse_data_as_header(sheet.first_rows, sheet.top.row, reading, path)
-    rows = sheet.cells.to_python(**_CELLS)
-    start = sheet.top.row
-    if reading.dialect.header:
-        header, start = _header(sheet)
-    else:
-        margin = sheet.cells.start[1]
-        header = [""] * margin + headers.numbered(len(rows[0]) - margin, reading, path)
-    _fill_merged_cells(rows, start, sheet.markup)
-    written = rows[sheet.top.row] if reading.dialect.header else None
-    body = [row for row in rows[start:] if not all(map(_is_blank, row))]
-    kept = [row for row in body if row != written]
-    by_place: dict[int, Declared] = {}
-
-    def blocks(finishers: Finishers) -> Iterator[Block]:
-        columns = list(zip(*kept, strict=True))
-        cells = {}
-        for place in finishers if kept else ():
-            cells[place], by_place[place] = _read_column(
-                columns[place], place, sheet.markup, reading.dialect.decimal
-            )
-        yield Block(len(kept), cells)
-
-    stream = Stream(header, blocks, by_place, repeated_headers(len(body) - len(kept), path))
+    stream = _open_sheet(sheet, path, reading)
     if len(book.sheet_names) > 1:
-        stream.sheet = name = sheet.cells.name
+        name = sheet.cells.name
+        stream.sheet = name
         if not match_name(reading.dialect.sheet or "", [name]):
             text = f"Read the sheet {quoted(name)} of {path.name}. `sheet` chooses another."
             stream.notices.append(Notice.of(Kind.READ_AS, text, path.name))
@@ -71,52 +93,109 @@ def open_workbook(path: Path, reading: Reading) -> Stream:
 
 
 def _choose_sheet(book: Any, path: Path, reading: Reading) -> _Sheet:
-    """The one that is named, or the first visible one that holds the expected columns."""
-    sheets = [each for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
-    names = [each.name for each in sheets if each.visible == calamine.SheetVisibleEnum.Visible]
-    wanted = reading.dialect.sheet
-    if wanted:
-        found = match_name(wanted, every := [each.name for each in sheets])
-        if found:
-            names = found[:1]
-        elif not reading.borrowed:
-            raise NNClassError(f"no sheet is {quoted(wanted)}.", suggestion(wanted, every), path)
+    """The first sheet that holds a table with the expected columns, or else the nearest to that."""
+    expected_count = len(reading.expected) if reading.dialect.header else 0
     best = None
-    for name in names:
-        markup = read_markup(path, name)
-        cells = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
-        with suppress(calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
-            markup.merged = cells.merged_cell_ranges
-        searched = headers.SEARCHED_ROWS + (cells.start or (0, 0))[0]
-        first_rows = [
-            [as_text(_value(cell)).strip() for cell in row]
-            for row in cells.to_python(nrows=searched, **_CELLS)
-        ]
-        top = headers.find_top(first_rows, reading)
-        if top:
-            sheet = _Sheet(cells, markup, first_rows, top)
-            is_table = top.leads and cells.height > _ROWS_OF_A_SUMMARY
-            if is_table and top.found == len(reading.expected) * reading.dialect.header:
-                return sheet
-            if best is None or (top.found, cells.height) > (best.top.found, best.cells.height):
-                best = sheet
+    for name in _candidate_names(book, path, reading):
+        sheet = _load_sheet(book, name, path, reading)
+        if sheet is None:
+            continue
+        is_table = sheet.top.is_widest_yet and sheet.cells.height > _ROWS_OF_A_SUMMARY
+        if is_table and sheet.top.expected_count == expected_count:
+            return sheet
+        if best is None or _merit(sheet) > _merit(best):
+            best = sheet
     if best is None:
-        raise headers.empty_table(path)
+        raise empty_table(path)
     return best
 
 
+def _merit(sheet: _Sheet) -> tuple[int, int]:
+    return sheet.top.expected_count, sheet.cells.height
+
+
+def _candidate_names(book: Any, path: Path, reading: Reading) -> list[str]:
+    """The sheet that the config names, or else all visible ones."""
+    sheets = [each for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
+    wanted = reading.dialect.sheet
+    if wanted:
+        names = [sheet.name for sheet in sheets]
+        matches = match_name(wanted, names)
+        if matches:
+            return matches[:1]
+        if not reading.borrowed:
+            raise NNClassError(f"no sheet is {quoted(wanted)}.", suggestion(wanted, names), path)
+    return [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
+
+
+def _load_sheet(book: Any, name: str, path: Path, reading: Reading) -> _Sheet | None:
+    """Load a sheet and find the top of its table. None if it is empty."""
+    markup = _read_markup(path, name)
+    cells = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
+    with suppress(calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
+        markup.merges = [
+            _Merge(column, first_row, last_row)
+            for (first_row, column), (last_row, _) in cells.merged_cell_ranges
+        ]
+    empty_rows_above, _ = cells.start or (0, 0)
+    first_rows = [
+        [as_text(_value(cell)).strip() for cell in row]
+        for row in cells.to_python(nrows=empty_rows_above + SEARCHED_ROWS, **_CELL_OPTIONS)
+    ]
+    top = find_top(first_rows, reading)
+    return _Sheet(cells, markup, first_rows, top) if top else None
+
+
+def _open_sheet(sheet: _Sheet, path: Path, reading: Reading) -> Stream:
+    refuse_data_as_header(sheet.first_rows, sheet.top.row, reading, path)
+    rows = sheet.cells.to_python(**_CELL_OPTIONS)
+    if reading.dialect.header:
+        header, first_data_row = _header(sheet)
+        written_header = rows[sheet.top.row]
+    else:
+        _, margin = sheet.cells.start
+        header = [""] * margin + numbered_header(len(rows[0]) - margin, reading, path)
+        first_data_row = sheet.top.row
+        written_header = None
+    _fill_merged_cells(rows, first_data_row, sheet.markup.merges)
+    filled_rows = [row for row in rows[first_data_row:] if not all(map(_is_blank, row))]
+    data_rows = [row for row in filled_rows if row != written_header]
+    declared: dict[int, Declared] = {}
+
+    def blocks(places: Converters) -> Iterator[Block]:
+        if not data_rows:
+            return
+        columns = list(zip(*data_rows, strict=True))
+        cells = {}
+        for place in places:
+            column = _read_column(columns[place], place, sheet.markup, reading.dialect.decimal)
+            cells[place] = column.cells
+            declared[place] = column.declared
+        yield Block(len(data_rows), cells)
+
+    notices = repeated_headers(len(filled_rows) - len(data_rows), path)
+    return Stream(header, blocks, declared, notices)
+
+
 def _header(sheet: _Sheet) -> tuple[list[str], int]:
-    """And the row below it. Names that are merged downwards show a header of several rows."""
+    """The columns' names, and the row below them.
+
+    Names that are merged downwards show a header of several rows, of which the lowest name counts.
+    """
     first = sheet.top.row
-    last = max((end[0] for start, end in sheet.markup.merged if start[0] == first), default=first)
-    levels = zip(*sheet.first_rows[first : last + 1], strict=True)
-    return [next(filter(None, reversed(names)), "") for names in levels], last + 1
+    merges = [merge for merge in sheet.markup.merges if merge.first_row == first]
+    last = max((merge.last_row for merge in merges), default=first)
+    header = []
+    for stacked in zip(*sheet.first_rows[first : last + 1], strict=True):
+        names = [name for name in stacked if name]
+        header.append(names[-1] if names else "")
+    return header, last + 1
 
 
-def _fill_merged_cells(rows: list[list[Any]], start: int, markup: Markup) -> None:
-    """Downwards only: a cell merged across columns is a remark, not a value of each."""
-    for (first, column), (last, _) in markup.merged:
-        if start <= first < len(rows) and column < len(rows[first]):
+def _fill_merged_cells(rows: list[list[Any]], first_data_row: int, merges: list[_Merge]) -> None:
+    """Copy each merged cell downwards. Across columns it is a remark, not a value of each."""
+    for column, first, last in merges:
+        if first_data_row <= first < len(rows) and column < len(rows[first]):
             for row in rows[first + 1 : last + 1]:
                 row[column] = rows[first][column]
 
@@ -125,29 +204,177 @@ def _is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
+def _is_number(cell: Any) -> bool:
+    return type(cell) in (int, float)  # Not `isinstance`, which would count a boolean.
+
+
 def _value(cell: Any) -> Any:
+    """The cell itself, or the text of an error such as #DIV/0!."""
     return cell.value if isinstance(cell, calamine.CellError) else cell
 
 
-def _read_column(cells: Any, place: int, markup: Markup, decimal: str) -> tuple[pa.Array, Declared]:
-    if set(map(type, cells)) & {str, calamine.CellError}:
-        cells = [None if cell == "" else _value(cell) for cell in cells]
-    array, declared = from_objects(cells, decimal)
-    shown = markup.percentages[place]
-    if (shown) and (count := sum(type(c) in (int, float) for c in cells)):
-        if 2 * shown > count and array.type == pa.string():
-            cells = [
-                as_text(round(cell * 100.0, 12), decimal) + PERCENT
-                if type(cell) in (int, float)
-                else cell
-                for cell in cells
-            ]
-            array = from_objects(cells, decimal)[0]
-        elif 2 * shown > count:
+def _read_column(values: Sequence[Any], place: int, markup: _Markup, decimal: str) -> TypedCells:
+    if set(map(type, values)) & {str, calamine.CellError}:
+        values = [None if value == "" else _value(value) for value in values]
+    cells, declared = from_objects(values, decimal)
+    if _are_mostly_percentages(values, markup.percentages[place]):
+        if cells.type == pa.string():
+            as_shown = [_as_percentage(value, decimal) for value in values]
+            cells = from_objects(as_shown, decimal).cells
+        else:
             declared = replace(declared, unit=PERCENT)
-    cell = markup.uncomputed.get(place)
-    if cell:
-        problem = f"it holds formulas without stored values, as in {cell}."
+    if place in markup.uncomputed:
+        problem = f"it holds formulas without stored values, as in {markup.uncomputed[place]}."
         remedy = "Open the workbook in a spreadsheet program and save it, or `drop` the column."
         declared = replace(declared, damage=(problem, remedy))
-    return array, declared
+    return TypedCells(cells, declared)
+
+
+def _are_mostly_percentages(values: Sequence[Any], percentage_count: int) -> bool:
+    if not percentage_count:
+        return False
+    number_count = sum(map(_is_number, values))
+    return 0 < number_count < 2 * percentage_count
+
+
+def _as_percentage(cell: Any, decimal: str) -> Any:
+    """A number as the sheet shows it, such as `7%` for 0.07. Any other cell is unchanged."""
+    if not _is_number(cell):
+        return cell
+    return as_text(round(cell * 100.0, 12), decimal) + PERCENT
+
+
+def _read_markup(path: Path, sheet: str) -> _Markup:
+    """A sheet's markup, which is empty for the binary formats, xls and xlsb."""
+    if is_zipfile(path):
+        with ZipFile(path) as book:
+            if "xl/workbook.xml" in book.namelist():
+                return _xlsx_markup(book, sheet, f"{path}, sheet {sheet!r}")
+            if "content.xml" in book.namelist():
+                return _ods_markup(book.read("content.xml"), sheet)
+    return _Markup()
+
+
+def _xlsx_markup(book: ZipFile, sheet: str, where: str) -> _Markup:
+    """A sheet's XML is searched and not parsed, since it can hold millions of cells."""
+    workbook_xml = book.read("xl/workbook.xml")
+    sheet_xml = book.read(_xlsx_sheet_path(book, workbook_xml, sheet))
+    _refuse_far_cell(sheet_xml, where)
+    return _Markup(
+        percentages=_xlsx_percentages(sheet_xml, _percentage_styles(book)),
+        uncomputed=_xlsx_uncomputed(sheet_xml, workbook_xml),
+    )
+
+
+def _xlsx_sheet_path(book: ZipFile, workbook_xml: bytes, sheet: str) -> str:
+    """The name, within the archive, of the XML of this sheet."""
+    entries = fromstring(workbook_xml).iterfind(".//{*}sheet")
+    entry = next(each for each in entries if each.get("name") == sheet)
+    link_id = next(value for key, value in entry.items() if key.endswith("}id"))
+    links = fromstring(book.read("xl/_rels/workbook.xml.rels"))
+    target = next(link.get("Target", "") for link in links if link.get("Id") == link_id)
+    return posixpath.normpath(posixpath.join("/xl", target)).removeprefix("/")
+
+
+def _percentage_styles(book: ZipFile) -> list[str]:
+    """The numbers of the cell styles that show a percentage."""
+    if "xl/styles.xml" not in book.namelist():
+        return []
+    styles = fromstring(book.read("xl/styles.xml"))
+    format_ids: set[str | None] = set(_BUILT_IN_PERCENTAGES)
+    for number_format in styles.iterfind("{*}numFmts/*"):
+        without_literals = re.sub(r'"[^"]*"|[\\_*].', "", number_format.get("formatCode", ""))
+        if "%" in without_literals:
+            format_ids.add(number_format.get("numFmtId"))
+    numbered = enumerate(styles.iterfind("{*}cellXfs/*"))
+    return [str(number) for number, style in numbered if style.get("numFmtId") in format_ids]
+
+
+def _xlsx_percentages(sheet_xml: bytes, styles: list[str]) -> Counter[int]:
+    """How many filled cells of each column have one of these styles."""
+    if not styles:
+        return Counter()
+    has_style = rb'(?=[^>]*\bs="(?:%b)")' % "|".join(styles).encode()
+    cells = re.findall(_XLSX_CELL + has_style + rb"[^>]*(?<!/)>", sheet_xml)
+    return Counter(_column_index(letters) for letters, _ in cells)
+
+
+def _xlsx_uncomputed(sheet_xml: bytes, workbook_xml: bytes) -> dict[int, str]:
+    """The address of each column's first formula that has no stored result."""
+    if b"f>" not in sheet_xml:
+        return {}
+    formulas = re.findall(_XLSX_CELL + rb"([^>]*)>\s*" + _XLSX_FORMULA + _XLSX_VALUE, sheet_xml)
+    results = {result for _, _, _, result in formulas}
+    # XlsxWriter stores 0 for every result, and asks for all to be computed on loading.
+    are_placeholders = b"fullCalcOnLoad" in workbook_xml and results == {b"0"}
+    uncomputed: dict[int, str] = {}
+    for letters, row, attributes, result in formulas:
+        has_result = result or b't="str"' in attributes  # Empty text is a result.
+        if are_placeholders or not has_result:
+            uncomputed.setdefault(_column_index(letters), (letters + row).decode())
+    return uncomputed
+
+
+class _Address(NamedTuple):
+    """A cell's row and column, counting from 1, and its name, such as B7."""
+
+    row: int
+    column: int
+    name: str
+
+
+def _address(letters: bytes, row: bytes) -> _Address:
+    return _Address(int(row), _column_index(letters) + 1, (letters + row).decode())
+
+
+def _refuse_far_cell(sheet_xml: bytes, where: str) -> None:
+    """Raise if a value lies far outside the table, since calamine allocates every cell up to it."""
+    dimension = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', sheet_xml[:_XLSX_HEAD_BYTES])
+    if not dimension:
+        return
+    corner = _address(*dimension.groups())
+    if corner.row * corner.column <= _MOST_EMPTY_CELLS:
+        return
+    filled = re.findall(_XLSX_CELL + rb"[^>]*(?<!/)>\s*<(?!/)", sheet_xml)
+    addresses = [_address(letters, row) for letters, row in filled]
+    lowest = max(addresses)
+    rightmost = max(addresses, key=lambda address: address.column)
+    if lowest.row * rightmost.column - len(addresses) > _MOST_EMPTY_CELLS:
+        names = " and ".join(dict.fromkeys([lowest.name, rightmost.name]))
+        problem = f"this sheet is nearly empty, but has values as far out as {names}."
+        raise NNClassError(problem, "Delete the cells outside the table.", where)
+
+
+def _column_index(letters: bytes) -> int:
+    """0 for column A, 25 for Z, and 26 for AA."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number - 1
+
+
+def _ods_markup(content: bytes, sheet: str) -> _Markup:
+    markup = _Markup()
+    if b'"percentage"' not in content and b"rows-spanned" not in content:
+        return markup
+    tables = fromstring(content).iter(f"{_ODS_TABLE}table")
+    table = next(each for each in tables if each.get(f"{_ODS_TABLE}name") == sheet)
+    row = 0
+    for row_element in table.iter(f"{_ODS_TABLE}table-row"):
+        row_repeats = _ods_count(row_element, "rows-repeated")
+        column = 0
+        for cell in row_element:
+            column_repeats = _ods_count(cell, "columns-repeated")
+            if cell.get(f"{_ODS_OFFICE}value-type") == "percentage":
+                for repeated in range(column, column + column_repeats):
+                    markup.percentages[repeated] += row_repeats
+            rows_spanned = _ods_count(cell, "rows-spanned")
+            if rows_spanned > 1:
+                markup.merges.append(_Merge(column, row, row + rows_spanned - 1))
+            column += column_repeats
+        row += row_repeats
+    return markup
+
+
+def _ods_count(element: Element, name: str) -> int:
+    return int(element.get(f"{_ODS_TABLE}number-{name}", 1))
