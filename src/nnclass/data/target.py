@@ -84,8 +84,8 @@ def read_labels(
 
 def _too_few_classes(what: str, table: Table, target: Column, classes: list[str]) -> ColumnError:
     """The error names any label that was read as missing, since that is the likely cause."""
-    labels = target.literal.counts(np.arange(table.length))[0].to_pylist()
-    values = target.keeping(classes).counts(np.arange(table.length))[0].to_pylist()
+    labels = target.literal.counts(np.arange(table.length)).spellings.to_pylist()
+    values = target.keeping(classes).counts(np.arange(table.length)).spellings.to_pylist()
     na_labels = [label for label in labels if label not in values]
     remedy = "A model needs two or more classes."
     if na_labels:
