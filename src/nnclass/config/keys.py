@@ -7,7 +7,6 @@ import re
 from typing import Any
 
 from nnclass.errors import NNClassError, quoted
-lazy from nnclass.config.models import SWITCHES, TRUTHS
 
 type Location = tuple[str | int, ...]
 
