@@ -46,7 +46,7 @@ def test_derivatives_match_finite_differences(classes, is_weighted, precision, s
     point = likelihood.at(random.normal(size=(3, classes - 1)))
     for at, nudge in enumerate(1e-5 * np.eye(point.gradient.size)):
         up, down = (likelihood.at(point.coefficients + s * nudge.reshape(-1, 3).T) for s in (1, -1))
-        assert point.gradient[at] == pytest.approx((up.height - down.height) / 2e-5, abs=1e-5)
+        assert point.gradient[at] == pytest.approx((up.objective - down.objective) / 2e-5, abs=1e-5)
         np.testing.assert_allclose(
             point.information[at], (down.gradient - up.gradient) / 2e-5, atol=1e-5
         )

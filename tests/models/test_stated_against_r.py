@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from nnclass.data.builtin.cirrhosis import BUNDLED
-from nnclass.models.logistic.splines import place_knots
+from nnclass.models.logistic.terms import place_knots
 from tests.evaluation.test_validation_against_r import TABLE
 from tests.helpers import LOGISTIC, ROOT
 

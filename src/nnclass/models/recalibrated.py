@@ -53,7 +53,7 @@ def recalibrate(
         updated = candidate(point).updated(log_p)
         residuals = (np.exp(updated) - truth) * shares
         gradient = np.append((residuals * log_p).sum() * with_slope, residuals.sum(axis=0)[1:])
-        return cross_entropy(updated, rows.labels, rows.weights), gradient
+        return cross_entropy(updated, rows.outcome), gradient
 
     found = minimize(objective, np.eye(log_p.shape[1])[0], jac=True, options={"gtol": 1e-10})
     if abs(found.x[0]) > _LARGEST_SLOPE or (with_slope and found.fun < 1e-6):

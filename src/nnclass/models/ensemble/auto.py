@@ -90,7 +90,7 @@ def fit_auto(spec: AutoSpec, request: FitRequest) -> FittedModel:
     )
     fit = FittedModel(model, description, None)
     losses = [
-        None if request.sizes_only else cross_entropy(log_p, scored.labels, scored.weights)
+        None if request.sizes_only else cross_entropy(log_p, scored.outcome)
         for log_p in out_of_fold
     ]
     adopt_members(fit, dict(zip(members, fits, strict=True)), len(partitions), weights, losses)
@@ -114,9 +114,7 @@ def _best(by_fold: list[Candidates], scored: RowFields) -> tuple[list[FittedMode
         ([fit for fit, _ in copies], np.vstack([log_p for _, log_p in copies]))
         for copies in zip(*by_fold, strict=True)
     ]
-    return min(
-        candidates, key=lambda candidate: cross_entropy(candidate[1], scored.labels, scored.weights)
-    )
+    return min(candidates, key=lambda candidate: cross_entropy(candidate[1], scored.outcome))
 
 
 def _fold_model(

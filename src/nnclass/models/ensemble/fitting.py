@@ -63,7 +63,7 @@ def _fit_members(
         held = request.train.rows.take(np.concatenate([places for _, places in partitions]))
         out_of_fold = np.vstack([log_p for _, log_p in fitted_copies if log_p is not None])
         out_of_fold = out_of_fold.reshape(len(members), len(held), -1)
-        losses = [cross_entropy(log_p, held.labels, held.weights) for log_p in out_of_fold]
+        losses = [cross_entropy(log_p, held.outcome) for log_p in out_of_fold]
         if combine == "blend":
             weights = blend(out_of_fold, held, max(1, round(len(held) / len(request.train))))
             floors = floors_for(request.train.rows, _DOUBTING_ROWS)

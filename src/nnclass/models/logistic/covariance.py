@@ -9,8 +9,8 @@ from nnclass.data.fields import RowFields
 from nnclass.data.weights import means_by
 from nnclass.models.logistic.estimation import Estimate
 from nnclass.models.logistic.likelihood import Likelihood
-from nnclass.models.logistic.newton import inverse
 from nnclass.models.logistic.small_samples import VarianceQuality, bias_and_degrees, unit_shares
+from nnclass.models.logistic.solver import inverse
 
 _ATTENUATION = 0.346
 

@@ -8,7 +8,7 @@ import numpy as np
 from nnclass.errors import listed
 from nnclass.models.logistic.firth import maximise_firth
 from nnclass.models.logistic.likelihood import Likelihood, Point
-from nnclass.models.logistic.newton import Maximum, as_glm, maximise
+from nnclass.models.logistic.solver import Maximum, as_glm, maximise
 from nnclass.notices import Kind, Notice
 
 WEAK_PRIOR_SD = 2.5
@@ -81,9 +81,9 @@ def _as_r_would(likelihood: Likelihood, gram: np.ndarray | None, is_extreme: boo
     floored = replace(likelihood, least_odds=np.finfo(float).eps) if is_extreme else likelihood
     before, last = as_glm(floored, gram)
     # Its steps are undamped, and can overshoot a peak that is there.
-    has_climbed = not is_extreme and last.height >= -len(likelihood.labels) * np.log(2)
+    has_climbed = not is_extreme and last.objective >= -len(likelihood.labels) * np.log(2)
     maximum = maximise(likelihood, last, tolerance=2e-6) if has_climbed else None
-    if not (maximum and (maximum.finite or last.height > -1e-3)):  # The last is full separation.
+    if not (maximum and (maximum.finite or last.objective > -1e-3)):  # The last is full separation.
         maximum = maximise(likelihood)
     gaps = np.abs(last.coefficients - maximum.coefficients) / (1 + np.abs(maximum.coefficients))
     gap = gaps.max()

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from nnclass.models.logistic.likelihood import Likelihood, Point
-from nnclass.models.logistic.newton import Maximum, maximise, solve
+from nnclass.models.logistic.solver import Maximum, maximise, solve
 
 _CAUTIOUS_STEPS = 40
 _MOST_TERMS_FOR_CAUTION = 100
@@ -49,7 +49,7 @@ class _Penalised(Likelihood):
     def at(self, coefficients: np.ndarray, nearby: Point | None = None) -> Point:
         leverages, risks, penalty = _leverages(self, point := super().at(coefficients))
         gradient = point.gradient + leverages * (0.5 - risks) @ self.matrix
-        return point._replace(height=point.height + penalty, gradient=gradient)
+        return point._replace(objective=point.objective + penalty, gradient=gradient)
 
 
 class _LearnedCurvature:

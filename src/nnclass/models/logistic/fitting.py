@@ -52,7 +52,7 @@ class _Solution:
     coefficients: np.ndarray
     kept: np.ndarray
     is_ridge: bool
-    takes_wild_cells: bool
+    takes_outliers: bool
     notices: list[Notice]
     inference: Inference | None = None
     statistics: dict[str, str | float] = field(default_factory=dict)
@@ -64,7 +64,7 @@ def fit_logistic(spec: LogisticSpec, request: FitRequest) -> FittedModel:
     model = LogisticModel(
         terms.knots,
         np.mean([each.coefficients for each in solutions], axis=0),
-        all(each.takes_wild_cells for each in solutions),
+        all(each.takes_outliers for each in solutions),
         terms.products,
     )
     fit = FittedModel.single(model, _size(terms, solutions[0], request))
@@ -224,7 +224,7 @@ def _solve(
         # A prior is on the terms themselves.
         if as_given and (design.unclipped or (basis.has_residuals and others > 1)):
             return _solve(spec, terms, design, request, separated=True)
-        solution.takes_wild_cells = False
+        solution.takes_outliers = False
     notices += filter(None, [found.notice])
     solution.coefficients[kept] = basis.to_own_units @ found.coefficients
     if not with_errors:

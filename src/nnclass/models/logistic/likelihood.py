@@ -18,7 +18,7 @@ _MOST_SHARES = 8
 class Point(NamedTuple):
     coefficients: np.ndarray  # (terms, classes - 1), against the first class
     log_likelihood: float
-    height: float  # With any penalty, as are the next two.
+    objective: float  # With any penalty, as are the next two.
     gradient: np.ndarray  # Class by class, as the coefficients' transpose flattens.
     information: np.ndarray
 
@@ -42,17 +42,17 @@ class Likelihood:
             value = value + more[0]
             gradient = gradient + more[1]
             by_pair = by_pair + more[2]
-        height = value
+        objective = value
         information = nearby.information if nearby else self._information(by_pair)
         if self.precision:
             pull = self._prior[0][:, None] * coefficients @ self._prior[1]
-            height = value - (coefficients * pull).sum() / 2
+            objective = value - (coefficients * pull).sum() / 2
             gradient = gradient - pull.T
         if self.precision and not nearby:
             terms = np.arange(len(pull))
             square = information.reshape(self.classes - 1, len(pull), self.classes - 1, len(pull))
             square[:, terms, :, terms] += self._prior[0][:, None, None] * self._prior[1]
-        return Point(coefficients, value, height, gradient.ravel(), information)
+        return Point(coefficients, value, objective, gradient.ravel(), information)
 
     def linear_predictor(self, coefficients: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         """(classes - 1, rows), without any offset."""
@@ -137,7 +137,7 @@ class Likelihood:
         by_pair = np.zeros(1)
         for rows in blocks:
             terms = self.matrix[rows].T
-            row_by_row = self._of_two if self.classes == 2 else self._of_many
+            row_by_row = self.binary_rows if self.classes == 2 else self._of_many
             losses, excesses, roots = row_by_row(coefficients, rows)
             if self.weights is not None:
                 weights = self.weights[rows]
@@ -152,7 +152,7 @@ class Likelihood:
                 by_pair = np.add(by_pair, products)
         return -float(loss), gradient, by_pair
 
-    def _of_two(self, coefficients: np.ndarray, rows: slice) -> tuple[np.ndarray, ...]:
+    def binary_rows(self, coefficients: np.ndarray, rows: slice) -> tuple[np.ndarray, ...]:
         """Each row's loss, its probabilities less the truth, and the root of each pair's p q."""
         signs = self._signs[rows]
         against = self._logits(coefficients, rows) * signs

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnclass.data.design import Design, Variable, terms_of
 from nnclass.data.stored import Node
-from nnclass.models.logistic import splines
+from nnclass.models.logistic.terms import spline_basis
 from nnclass.models.loss import normalised
 from nnclass.models.stacking import Placed, Stack
 from nnclass.parallel import ALONE, Workers
@@ -20,11 +20,11 @@ class LogisticModel:
     kind: ClassVar[str] = "logistic"
     knots: list[list[float]]  # For each term of the design; empty for a straight line.
     coefficients: np.ndarray  # (1 + expanded terms, classes - 1), in the predictors' own units
-    takes_wild_cells: bool  # Maximum likelihood does, so as to agree with R.
+    takes_outliers: bool  # Maximum likelihood does, so as to agree with R.
     products: list[list[int]] = field(default_factory=list)  # Pairs of columns that interact.
 
     def log_probabilities(self, design: Design) -> np.ndarray:
-        design = design.with_outliers() if self.takes_wild_cells else design
+        design = design.with_outliers() if self.takes_outliers else design
         matrix = model_matrix(design, self.knots, self.products)
         logits = np.zeros((1 + self.coefficients.shape[1], len(design)))
         logits[1:] = self.coefficients.T @ matrix.T
@@ -33,7 +33,7 @@ class LogisticModel:
     @property
     def stack_key(self) -> Hashable:
         """Only the plain ridge fits of `auto` are worth stacking."""
-        return None if self.takes_wild_cells or self.products or any(self.knots) else ()
+        return None if self.takes_outliers or self.products or any(self.knots) else ()
 
     @staticmethod
     def stack(placed: Sequence[Placed], variables: list[Variable]) -> Stack:
@@ -65,7 +65,7 @@ class LogisticModel:
         return {
             "knots": self.knots,
             "coefficients": self.coefficients,
-            "takes_wild_cells": self.takes_wild_cells,
+            "takes_wild_cells": self.takes_outliers,
             "products": self.products,
         }
 
@@ -90,7 +90,7 @@ def model_matrix(
             columns[starts[term]] = values = design.term_values(term)
             own = knots[term]
             if own:
-                columns[starts[term] + 1 :][: len(own) - 2] = splines.bends(values, own)
+                columns[starts[term] + 1 :][: len(own) - 2] = spline_basis(values, own)
 
     count = len(knots)
     step = 1 + len(knots) // workers.count

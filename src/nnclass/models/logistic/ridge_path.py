@@ -7,7 +7,7 @@ import numpy as np
 from nnclass.models.fitted import FittedModel, PartSize
 from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.model import LogisticModel, model_matrix
-from nnclass.models.logistic.newton import maximise
+from nnclass.models.logistic.solver import maximise
 from nnclass.models.request import FitRequest
 
 _PRECISIONS = 3000, 300, 60, 15, 4, 1, 0.25  # Of a normal prior on each standardised term.

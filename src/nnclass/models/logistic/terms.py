@@ -7,10 +7,9 @@ import numpy as np
 
 from nnclass.data.design import Design, Term
 from nnclass.data.table import match_name
-from nnclass.data.weights import Weights, among
+from nnclass.data.weights import Weights, among, as_repeats, ranked
 from nnclass.errors import NNClassError, listed, quoted, suggestion
 from nnclass.models.fitted import TermRole
-from nnclass.models.logistic import splines
 from nnclass.notices import Kind, Notice
 lazy from nnclass.config.models import LogisticSpec
 
@@ -115,7 +114,7 @@ def _place_knots(
                 )
                 notices.append(Notice.of(Kind.NOT_AS_STATED, text, term.name))
         elif is_named or distinct >= _FEWEST_VALUES:
-            knots[at] = splines.place_knots(values, asked, among(weights, known))
+            knots[at] = place_knots(values, asked, among(weights, known))
         if not knots[at] and (is_named or distinct > 2):
             straight.append(term.name)
     if straight:
@@ -129,12 +128,70 @@ def _wanted_splines(spec: LogisticSpec, design: Design) -> dict[str, int | list[
     numbers = [term.name for term in design.terms if term.level is None]
     wanted = spec.splines
     if isinstance(wanted, int):
-        return dict.fromkeys(numbers, splines.DEFAULT_KNOTS if wanted is True else wanted)
+        return dict.fromkeys(numbers, DEFAULT_KNOTS if wanted is True else wanted)
     by_name: dict[str, int | list[float]] = {}
     for name in wanted:
         found = match_name(name, [*numbers, *design.left_out])
         if not (found):
             problem = f"`splines` names {quoted(name)}, which is not a number column in use."
             raise NNClassError(problem, suggestion(name, numbers))
-        by_name[found[0]] = wanted[name] if isinstance(wanted, dict) else splines.DEFAULT_KNOTS
+        by_name[found[0]] = wanted[name] if isinstance(wanted, dict) else DEFAULT_KNOTS
     return by_name
+
+
+DEFAULT_KNOTS = 4
+_TIED = 0.05  # An end value with this share of the rows gets a knot next to it.
+
+
+def place_knots(values: np.ndarray, count: int, weights: Weights) -> list[float]:
+    """Where Hmisc's `rcspline.eval` puts them. None for a column too coarse to bend."""
+    distinct, places = np.unique(values, return_inverse=True)
+    rows = np.bincount(places, None if weights is None else as_repeats(weights))
+    if rows.sum() < 6:
+        return []
+    knots = distinct[1:-1] if len(distinct) - 2 <= count else _spread(distinct, rows, count)
+    return knots.tolist() if len(knots := np.unique(knots)) >= 3 else []
+
+
+def _spread(distinct: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
+    """`rows` is how many have each of the sorted values."""
+    edge = 0.1 if count == 3 else 0.05 if count < 7 else 0.025
+    is_tied = rows / rows.sum() >= _TIED
+    at_first, at_last = is_tied[[0, -1]] & ~is_tied[1:-1].any()
+    beside_ties = distinct[[1, -2]][[at_first, at_last]]
+    inside = slice(2 * at_first, len(distinct) - 2 * at_last)
+    distinct = distinct[inside]
+    rows = rows[inside]
+    count = count - len(beside_ties)
+
+    def at(*levels: float) -> np.ndarray:
+        return ranked(distinct, rows.cumsum(), np.multiply(levels, rows.sum() - 1))
+
+    if count == 1:
+        return np.append(beside_ties, at(0.5))
+    knots = at(*np.linspace(0.5 if count == 2 else edge, 1 - edge, count))
+    if len(np.unique(knots)) < min(count, 3):
+        knots = at(*np.linspace(edge, 1 - edge, 2 * count))
+        if at_first and len(np.unique(knots)) < 3:
+            rest = [beside_ties.mean(), beside_ties[1]] if at_last else at(0.5, 1 - edge)
+            knots = np.sort([beside_ties[0], *rest])
+    if 5 <= rows.sum() < 100:  # The fifth value from each end.
+        low, high = ranked(distinct, rows.cumsum(), np.array([4, rows.sum() - 5]))
+        knots[0] = knots[0] if at_first else low
+        if not at_last:
+            knots = np.concatenate([knots[: count - 1], [high], knots[count:]])
+    return np.append(beside_ties, knots)
+
+
+def spline_basis(values: np.ndarray, knots: list[float]) -> list[np.ndarray]:
+    """The len(knots) - 2 columns that, with the values, span curves straight past the end knots."""
+    if not knots:
+        return []
+    *inner, penultimate, last = knots
+
+    def cube(knot: float) -> np.ndarray:
+        past = np.maximum(values - knot, 0)
+        return past * past * past / (last - knots[0]) ** 2
+
+    final, before = (cube(knot) / (last - penultimate) for knot in (last, penultimate))
+    return [cube(knot) + (final * (penultimate - knot) - before * (last - knot)) for knot in inner]

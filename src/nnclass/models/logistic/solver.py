@@ -56,7 +56,7 @@ def maximise(
             break
         point = higher
     reach = likelihood.reach(point.coefficients, step, tolerance) if reach is None else reach
-    finite = bool(reach <= 0.1 and (gain < 1e-4 or reach < tolerance) and point.height < -1e-6)
+    finite = bool(reach <= 0.1 and (gain < 1e-4 or reach < tolerance) and point.objective < -1e-6)
     return Maximum(point.coefficients + step * (reach < max(1e-3, tolerance)), point, finite, step)
 
 
@@ -80,9 +80,11 @@ def as_glm(likelihood: Likelihood, gram: np.ndarray | None = None) -> tuple[Poin
     before = point = likelihood.at(solve(information, pulls @ matrix)[:, None])
     for _ in range(_GLM_ITERATIONS - 1):
         step, gain = _step(before := point)
-        least = _GLM_TOLERANCE * (abs(point.height) + 0.05)
+        least = _GLM_TOLERANCE * (abs(point.objective) + 0.05)
         point = likelihood.at(before.coefficients + step, before if gain < least else None)
-        if not abs(point.height - before.height) >= _GLM_TOLERANCE * (abs(point.height) + 0.05):
+        if not abs(point.objective - before.objective) >= _GLM_TOLERANCE * (
+            abs(point.objective) + 0.05
+        ):
             break
         if point.information is before.information:
             point = likelihood.at(point.coefficients)
@@ -121,8 +123,8 @@ def _step(
 def _climb(likelihood: Likelihood, point: Point, step: np.ndarray) -> Point | None:
     for halvings in range(40):
         tried = likelihood.at(point.coefficients + step * 0.5**halvings)
-        rise = tried.height - point.height
-        if (rise) >= -1e-13 * abs(point.height):
+        rise = tried.objective - point.objective
+        if (rise) >= -1e-13 * abs(point.objective):
             is_rounding = halvings >= 10 and rise < 1e-9
             return None if is_rounding else tried
     return None
