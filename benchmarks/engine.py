@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import adam_peers, descent_peers
 from benchmarks.common import CORES, header, row, seconds, side_by_side
+from nnclass.data.outcome import Outcome
 from nnclass.engine.network import Network, NetworkInputs
 from nnclass.engine.records import LANES
 from nnclass.engine.trainer import Settings, Trainer
@@ -62,7 +63,7 @@ def _loss(weights, x, labels, activation):
     x = x.astype(np.float64)
     for w, b in zip(weights[:-2:2], weights[1:-2:2], strict=True):
         x = activation(x @ w.T + b)
-    return cross_entropy(from_logits(x @ weights[-2].T + weights[-1]), labels)
+    return cross_entropy(from_logits(x @ weights[-2].T + weights[-1]), Outcome(labels))
 
 
 def _on_threads(train, threads):

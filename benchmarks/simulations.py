@@ -16,7 +16,7 @@ from nnclass.data.splitters import FieldSplitter, RowSplitter, TimeSplitter
 from nnclass.evaluation import paired
 from nnclass.evaluation.predictions import Predictions
 from nnclass.models.logistic.likelihood import Likelihood
-from nnclass.models.logistic.newton import maximise
+from nnclass.models.logistic.solver import maximise
 from nnclass.models.loss import from_logits, row_losses
 
 CLASSES = ["no", "yes"]

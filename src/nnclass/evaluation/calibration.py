@@ -10,10 +10,10 @@ from scipy.special import expit
 from nnclass.data.weights import among, mean, quantiles
 from nnclass.evaluation.intervals import UNKNOWN_ERROR, Sampling, StandardError, error_of_sum
 from nnclass.evaluation.within_folds import Slopes, fit_slopes
-from nnclass.models.logistic import splines
 from nnclass.models.logistic.likelihood import Likelihood
-from nnclass.models.logistic.newton import maximise
 from nnclass.models.logistic.small_samples import bias_and_degrees, unit_shares
+from nnclass.models.logistic.solver import maximise
+from nnclass.models.logistic.terms import place_knots, spline_basis
 
 _CURVE_ROWS = 50_000
 # A slope's bias from small folds may be this share of its standard error.
@@ -104,7 +104,7 @@ def smooth_calibration(
     for knot_count, rows_needed in _ROWS_FOR_KNOTS.items():
         if rarer_rows < rows_needed:
             continue
-        knots = splines.place_knots(logits, knot_count, sampling.weights) if knot_count else []
+        knots = place_knots(logits, knot_count, sampling.weights) if knot_count else []
         curve = _fit_curve(_spline_terms(logits, knots), positive, sampling)
         if curve:
             fitted = [curve.at(point) for point in _spline_terms(grid, knots)]
@@ -117,7 +117,7 @@ def smooth_calibration(
 
 
 def _spline_terms(logits: np.ndarray, knots: list[float]) -> np.ndarray:
-    return np.column_stack([logits, *splines.bends(logits, knots)])
+    return np.column_stack([logits, *spline_basis(logits, knots)])
 
 
 def reliability(risks: np.ndarray, observed: np.ndarray, sampling: Sampling) -> np.ndarray:

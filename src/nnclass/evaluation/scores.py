@@ -5,7 +5,7 @@ from typing import Any, cast
 import numpy as np
 
 from nnclass.data.encoders.base import MISSING
-from nnclass.data.weights import among, mean
+from nnclass.data.weights import mean
 from nnclass.evaluation.calibration import (
     NO_SLOPE,
     Coefficient,
@@ -56,8 +56,8 @@ def basic_scores(
     confusion: np.ndarray = np.bincount(cells, outcome.weights, class_count**2)
     return {
         "rows": len(predictions),
-        "cross_entropy": cross_entropy(predictions.log_probabilities, actual, outcome.weights),
-        "baseline_cross_entropy": cross_entropy(baseline, actual, outcome.weights),
+        "cross_entropy": cross_entropy(predictions.log_probabilities, outcome),
+        "baseline_cross_entropy": cross_entropy(baseline, outcome),
         "misclassification": outcome.mean(assigned != actual),
         "brier": outcome.mean(squared_errors(predictions)),
         "expected_cost": outcome.mean(rule.costs[actual, assigned]),
@@ -214,14 +214,13 @@ def fold_scores(predictions: Predictions, assigned: np.ndarray) -> list[FoldScor
     scores: list[FoldScores] = []
     for code in range(codes.max() + 1):
         rows = np.flatnonzero(codes == code)
-        actual = predictions.actual[rows]
-        weights = among(predictions.weights, rows)
+        outcome = predictions.outcome.take(rows)
         fold_score = FoldScores(
             repeat=int(repeat[rows[0]]),
             fold=int(fold[rows[0]]),
             rows=len(rows),
-            cross_entropy=cross_entropy(predictions.log_probabilities[rows], actual, weights),
-            misclassification=mean(assigned[rows] != actual, weights),
+            cross_entropy=cross_entropy(predictions.log_probabilities[rows], outcome),
+            misclassification=outcome.mean(assigned[rows] != outcome.labels),
         )
         scores.append(fold_score)
     return scores

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from nnclass.data.weights import means_by
 from nnclass.evaluation.intervals import Sampling
 from nnclass.models.logistic.likelihood import Likelihood, Point
-from nnclass.models.logistic.newton import inverse, maximise, solve
+from nnclass.models.logistic.solver import inverse, maximise, solve
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def fit_slopes(terms: np.ndarray, positive: np.ndarray, sampling: Sampling) -> S
     flat = np.append(np.zeros(terms.shape[1]), logit(rates))
     calibrated = np.append(1, flat[1:])
     starts = (likelihood.at(start[:, None]) for start in (flat, calibrated))
-    start = max(starts, key=lambda point: point.height)
+    start = max(starts, key=lambda point: point.objective)
     maximum = maximise(likelihood, start, direction=likelihood.direction)
     if not maximum.finite:
         return None
@@ -85,7 +85,7 @@ class _WithinFolds(Likelihood):
         return slopes.T @ self.matrix[rows].T + intercepts[self.folds[rows], 0]
 
     def at(self, coefficients: np.ndarray, nearby: Point | None = None) -> Point:
-        losses, excesses, roots = (each[0] for each in self._of_two(coefficients, slice(None)))
+        losses, excesses, roots = (each[0] for each in self.binary_rows(coefficients, slice(None)))
         excesses = excesses * self.weights
         variances = np.square(roots) * self.weights
         gradient = -np.append(excesses @ self.matrix, np.bincount(self.folds, excesses))
@@ -93,8 +93,8 @@ class _WithinFolds(Likelihood):
         between = np.array([np.bincount(self.folds, term) for term in scaled]).T
         diagonal = np.append(np.zeros(len(scaled)), np.bincount(self.folds, variances))
         information = np.column_stack([np.vstack([scaled @ self.matrix, between]), diagonal])
-        height = -float(losses @ self.weights)
-        return Point(coefficients, height, height, gradient, information)
+        objective = -float(losses @ self.weights)
+        return Point(coefficients, objective, objective, gradient, information)
 
     def direction(self, point: Point) -> np.ndarray:
         """Newton's step, with the intercepts eliminated first."""

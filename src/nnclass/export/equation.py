@@ -106,7 +106,7 @@ def _log_odds(
     for number, (term, knots) in enumerate(zip(terms, model.knots, strict=True), 1):
         x = f"x{number}"
         fence = variables[term.variable].fence
-        if fence and not model.takes_wild_cells:
+        if fence and not model.takes_outliers:
             low = equation_number(fence.centre - fence.reach)
             high = equation_number(fence.centre + fence.reach)
             least = equation_number(fence.centre - fence.limit)

@@ -98,7 +98,7 @@ def _try_point(attempt: _Attempt, workers: Workers) -> _Trial:
         return _Trial(None, error.problem, [])
     validation = attempt.validation
     log_probabilities = fitted.model.log_probabilities(validation.design)
-    loss = cross_entropy(log_probabilities, validation.labels, validation.weights)
+    loss = cross_entropy(log_probabilities, validation.outcome)
     return _Trial(loss, None, serious(fitted.notices))
 
 

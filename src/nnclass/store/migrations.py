@@ -69,7 +69,7 @@ def contradicts_rows(metrics: Metrics, read_test_rows: Callable[[], Predictions]
     if not predates_checksums(metrics):
         return False
     test = read_test_rows()
-    loss = cross_entropy(test.log_probabilities, test.actual, test.weights)
+    loss = cross_entropy(test.log_probabilities, test.outcome)
     return not math.isclose(loss, metrics["test"]["cross_entropy"], abs_tol=1e-9)
 
 
