@@ -10,8 +10,8 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from nnclass import NNClassifier
-from nnclass.models.logistic.firth import _Penalised, maximise_firth
 from nnclass.models.logistic.likelihood import Likelihood, shares_of
+from nnclass.models.logistic.solver import _FirthLikelihood, maximise_firth
 
 
 def drawn(rows, columns, classes, seed=0):
@@ -33,7 +33,7 @@ def test_a_long_table_agrees_with_statsmodels_on_any_number_of_cores(classes):
     pd.testing.assert_frame_equal(alone, shared, check_exact=True)
     exact = sm.MNLogit(y, sm.add_constant(x)).fit(disp=False)
     np.testing.assert_allclose(alone["estimate"], exact.params.T.ravel(), rtol=1e-6, atol=1e-8)
-    # With two classes the errors are R's, which are from one step before the peak.
+    # With two classes the errors are R's, which are from one step before the maximum.
     tolerance = 1e-3 if classes == 2 else 1e-6
     np.testing.assert_allclose(alone["std_error"], exact.bse.T.ravel(), rtol=tolerance)
 
@@ -63,8 +63,8 @@ def test_ridge_with_more_terms_than_rows_agrees_with_scikit_learn(classes):
 
 
 def test_firths_solver_needs_few_steps_with_nearly_as_many_terms_as_rows(monkeypatch):
-    (x, y), visited, at = drawn(300, 200, 2), [], _Penalised.at
-    monkeypatch.setattr(_Penalised, "at", lambda *given: visited.append(1) or at(*given))
+    (x, y), visited, at = drawn(300, 200, 2), [], _FirthLikelihood.at
+    monkeypatch.setattr(_FirthLikelihood, "at", lambda *given: visited.append(1) or at(*given))
     matrix = sm.add_constant((x - x.mean(axis=0)) / x.std(axis=0))
     risks = expit(matrix @ maximise_firth(Likelihood(matrix, y, 2)).coefficients[:, 0])
     leverages = np.square(np.linalg.qr(matrix * np.sqrt(risks * (1 - risks))[:, None])[0]).sum(1)
@@ -87,13 +87,13 @@ def test_separation_in_rows_that_a_thinned_start_passes_over_is_found():
     np.testing.assert_allclose(fitted.predict_proba(x), softmax(logits, axis=1), atol=1e-9)
 
 
-@pytest.mark.parametrize("wild", [1e7, 1e9, 9999999999])
-def test_a_wild_cell_on_the_right_side_leaves_the_other_rows_fit(wild):
+@pytest.mark.parametrize("outlier", [1e7, 1e9, 9999999999])
+def test_an_outlier_on_the_right_side_leaves_the_other_rows_fit(outlier):
     for seed in range(15):
         random = np.random.default_rng(seed)
         x = random.normal(size=(200, 2))
         y = (x @ [2, 1] + random.logistic(size=200) > 0).astype(int)
-        x[0, 0], y[0] = wild, 1
+        x[0, 0], y[0] = outlier, 1
         others = sm.Logit(y[1:], sm.add_constant(x[1:])).fit(disp=False)
         found = NNClassifier("logistic").fit(x, y).coefficients_
         np.testing.assert_allclose(found["estimate"], others.params, rtol=2e-3, atol=2e-3)
@@ -109,7 +109,7 @@ def test_a_column_in_tiny_units_is_no_constant():
     np.testing.assert_allclose(tiny, plain, atol=1e-9)
 
 
-def test_a_multinomial_fit_draws_in_a_cell_that_is_past_its_precision():
+def test_a_multinomial_fit_clips_a_cell_that_is_past_its_precision():
     x, y = drawn(300, 3, 3)
     clean = NNClassifier("logistic").fit(x, y).predict_proba(x[1:])
     x[0, 0] = 1e10

@@ -1,64 +1,84 @@
 """Copies of a model that each stop on their own fold, so that every row is trained on."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from nnclass.data.splitters import Partition
 from nnclass.models.ensemble.model import EnsembleModel, floors_for
-from nnclass.models.fitted import FittedModel
-from nnclass.models.registry import fit_model
+from nnclass.models.fitted import FittedModel, Outline
+from nnclass.models.registry import fit_model, outline_model
 from nnclass.models.request import FitRequest
 from nnclass.parallel import Workers
 lazy from nnclass.config.models import ModelSpec
 
 _ROWS_FOR_WHOLE_COPIES = 40_000
+_COPIES_FOR_EACH_FURTHER_ROW = 1.5
 _MOST_VALIDATION_ROWS = 20_000
 
 
-def stopping_partitions(request: FitRequest, folds: int) -> list[Partition]:
-    """Past some size, the copies share the further rows out between them.
+def outline_bagged(spec: ModelSpec, request: FitRequest, folds: int) -> Outline:
+    """Describe the copies that `fit_bagged` would fit, by the first."""
+    partitions = stopping_partitions(request, folds)
+    first = outline_model(spec, _copy_request(request, partitions, 0))
+    return _outline([first], len(partitions))
 
-    So both the work and what is learned grow steadily with the rows.
+
+def fit_bagged(spec: ModelSpec, request: FitRequest, folds: int) -> FittedModel:
+    """Fit a copy for each fold, with that fold as its validation rows, and average them."""
+    partitions = stopping_partitions(request, folds)
+    tasks = [(spec, _copy_request(request, partitions, at)) for at in range(len(partitions))]
+    fits = list(request.workers.map(_fit_copy, tasks))
+    floors = floors_for(request.train.outcome, doubting_rows=1)
+    model = EnsembleModel([[fit.model for fit in fits]], [1.0], "average", floors)
+    bag = FittedModel.of(_outline(fits, len(partitions)), model)
+    for fit in fits:
+        bag.adopt_records(fit, "", "loss")
+    return bag
+
+
+def stopping_partitions(request: FitRequest, folds: int) -> list[Partition]:
+    """Return each copy's training and validation rows.
+
+    Past some size, the copies share the further rows out between them. So both the work and what
+    is learned grow steadily with the rows.
     """
     rows = request.train.rows
     random = request.random(0)
     partitions = request.splitter.folds(rows, folds, random)
     if len(rows) <= _ROWS_FOR_WHOLE_COPIES:
         return partitions
+    # Each row gets a place on a circle, and each copy takes an arc of it.
     places = random.random(len(rows))
-    shared = []
-    for number, (kept, held) in enumerate(partitions):
-        size = _ROWS_FOR_WHOLE_COPIES + (len(kept) - _ROWS_FOR_WHOLE_COPIES) * 1.5 / folds
-        own = (places[kept] - number / len(partitions)) % 1 < size / len(kept)
-        own[np.unique(rows.labels[kept], return_index=True)[1]] = True  # Every class.
-        validation = held[places[held] * len(held) < _MOST_VALIDATION_ROWS]
-        shared.append(Partition(kept[own], validation))
-    return shared
+    shared_out = []
+    for number, (train, validation) in enumerate(partitions):
+        further_rows = len(train) - _ROWS_FOR_WHOLE_COPIES
+        size = _ROWS_FOR_WHOLE_COPIES + further_rows * _COPIES_FOR_EACH_FURTHER_ROW / folds
+        along_arc = (places[train] - number / len(partitions)) % 1
+        is_trained_on = along_arc < size / len(train)
+        _, first_of_each_class = np.unique(rows.labels[train], return_index=True)
+        is_trained_on[first_of_each_class] = True
+        is_validated_on = places[validation] * len(validation) < _MOST_VALIDATION_ROWS
+        shared_out.append(Partition(train[is_trained_on], validation[is_validated_on]))
+    return shared_out
 
 
-def fit_bagged(spec: ModelSpec, request: FitRequest, folds: int) -> FittedModel:
-    partitions = stopping_partitions(request, folds)
-    copies = []
-    for number, partition in enumerate(partitions[:1] if request.sizes_only else partitions):
-        train, validation = map(request.train.take, partition)
-        child = request.child((number,), 1 / len(partitions), train=train, validation=validation)
-        copies.append((spec, child))
-    fits = list(request.workers.map(_fit_copy, copies))
-    model = EnsembleModel(
-        [[fit.model for fit in fits]], [1.0], "average", floors_for(request.train.rows, 1)
-    )
-    first = fits[0]
-    description = first.description + (
-        f", mean of {len(partitions)} copies" if len(partitions) > 1 else ""
-    )
-    bag = FittedModel(model, description, first.parameters, first.sizes)
-    for fit in fits:
-        bag.adopt_records(fit, "", "loss")
-        bag.adopt_notices(fit, "")
-    return bag
+def _copy_request(request: FitRequest, partitions: list[Partition], number: int) -> FitRequest:
+    return request.child((number,), 1 / len(partitions)).split(partitions[number])
 
 
-def _fit_copy(copy: tuple[ModelSpec, FitRequest], workers: Workers) -> FittedModel:
-    spec, request = copy
+def _fit_copy(task: tuple[ModelSpec, FitRequest], workers: Workers) -> FittedModel:
+    spec, request = task
     return fit_model(spec, replace(request, workers=workers))
+
+
+def _outline(copies: Sequence[Outline], count: int) -> Outline:
+    """`copies` are the first of `count`, or all of them."""
+    first = copies[0]
+    outline = Outline(first.description, first.parameters, first.sizes)
+    if count > 1:
+        outline.description += f", mean of {count} copies"
+    for copy in copies:
+        outline.adopt_notices(copy, "")
+    return outline

@@ -1,6 +1,6 @@
 """A chain of binary models: each stage is one class against the classes after it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -15,21 +15,24 @@ from nnclass.models.fitted import (
     NETWORK_ROWS_PER_PARAMETER,
     FittedModel,
     Model,
+    Outline,
     total_parameters,
 )
-from nnclass.models.registry import dump_model, fit_model, load_model
+from nnclass.models.registry import dump_model, fit_model, load_model, outline_model
 from nnclass.models.request import FitRequest
 lazy from nnclass.config.models import ChainSpec, ModelSpec
 
 
 @dataclass
 class ChainModel:
+    """Each stage gives the chance of its class, among the rows that no earlier stage took."""
+
     kind: ClassVar[str] = "chain"
     order: list[int]  # Every class: one for each stage, then the one that takes the rest.
     stages: list[Model]
 
     def log_probabilities(self, design: Design) -> np.ndarray:
-        """p_j = q_j (1 - q_1) ... (1 - q_{j-1})."""
+        """Class j has p_j = q_j (1 - q_1) ... (1 - q_{j-1}), where q_j is its stage's chance."""
         log_p = np.empty((len(design), len(self.order)))
         remaining = np.zeros(len(design))
         for label, stage in zip(self.order, self.stages, strict=False):
@@ -47,30 +50,45 @@ class ChainModel:
         return cls(node["order"], [load_model(stage) for stage in node["stages"]])
 
 
+@dataclass
+class _Stage:
+    name: str  # That of its class.
+    spec: ModelSpec
+    request: FitRequest
+
+    def outline(self) -> Outline:
+        return outline_model(self.spec, self.request)
+
+
+def outline_chain(spec: ChainSpec, request: FitRequest) -> Outline:
+    """Describe the chain by the outlines of its stages."""
+    stages = _stages(spec, request, _class_order(spec, request.classes))
+    return _outline({stage.name: stage.outline() for stage in stages})
+
+
 def fit_chain(spec: ChainSpec, request: FitRequest) -> FittedModel:
+    """Fit each stage to the rows that reach it."""
     order = _class_order(spec, request.classes)
-    requests = [_stage_request(request, order, place) for place in range(len(spec.stages))]
-    models = [stage.model for stage in spec.stages]
-    budgets = _parameter_budgets(models, requests, request)
-    fits = [
-        fit_model(model, replace(stage, parameter_budget=budget))
-        for model, stage, budget in zip(models, requests, budgets, strict=True)
-    ]
-    steps = [
-        f"{request.classes[label]}: {fit.description}"
-        for label, fit in zip(order, fits, strict=False)
-    ]
-    chain = FittedModel(
-        ChainModel(order, [fit.model for fit in fits]),
-        f"chain of {'; '.join(steps)}",
-        total_parameters(fits),
-    )
-    for label, fit in zip(order, fits, strict=False):
-        chain.adopt(fit, request.classes[label])
+    stages = _stages(spec, request, order)
+    fits = {stage.name: fit_model(stage.spec, stage.request) for stage in stages}
+    chain = FittedModel.of(_outline(fits), ChainModel(order, [fit.model for fit in fits.values()]))
+    for name, fit in fits.items():
+        chain.adopt_records(fit, name, *fit.records)
+        chain.term_roles += fit.term_roles
     return chain
 
 
+def _outline(stages: Mapping[str, Outline]) -> Outline:
+    steps = "; ".join(f"{name}: {stage.description}" for name, stage in stages.items())
+    outline = Outline(f"chain of {steps}", total_parameters(list(stages.values())))
+    for name, stage in stages.items():
+        outline.adopt_sizes(stage, name)
+        outline.adopt_notices(stage, name)
+    return outline
+
+
 def _class_order(spec: ChainSpec, classes: list[str]) -> list[int]:
+    """Return the label of each stage's class, and then that of the class which has none."""
     names = [tidy(stage.label) for stage in spec.stages]
     unknown = [name for name in names if name not in classes]
     if unknown:
@@ -81,21 +99,35 @@ def _class_order(spec: ChainSpec, classes: list[str]) -> list[int]:
             f"the stages name {listed(names)}, and the classes are {listed(classes)}.",
             "Give every class but one a stage of its own; the last takes the rest.",
         )
-    return [classes.index(name) for name in (*names, *(set(classes) - set(names)))]
+    rest = [name for name in classes if name not in names]
+    return [classes.index(name) for name in names + rest]
+
+
+def _stages(spec: ChainSpec, request: FitRequest, order: list[int]) -> list[_Stage]:
+    stages = [
+        _Stage(request.classes[order[place]], stage.model, _stage_request(request, order, place))
+        for place, stage in enumerate(spec.stages)
+    ]
+    budget = request.parameter_budget or len(request.train) / NETWORK_ROWS_PER_PARAMETER
+    _share_out_parameters(stages, budget)
+    return stages
 
 
 def _stage_request(request: FitRequest, order: list[int], place: int) -> FitRequest:
+    """Return the request for the stage at `place`: its class against the later ones."""
+
     def reaching(sample: EncodedSample | None) -> EncodedSample | None:
         if sample is None:
             return None
         sample = sample.take(np.flatnonzero(np.isin(sample.labels, order[place:])))
+        if not len(sample):
+            return None
         labels = (sample.labels == order[place]).astype(np.int32)
-        return replace(sample, rows=sample.rows.with_arrays(labels=labels)) if len(labels) else None
+        return replace(sample, rows=sample.rows.with_arrays(labels=labels))
 
-    def imputed() -> EncodedSample:
-        sample = reaching(request.imputed() if request.imputed else None)
-        assert sample is not None
-        return sample
+    def imputed() -> EncodedSample | None:
+        assert request.imputed is not None
+        return reaching(request.imputed())
 
     return request.child(
         (place,),
@@ -105,28 +137,26 @@ def _stage_request(request: FitRequest, order: list[int], place: int) -> FitRequ
         validation=reaching(request.validation),
         watched=reaching(request.watched),
         imputed=imputed if request.imputed else None,
+        parameter_budget=None,
     )
 
 
-def _parameter_budgets(
-    models: Sequence[ModelSpec], requests: list[FitRequest], whole: FitRequest
-) -> list[float | None]:
-    """Parameter budgets that keep each `hidden: guideline` stage, and the total, within it."""
-    flexible = [
-        at for at, model in enumerate(models) if getattr(model, "hidden", None) == "guideline"
-    ]
-    budgets: list[float | None] = [None] * len(models)
+def _share_out_parameters(stages: list[_Stage], budget: float) -> None:
+    """Give each `hidden: guideline` stage a budget that keeps it, and the total, within bounds."""
+    flexible = [stage for stage in stages if _follows_guideline(stage.spec)]
     if not flexible:
-        return budgets
+        return
+    for stage in stages:
+        if not _follows_guideline(stage.spec):
+            budget -= stage.outline().parameters or 0
+    rows_to_come = sum(len(stage.request.train) for stage in flexible)
+    for stage in flexible:
+        rows = len(stage.request.train)
+        allowed = min(rows / NETWORK_ROWS_PER_PARAMETER, budget * rows / rows_to_come)
+        stage.request = replace(stage.request, parameter_budget=max(1, allowed))
+        budget -= stage.outline().parameters or 0
+        rows_to_come -= rows
 
-    def size(at: int) -> int:
-        sized = replace(requests[at], sizes_only=True, parameter_budget=budgets[at])
-        return fit_model(models[at], sized).parameters or 0
 
-    left = whole.parameter_budget or len(whole.train) / NETWORK_ROWS_PER_PARAMETER
-    left -= sum(size(at) for at in range(len(models)) if at not in flexible)
-    for turn, at in enumerate(flexible):
-        rows = [len(requests[later].train) for later in flexible[turn:]]
-        budgets[at] = max(1, min(rows[0] / NETWORK_ROWS_PER_PARAMETER, left * rows[0] / sum(rows)))
-        left -= size(at)
-    return budgets
+def _follows_guideline(spec: ModelSpec) -> bool:
+    return spec.kind == "network" and spec.hidden == "guideline"

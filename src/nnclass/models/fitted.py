@@ -1,5 +1,6 @@
 """What every kind of model gives back."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, Protocol, Self
 
@@ -36,15 +37,19 @@ type TermRole = Literal["intercept", "effect", "spline", "interaction"]
 
 
 class Model(Protocol):
+    """What predicts, and is stored. Its `kind` is its key in the registry."""
+
     kind: ClassVar[str]
 
     def log_probabilities(self, design: Design) -> np.ndarray:
-        """float64 (rows, classes), in class order."""
+        """Return float64 (rows, classes), in class order."""
 
-    def dump(self) -> Node: ...
+    def dump(self) -> Node:
+        """Return a tree of plain values and arrays, which holds all that `load` needs."""
 
     @classmethod
-    def load(cls, node: Node) -> Self: ...
+    def load(cls, node: Node) -> Self:
+        """Rebuild the model that gave this node."""
 
 
 @dataclass(frozen=True)
@@ -71,44 +76,57 @@ class PartSize:
 
 
 @dataclass
-class FittedModel:
-    model: Model
+class Outline:
+    """A model's description and size, which can be known without training it."""
+
     description: str
     parameters: int | None  # None where a count would mean nothing.
     sizes: list[PartSize] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+
+    @staticmethod
+    def single(size: PartSize, notices: Iterable[Notice] = ()) -> Outline:
+        """Return the outline of a model that is not made of others."""
+        return Outline(size.model, size.parameters, [size], list(notices))
+
+    def adopt_sizes(self, child: Outline, part: str) -> None:
+        """Add the sizes of a model within this one, under the name `part`."""
+        self.sizes += [replace(size, part=_nested(part, size.part)) for size in child.sizes]
+
+    def adopt_notices(self, child: Outline, part: str) -> None:
+        """Add the notices of a model within this one, except on topics that are covered."""
+        topics = {notice.topic for notice in self.notices}
+        placed = [notice.within(part) for notice in child.notices]
+        self.notices += [notice for notice in placed if notice.topic not in topics]
+
+
+@dataclass(kw_only=True)
+class FittedModel(Outline):
+    """A trained model with its outline, and all that the training has to report."""
+
+    model: Model
     # Rows of CSV files. Their `part` says which model in the tree each is from.
     records: dict[RecordKind, Records] = field(default_factory=dict)
     term_roles: list[TermRole] = field(default_factory=list)  # One for each coefficient's record.
-    notices: list[Notice] = field(default_factory=list)
     gains: np.ndarray | None = None  # Of trees: the fall in training loss that each variable gave.
 
     @classmethod
-    def single(cls, model: Model, size: PartSize) -> Self:
-        return cls(model, size.model, size.parameters, [size])
-
-    def adopt(self, child: FittedModel, part: str) -> None:
-        """Report all that a model within this one does."""
-        self.adopt_sizes(child, part)
-        self.adopt_records(child, part, *child.records)
-        self.adopt_notices(child, part)
-        self.term_roles += child.term_roles
-
-    def adopt_sizes(self, child: FittedModel, part: str) -> None:
-        self.sizes += [replace(size, part=_nested(part, size.part)) for size in child.sizes]
+    def of(cls, outline: Outline, model: Model) -> Self:
+        """Return the model with this outline, and no records yet."""
+        return cls(
+            outline.description, outline.parameters, outline.sizes, outline.notices, model=model
+        )
 
     def adopt_records(self, child: FittedModel, part: str, *kinds: RecordKind) -> None:
+        """Add these kinds of records of a model within this one, under the name `part`."""
         for kind in kinds:
             for record in child.records.get(kind, []):
                 placed = record | {"part": _nested(part, record.get("part"))}
                 self.records.setdefault(kind, []).append(placed)
 
-    def adopt_notices(self, child: FittedModel, part: str) -> None:
-        told = {notice.topic for notice in self.notices}
-        placed = (notice.within(part) for notice in child.notices)
-        self.notices += [notice for notice in placed if notice.topic not in told]
 
-
-def total_parameters(parts: list[FittedModel]) -> int | None:
+def total_parameters(parts: Sequence[Outline]) -> int | None:
+    """Return the sum of the parts' parameters, or None if any has no count."""
     counts = [part.parameters for part in parts if part.parameters is not None]
     return sum(counts) if len(counts) == len(parts) else None
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nnclass.data.design import Design
+from nnclass.data.design import Design, Variable
 from nnclass.data.encoders.base import UnusualCells
 from nnclass.data.encoders.table import TableEncoder
 from nnclass.data.io.stream import Reading
@@ -23,6 +23,8 @@ _BLOCK_ROWS = 8192
 
 @dataclass
 class Pipeline:
+    """The table's layout, the encoder of its columns, and the model."""
+
     layout: Layout
     encoder: TableEncoder
     model: Model
@@ -48,18 +50,19 @@ class Pipeline:
         )
 
     def reading_as(self, dialect: Mapping[str, Any]) -> Reading:
-        """For a file that is written otherwise than the training table."""
-        own = replace(self.layout.dialect, **dialect)
-        return replace(self.reading, dialect=own, borrowed="sheet" not in dialect)
+        """Return how to read a file that is written otherwise than the training table."""
+        changed = replace(self.layout.dialect, **dialect)
+        return replace(self.reading, dialect=changed, borrowed="sheet" not in dialect)
 
     def log_probabilities(
         self, raw: Table, unusual: UnusualCells | None = None, workers: Workers | None = ALONE
     ) -> np.ndarray:
+        """Encode a table as it was read, and return (rows, classes). `unusual` collects cells."""
         table = self.layout.coding.recode(raw, self.predictors)
         return self.apply(self.encoder.design(table, np.arange(raw.length), unusual), workers)
 
     def apply(self, design: Design, workers: Workers | None = ALONE) -> np.ndarray:
-        """With no `workers`, on all cores."""
+        """Return (rows, classes) log-probabilities. With no `workers`, all cores are used."""
         if len(design) <= _BLOCK_ROWS and design.is_whole:
             return np.ascontiguousarray(self.model.log_probabilities(design))
         log_p = np.empty((len(design), len(self.layout.classes)))
@@ -83,11 +86,13 @@ class Pipeline:
         layout = Layout.load(node["layout"])
         encoder = TableEncoder.load(node["encoder"])
         pipeline = cls(layout, encoder, load_model(node["model"]))
-        variables = encoder.variables
         # One made-up row shows now, while the file can be named, whether the parts fit together.
-        zeros = [np.zeros(1, float if each.levels is None else np.int32) for each in variables]
-        hashes = {at: np.zeros(1, np.uint64) for at, each in enumerate(variables) if each.levels}
-        design = Design(variables, zeros, np.arange(1), hashes=hashes)
-        if not np.isfinite(pipeline.apply(design)).all():
+        if not np.isfinite(pipeline.apply(_row_of_zeros(encoder.variables))).all():
             raise ValueError("the model gives no probabilities")
         return pipeline
+
+
+def _row_of_zeros(variables: list[Variable]) -> Design:
+    arrays = [np.zeros(1, float if each.levels is None else np.int32) for each in variables]
+    hashes = {at: np.zeros(1, np.uint64) for at, each in enumerate(variables) if each.levels}
+    return Design(variables, arrays, np.arange(1), hashes=hashes)

@@ -15,10 +15,13 @@ from nnclass.models.loss import cross_entropy, from_logits
 from nnclass.models.registry import dump_model, load_model
 
 _LARGEST_SLOPE = 50
+_PERFECT_LOSS = 1e-6  # Only a slope that has run off gets below this.
 
 
 @dataclass
 class RecalibratedModel:
+    """One slope for all the classes, and an intercept for each."""
+
     kind: ClassVar[str] = "recalibrated"
     model: Model
     intercepts: np.ndarray  # The first class's is 0.
@@ -28,6 +31,7 @@ class RecalibratedModel:
         return self.updated(self.model.log_probabilities(design))
 
     def updated(self, log_p: np.ndarray) -> np.ndarray:
+        """Recalibrate the inner model's (rows, classes) log-probabilities."""
         return from_logits(self.slope * log_p + self.intercepts)
 
     def dump(self) -> Node:
@@ -41,22 +45,32 @@ class RecalibratedModel:
 def recalibrate(
     model: Model, log_p: np.ndarray, rows: RowFields, with_slope: bool
 ) -> RecalibratedModel:
-    """By maximum likelihood. With two classes, R's `y ~ offset(logit)` and `y ~ logit`."""
-    truth = np.eye(log_p.shape[1])[rows.labels]
-    shares = (np.ones(len(rows)) if rows.weights is None else rows.weights)[:, None] / len(rows)
-    log_p = log_p - log_p.mean(axis=1, keepdims=True)
+    """Fit the update to the model's (rows, classes) log-probabilities, by maximum likelihood.
+
+    With two classes, this is R's `y ~ logit`, or without the slope `y ~ offset(logit)`.
+    """
+    # The logistic solver gives each class its own slopes, so it cannot fit a shared one.
+    outcome = rows.outcome
+    classes = log_p.shape[1]
+    truth = np.eye(classes)[outcome.labels]
+    shares = outcome.row_weights[:, None] / len(outcome)
+    centred = log_p - log_p.mean(axis=1, keepdims=True)
 
     def candidate(point: np.ndarray) -> RecalibratedModel:
+        """`point` is the slope, and then the intercepts of the later classes."""
         return RecalibratedModel(model, np.append(0, point[1:]), float(point[0]))
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        updated = candidate(point).updated(log_p)
-        residuals = (np.exp(updated) - truth) * shares
-        gradient = np.append((residuals * log_p).sum() * with_slope, residuals.sum(axis=0)[1:])
-        return cross_entropy(updated, rows.outcome), gradient
+        updated = candidate(point).updated(centred)
+        excesses = (np.exp(updated) - truth) * shares
+        by_slope = (excesses * centred).sum() if with_slope else 0.0
+        by_intercepts = excesses.sum(axis=0)[1:]
+        return cross_entropy(updated, outcome), np.append(by_slope, by_intercepts)
 
-    found = minimize(objective, np.eye(log_p.shape[1])[0], jac=True, options={"gtol": 1e-10})
-    if abs(found.x[0]) > _LARGEST_SLOPE or (with_slope and found.fun < 1e-6):
+    unchanged = np.append(1.0, np.zeros(classes - 1))
+    minimum = minimize(objective, unchanged, jac=True, options={"gtol": 1e-10})
+    best = candidate(minimum.x)
+    if abs(best.slope) > _LARGEST_SLOPE or (with_slope and minimum.fun < _PERFECT_LOSS):
         problem = "no finite slope fits these rows, or those of one of their folds."
         raise FitError(problem, "Use more rows, or --recalibrate intercept.")
-    return candidate(found.x)
+    return best

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from nnclass.data.sample import EncodedSample
-from nnclass.data.splitters import Splitter
+from nnclass.data.splitters import Partition, Splitter
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
 
@@ -17,6 +17,8 @@ type Inferred = Literal["nothing", "coefficients", "all"]
 
 @dataclass(frozen=True)
 class FitRequest:
+    """The rows to fit a model to, and all that it needs beside its spec."""
+
     train: EncodedSample
     classes: list[str]
     scaling: str
@@ -31,13 +33,19 @@ class FitRequest:
     # Gives `train` with its blanks multiply imputed, where they were filled with medians. Those
     # serve for predicting, but would bias odds ratios.
     imputed: Callable[[], EncodedSample] | None = None
-    sizes_only: bool = False  # Skip the training, to show what would be fitted.
 
     def random(self, *position: int) -> np.random.Generator:
+        """Return a generator that only the seed and this position within the model decide."""
         seed, *path = self.seed
         return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(*path, *position)))
 
     def child(self, position: tuple[int, ...], work_fraction: float, **changes: Any) -> Self:
+        """Return the request for a model within this one, which does that part of its work."""
         progress = self.progress.part(work_fraction)
         changes = {"imputed": None} | changes  # A model within another has its own rows.
         return replace(self, seed=self.seed + position, progress=progress, **changes)
+
+    def split(self, partition: Partition) -> Self:
+        """Return this request with its training rows parted into training and validation rows."""
+        train = self.train.take(partition.train)
+        return replace(self, train=train, validation=self.train.take(partition.test))

@@ -12,6 +12,8 @@ type Stack = Callable[[Design], np.ndarray]  # Gives log-probabilities as (model
 
 
 class Placed(NamedTuple):
+    """A model, within a design that may have more variables than it reads."""
+
     model: Any
     chosen: np.ndarray  # Where each of its variables is in the design.
 
@@ -19,7 +21,10 @@ class Placed(NamedTuple):
 class Stackable:
     """A kind of model that predicts as a stack of one or more."""
 
-    outputs_within = 0  # For each row, of the models that it is made of.
+    @property
+    def outputs_within(self) -> int:
+        """How many numbers the models inside this one give for each row."""
+        return 0
 
     @property
     def stack_key(self) -> Hashable:
@@ -28,6 +33,7 @@ class Stackable:
 
     @staticmethod
     def stack(placed: Sequence[Placed], variables: list[Variable]) -> Stack:
+        """Return a function that runs these models, which share a `stack_key`, together."""
         raise NotImplementedError
 
     def log_probabilities(self, design: Design) -> np.ndarray:
@@ -35,21 +41,23 @@ class Stackable:
             alone = Placed(self, np.arange(len(design.variables)))
             self._stack = self.stack([alone], design.variables)
         blocks = [self._stack(block)[0] for _, block in design.blocks(self.outputs_within)]
-        return (blocks[0] if len(blocks) == 1 else np.hstack(blocks)).T
+        by_class = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+        return by_class.T
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_stack"}
 
 
 def stacked(placed: Sequence[Placed], variables: list[Variable]) -> Stack:
-    """Of models of any kinds, in their order."""
+    """Return a stack of models of any kinds, which gives their results in their order."""
     groups = defaultdict(list)
     for at, (model, _) in enumerate(placed):
         key = getattr(model, "stack_key", None)
-        groups[None if key is None else (model.stack, key)].append(at)
+        make_stack = _one_by_one if key is None else model.stack
+        groups[make_stack, key].append(at)
     stacks = [
-        (key[0] if key else _one_by_one)([placed[at] for at in places], variables)
-        for key, places in groups.items()
+        make_stack([placed[at] for at in places], variables)
+        for (make_stack, _), places in groups.items()
     ]
     if len(stacks) == 1:
         return stacks[0]

@@ -1,133 +1,161 @@
 """`kind: auto`: several members, bagged over folds and blended on out-of-fold predictions."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import batched
+from typing import NamedTuple
 
 import numpy as np
 
 from nnclass.config.models import AutoSpec
-from nnclass.data.fields import RowFields
+from nnclass.data.outcome import Outcome
+from nnclass.data.splitters import Partition
 from nnclass.errors import counted
 from nnclass.models.bagging import stopping_partitions
-from nnclass.models.ensemble.blending import blend
-from nnclass.models.ensemble.fitting import adopt_members
-from nnclass.models.ensemble.model import EnsembleModel, floors_for
+from nnclass.models.ensemble.fitting import (
+    DOUBTING_ROWS,
+    add_member_records,
+    blend,
+    out_of_fold_outcome,
+)
+from nnclass.models.ensemble.model import EnsembleModel, ViewModel, floors_for
 from nnclass.models.ensemble.portfolio import Member, portfolio
-from nnclass.models.ensemble.preparing import PreparedFold, prepare_fold
-from nnclass.models.ensemble.view import ViewModel
-from nnclass.models.fitted import FittedModel, Model
-from nnclass.models.logistic.ridge_path import fit_ridge_path
+from nnclass.models.ensemble.preparing import PreparedFold, screened_fold, unscreened_fold
+from nnclass.models.fitted import FittedModel, Model, Outline
 from nnclass.models.loss import cross_entropy
-from nnclass.models.registry import fit_model
 from nnclass.models.request import FitRequest
 from nnclass.parallel import Workers
 
 _ROWS_FOR_TEN_FOLDS = 1500
 _ROWS_TO_TRUST_WEIGHTS = 2000
 _LEAST_WEIGHT = 0.02  # A member with less is not worth storing and running.
-# Each with its out-of-fold log-probabilities.
-type Candidates = list[tuple[FittedModel, np.ndarray]]
+
+
+class _Candidate(NamedTuple):
+    """One setting of a member, in one fold."""
+
+    fit: FittedModel
+    log_probabilities: np.ndarray  # Of the fold's validation rows.
+
+
+class _Choice(NamedTuple):
+    """One setting of a member, in all the folds."""
+
+    copies: list[FittedModel]
+    out_of_fold: np.ndarray
+    loss: float
+
+
+def outline_auto(spec: AutoSpec, request: FitRequest) -> Outline:
+    """Describe each member as it starts in the first fold, before any variable is screened out."""
+    partitions, members = _plan(spec, request)
+    fold = unscreened_fold(_fold_request(request, partitions, 0))
+    outlines = {
+        name: member.outline(fold.request_for(member.view, request))
+        for name, member in members.items()
+    }
+    return _outline(outlines, len(partitions))
 
 
 def fit_auto(spec: AutoSpec, request: FitRequest) -> FittedModel:
-    rows = request.train
+    """Fit every member in every fold, and average the folds' blends."""
+    partitions, members = _plan(spec, request)
+    tasks = [(_fold_request(request, partitions, at), spec.trees) for at in range(len(partitions))]
+    folds = list(request.workers.map(_prepare_fold, tasks))
+    outcome = out_of_fold_outcome(request, partitions)
+    choices = _fit_members(members, folds, outcome, request)
+    weights = _weights(members, choices, outcome, len(request.train))
+
+    blends: list[Model] = []
+    for number, fold in enumerate(folds):
+        views: list[list[Model]] = []
+        for (name, member), weight in zip(members.items(), weights, strict=True):
+            if weight:
+                chosen = np.array(fold.views[member.view], np.int32)
+                views.append([ViewModel([], chosen, choices[name].copies[number].model)])
+        no_floors = np.zeros(len(request.classes))
+        blended = EnsembleModel(views, weights[weights > 0].tolist(), "blend", no_floors)
+        blends.append(ViewModel(fold.statistics, None, blended))
+    floors = floors_for(request.train.outcome, DOUBTING_ROWS)
+    model = EnsembleModel([blends], [1.0], "average", floors)
+
+    copies = {name: choice.copies for name, choice in choices.items()}
+    first_copies = {name: fits[0] for name, fits in copies.items()}
+    fitted = FittedModel.of(_outline(first_copies, len(partitions)), model)
+    add_member_records(fitted, copies, weights, [choice.loss for choice in choices.values()])
+    return fitted
+
+
+def _plan(spec: AutoSpec, request: FitRequest) -> tuple[list[Partition], dict[str, Member]]:
     # More folds train each copy on more of a small table.
-    count = int(np.clip(math.ceil(10 * math.sqrt(_ROWS_FOR_TEN_FOLDS / len(rows))), 5, 10))
-    partitions = stopping_partitions(request, count)
-    members = portfolio(
-        len(partitions[0][0]), len(rows.design.terms), len(request.classes), spec.trees
-    )
-    used = partitions[:1] if request.sizes_only else partitions
-    by_fold = [
-        request.child(
-            (0, number), 0, train=rows.take(kept), validation=rows.take(held), watched=None
-        )
-        for number, (kept, held) in enumerate(used)
-    ]
-    folds = list(request.workers.map(prepare_fold, [(each, spec.trees) for each in by_fold]))
-    share = 1 / len(members) / len(folds)
-    tasks = [
-        (
-            member,
-            fold.request_for(member.sight, request.child((1 + place, number), share, watched=None)),
-        )
-        for place, member in enumerate(members.values())
-        for number, fold in enumerate(folds)
-    ]
-    found = list(request.workers.map(_fit_member, tasks))
-    scored = rows.rows.take(np.concatenate([held for _, held in used]))
-    chosen = [
-        _best(found[start : start + len(folds)], scored)
-        for start in range(0, len(found), len(folds))
-    ]
-    fits = [own for own, _ in chosen]
-    out_of_fold = np.array([log_p for _, log_p in chosen])
-
-    weights = np.full(len(members), 1 / len(members))
-    if not request.sizes_only:
-        # The fewer the rows, the less they can say against a straight line.
-        is_linear = np.array([member.spec is None for member in members.values()])
-        expected = 1 + is_linear * _ROWS_TO_TRUST_WEIGHTS / len(rows) / max(1, is_linear.sum())
-        caution = max(1, _ROWS_TO_TRUST_WEIGHTS / len(rows))
-        weights = blend(out_of_fold, scored, 1, caution, expected / expected.sum())
-        # Each copy stopped where its own fold looked best, which overstates how sure they can be.
-        weights *= 1 - 1 / math.sqrt(len(rows))
-        kept = weights * (weights >= _LEAST_WEIGHT * weights.sum())
-        weights = kept * weights.sum() / kept.sum()
-    copies = [
-        _fold_model(
-            fold,
-            list(members.values()),
-            [own[number].model for own in fits],
-            weights,
-            len(request.classes),
-        )
-        for number, fold in enumerate(folds)
-    ]
-    model = EnsembleModel([copies], [1.0], "average", floors_for(rows.rows, 2))
-    description = (
-        f"auto, a blend of {counted(len(members), 'member')}, {len(partitions)} copies each"
-    )
-    fit = FittedModel(model, description, None)
-    losses = [
-        None if request.sizes_only else cross_entropy(log_p, scored.outcome)
-        for log_p in out_of_fold
-    ]
-    adopt_members(fit, dict(zip(members, fits, strict=True)), len(partitions), weights, losses)
-    fit.notices = []  # About choices that the user did not make and cannot change.
-    return fit
+    folds = math.ceil(10 * math.sqrt(_ROWS_FOR_TEN_FOLDS / len(request.train)))
+    partitions = stopping_partitions(request, int(np.clip(folds, 5, 10)))
+    rows = len(partitions[0].train)
+    terms = len(request.train.design.terms)
+    return partitions, portfolio(rows, terms, len(request.classes), spec.trees)
 
 
-def _fit_member(task: tuple[Member, FitRequest], workers: Workers) -> Candidates:
-    member = task[0]
-    request = replace(task[1], workers=workers)
+def _outline(members: Mapping[str, Outline], copies: int) -> Outline:
+    """Members' notices are left out, being about choices that the user cannot change."""
+    description = f"auto, a blend of {counted(len(members), 'member')}, {copies} copies each"
+    outline = Outline(description, parameters=None)
+    for name, member in members.items():
+        outline.adopt_sizes(member, name)
+    return outline
+
+
+def _fold_request(request: FitRequest, partitions: list[Partition], number: int) -> FitRequest:
+    return request.child((0, number), work_fraction=0, watched=None).split(partitions[number])
+
+
+def _prepare_fold(task: tuple[FitRequest, bool], _: Workers) -> PreparedFold:
+    request, with_trees = task
+    return screened_fold(request, with_trees)
+
+
+def _fit_members(
+    members: dict[str, Member], folds: list[PreparedFold], outcome: Outcome, request: FitRequest
+) -> dict[str, _Choice]:
+    """Return each member's best setting. `outcome` is that of the folds' validation rows."""
+    work_fraction = 1 / len(members) / len(folds)
+    tasks = []
+    for place, member in enumerate(members.values(), 1):
+        for number, fold in enumerate(folds):
+            child = request.child((place, number), work_fraction, watched=None)
+            tasks.append((member, fold.request_for(member.view, child)))
+    by_member = batched(request.workers.map(_fit_member, tasks), len(folds), strict=True)
+    return {name: _best(by_fold, outcome) for name, by_fold in zip(members, by_member, strict=True)}
+
+
+def _fit_member(task: tuple[Member, FitRequest], workers: Workers) -> list[_Candidate]:
+    member, request = task
     assert request.validation is not None
-    fits = [fit_model(member.spec, request)] if member.spec else fit_ridge_path(request)
-    if request.sizes_only:
-        return [(fits[0], np.zeros((len(request.validation), len(request.classes))))]
-    return [(fit, fit.model.log_probabilities(request.validation.design)) for fit in fits]
+    design = request.validation.design
+    fits = member.fit(replace(request, workers=workers))
+    return [_Candidate(fit, fit.model.log_probabilities(design)) for fit in fits]
 
 
-def _best(by_fold: list[Candidates], scored: RowFields) -> tuple[list[FittedModel], np.ndarray]:
-    """The one candidate that does best over all folds: its copies, and their predictions."""
-    candidates = [
-        ([fit for fit, _ in copies], np.vstack([log_p for _, log_p in copies]))
-        for copies in zip(*by_fold, strict=True)
-    ]
-    return min(candidates, key=lambda candidate: cross_entropy(candidate[1], scored.outcome))
+def _best(by_fold: tuple[list[_Candidate], ...], outcome: Outcome) -> _Choice:
+    choices = []
+    for candidates in zip(*by_fold, strict=True):
+        copies = [candidate.fit for candidate in candidates]
+        out_of_fold = np.vstack([candidate.log_probabilities for candidate in candidates])
+        choices.append(_Choice(copies, out_of_fold, cross_entropy(out_of_fold, outcome)))
+    return min(choices, key=lambda choice: choice.loss)
 
 
-def _fold_model(
-    fold: PreparedFold,
-    members: list[Member],
-    models: list[Model],
-    weights: np.ndarray,
-    classes: int,
-) -> Model:
-    views: list[list[Model]] = [
-        [ViewModel([], np.array(fold.chosen[member.sight], np.int32), model)]
-        for member, model, weight in zip(members, models, weights, strict=True)
-        if weight
-    ]
-    blended = EnsembleModel(views, weights[weights > 0].tolist(), "blend", np.zeros(classes))
-    return ViewModel(fold.statistics, None, blended)
+def _weights(
+    members: dict[str, Member], choices: dict[str, _Choice], outcome: Outcome, rows: int
+) -> np.ndarray:
+    """Return each member's weight in the blend, which is 0 where it would be slight."""
+    # The fewer the rows, the less they can say against a straight line.
+    doubt = _ROWS_TO_TRUST_WEIGHTS / rows
+    is_linear = np.array([member.is_linear for member in members.values()])
+    expected = np.where(is_linear, 1 + doubt / max(1, is_linear.sum()), 1)
+    out_of_fold = np.array([choice.out_of_fold for choice in choices.values()])
+    weights = blend(out_of_fold, outcome, caution=max(1, doubt), expected=expected / expected.sum())
+    # Each copy stopped where its own fold looked best, which overstates how sure they can be.
+    weights *= 1 - 1 / math.sqrt(rows)
+    notable = np.where(weights >= _LEAST_WEIGHT * weights.sum(), weights, 0)
+    return notable * weights.sum() / notable.sum()

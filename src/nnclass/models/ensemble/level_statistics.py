@@ -22,21 +22,26 @@ _MOST_CLASSES = 8
 
 @dataclass
 class LevelStatistics:
+    """The statistics of one variable's levels, by the leading `bits` of their hashes."""
+
     variable: int
     bits: int
     buckets: np.ndarray  # Sorted.
     values: np.ndarray  # (statistics, buckets + 1). The last is for any other bucket.
 
     def variables(self, encoded: list[Variable]) -> list[Variable]:
+        """Return a variable for each statistic."""
         source = encoded[self.variable]
         return [Variable(f"{source.name} #{at}", source.column) for at in range(len(self.values))]
 
     def of(self, design: Design) -> np.ndarray:
-        """Over the whole of the design's arrays."""
+        """Return float32 (statistics, rows), for all the rows of the design's arrays."""
         wanted = _buckets(_hashes(design, self.variable), self.bits)
         places = self.buckets.searchsorted(wanted)
-        known = self.buckets.take(places, mode="clip") == wanted if len(self.buckets) else False
-        return self.values.take(np.where(known, places, -1), axis=1).astype(np.float32)
+        if len(self.buckets):
+            is_unknown = self.buckets.take(places, mode="clip") != wanted
+            places[is_unknown] = len(self.buckets)
+        return self.values.take(places, axis=1).astype(np.float32)
 
     def dump(self) -> Node:
         return dict(vars(self))
@@ -46,10 +51,13 @@ class LevelStatistics:
         return cls(node["variable"], node["bits"], node["buckets"], node["values"])
 
 
-def learn_statistics(
+def fit_statistics(
     design: Design, labels: np.ndarray, variable: int, partitions: list[Partition]
 ) -> tuple[LevelStatistics, np.ndarray]:
-    """And their values for these rows, none of which owes anything to its own label."""
+    """Return a variable's statistics, and their cross-fitted values as (statistics, rows).
+
+    No row's cross-fitted values owe anything to its own label.
+    """
     hashes = _hashes(design, variable)[design.rows]
     classes = labels.max() + 1
     bits = int(np.ceil(np.log2(_BUCKETS_FOR_EACH_LEVEL * len(np.unique(hashes)))))
@@ -58,7 +66,8 @@ def learn_statistics(
     def tally(rows: np.ndarray | slice) -> np.ndarray:
         cells = codes[rows] * classes + labels[rows]
         counts = np.bincount(cells, minlength=(len(buckets) + 1) * classes).reshape(-1, classes)
-        return counts * (counts.sum(axis=1, keepdims=True) >= _FEWEST_ROWS)
+        counts[counts.sum(axis=1) < _FEWEST_ROWS] = 0
+        return counts
 
     counts = tally(slice(None))
     rates = np.bincount(labels) / len(labels)
@@ -71,17 +80,18 @@ def learn_statistics(
         shifts = np.log(shares / (1 - shares)) - np.log(rates / (1 - rates))
         return np.column_stack([shifts[:, described], np.log1p(sizes)]).T
 
-    whole = statistics(counts)
-    own = np.tile(whole[:, -1:], len(labels))
-    for kept, held in partitions:
-        own[:, held] = statistics(tally(kept))[:, codes[held]]
+    of_all_rows = statistics(counts)
+    # A row that no fold holds out gets the values of an unknown level.
+    cross_fitted = np.tile(of_all_rows[:, -1:], len(labels))
+    for train, test in partitions:
+        cross_fitted[:, test] = statistics(tally(train))[:, codes[test]]
     stored = np.flatnonzero(counts.any(axis=1))
-    values = whole[:, np.append(stored, -1)].astype(np.float16)
-    return LevelStatistics(variable, bits, buckets[stored], values), own
+    values = of_all_rows[:, np.append(stored, -1)].astype(np.float16)
+    return LevelStatistics(variable, bits, buckets[stored], values), cross_fitted
 
 
 def _hashes(design: Design, variable: int) -> np.ndarray:
-    """A number's values can act as levels too."""
+    """Return a hash of each cell. A number's values can act as levels too."""
     if variable in design.hashes:
         return design.hashes[variable]
     # Single precision, so that a logarithm's last digit on another machine still matches.
@@ -94,11 +104,12 @@ def _buckets(hashes: np.ndarray, bits: int) -> np.ndarray:
 
 
 def _prior_rows(counts: np.ndarray, rates: np.ndarray) -> float:
-    """The weight of the table's rates that best predicts each row from its level's others."""
+    """Return the weight of the table's rates that best predicts each row from its level's rest."""
     level, label = np.nonzero(counts)
-    own = counts[level, label]
-    size = counts.sum(axis=1)[level]
-    fits = [
-        own @ np.log((own - 1 + rows * rates[label]) / (size - 1 + rows)) for rows in _PRIOR_ROWS
+    alike = counts[level, label]
+    level_sizes = counts.sum(axis=1)[level]
+    log_likelihoods = [
+        alike @ np.log((alike - 1 + rows * rates[label]) / (level_sizes - 1 + rows))
+        for rows in _PRIOR_ROWS
     ]
-    return float(_PRIOR_ROWS[np.argmax(fits)])
+    return float(_PRIOR_ROWS[np.argmax(log_likelihoods)])

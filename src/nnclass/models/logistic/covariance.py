@@ -1,95 +1,123 @@
 """The covariance of estimated coefficients: the model's own, or a sandwich."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 lazy from statsmodels.stats.sandwich_covariance import S_crosssection
 
 from nnclass.data.fields import RowFields
 from nnclass.data.weights import means_by
-from nnclass.models.logistic.estimation import Estimate
 from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.small_samples import VarianceQuality, bias_and_degrees, unit_shares
-from nnclass.models.logistic.solver import inverse
+from nnclass.models.logistic.solver import Solution, inverse
 
 _ATTENUATION = 0.346
+_LEAST_LOG_VARIANCE = -36  # R's floor: about the logarithm of a float's precision.
 
-# Terms (rows, terms), and the units between which their products with residuals are independent.
-type _Layer = tuple[np.ndarray, np.ndarray | None]
+
+class _Layer(NamedTuple):
+    """A part of the terms, whose products with the residuals are independent between units."""
+
+    terms: np.ndarray  # (rows, terms)
+    units: np.ndarray | None  # Each row's, or None if each row is a unit.
 
 
 @dataclass(frozen=True)
 class Covariance:
+    """Square matrices over all the standardised coefficients, class by class."""
+
     of_tests: np.ndarray
     of_errors: np.ndarray  # It can be from one step earlier, as R's is.
     quality: VarianceQuality  # (terms, classes - 1), in the terms' own units
-    remark: str = ""
+    remark: str = ""  # It follows the name of the method.
     design_effects: float | None = None  # Their sum over the slopes, under weights or groups.
 
 
 def covariance_of(
-    found: Estimate,
+    solution: Solution,
     likelihood: Likelihood,
     rows: RowFields,
     to_own_units: np.ndarray,
     with_tests: bool = False,
 ) -> Covariance:
-    """For weighted or grouped rows, as R's svyglm gives it."""
-    bread = inverse((found.step_before or found.maximum.last_point).information)
-    if rows.groups is None and rows.sites is None and likelihood.weights is None:
-        of_tests = bread
-        if with_tests and found.step_before and found.maximum.finite:
-            of_tests = inverse(likelihood.at(found.maximum.coefficients).information)
-        return Covariance(of_tests, bread, VarianceQuality.exact(found.coefficients.shape))
+    """Return the model's own covariance, or under weights, groups or sites a sandwich."""
+    point = solution.step_before or solution.maximum.last_point
+    of_model = inverse(point.information)
+    if rows.groups is not None or rows.sites is not None or rows.outcome.is_weighted:
+        return _sandwich(of_model, solution, likelihood, rows, to_own_units)
+    of_tests = of_model
+    if with_tests and solution.step_before and solution.maximum.finite:
+        of_tests = inverse(likelihood.at(solution.maximum.coefficients).information)
+    return Covariance(of_tests, of_model, VarianceQuality.exact(solution.coefficients.shape))
 
-    residuals = _residuals(found, likelihood)
-    risks = np.exp(likelihood.log_probabilities(found.coefficients)[1:])
-    variances = risks * (1 - risks) * (1.0 if likelihood.weights is None else likelihood.weights)
+
+def _sandwich(
+    bread: np.ndarray,
+    solution: Solution,
+    likelihood: Likelihood,
+    rows: RowFields,
+    to_own_units: np.ndarray,
+) -> Covariance:
+    """For weighted or grouped rows, this is what R's svyglm gives."""
+    coefficients = solution.coefficients
+    residuals = _residuals(solution, likelihood)
+    risks = np.exp(likelihood.log_probabilities(coefficients)[1:])
+    variances = risks * (1 - risks) * likelihood.row_weights
     layers = _layers(likelihood.matrix, rows, variances.sum(axis=0))
+
     meat = np.zeros_like(bread)
     for terms, units in layers:
         scores = residuals[:, :, None] * terms[:, None, :]
-        meat += covariance_of_sum(scores.reshape(len(terms), -1), units)
-    if found.notice:
+        meat += _covariance_of_sum(scores.reshape(len(terms), -1), units)
+    if solution.separation:
         # Where a term separates the classes, every residual that bears on it is near zero.
-        squared = None if likelihood.weights is None else np.square(likelihood.weights)
-        expected = replace(likelihood, weights=squared).at(found.coefficients).information
-        meat = _at_least(meat, expected)
+        squared = replace(likelihood, weights=np.square(likelihood.row_weights))
+        meat = _at_least(meat, squared.at(coefficients).information)
     sandwich = bread @ meat @ bread
+
     design_effects = None
-    if rows.groups is not None or likelihood.weights is not None:
-        is_slope = np.arange(len(bread)) % len(found.coefficients) > 0
-        slopes = np.ix_(is_slope, is_slope)
-        ratios = inverse(bread[slopes]) * sandwich[slopes] if is_slope.any() else 0
-        design_effects = float(np.sum(ratios))
+    if rows.groups is not None or rows.outcome.is_weighted:
+        design_effects = _design_effects(bread, sandwich, terms=len(coefficients))
     if rows.sites is not None:
-        sandwich += _from_attenuation(found.coefficients, residuals, variances, layers[-1][1])
+        sandwich += _from_attenuation(coefficients, residuals, variances, _site_codes(rows))
     quality = _quality(likelihood, layers, variances, to_own_units)
     return Covariance(sandwich, sandwich, quality, _remark(rows), design_effects)
 
 
-def covariance_of_sum(rows: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """Of the sum of (rows, estimates), where groups are independent."""
-    if groups is None:
-        products = rows.T @ rows
-        units = len(rows)
+def _covariance_of_sum(scores: np.ndarray, units: np.ndarray | None) -> np.ndarray:
+    """Return the covariance of the column sums of (rows, estimates), if units are independent."""
+    if units is None:
+        products = scores.T @ scores
+        count = len(scores)
     else:
-        distinct, codes = np.unique(groups, return_inverse=True)
-        products = S_crosssection(rows, codes)
-        units = len(distinct)
-    total = rows.sum(axis=0)
-    centred = products - np.outer(total, total) / units
-    return centred * (units / (units - 1) if units > 1 else np.nan)
+        distinct, codes = np.unique(units, return_inverse=True)
+        products = S_crosssection(scores, codes)
+        count = len(distinct)
+    total = scores.sum(axis=0)
+    centred = products - np.outer(total, total) / count
+    correction = count / (count - 1) if count > 1 else np.nan
+    return centred * correction
 
 
-def _residuals(found: Estimate, likelihood: Likelihood) -> np.ndarray:
-    residuals = likelihood.residuals(found.coefficients)
-    if found.step_before is None:
+def _residuals(solution: Solution, likelihood: Likelihood) -> np.ndarray:
+    residuals = likelihood.residuals(solution.coefficients)
+    if solution.step_before is None:
         return residuals
-    # R's working residuals, times the weights of the step before.
-    before = likelihood.log_probabilities(found.step_before.coefficients).sum(axis=0)
-    now = likelihood.log_probabilities(found.coefficients).sum(axis=0)
-    return residuals * np.exp(np.maximum(before, -36) - np.maximum(now, -36))[:, None]
+
+    def log_variances(coefficients: np.ndarray) -> np.ndarray:
+        log_pq = likelihood.log_probabilities(coefficients).sum(axis=0)
+        return np.maximum(log_pq, _LEAST_LOG_VARIANCE)
+
+    # R takes its working residuals times the weights of the step before.
+    change = log_variances(solution.step_before.coefficients) - log_variances(solution.coefficients)
+    return residuals * np.exp(change)[:, None]
+
+
+def _site_codes(rows: RowFields) -> np.ndarray:
+    assert rows.sites is not None
+    _, codes = np.unique(rows.sites.indices.to_numpy(), return_inverse=True)
+    return codes
 
 
 def _layers(matrix: np.ndarray, rows: RowFields, variances: np.ndarray) -> list[_Layer]:
@@ -98,25 +126,33 @@ def _layers(matrix: np.ndarray, rows: RowFields, variances: np.ndarray) -> list[
     So sites are the units of each term's site means, and rows or groups the units of the rest.
     """
     if rows.sites is None:
-        return [(matrix, rows.group_codes)]
-    sites = np.unique(rows.sites.indices.to_numpy(), return_inverse=True)[1]
+        return [_Layer(matrix, rows.group_codes)]
+    sites = _site_codes(rows)
     site_means = means_by(sites, matrix, variances).T[sites]
-    return [(matrix - site_means, rows.group_codes), (site_means, sites)]
+    return [_Layer(matrix - site_means, rows.group_codes), _Layer(site_means, sites)]
+
+
+def _design_effects(bread: np.ndarray, sandwich: np.ndarray, terms: int) -> float:
+    """Return the sum of the slopes' generalised design effects."""
+    is_slope = np.arange(len(bread)) % terms > 0
+    if not is_slope.any():
+        return 0.0
+    slopes = np.ix_(is_slope, is_slope)
+    return float(np.sum(inverse(bread[slopes]) * sandwich[slopes]))
 
 
 def _from_attenuation(
-    coefficients: np.ndarray, residuals: np.ndarray, variances: np.ndarray, sites: np.ndarray | None
+    coefficients: np.ndarray, residuals: np.ndarray, variances: np.ndarray, sites: np.ndarray
 ) -> np.ndarray:
     """The covariance that all coefficients share, as a few sites show their spread only roughly.
 
     A variance t between sites' baselines divides coefficients by the root of 1 + 0.346 t (Zeger,
     Liang and Albert, 1988), and g sites give t to within about 2 / sqrt(g) of itself.
     """
-    assert sites is not None
     errors = []
-    for own_residuals, own_variances in zip(residuals.T, variances, strict=True):
-        information = np.bincount(sites, own_variances) + 1e-300
-        excess = np.bincount(sites, own_residuals) ** 2 - np.bincount(sites, own_residuals**2)
+    for class_residuals, class_variances in zip(residuals.T, variances, strict=True):
+        information = np.bincount(sites, class_variances) + 1e-300
+        excess = np.bincount(sites, class_residuals) ** 2 - np.bincount(sites, class_residuals**2)
         spread = _ATTENUATION * max(0, (excess / information).sum() / information.sum())
         errors.append(spread / (1 + spread) / np.sqrt(len(information)))
     shifts = (coefficients * errors).T.ravel()
@@ -124,17 +160,17 @@ def _from_attenuation(
 
 
 def _at_least(meat: np.ndarray, floor: np.ndarray) -> np.ndarray:
-    """In every direction, the larger of two covariance matrices."""
+    """Return the larger of two covariance matrices, in every direction."""
     if not np.isfinite(meat).all():
         return meat
-    root, whitening = _roots(floor)
+    root, whitening = _root_and_whitening(floor)
     ratios, directions = np.linalg.eigh(whitening.T @ meat @ whitening)
     axes = root @ directions
     return axes * np.maximum(ratios, 1) @ axes.T
 
 
-def _roots(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """R and S, such that RR' is this matrix and SS' its inverse."""
+def _root_and_whitening(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return R and S, such that RR' is this matrix and SS' its inverse."""
     spreads, axes = np.linalg.eigh(matrix)
     scales = np.sqrt(np.maximum(spreads, 1e-15 * spreads[-1]))
     return axes * scales, axes / scales
@@ -147,16 +183,14 @@ def _quality(
     by_class = []
     for roots in np.sqrt(variances):
         scaled = likelihood.matrix * roots[:, None]
-        whitening = _roots(scaled.T @ scaled)[1]
+        _, whitening = _root_and_whitening(scaled.T @ scaled)
         orthonormal = scaled @ whitening
         to_estimates = whitening @ (to_own_units @ whitening).T
         to_estimates /= np.abs(to_estimates).max(axis=0)  # Only ratios matter, in any units.
-        shares = [
-            unit_shares(
-                terms @ to_estimates * roots[:, None], orthonormal, roots, likelihood.weights, units
-            )
-            for terms, units in layers
-        ]
+        shares = []
+        for terms, units in layers:
+            influences = terms @ to_estimates * roots[:, None]
+            shares.append(unit_shares(influences, orthonormal, roots, likelihood.weights, units))
         by_class.append(bias_and_degrees(shares))
     bias, degrees = np.transpose(by_class, (1, 2, 0))
     stated_degrees = len(shares[0].true) - len(to_own_units)

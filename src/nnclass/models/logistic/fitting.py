@@ -7,27 +7,28 @@ import numpy as np
 
 from nnclass import limits
 from nnclass.data.design import Design
+from nnclass.data.sample import EncodedSample
 from nnclass.errors import NNClassError, listed
-from nnclass.models.fitted import FittedModel, PartSize, SizeGuideline
-from nnclass.models.logistic.aliasing import aliased_where_observed
-from nnclass.models.logistic.basis import Basis
-from nnclass.models.logistic.covariance import Covariance, covariance_of
-from nnclass.models.logistic.effects import Effects, joint_tests
-from nnclass.models.logistic.estimation import estimate
-from nnclass.models.logistic.inference import Inference, diagonal, in_own_units
-from nnclass.models.logistic.likelihood import Likelihood
-from nnclass.models.logistic.model import LogisticModel, model_matrix
-from nnclass.models.logistic.sample_size import needed_for
-from nnclass.models.logistic.summaries import (
+from nnclass.models.fitted import FittedModel, Outline, PartSize, SizeGuideline
+from nnclass.models.logistic.basis import Basis, aliased_where_observed
+from nnclass.models.logistic.covariance import covariance_of
+from nnclass.models.logistic.inference import (
+    Effects,
+    Inference,
     coefficient_records,
-    estimate_records,
+    equation_records,
     fit_record,
+    joint_tests,
     pooled_fit_record,
 )
+from nnclass.models.logistic.likelihood import Likelihood
+from nnclass.models.logistic.model import LogisticModel
+from nnclass.models.logistic.sample_size import needed_for
+from nnclass.models.logistic.solver import estimate
 from nnclass.models.logistic.terms import Terms, state_terms
 from nnclass.models.request import FitRequest
 from nnclass.notices import Kind, Notice
-from nnclass.parallel import ALONE
+from nnclass.parallel import ALONE, Workers
 lazy from nnclass.config.models import LogisticSpec
 
 _CELLS_FOR_THREADS = 400_000
@@ -46,222 +47,293 @@ _NOT_IMPUTED = (
 
 
 @dataclass
-class _Solution:
-    """For one table without blanks."""
+class _Plan:
+    """How one table without blanks is fitted."""
 
-    coefficients: np.ndarray
-    kept: np.ndarray
-    is_ridge: bool
+    kept: np.ndarray  # The columns that get a coefficient.
+    precision: float  # Of a ridge prior; 0 for none.
     takes_outliers: bool
     notices: list[Notice]
+
+
+@dataclass
+class _TableFit:
+    """The fit to one table without blanks."""
+
+    plan: _Plan
+    coefficients: np.ndarray  # (columns, classes - 1), in the predictors' own units
     inference: Inference | None = None
-    statistics: dict[str, str | float] = field(default_factory=dict)
+    statistics: dict[str, Any] = field(default_factory=dict)  # The row of fit.csv.
+
+
+@dataclass(frozen=True)
+class _Reported:
+    """The fit that the tables describe, which need not be the one that predicts."""
+
+    terms: Terms
+    train: EncodedSample
+    inference: Inference
+    statistics: dict[str, Any]
+
+
+def outline_logistic(spec: LogisticSpec, request: FitRequest) -> Outline:
+    """Describe the regression that `fit_logistic` would fit."""
+    terms = _terms(spec, request)
+    plans = []
+    for design in request.train.design.completions():
+        plan, _ = _prepare(spec, terms, design, request)
+        plans.append(plan)
+    return _outline(terms, plans, request)
 
 
 def fit_logistic(spec: LogisticSpec, request: FitRequest) -> FittedModel:
-    terms, solutions = _solve_each_imputation(spec, request)
+    """Fit the regression, with such tables as `request.inference` asks for."""
+    terms, fits = _fit_each_imputation(spec, request)
     request.progress.reach(1.0)
+    plans = [fit.plan for fit in fits]
     model = LogisticModel(
         terms.knots,
-        np.mean([each.coefficients for each in solutions], axis=0),
-        all(each.takes_outliers for each in solutions),
+        np.mean([fit.coefficients for fit in fits], axis=0),
+        all(plan.takes_outliers for plan in plans),
         terms.products,
     )
-    fit = FittedModel.single(model, _size(terms, solutions[0], request))
-    fit.notices = [*terms.notices, *_notices(solutions)]
-    if solutions[0].inference is None:
-        return fit
+    fitted = FittedModel.of(_outline(terms, plans, request), model)
+    if request.inference == "nothing":
+        return fitted
 
-    inference, statistics = _pooled(solutions)
+    reported = _pooled(terms, request.train, fits)
     if request.imputed is not None:
-        names = [column.name for column in terms.columns]
-        fit.records["equation"] = estimate_records(inference, names, request.classes[1:])
-    if request.imputed is not None and solutions[0].is_ridge:
-        inference = replace(inference, note=f"{inference.note} {_FILLED}")
-    elif request.imputed is not None:
-        try:
-            imputed = replace(request, train=request.imputed())
-            imputed_terms, imputations = _solve_each_imputation(spec, imputed)
-        except NNClassError as error:
-            reason = _NOT_IMPUTED.format(error.problem)
-            inference = Inference.withheld(inference.coefficients, inference.is_kept, reason)
-            fit.notices.append(Notice.of(Kind.WITHHELD, reason))
+        classes = request.classes[1:]
+        fitted.records["equation"] = equation_records(reported.inference, terms.names, classes)
+        if plans[0].precision:
+            inference = replace(reported.inference, note=f"{reported.inference.note} {_FILLED}")
+            reported = replace(reported, inference=inference)
         else:
-            request = imputed
-            terms = imputed_terms
-            inference, imputed_statistics = _pooled(imputations)
-            inference = replace(inference, note=f"{_IMPUTED} {inference.note}".strip())
-            statistics |= {"odds_ratios_by": imputed_statistics["method"]}
-            told = {notice.text for notice in fit.notices}
-            news = (notice for notice in _notices(imputations) if notice.text not in told)
-            fit.notices += [notice.within("For the odds ratios") for notice in news]
-            fit.notices.append(Notice.of(Kind.BLANKS_FILLED, _TWO_FITS, "odds ratios"))
-    _add_tables(fit, inference, statistics, terms, request)
-    return fit
+            reported = _with_blanks_imputed(reported, spec, request, fitted.notices)
+    _add_tables(fitted, reported, request)
+    return fitted
 
 
-def _solve_each_imputation(
-    spec: LogisticSpec, request: FitRequest
-) -> tuple[Terms, list[_Solution]]:
-    """One solution, unless the training rows were multiply imputed."""
+# What is settled before any solving.
+
+
+def _terms(spec: LogisticSpec, request: FitRequest) -> Terms:
     design = request.train.design
     terms = state_terms(spec, design, request.train.weights)
-    size = len(terms.columns) * (len(request.classes) - 1)
+    parameters = len(terms.columns) * (len(request.classes) - 1)
     remedy = "`drop` some columns, or use a network."
-    limits.enforce(size, limits.LOGISTIC_PARAMETERS, "logistic parameters", remedy)
+    limits.enforce(parameters, limits.LOGISTIC_PARAMETERS, "logistic parameters", remedy)
     if design.draws:
         terms.aliased = aliased_where_observed(terms, design)
-    return terms, [_solve(spec, terms, each, request) for each in design.completions()]
+    return terms
 
 
-def _notices(solutions: list[_Solution]) -> list[Notice]:
-    return list({notice.topic: notice for each in solutions for notice in each.notices}.values())
-
-
-def _pooled(solutions: list[_Solution]) -> tuple[Inference, dict[str, Any]]:
-    """The coefficients with their errors, and the row of fit.csv."""
-    inferences = [each.inference for each in solutions if each.inference]
-    statistics = [each.statistics for each in solutions]
-    if len(solutions) == 1:
-        return inferences[0], statistics[0]
-    residual_degrees = max(1, float(statistics[0]["df_residual"]))
-    return Inference.pooled(inferences, residual_degrees), pooled_fit_record(statistics)
-
-
-def _add_tables(
-    fit: FittedModel,
-    inference: Inference,
-    statistics: dict[str, Any],
+def _prepare(
+    spec: LogisticSpec,
     terms: Terms,
+    design: Design,
     request: FitRequest,
-) -> None:
-    design = request.train.design
-    classes = request.classes[1:]
-    names = [column.name for column in terms.columns]
-    fit.records["coefficients"] = coefficient_records(inference, names, classes)
-    if request.inference != "all":
-        return
-    contrasts, curves = Effects(inference, terms, design, request.train.weights).records(classes)
-    fit.records["fit"] = [statistics]
-    fit.records["joint_tests"] = joint_tests(inference, terms, design)
-    fit.records |= {"contrasts": contrasts, "curves": curves}
-    fit.records = {kind: records for kind, records in fit.records.items() if records}
-    roles = terms.roles
-    fit.term_roles = [roles[at] for at in np.flatnonzero(inference.is_kept)] * len(classes)
+    is_separated: bool = False,
+) -> tuple[_Plan, Basis]:
+    """Choose the penalty and the columns for one table without blanks.
 
-
-def _size(terms: Terms, solution: _Solution, request: FitRequest) -> PartSize:
-    others = len(request.classes) - 1
-    count = len(solution.kept)
-    description = "logistic" if others == 1 else "multinomial logistic"
-    extras = ["splines"] * any(terms.knots) + ["interactions"] * bool(terms.products)
-    description += f" with {' and '.join(extras)}" if extras else ""
-    needed = needed_for(count - 1, np.bincount(request.train.labels))
-    guideline = SizeGuideline(needed.rows, f"{needed} Set `l2`, or use fewer columns.", True)
-    rows = len(request.train)
-    return PartSize(description, rows, count * others, None if solution.is_ridge else guideline)
-
-
-def _solve(
-    spec: LogisticSpec, terms: Terms, design: Design, request: FitRequest, separated: bool = False
-) -> _Solution:
-    """Maximum likelihood takes wild cells as they are, as R does. A penalised fit never does."""
+    Maximum likelihood takes outliers as they are, as R does. A penalised fit has them clipped.
+    """
     rows = len(design)
-    others = len(request.classes) - 1
-    weights = request.train.weights
-    names = [column.name for column in terms.columns]
-    with_errors = request.inference != "nothing"
-    workers = request.workers if rows * len(names) >= _CELLS_FOR_THREADS else ALONE
+    is_binary = len(request.classes) == 2
+    workers = _workers(terms, request)
+    notices = []
 
-    def standardised(own: Design, about: np.ndarray | None = None) -> Basis:
-        matrix = model_matrix(own, terms.knots, terms.products, workers)
+    def standardised(source: Design, about: np.ndarray | None = None) -> Basis:
+        matrix = terms.matrix(source, workers)
         if not spec.l2:
             matrix[:, terms.aliased] = 0  # A constant term is left out.
-        return Basis.standardised(matrix, weights, workers, about)
+        return Basis.standardised(matrix, request.train.weights, workers, about)
 
     basis = standardised(design)
     precision = spec.l2 * rows
-    notices = []
     if not precision and len(basis.kept) > rows:
         precision = 1.0
         text = (
-            f"There are more terms ({len(names):,}) than rows ({rows:,}), so the fit has a ridge "
-            "penalty: a normal prior with sd 1 on standardised terms."
+            f"There are more terms ({len(terms.columns):,}) than rows ({rows:,}), so the fit has a "
+            "ridge penalty: a normal prior with sd 1 on standardised terms."
         )
         notices.append(Notice.of(Kind.RIDGE, text))
-    as_given = not (separated or precision)
-    if as_given and others > 1 and (names_past := _past_precision(design)):
-        text = f"A cell of {names_past} is too far out for a multinomial fit, so it is drawn in."
-        notices.append(Notice.of(Kind.OUTLIER, text, "multinomial"))
-        as_given = False
-    has_wild_cells = bool(design.unclipped) and as_given
-    if has_wild_cells:
-        # About a mean that one cell has moved, all the others would look like the intercept.
-        basis = standardised(design.with_outliers(), basis.centres)
-    basis = basis if precision else basis.independent(as_given or others == 1, workers)
-    kept = basis.kept
-    if len(kept) < len(names):
-        aliased = listed(names[term] for term in np.setdiff1d(np.arange(len(names)), kept))
-        text = f"Left out as constant, or aliased with earlier terms: {aliased}."
-        notices.append(Notice.of(Kind.TERMS_LEFT_OUT, text, aliased))
-    solution = _Solution(np.zeros((len(names), others)), kept, bool(precision), as_given, notices)
-    if request.sizes_only:
-        return solution
 
+    takes_outliers = not (is_separated or precision)
+    too_far = _past_precision(design) if takes_outliers and not is_binary else []
+    if too_far:
+        text = (
+            f"A cell of {listed(too_far)} is too far out for a multinomial fit, so it is drawn in."
+        )
+        notices.append(Notice.of(Kind.OUTLIER, text, "multinomial"))
+        takes_outliers = False
+    if takes_outliers and design.unclipped:
+        # About a mean that one cell has moved, all the others would look like the intercept.
+        basis = standardised(design.with_outliers(), about=basis.centres)
+
+    if not precision:
+        basis = basis.independent(as_residuals=takes_outliers or is_binary, workers=workers)
+    if len(basis.kept) < len(terms.columns):
+        left_out = np.setdiff1d(np.arange(len(terms.columns)), basis.kept)
+        names = listed(terms.columns[at].name for at in left_out)
+        text = f"Left out as constant, or aliased with earlier terms: {names}."
+        notices.append(Notice.of(Kind.TERMS_LEFT_OUT, text, names))
+    return _Plan(basis.kept, precision, takes_outliers, notices), basis
+
+
+def _workers(terms: Terms, request: FitRequest) -> Workers:
+    cells = len(request.train) * len(terms.columns)
+    return request.workers if cells >= _CELLS_FOR_THREADS else ALONE
+
+
+def _past_precision(design: Design) -> list[str]:
+    """Return the variables with a cell beside whose square the others are lost to rounding."""
+    names = []
+    for at, values in design.unclipped.items():
+        fence = design.variables[at].fence
+        if fence is None:
+            continue
+        if np.abs(values[design.rows] - fence.centre).max() > _FARTHEST_CELL * fence.reach:
+            names.append(design.variables[at].name)
+    return names
+
+
+def _outline(terms: Terms, plans: list[_Plan], request: FitRequest) -> Outline:
+    later_classes = len(request.classes) - 1
+    description = "logistic" if later_classes == 1 else "multinomial logistic"
+    extras = []
+    if any(terms.knots):
+        extras.append("splines")
+    if terms.products:
+        extras.append("interactions")
+    if extras:
+        description += f" with {' and '.join(extras)}"
+
+    columns = len(plans[0].kept)
+    guideline = None
+    if not plans[0].precision:
+        needed = needed_for(columns - 1, np.bincount(request.train.labels))
+        advice = f"{needed} Set `l2`, or use fewer columns."
+        guideline = SizeGuideline(needed.rows, advice, is_rileys=True)
+    size = PartSize(description, len(request.train), columns * later_classes, guideline)
+    return Outline.single(size, [*terms.notices, *_notices(plans)])
+
+
+def _notices(plans: list[_Plan]) -> list[Notice]:
+    """Return one notice on each topic."""
+    return list({notice.topic: notice for plan in plans for notice in plan.notices}.values())
+
+
+# Solving.
+
+
+def _fit_each_imputation(spec: LogisticSpec, request: FitRequest) -> tuple[Terms, list[_TableFit]]:
+    """There is one fit, unless the training rows were multiply imputed."""
+    terms = _terms(spec, request)
+    designs = request.train.design.completions()
+    return terms, [_fit_table(spec, terms, design, request) for design in designs]
+
+
+def _fit_table(
+    spec: LogisticSpec,
+    terms: Terms,
+    design: Design,
+    request: FitRequest,
+    is_separated: bool = False,
+) -> _TableFit:
+    plan, basis = _prepare(spec, terms, design, request, is_separated)
+    classes = len(request.classes)
+    with_errors = request.inference != "nothing"
+    has_outliers = plan.takes_outliers and bool(design.unclipped)
     likelihood = Likelihood(
         basis.matrix,
         request.train.labels,
-        others + 1,
-        precision=precision,
-        weights=weights,
-        workers=workers,
+        classes,
+        precision=plan.precision,
+        weights=request.train.weights,
+        workers=_workers(terms, request),
     )
-    predictors = [names[term] for term in kept[1:]]
-    found = estimate(
-        likelihood, predictors, spec.separation, with_errors, basis.gram, has_wild_cells
-    )
-    if found.notice and spec.separation != "keep":
-        # A prior is on the terms themselves.
-        if as_given and (design.unclipped or (basis.has_residuals and others > 1)):
-            return _solve(spec, terms, design, request, separated=True)
-        solution.takes_outliers = False
-    notices += filter(None, [found.notice])
-    solution.coefficients[kept] = basis.to_own_units @ found.coefficients
+    names = [terms.columns[at].name for at in plan.kept[1:]]
+    solution = estimate(likelihood, names, spec.separation, with_errors, basis.gram, has_outliers)
+    if solution.separation and spec.separation != "keep":
+        # The remedy is a penalty, which wants clipped cells. A prior is on the terms themselves.
+        has_prior_on_residuals = plan.takes_outliers and basis.has_residuals and classes > 2
+        if has_outliers or has_prior_on_residuals:
+            return _fit_table(spec, terms, design, request, is_separated=True)
+        plan.takes_outliers = False
+    if solution.separation:
+        plan.notices.append(solution.separation)
+
+    coefficients = np.zeros((len(terms.columns), classes - 1))
+    coefficients[plan.kept] = basis.to_own_units @ solution.coefficients
     if not with_errors:
-        return solution
-    if precision:
-        is_kept = np.isin(np.arange(len(names)), kept)
-        solution.inference = Inference.withheld(solution.coefficients, is_kept, _PENALISED)
-        solution.statistics = fit_record(found, likelihood, "")
-        return solution
-    covariance = covariance_of(
-        found, likelihood, request.train.rows, basis.to_own_units, request.inference == "all"
-    )
-    solution.inference = _inference(covariance, basis, solution.coefficients)
-    solution.statistics = fit_record(
-        found, likelihood, covariance.remark, covariance.design_effects
-    )
-    return solution
+        return _TableFit(plan, coefficients)
+    if plan.precision:
+        is_kept = np.isin(np.arange(len(terms.columns)), plan.kept)
+        inference = Inference.withheld(coefficients, is_kept, _PENALISED)
+        return _TableFit(plan, coefficients, inference, fit_record(solution, likelihood))
+    with_tests = request.inference == "all"
+    rows = request.train.rows
+    covariance = covariance_of(solution, likelihood, rows, basis.to_own_units, with_tests)
+    statistics = fit_record(solution, likelihood, covariance.remark, covariance.design_effects)
+    return _TableFit(plan, coefficients, Inference.of(coefficients, covariance, basis), statistics)
 
 
-def _past_precision(design: Design) -> str:
-    """The variables with a cell beside whose square all the others are lost to rounding."""
-    return listed(
-        design.variables[at].name
-        for at, values in design.unclipped.items()
-        if (fence := design.variables[at].fence)
-        if np.abs(values[design.rows] - fence.centre).max() > _FARTHEST_CELL * fence.reach
-    )
+# Reporting.
 
 
-def _inference(covariance: Covariance, basis: Basis, coefficients: np.ndarray) -> Inference:
-    back = np.zeros((len(coefficients), len(basis.kept)))
-    is_kept = np.zeros(len(coefficients), bool)
-    back[basis.kept] = basis.to_own_units
-    is_kept[basis.kept] = True
-    of_errors = of_tests = in_own_units(covariance.of_errors, back)
-    if covariance.of_tests is not covariance.of_errors:
-        of_tests = in_own_units(covariance.of_tests, back)
-    errors = np.sqrt(diagonal(of_errors))
-    quality = covariance.quality[is_kept.cumsum() - 1]  # That of a term left out is never read.
-    return Inference(coefficients, of_tests, errors, quality, is_kept)
+def _pooled(terms: Terms, train: EncodedSample, fits: list[_TableFit]) -> _Reported:
+    inferences = [fit.inference for fit in fits if fit.inference]
+    statistics = [fit.statistics for fit in fits]
+    if len(fits) == 1:
+        return _Reported(terms, train, inferences[0], statistics[0])
+    residual_degrees = max(1, float(statistics[0]["df_residual"]))
+    inference = Inference.pooled(inferences, residual_degrees)
+    return _Reported(terms, train, inference, pooled_fit_record(statistics))
+
+
+def _with_blanks_imputed(
+    filled: _Reported, spec: LogisticSpec, request: FitRequest, notices: list[Notice]
+) -> _Reported:
+    """Return a second fit, whose odds ratios medians have not biased, and add to `notices`.
+
+    If none can be made, this returns the first without its errors.
+    """
+    assert request.imputed is not None
+    try:
+        train = request.imputed()
+        terms, fits = _fit_each_imputation(spec, replace(request, train=train))
+    except NNClassError as error:
+        reason = _NOT_IMPUTED.format(error.problem)
+        notices.append(Notice.of(Kind.WITHHELD, reason))
+        first = filled.inference
+        withheld = Inference.withheld(first.coefficients, first.is_kept, reason)
+        return replace(filled, inference=withheld)
+
+    known_texts = {notice.text for notice in notices}
+    for notice in _notices([fit.plan for fit in fits]):
+        if notice.text not in known_texts:
+            notices.append(notice.within("For the odds ratios"))
+    notices.append(Notice.of(Kind.BLANKS_FILLED, _TWO_FITS, "odds ratios"))
+    imputed = _pooled(terms, train, fits)
+    inference = replace(imputed.inference, note=f"{_IMPUTED} {imputed.inference.note}".strip())
+    statistics = filled.statistics | {"odds_ratios_by": imputed.statistics["method"]}
+    return _Reported(terms, train, inference, statistics)
+
+
+def _add_tables(fitted: FittedModel, reported: _Reported, request: FitRequest) -> None:
+    inference = reported.inference
+    terms = reported.terms
+    classes = request.classes[1:]
+    records = fitted.records
+    records["coefficients"] = coefficient_records(inference, terms.names, classes)
+    if request.inference != "all":
+        return
+    records["fit"] = [reported.statistics]
+    records["joint_tests"] = joint_tests(inference, terms, reported.train.design)
+    effects = Effects(inference, terms, reported.train, classes)
+    records["contrasts"], records["curves"] = effects.records()
+    fitted.records = {kind: rows for kind, rows in records.items() if rows}
+    roles = terms.roles
+    fitted.term_roles = [roles[at] for at in np.flatnonzero(inference.is_kept)] * len(classes)

@@ -1,22 +1,39 @@
-"""Coefficients in the predictors' own units, with what is known of their errors."""
+"""Coefficients with their errors and tests, and the tables that report them."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import compress, product
 from typing import Any, Self
 
 import numpy as np
 lazy from scipy.sparse import csr_array
-lazy from scipy.special import chdtrc, fdtrc, stdtrit
+lazy from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
+from nnclass.data.design import Design
+from nnclass.data.encoders.number import untransformed
+from nnclass.data.sample import EncodedSample
+from nnclass.data.weights import among, quantiles
+from nnclass.models.fitted import Records
+from nnclass.models.logistic.basis import Basis
+from nnclass.models.logistic.covariance import Covariance
+from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.small_samples import VarianceQuality
+from nnclass.models.logistic.solver import Solution
+from nnclass.models.logistic.terms import Terms
 
 _TERMS_FOR_SPARSE = 500
+_MOST_CURVED_PREDICTORS = 50
+_MOST_SETTINGS = 6
+_CURVE_POINTS = 40
 _CORRECTED = "Few independent units bear on it, so it has a small-sample correction."
 _TOO_FEW_UNITS = "Too few independent units bear on it for any test or interval."
 
 
 @dataclass(frozen=True)
 class Inference:
+    """Coefficients in the predictors' own units, with what is known of their errors."""
+
     coefficients: np.ndarray  # (columns, classes - 1), with zeros for columns that were left out.
     covariance: np.ndarray  # (classes - 1, columns, classes - 1, columns)
     errors: np.ndarray  # Shaped as `coefficients`. They can be from one step earlier, as R's are.
@@ -25,24 +42,39 @@ class Inference:
     note: str = ""  # On all of the coefficients.
 
     @classmethod
+    def of(cls, coefficients: np.ndarray, covariance: Covariance, basis: Basis) -> Self:
+        """Join coefficients in their own units to the covariance of the basis's."""
+        is_kept = np.isin(np.arange(len(coefficients)), basis.kept)
+        to_own_units = np.zeros((len(coefficients), len(basis.kept)))
+        to_own_units[basis.kept] = basis.to_own_units
+        of_errors = _in_own_units(covariance.of_errors, to_own_units)
+        of_tests = of_errors
+        if covariance.of_tests is not covariance.of_errors:
+            of_tests = _in_own_units(covariance.of_tests, to_own_units)
+        quality = covariance.quality[is_kept.cumsum() - 1]  # That of a term left out is never read.
+        return cls(coefficients, of_tests, np.sqrt(_variances(of_errors)), quality, is_kept)
+
+    @classmethod
     def withheld(cls, coefficients: np.ndarray, is_kept: np.ndarray, reason: str) -> Self:
-        """Estimates whose errors are not known."""
-        covariance = np.broadcast_to(np.nan, coefficients.T.shape * 2)
+        """Return estimates whose errors are not known."""
+        side = coefficients.T.shape
+        covariance = np.broadcast_to(np.nan, (*side, *side))
         errors = np.full(coefficients.shape, np.nan)
-        return cls(
-            coefficients, covariance, errors, VarianceQuality.exact(errors.shape), is_kept, reason
-        )
+        quality = VarianceQuality.exact(coefficients.shape)
+        return cls(coefficients, covariance, errors, quality, is_kept, reason)
 
     @classmethod
     def pooled(cls, fits: list[Self], residual_degrees: float) -> Self:
-        """By Rubin's rules, with Barnard and Rubin's degrees of freedom, as R's mice has them."""
+        """Pool by Rubin's rules, with Barnard and Rubin's degrees of freedom, as R's mice does."""
         count = len(fits)
-        shape = fits[0].covariance.shape
         estimates = np.array([fit.coefficients.T.ravel() for fit in fits])
-        between = np.cov(estimates.T).reshape(shape) * (1 + 1 / count)
-        covariance = between + sum(fit.covariance for fit in fits) / count
-        variances = diagonal(covariance)
-        lost = (diagonal(between) / np.where(variances > 0, variances, 1)).clip(1e-4, 1 - 1e-4)
+        between = np.cov(estimates.T).reshape(fits[0].covariance.shape) * (1 + 1 / count)
+        within = sum(fit.covariance for fit in fits) / count
+        covariance = between + within
+        variances = _variances(covariance)
+        # The share of each variance that is due to the blanks.
+        lost = (_variances(between) / np.where(variances > 0, variances, 1)).clip(1e-4, 1 - 1e-4)
+
         complete = np.clip(fits[0].quality.stated_degrees.min(), 1e-9, residual_degrees)
         observed = (complete + 1) / (complete + 3) * complete * (1 - lost)
         bias = np.mean([fit.quality.bias for fit in fits], axis=0)
@@ -53,21 +85,26 @@ class Inference:
             degrees=1 / (lost**2 / (count - 1) + (1 - lost) ** 2 / degrees),
         )
         return cls(
-            np.mean([fit.coefficients for fit in fits], axis=0),
-            covariance,
-            np.sqrt(variances),
-            quality,
-            np.any([fit.is_kept for fit in fits], axis=0),
-            fits[0].note,
+            coefficients=np.mean([fit.coefficients for fit in fits], axis=0),
+            covariance=covariance,
+            errors=np.sqrt(variances),
+            quality=quality,
+            is_kept=np.any([fit.is_kept for fit in fits], axis=0),
+            note=fits[0].note,
         )
 
     def note_for(self, factor: float) -> str:
-        """On a number whose reference distribution has this factor."""
-        own = "" if factor == 1 else _TOO_FEW_UNITS if math.isnan(factor) else _CORRECTED
-        return f"{self.note} {own}".strip()
+        """Return the note on a number whose reference distribution has this factor."""
+        if factor == 1:
+            return self.note.strip()
+        caveat = _TOO_FEW_UNITS if math.isnan(factor) else _CORRECTED
+        return f"{self.note} {caveat}".strip()
 
     def contrast(self, rows: np.ndarray, place: int) -> tuple[np.ndarray, str]:
-        """Each row's sum of one class's coefficients and the ends of its 95% interval; a note."""
+        """Multiply (contrasts, columns) by the coefficients of the later class at `place`.
+
+        Returns the sums and the ends of their 95% intervals as (3, contrasts), and a note.
+        """
         used = np.flatnonzero(rows.any(axis=0) & self.is_kept)
         if not len(used):
             return np.zeros((3, len(rows))), self.note
@@ -76,14 +113,14 @@ class Inference:
         sums = rows @ self.coefficients[used, place]
         errors = np.sqrt((rows @ covariance * rows).sum(axis=1).clip(0))
         factor, degrees = self.quality[used, place].combined().reference()
-        half = stdtrit(degrees, 0.975) * errors / np.sqrt(factor)
-        return np.array([sums, sums - half, sums + half]), self.note_for(float(factor))
+        margins = stdtrit(degrees, 0.975) * errors / np.sqrt(factor)
+        return np.array([sums, sums - margins, sums + margins]), self.note_for(float(factor))
 
     def wald_test(self, columns: list[int]) -> dict[str, Any]:
-        """That these coefficients are 0 for every class, as a row of joint_tests.csv."""
+        """Test that these coefficients are 0 for every class, as a row of joint_tests.csv."""
         values = self.coefficients[columns].T.ravel()
-        covariance = self.covariance[:, columns][..., columns].reshape(len(values), -1)
         count = len(values)
+        covariance = self.covariance[:, columns][..., columns].reshape(count, count)
         statistic = _quadratic_form(values, covariance)
         factor, degrees = map(float, self.quality[columns].combined().reference(count))
         if math.isinf(degrees):
@@ -100,7 +137,7 @@ class Inference:
 
 
 def _quadratic_form(values: np.ndarray, covariance: np.ndarray) -> float:
-    """NaN where the covariance is unknown or singular, as with more coefficients than groups."""
+    """Return b' V⁻¹ b, or NaN if V is unknown or singular, as with more terms than groups."""
     scales = np.sqrt(np.abs(np.diag(covariance)))
     if not (np.isfinite(covariance).all() and scales.all()):
         return math.nan
@@ -110,19 +147,224 @@ def _quadratic_form(values: np.ndarray, covariance: np.ndarray) -> float:
     return float(np.sum((values / scales @ axes) ** 2 / spreads))
 
 
-def diagonal(covariance: np.ndarray) -> np.ndarray:
+def _variances(covariance: np.ndarray) -> np.ndarray:
+    """Return the diagonal of an Inference's covariance, shaped as its coefficients."""
     return np.einsum("kiki->ik", covariance)
 
 
-def in_own_units(covariance: np.ndarray, back: np.ndarray) -> np.ndarray:
-    """`back` takes one class's coefficients to its own units."""
-    (own, kept) = back.shape
-    others = len(covariance) // back.shape[1]
-    transform: Any = back
-    if kept > _TERMS_FOR_SPARSE:
-        transform = csr_array(back)
+def _in_own_units(covariance: np.ndarray, to_own_units: np.ndarray) -> np.ndarray:
+    """`to_own_units` is (columns, kept), and applies to each class's coefficients."""
+    columns, kept = to_own_units.shape
+    later_classes = len(covariance) // kept
+    transform: Any = csr_array(to_own_units) if kept > _TERMS_FOR_SPARSE else to_own_units
     for _ in range(2):  # Each side in turn.
-        covariance = np.concatenate(
-            [transform @ each for each in covariance.reshape(others, kept, -1)]
-        ).T
-    return covariance.reshape(others, own, others, own)
+        by_class = covariance.reshape(later_classes, kept, -1)
+        covariance = np.concatenate([transform @ block for block in by_class]).T
+    return covariance.reshape(later_classes, columns, later_classes, columns)
+
+
+# The tables. Their `classes` are those after the first, which is the reference.
+
+
+def coefficient_records(inference: Inference, names: list[str], classes: list[str]) -> Records:
+    """Return the rows of coefficients.csv: each class's kept columns in turn."""
+
+    def flat(array: np.ndarray) -> np.ndarray:
+        return array[inference.is_kept].T.ravel()
+
+    factors, degrees = map(flat, inference.quality.reference())
+    estimates = flat(inference.coefficients)
+    errors = np.where(np.isnan(factors), np.nan, flat(inference.errors))
+    widened = errors / np.sqrt(factors)
+    margins = stdtrit(degrees, 0.975) * widened
+    numbers = {
+        "estimate": estimates,
+        "std_error": errors,
+        "z": estimates / errors,
+        "p_value": 2 * stdtr(degrees, -np.abs(estimates / widened)),
+        "odds_ratio": np.exp(estimates),
+        "odds_ratio_low": np.exp(estimates - margins),
+        "odds_ratio_high": np.exp(estimates + margins),
+    }
+    records = []
+    for at, (label, term) in enumerate(product(classes, compress(names, inference.is_kept))):
+        cells = {key: values.item(at) for key, values in numbers.items()}
+        note = inference.note_for(factors.item(at))
+        records.append({"class": label, "term": term, **cells, "note": note})
+    return records
+
+
+def equation_records(inference: Inference, names: list[str], classes: list[str]) -> Records:
+    """Return the rows of equation.csv: the coefficients alone, for predicting."""
+    return [
+        {"class": label, "term": names[at], "estimate": inference.coefficients[at, place].item()}
+        for place, label in enumerate(classes)
+        for at in np.flatnonzero(inference.is_kept)
+    ]
+
+
+def fit_record(
+    solution: Solution,
+    likelihood: Likelihood,
+    remark: str = "",
+    design_effects: float | None = None,
+) -> dict[str, Any]:
+    """Return the row of fit.csv.
+
+    With `design_effects`, the AIC is Lumley and Scott's, as for svyglm, and there is no BIC.
+    """
+    class_sizes = np.bincount(likelihood.labels, likelihood.weights)
+    rows = len(likelihood.labels)
+    later_classes = likelihood.classes - 1
+    deviance = -2 * solution.log_likelihood
+    size = solution.effective_size
+    return {
+        "part": "",
+        "method": solution.method + remark,
+        "rows": rows,
+        "log_likelihood": solution.log_likelihood,
+        "deviance": deviance,
+        "df_residual": rows * later_classes - size,
+        "null_deviance": float(-2 * class_sizes @ np.log(class_sizes / rows)),
+        "df_null": (rows - 1) * later_classes,
+        "aic": deviance + 2 * (size if design_effects is None else design_effects),
+        "bic": deviance + float(np.log(rows)) * size if design_effects is None else None,
+    }
+
+
+def pooled_fit_record(records: Records) -> dict[str, Any]:
+    """Return one row of fit.csv, with the means of the imputations' rows."""
+    methods = " or ".join(dict.fromkeys(record["method"] for record in records))
+    varying = [key for key, value in records[0].items() if isinstance(value, float)]
+    means = {key: float(np.mean([record[key] for record in records])) for key in varying}
+    method = f"{methods}, pooled over {len(records)} imputations by Rubin's rules"
+    return records[0] | means | {"method": method}
+
+
+def joint_tests(inference: Inference, terms: Terms, design: Design) -> Records:
+    """Return the Wald tests of each predictor as a whole, as `anova.rms` gives them."""
+    tested: dict[str, dict[str, list[int]]] = defaultdict(
+        lambda: {"overall": [], "non-linear": [], "interaction": []}
+    )
+    for at in np.flatnonzero(inference.is_kept).tolist():
+        column = terms.columns[at]
+        predictors = [design.variables[variable].column for variable in column.variables]
+        nonlinear = [design.variables[variable].column for variable in column.nonlinear_in]
+        for predictor in dict.fromkeys(predictors):
+            tested[predictor]["overall"].append(at)
+            if predictor in nonlinear:
+                tested[predictor]["non-linear"].append(at)
+            if column.is_interaction:
+                tested[predictor]["interaction"].append(at)
+    return [
+        {"predictor": predictor, "test": test} | inference.wald_test(columns)
+        for predictor, tests in tested.items()
+        for test, columns in tests.items()
+        if columns
+    ]
+
+
+class Effects:
+    """Odds ratios of splined and interacting predictors, with the others at typical values."""
+
+    def __init__(
+        self, inference: Inference, terms: Terms, train: EncodedSample, classes: list[str]
+    ) -> None:
+        self._inference = inference
+        self._terms = terms
+        self._design = train.design
+        self._weights = train.weights
+        self._classes = classes
+        self._typical = [0 if each.levels else each.fill for each in train.design.variables]
+
+    def records(self) -> tuple[Records, Records]:
+        """Return the rows of contrasts.csv, and those of curves.csv."""
+        contrasts: Records = []
+        curves: Records = []
+        for variable in sorted(self._terms.curved)[:_MOST_CURVED_PREDICTORS]:
+            steps = self._steps(variable)
+            is_continuous = self._is_continuous(variable)
+            ends = steps[-1:] if is_continuous else steps[1:]
+            for setting in self._settings(variable):
+                contrasts += self._odds_ratios(variable, steps[0], ends, setting)
+                if is_continuous:
+                    low, median, high = self._quantiles(variable, [0.01, 0.5, 0.99])
+                    grid = np.union1d(np.linspace(low, high, _CURVE_POINTS), [median])
+                    curves += self._odds_ratios(variable, median, grid, setting)
+        return contrasts, curves
+
+    def _is_continuous(self, variable: int) -> bool:
+        if self._design.variables[variable].levels is not None:
+            return False
+        values, _ = self._design.distinct(variable)
+        return len(values) > 2
+
+    def _quantiles(self, variable: int, levels: list[float]) -> np.ndarray:
+        is_used = self._design.observed(variable)
+        if not is_used.any():  # Only the filled values are there to go by.
+            is_used[:] = True
+        values = self._design.values(variable)[is_used]
+        return quantiles(values, levels, among(self._weights, is_used))
+
+    def _steps(self, variable: int) -> np.ndarray:
+        """Return a variable's levels, or its quartiles; further out if those are one value."""
+        if not self._is_continuous(variable):
+            return np.unique(self._design.values(variable))
+        for edge in 0.25, 0.05, 0:
+            steps = self._quantiles(variable, [edge, 0.5, 1 - edge])
+            if np.ptp(steps):
+                break
+        return np.unique(steps)
+
+    def _settings(self, variable: int) -> list[dict[int, float]]:
+        """Return values for the variables that it interacts with, varying one at a time."""
+        pairs = [each.variables for each in self._terms.columns if variable in each.variables]
+        steps = {at: self._steps(at) for pair in pairs for at in pair if at != variable}
+        resting = {}
+        for partner, values in steps.items():
+            is_continuous = self._is_continuous(partner)
+            resting[partner] = values[len(values) // 2] if is_continuous else values[0]
+        settings = []
+        for partner, values in steps.items():
+            for value in values[:_MOST_SETTINGS]:
+                setting = resting | {partner: value}
+                if setting not in settings:
+                    settings.append(setting)
+        return settings or [{}]
+
+    def _odds_ratios(
+        self, variable: int, start: float, ends: np.ndarray, setting: dict[int, float]
+    ) -> Records:
+        """Return a record for each class and each move of the variable from `start` to an end."""
+        variables = self._design.variables
+        count = len(ends) + 1
+        values = [setting.get(at, typical) for at, typical in enumerate(self._typical)]
+        arrays = list(np.array(values, float)[:, None].repeat(count, axis=1))
+        arrays[variable] = np.append(start, ends)
+        matrix = self._terms.matrix(Design(variables, arrays, np.arange(count)))
+        given = ", ".join(f"{variables[at].name}={self._shown(at, setting[at])}" for at in setting)
+        records = []
+        for place, label in enumerate(self._classes):
+            log_ratios, note = self._inference.contrast(matrix[1:] - matrix[0], place)
+            with np.errstate(over="ignore"):
+                ratios = np.exp(log_ratios)
+            for end, (ratio, low, high) in zip(ends, ratios.T.tolist(), strict=True):
+                record = {
+                    "class": label,
+                    "predictor": variables[variable].name,
+                    "from": self._shown(variable, start),
+                    "to": self._shown(variable, end),
+                    "given": given,
+                    "odds_ratio": ratio,
+                    "odds_ratio_low": low,
+                    "odds_ratio_high": high,
+                    "note": note,
+                }
+                records.append(record)
+        return records
+
+    def _shown(self, at: int, value: float) -> str:
+        variable = self._design.variables[at]
+        if variable.levels:
+            return variable.levels[int(value)]
+        return f"{untransformed(value, variable.transform):.6g}"

@@ -5,10 +5,12 @@ from the design alone, in the manner of Bell and McCaffrey (2002) and Imbens and
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 lazy from scipy.special import fdtrc, fdtri
+
+from nnclass.data.weights import Weights
 
 # The variance between groups' log-odds that the design is judged under.
 _VARIANCE_BETWEEN_GROUPS = 0.25
@@ -30,18 +32,18 @@ class VarianceQuality:
 
     @classmethod
     def exact(cls, shape: tuple[int, ...]) -> Self:
+        """Return the quality of variances that are known, as a model's own are taken to be."""
         return cls(np.full(shape, np.inf), np.ones(shape), np.full(shape, np.inf))
 
-    def __getitem__(self, chosen: object) -> Self:
-        arrays = self.stated_degrees, self.bias, self.degrees
-        return type(self)(*(array[chosen] for array in arrays))  # type: ignore[call-overload]
+    def __getitem__(self, chosen: Any) -> Self:
+        return type(self)(self.stated_degrees[chosen], self.bias[chosen], self.degrees[chosen])
 
     def combined(self) -> Self:
-        """Of a sum or a joint test of these coefficients, which is as good as their worst."""
+        """Return the quality of a sum or joint test of these, which is that of their worst."""
         return type(self)(self.stated_degrees.mean(), self.bias.min(), self.degrees.min())
 
     def reference(self, tested: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """A factor for the Wald statistic of so many coefficients, and its F's second degrees.
+        """Return a factor for the Wald statistic of so many terms, and its F's second degrees.
 
         The factor is 1 where R's test holds its level, and NaN where no test can be made.
         """
@@ -49,14 +51,15 @@ class VarianceQuality:
             return np.ones_like(self.bias), self.stated_degrees
         # Hotelling's T-squared, as an F.
         degrees = np.minimum(self.degrees, _MANY_DEGREES)
-        own_degrees = degrees - tested + 1
-        factor = self.bias * own_degrees / degrees
+        corrected_degrees = degrees - tested + 1
+        factor = self.bias * corrected_degrees / degrees
         critical = fdtri(tested, np.minimum(self.stated_degrees, _MANY_DEGREES), 0.95)
-        level = fdtrc(tested, own_degrees, critical * factor)
+        level = fdtrc(tested, corrected_degrees, critical * factor)
         holds = (level >= _LOWEST_LEVEL) & (level <= _HIGHEST_LEVEL)
-        is_possible = (self.bias >= _LEAST_BIAS) & (own_degrees >= 1 - 1e-9)
-        factor = np.where(is_possible, np.where(holds, 1.0, factor), np.nan)
-        return factor, np.where(holds, self.stated_degrees, own_degrees)
+        is_possible = (self.bias >= _LEAST_BIAS) & (corrected_degrees >= 1 - 1e-9)
+        factor = np.where(holds, 1.0, factor)
+        factor = np.where(is_possible, factor, np.nan)
+        return factor, np.where(holds, self.stated_degrees, corrected_degrees)
 
 
 @dataclass(frozen=True)
@@ -72,13 +75,16 @@ class UnitShares:
         """`independent` is what `true` would be if every row were independent and unweighted."""
         rest = independent.sum(axis=0) - independent
         others_excess = (true.sum(axis=0) - true) / np.where(rest > 0, rest, np.inf)
-        own = (1 - leverages) ** 2 * true
+        from_itself = (1 - leverages) ** 2 * true
         from_others = leverages * (1 - leverages) * independent * others_excess
-        return cls(true, own + from_others)
+        return cls(true, from_itself + from_others)
 
 
 def bias_and_degrees(parts: list[UnitShares]) -> tuple[np.ndarray, np.ndarray]:
-    """Of a sum of sandwich variances, each with its usual factor of units / (units - 1)."""
+    """Return the bias and Satterthwaite's degrees of a sum of sandwich variances.
+
+    Each part is taken to have its usual factor of units / (units - 1).
+    """
     true = sum(part.true.sum(axis=0) for part in parts)
     seen = sum(part.seen.sum(axis=0) for part in parts)
     scaled = sum(part.seen.sum(axis=0) / max(1 - 1 / len(part.seen), 0.5) for part in parts)
@@ -88,43 +94,47 @@ def bias_and_degrees(parts: list[UnitShares]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def unit_shares(
-    pulls: np.ndarray,
+    influences: np.ndarray,
     orthonormal: np.ndarray,
     roots: np.ndarray,
-    weights: np.ndarray | None,
+    weights: Weights,
     units: np.ndarray | None,
 ) -> UnitShares:
-    """For a regression whose rows have been multiplied by the `roots` of their variances.
+    """Return the shares in a regression whose rows were multiplied by their variances' `roots`.
 
-    `pulls` (rows, estimates) is each row's effect on each estimate, and `orthonormal` spans the
-    model's terms. With no `units`, each row is one.
+    `influences` (rows, estimates) is each row's effect on each estimate, and `orthonormal` spans
+    the model's terms. With no `units`, each row is one.
     """
-    squares = np.square(pulls)
-    weighted = squares if weights is None else squares * weights[:, None]
+    row_weights = np.ones(len(roots)) if weights is None else weights
+    squares = np.square(influences)
+    weighted = squares * row_weights[:, None]
     if units is None:
-        shares = UnitShares.of(squares, weighted, np.square(orthonormal).sum(axis=1, keepdims=True))
+        leverages = np.square(orthonormal).sum(axis=1, keepdims=True)
         # One row's squared residual has only two values, which are alike at a risk near a half.
-        variances = np.square(roots) / (1.0 if weights is None else weights)
+        variances = np.square(roots) / row_weights
         noise = (1 - 4 * variances) / np.maximum(2 * variances, 1e-9)
+        shares = UnitShares.of(squares, weighted, leverages)
         return replace(shares, noise=noise.clip(_LEAST_NOISE, 1)[:, None])
+
     sizes = np.bincount(units)[units]
     order = np.lexsort((units, sizes))
     independent = []
     true = []
     absorbed = []
-    for size in np.unique(sizes):
+    for size in np.unique(sizes):  # Units of one size make one array.
         rows = order[sizes[order] == size].reshape(-1, size)  # One line for each unit.
-        own_pulls = pulls[rows]
-        shared = (own_pulls * roots[rows][..., None]).sum(axis=1)
+        by_unit = influences[rows]
+        shared = (by_unit * roots[rows][..., None]).sum(axis=1)
         independent.append(squares[rows].sum(axis=1))
         true.append(weighted[rows].sum(axis=1) + _VARIANCE_BETWEEN_GROUPS * shared**2)
-        absorbed.append(_absorbed(own_pulls, orthonormal[rows]))
+        absorbed.append(_absorbed(by_unit, orthonormal[rows]))
     leverages = np.vstack(absorbed) / np.maximum(np.vstack(independent), 1e-300)
     return UnitShares.of(np.vstack(independent), np.vstack(true), leverages.clip(0, 1))
 
 
-def _absorbed(pulls: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """a'Ha for each unit's block of the hat matrix, through the smaller of the two products."""
-    if terms.shape[1] < terms.shape[2]:
-        return (pulls * (terms @ terms.mT @ pulls)).sum(axis=1)
-    return np.square(terms.mT @ pulls).sum(axis=1)
+def _absorbed(influences: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Return a'Ha for each unit's block of the hat matrix, by the smaller of two products."""
+    _, rows, columns = terms.shape
+    if rows < columns:
+        return (influences * (terms @ terms.mT @ influences)).sum(axis=1)
+    return np.square(terms.mT @ influences).sum(axis=1)

@@ -19,6 +19,8 @@ from nnclass.models.stacking import Placed, Stack, Stackable
 
 @dataclass
 class NetworkModel(Stackable):
+    """Dense layers on scaled inputs, with an optional lookup table into the first of them."""
+
     kind: ClassVar[str] = "network"
     hidden: list[int]
     outputs: int
@@ -29,36 +31,42 @@ class NetworkModel(Stackable):
 
     @property
     def sizes(self) -> tuple[int, ...]:
+        """The width of each layer, from the inputs to the outputs."""
         return len(self.inputs.terms), *self.hidden, self.outputs
 
     def blank(self) -> Network:
-        return Network(
-            self.sizes, self.activation, self.embedding.shape if self.embedding else None
-        )
+        """Return an engine's network of this shape, without these weights."""
+        table_shape = self.embedding.shape if self.embedding else None
+        return Network(self.sizes, self.activation, table_shape)
 
     def features(self, terms: list[Term]) -> list[Feature]:
-        return self.inputs.features(terms) + (self.embedding.features() if self.embedding else [])
+        """Return the dense inputs and then the lookups, for a design with these terms."""
+        lookups = self.embedding.features() if self.embedding else []
+        return self.inputs.features(terms) + lookups
 
     def rows(self, sample: EncodedSample) -> NetworkInputs:
+        """Return the sample as the engine trains on it."""
         design = sample.design
-        weights = sample.weights
         features = Features(self.features(design.terms), self.blank(), len(design.variables))
         rows = features.blank_rows(len(design))
         for part, block in design.blocks():
             features.read(block.matrix, rows, part)
-        weights = None if weights is None else weights.astype(np.float32)
+        # Without weights, the engine skips their multiplications.
+        weights = None if sample.weights is None else sample.weights.astype(np.float32)
         return replace(rows, labels=sample.labels.astype(np.float32), weights=weights)
 
     @staticmethod
     def stack(placed: Sequence[Placed], variables: list[Variable]) -> Stack:
+        """Return a function that runs all these networks in one call to the engine."""
         members = []
         for model, chosen in placed:
             network = model.blank()
-            places = chosen.tolist()
             for name, view in network.arrays().items():
                 view[:] = model.weights[name].reshape(view.shape)
-            own = model.features(terms_of([variables[at] for at in places]))
-            members.append((network, [Feature(f.kind, places[f.variable], *f[2:]) for f in own]))
+            places = chosen.tolist()
+            features = model.features(terms_of([variables[at] for at in places]))
+            renumbered = [each._replace(variable=places[each.variable]) for each in features]
+            members.append((network, renumbered))
         networks = NetworkStack(members, len(variables))
         return lambda design: normalised(networks.logits(design.matrix))
 

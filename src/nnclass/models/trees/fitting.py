@@ -1,7 +1,7 @@
-"""Growing trees until their loss on held-out training rows stops falling."""
+"""Growing trees until their loss on validation rows stops falling."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 lazy import lightgbm
@@ -9,72 +9,79 @@ lazy import lightgbm
 from nnclass.config.models import TreesSpec
 from nnclass.data.design import Design
 from nnclass.data.sample import EncodedSample
-from nnclass.data.weights import mean
 from nnclass.errors import FitError
-from nnclass.models.bagging import fit_bagged
-from nnclass.models.fitted import FittedModel, PartSize, Records
+from nnclass.models.bagging import fit_bagged, outline_bagged
+from nnclass.models.fitted import FittedModel, Outline, PartSize, Records
 from nnclass.models.request import FitRequest
 from nnclass.models.trees.conversion import convert
 from nnclass.models.trees.model import tree_inputs
 from nnclass.notices import Kind, Notice
 
-_DESCRIPTION = "boosted trees"
 _CURVE_POINTS = 100
 _RARE = 0.05
 _FEWEST_DRAWN_ROWS = 20  # Rows are drawn one by one, so a smaller sample can come out empty.
 
 
+class _Boosted(NamedTuple):
+    rounds: int  # Of trees to keep.
+    curve: Records
+    was_falling: bool  # Whether the last round allowed was the best.
+
+
+def outline_trees(spec: TreesSpec, request: FitRequest) -> Outline:
+    """Describe the trees, and refuse settings under which they could never split."""
+    if request.validation is None:
+        return outline_bagged(spec, request, spec.folds)
+    rows = len(request.train)
+    _refuse_too_few_rows(spec, rows)
+    return Outline.single(PartSize("boosted trees", rows, parameters=None, guideline=None))
+
+
 def fit_trees(spec: TreesSpec, request: FitRequest) -> FittedModel:
+    """Boost on the request's validation rows, or with none, a copy on each of some folds."""
     if request.validation is None:
         return fit_bagged(spec, request, spec.folds)
+    outline = outline_trees(spec, request)
     design = request.train.design
     classes = len(request.classes)
+    outputs = 1 if classes == 2 else classes
     variables = np.array(design.by_name())
     level_counts = np.array([len(design.variables[at].levels or ()) for at in variables])
     centres = np.array([_origin(design, at) for at in variables])
-    outputs = 1 if classes == 2 else classes
-    curve: Records = []
-    text = ""
+    blanks = np.where([design.variables[at].has_blanks for at in variables], np.nan, 0)
     settings = _settings(spec, request, outputs, int(level_counts.max()))
-    _refuse_too_few_rows(spec, len(request.train), settings["min_data_in_leaf"])
 
-    if not request.sizes_only:
-        blanks = np.where([design.variables[at].has_blanks for at in variables], np.nan, 0)
-
-        def dataset(sample: EncodedSample, **options: Any) -> Any:
-            inputs = tree_inputs(sample.design, variables, centres, blanks)
-            return _lightgbm().Dataset(
-                inputs, sample.labels, weight=sample.weights, params=settings, **options
-            )
-
-        train = dataset(
-            request.train, categorical_feature=np.flatnonzero(level_counts > 2).tolist()
+    def dataset(sample: EncodedSample, **options: Any) -> Any:
+        inputs = tree_inputs(sample.design, variables, centres, blanks)
+        return _lightgbm().Dataset(
+            inputs, sample.labels, weight=sample.weights, params=settings, **options
         )
-        booster = _lightgbm().Booster(settings, train)
-        booster.add_valid(dataset(request.validation, reference=train), "validation")
-        rounds, curve, was_falling = _boost(booster, spec, request)
-        text = booster.model_to_string(rounds)
 
-    model = convert(text, variables, centres, level_counts, outputs)
-    fit = FittedModel.single(model, PartSize(_DESCRIPTION, len(request.train), None, None))
-    if not request.sizes_only:
-        fit.records["loss"] = curve
-        fit.gains = np.zeros(len(design.variables))
-        fit.gains[variables] = booster.feature_importance("gain", rounds)
-        if was_falling:
-            told = (
-                f"The trees stopped at {spec.iterations:,} `iterations` while their loss was "
-                "still falling."
-            )
-            fit.notices.append(Notice.of(Kind.UNDERTRAINED, told))
-    return fit
+    train = dataset(request.train, categorical_feature=np.flatnonzero(level_counts > 2).tolist())
+    booster = _lightgbm().Booster(settings, train)
+    booster.add_valid(dataset(request.validation, reference=train), "validation")
+    boosted = _boost(booster, spec, request)
+
+    text = booster.model_to_string(boosted.rounds)
+    fitted = FittedModel.of(outline, convert(text, variables, centres, level_counts, outputs))
+    fitted.records["loss"] = boosted.curve
+    fitted.gains = np.zeros(len(design.variables))
+    fitted.gains[variables] = booster.feature_importance("gain", boosted.rounds)
+    if boosted.was_falling:
+        warning = (
+            f"The trees stopped at {spec.iterations:,} `iterations` while their loss was "
+            "still falling."
+        )
+        fitted.notices.append(Notice.of(Kind.UNDERTRAINED, warning))
+    return fitted
 
 
 def _origin(design: Design, variable: int) -> float:
-    """The least value, since LightGBM is faster when zero is in the first bin.
+    """Return the value that is subtracted from a variable before LightGBM sees it.
 
-    But the median where single precision would then blur the values near it.
-    Levels keep their codes, so that one which these rows lack is still a level.
+    That is its least, since LightGBM is faster when zero is in the first bin, but its median where
+    single precision would then blur the values near it. Levels keep their codes, so that one which
+    these rows lack is still a level.
     """
     if design.variables[variable].levels is not None:
         return 0.0
@@ -82,7 +89,8 @@ def _origin(design: Design, variable: int) -> float:
     median = design.variables[variable].fill
     distances = np.sort(np.abs(values[:: 1 + len(values) // 500] - median))
     least = float(values.min())
-    return least if median - least <= 100 * distances[len(distances) // 2] else median
+    typical_distance = distances[len(distances) // 2]
+    return least if median - least <= 100 * typical_distance else median
 
 
 def _lightgbm() -> Any:
@@ -99,10 +107,10 @@ def _lightgbm() -> Any:
 def _settings(
     spec: TreesSpec, request: FitRequest, outputs: int, most_levels: int
 ) -> dict[str, Any]:
-    """LightGBM's parameters. Its defaults that count rows are scaled down for small tables."""
+    """Return LightGBM's parameters. Its defaults that count rows shrink for small tables."""
     rows = len(request.train)
     drawn_rows = int(rows * spec.row_fraction)
-    leaf_rows = spec.leaf_rows or int(np.clip(min(rows // 20, drawn_rows // 4), 2, 15))
+    leaf_rows = _leaf_rows(spec, rows)
     has_rare_class = bool(request.train.outcome.class_sizes().min() < _RARE * rows)
     return {
         "objective": "binary" if outputs == 1 else "multiclass",
@@ -120,7 +128,8 @@ def _settings(
         "feature_fraction_bynode": spec.column_fraction,
         "max_bin": 127 if rows < 20_000 else 255,
         "max_cat_to_onehot": 8,
-        "max_delta_step": 2 * has_rare_class,  # Its leaves would overshoot. The limit costs time.
+        # A rare class's leaves would overshoot. The limit costs time, and 0 is none.
+        "max_delta_step": 2 if has_rare_class else 0,
         "lambda_l2": spec.l2,
         "extra_trees": spec.random_cuts,
         "seed": int(request.random().integers(2**31)),
@@ -132,9 +141,14 @@ def _settings(
     }
 
 
-def _refuse_too_few_rows(spec: TreesSpec, rows: int, leaf_rows: int) -> None:
+def _leaf_rows(spec: TreesSpec, rows: int) -> int:
+    drawn_rows = int(rows * spec.row_fraction)
+    return spec.leaf_rows or int(np.clip(min(rows // 20, drawn_rows // 4), 2, 15))
+
+
+def _refuse_too_few_rows(spec: TreesSpec, rows: int) -> None:
     """Raise if the config's own settings leave a tree nothing to split."""
-    needed = 2 * leaf_rows
+    needed = 2 * _leaf_rows(spec, rows)
     if spec.row_fraction <= 0.5:
         needed = max(needed, _FEWEST_DRAWN_ROWS)
     drawn_rows = int(rows * spec.row_fraction)
@@ -150,18 +164,19 @@ def _refuse_too_few_rows(spec: TreesSpec, rows: int, leaf_rows: int) -> None:
     raise FitError(problem, "Raise `row_fraction`.")
 
 
-def _boost(booster: Any, spec: TreesSpec, request: FitRequest) -> tuple[int, Records, bool]:
-    """The rounds of trees to keep, the loss curve, and whether the last round was the best."""
+def _boost(booster: Any, spec: TreesSpec, request: FitRequest) -> _Boosted:
+    """Add rounds of trees until `patience` of them have not lowered the validation loss."""
     assert request.validation is not None
+    validation = request.validation.outcome
     rates = request.train.outcome.class_sizes() / len(request.train)
-    losses = [mean(-np.log(rates[request.validation.labels]), request.validation.weights)]
+    losses = [validation.mean(-np.log(rates[validation.labels]))]
     lowest = math.inf
     best_round = 1
     best_size = 1
     for done in range(1, spec.iterations + 1):
         # A round whose rows and columns allow no split adds no tree. The next draws others.
         booster.update()
-        loss = booster.eval_valid()[0][2]
+        _, _, loss, *_ = booster.eval_valid()[0]
         losses.append(loss)
         if loss < lowest:
             lowest = loss
@@ -173,4 +188,4 @@ def _boost(booster: Any, spec: TreesSpec, request: FitRequest) -> tuple[int, Rec
     request.progress.reach(1.0)
     shown = range(0, len(losses), 1 + len(losses) // _CURVE_POINTS)
     curve = [{"part": "", "iteration": at, "validation": losses[at]} for at in shown]
-    return best_size, curve, best_round == spec.iterations
+    return _Boosted(best_size, curve, was_falling=best_round == spec.iterations)

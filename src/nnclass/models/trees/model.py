@@ -37,41 +37,42 @@ class TreesModel(Stackable):
 
     @staticmethod
     def stack(placed: Sequence[Placed], variables: list[Variable]) -> Stack:
-        described = [
+        """Return one forest of all the models' trees, which reads each distinct input once."""
+        inputs_by_model = [
             np.column_stack(
-                [chosen[each.variables], each.centres, each.blank_as, each.level_counts]
+                [chosen[model.variables], model.centres, model.blank_as, model.level_counts]
             )
-            for each, chosen in placed
+            for model, chosen in placed
         ]
-        inputs, places = np.unique(np.vstack(described), axis=0, return_inverse=True)
-        read, centres, blank_as, level_counts = inputs.T
-        read = read.astype(int)
+        inputs, places = np.unique(np.vstack(inputs_by_model), axis=0, return_inverse=True)
+        sources, centres, blank_as, level_counts = inputs.T
+        sources = sources.astype(int)
         blanks = np.where(blank_as, np.copysign(np.inf, blank_as), 0)
-        columns = np.split(places.ravel(), np.cumsum([len(each) for each in described])[:-1])
+        ends = np.cumsum([len(each) for each in inputs_by_model])
+        columns_by_model = np.split(places.ravel(), ends[:-1])
         forests = [model.forest() for model, _ in placed]
-        forest = Forest.joined(forests, columns, level_counts.astype(int))
+        forest = Forest.joined(forests, columns_by_model, level_counts.astype(int))
 
         def run(design: Design) -> np.ndarray:
-            logits = forest.logits(tree_inputs(design, read, centres, blanks))
+            logits = forest.logits(tree_inputs(design, sources, centres, blanks))
             return normalised(logits.reshape(len(placed), placed[0].model.outputs, len(design)))
 
         return run
 
     def forest(self) -> Forest:
+        """Return these trees as the engine walks them."""
         splits = len(self.columns)
         leaves = len(self.values)
-        counts = self.level_counts[self.columns] * self.on_levels
         nodes = np.zeros(splits + leaves, NODE)
         nodes["column"][:splits] = self.columns
         nodes["threshold"][:splits] = self.thresholds
-        nodes["children"] = np.vstack(
-            [self.children, np.arange(splits, len(nodes))[:, None].repeat(2, 1)]
-        )
-        side_starts = np.where(self.on_levels, counts.cumsum() - counts, -1)
+        nodes["children"][:splits] = self.children
+        nodes["children"][splits:] = np.arange(splits, len(nodes))[:, None]  # A leaf is its own.
+        side_counts = np.where(self.on_levels, self.level_counts[self.columns], 0)
+        side_starts = np.where(self.on_levels, side_counts.cumsum() - side_counts, -1)
+        output_of_tree = np.arange(len(self.roots)) % self.outputs
         return Forest(
-            np.column_stack([self.roots, np.arange(len(self.roots)) % self.outputs]).astype(
-                np.uint32
-            ),
+            np.column_stack([self.roots, output_of_tree]).astype(np.uint32),
             nodes,
             np.append(side_starts, np.full(leaves, -1)).astype(np.int32),
             np.unpackbits(self.side_bits),
@@ -108,9 +109,13 @@ class TreesModel(Stackable):
 def tree_inputs(
     design: Design, variables: np.ndarray, centres: np.ndarray, blanks: np.ndarray
 ) -> np.ndarray:
-    """float32 (rows, inputs). A blank is its input's value in `blanks`, unless that is 0."""
+    """Return the variables less their centres, as float32 (rows, inputs).
+
+    A blank takes its input's value in `blanks`, or where that is 0, the encoder's fill.
+    """
     matrix = np.empty((len(design), len(variables)), np.float32)
-    transformed = [at for at, read in enumerate(variables) if design.variables[read].transform]
+    transformed = [at for at, source in enumerate(variables) if design.variables[source].transform]
+    marking_blanks = np.flatnonzero(blanks).tolist()
     for part, block in design.blocks():
         values = block.matrix.take(variables, axis=0)
         values -= centres[:, None]
@@ -118,7 +123,7 @@ def tree_inputs(
         for place in transformed:
             values[place, np.abs(values[place]) <= _ROUNDING * abs(centres[place])] = 0
         np.minimum(np.maximum(values, -_LARGEST, out=values), _LARGEST, out=values)
-        for at in np.flatnonzero(blanks).tolist() if block.blanks else ():
+        for at in marking_blanks:
             if variables[at] in block.blanks:
                 values[at, block.blanks[variables[at]]] = blanks[at]
         matrix[part] = values.T
