@@ -14,9 +14,9 @@ from nnclass.data.layout import Layout
 from nnclass.data.sample import EncodedSample, Sample
 from nnclass.data.splitters import Splitter, WithEveryClass
 from nnclass.errors import NNClassError
-from nnclass.models.fitted import FittedModel
+from nnclass.models.fitted import FittedModel, Outline
 from nnclass.models.pipeline import Pipeline
-from nnclass.models.registry import fit_model
+from nnclass.models.registry import fit_model, outline_model
 from nnclass.models.request import FitRequest, Inferred
 from nnclass.notices import Notice, only_in_folds, serious
 from nnclass.parallel import ALONE, Workers
@@ -100,7 +100,7 @@ class Learner:
         pipeline = Pipeline(self.layout, encoded.encoder, fitted.model)
         return TrainedPipeline(pipeline, fitted, encoded, choice, notices)
 
-    def outline(self, sample: Sample, test: Sample | None) -> tuple[EncodedParts, FittedModel]:
+    def outline(self, sample: Sample, test: Sample | None) -> tuple[EncodedParts, Outline]:
         """The encoded rows, and the size of the model that `train` would fit to them.
 
         Of a sweep, that is the first point's.
@@ -108,9 +108,9 @@ class Learner:
         encoded = self._encode(sample, test, ALONE, random=None, checks_drift=True)
         _, train = self._in_training_order(sample, encoded)
         first = self.recipe.sweep.points[0] if self.recipe.sweep else self.recipe
-        request = replace(self._request(train, fold=0), scaling=first.scaling, sizes_only=True)
+        request = replace(self._request(train, fold=0), scaling=first.scaling)
         try:
-            return encoded, fit_model(first.model, request)
+            return encoded, outline_model(first.model, request)
         except NNClassError as error:
             raise error.placed(self.recipe.where) from None
 

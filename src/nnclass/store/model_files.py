@@ -6,7 +6,7 @@ import numpy as np
 
 from nnclass.data.stored import Node
 from nnclass.evaluation.decisions import Rule
-from nnclass.models.fitted import FittedModel
+from nnclass.models.fitted import Outline
 from nnclass.models.pipeline import Pipeline
 from nnclass.models.storage import Pools, attach_arrays, pool_arrays
 from nnclass.store import format as names
@@ -56,7 +56,7 @@ def equation_file(pipeline: Pipeline, has_other_odds_ratios: bool = False) -> Fi
     return {} if text is None else {names.EQUATION: text.encode()}
 
 
-def summarise_model(fitted: FittedModel, rows: int) -> ModelSummary:
+def summarise_model(fitted: Outline, rows: int) -> ModelSummary:
     """Return the size of a model that was trained on `rows` rows, as metrics.json states it."""
     return {
         "description": fitted.description,
