@@ -6,9 +6,11 @@ import pytest
 from scipy.special import softmax
 
 import nnclass
-from nnclass.models.ensemble.blending import blend_weights
-from nnclass.models.network.cuts import best_cuts
+from nnclass.data.outcome import Outcome
+from nnclass.models.ensemble.fitting import blend_weights
 from nnclass.models.network.descent import schedule
+from nnclass.models.network.embedding import best_cuts
+from nnclass.models.registry import KINDS
 from tests.helpers import ADAM, CHAIN, EMBEDDED, LOGISTIC, MODELS, NETWORK, patients, shares
 
 THREE = patients(classes="abc").assign(side=np.resize(["train"] * 3 + ["test"], 240))
@@ -36,7 +38,8 @@ OPTIONS = MODELS | {
 }
 
 
-@pytest.mark.parametrize("name", OPTIONS)
+# test_every_kind.py stores and reloads each kind, so these are the options that it lacks.
+@pytest.mark.parametrize("name", [name for name in OPTIONS if name not in KINDS])
 def test_a_moved_model_predicts_without_its_data(project, name):
     result = project.fit(THREE, model=OPTIONS[name], split=BY_SIDE)
     expected = result.table("predictions").query("set == 'test'")
@@ -128,7 +131,7 @@ def test_blending_recovers_the_true_weights():
     labels = (np.tensordot([1.2, 0.4, 0], logits, 1) + random.gumbel(size=(20000, 4))).argmax(
         axis=1
     )
-    assert blend_weights(np.log(softmax(logits, axis=2)), labels) == pytest.approx(
+    assert blend_weights(np.log(softmax(logits, axis=2)), Outcome(labels)) == pytest.approx(
         [1.2, 0.4, 0], abs=0.04
     )
 
