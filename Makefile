@@ -2,7 +2,7 @@ PYTHON ?= python3.15
 PEERS_PYTHON ?= python3.14
 BIN := .venv/bin
 
-.PHONY: demo test lint reference peers
+.PHONY: demo test lint tiny-benchmarks reference peers
 
 demo: .venv/installed
 	$(BIN)/nnclass fit configs/cirrhosis-study.yaml
@@ -16,6 +16,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Checks that every benchmark still runs. It measures nothing.
+tiny-benchmarks: .venv/installed
+	$(BIN)/python -m benchmarks --tiny
 
 # Makes the current results of configs/ the baseline that CI holds them to.
 reference: .venv/installed

@@ -34,7 +34,8 @@ def jax_adam(x, labels, start, step, batch):
     data = jnp.asarray(x), jax.nn.one_hot(labels, len(start[-1]))
 
     def train(epochs):
-        weights, random = [jnp.asarray(each.T) for each in start], np.random.default_rng(0)
+        weights = [jnp.asarray(each.T) for each in start]
+        random = np.random.default_rng(0)
         zeros = jax.tree.map(jnp.zeros_like, weights)
         state = weights, zeros, zeros, jnp.float32(1)
         for _ in range(epochs):
@@ -48,7 +49,8 @@ def torch_adam(x, labels, start, step, batch):
     import torch
     from torch.nn import functional
 
-    inputs, targets = torch.tensor(x), torch.tensor(labels)
+    inputs = torch.tensor(x)
+    targets = torch.tensor(labels)
 
     def train(epochs):
         weights = [torch.tensor(each, requires_grad=True) for each in start]

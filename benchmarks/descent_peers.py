@@ -12,8 +12,9 @@ import numpy as np
 
 
 def one_hot(labels, outputs):
-    """(outputs, rows). One output is the second class."""
-    return (labels == np.arange(outputs)[:, None] + (outputs == 1)).astype(np.float32)
+    """Indicators of shape (outputs, rows). A single output stands for the second class."""
+    classes = np.array([1]) if outputs == 1 else np.arange(outputs)
+    return (labels == classes[:, None]).astype(np.float32)
 
 
 def numpy_descent(x, labels, start, step, threads=1, block=None, by_exp=False):
@@ -21,19 +22,24 @@ def numpy_descent(x, labels, start, step, threads=1, block=None, by_exp=False):
 
     NumPy's tanh is the faster route to a sigmoid on some processors, and its exp on others.
     """
-    rows, (hidden, outputs) = len(x), (len(start[1]), len(start[3]))
+    rows = len(x)
+    hidden = len(start[1])
+    outputs = len(start[3])
     block = min(block or rows, -(-rows // threads))
-    with_ones, truth = np.vstack([x.T, np.ones(rows, np.float32)]), one_hot(labels, outputs)
+    with_ones = np.vstack([x.T, np.ones(rows, np.float32)])
+    truth = one_hot(labels, outputs)
     blocks = [
         (with_ones[:, at : at + block].copy(), truth[:, at : at + block].copy())
         for at in range(0, rows, block)
     ]
-    pool, buffers = ThreadPoolExecutor(threads), {}
+    pool = ThreadPoolExecutor(threads)
+    buffers = {}
 
     def gradient(thread, first, second, biases):
         sums = [0, 0, 0]
         for inputs, y in blocks[thread::threads]:
-            if (key := (thread, y.shape[1])) not in buffers:
+            key = thread, y.shape[1]
+            if key not in buffers:
                 buffers[key] = [
                     np.empty((n, key[1]), np.float32) for n in (hidden, hidden, outputs)
                 ]
@@ -62,7 +68,9 @@ def numpy_descent(x, labels, start, step, threads=1, block=None, by_exp=False):
         return sums
 
     def train(iterations):
-        first, second, biases = np.column_stack(start[:2]), start[2].copy(), start[3].copy()
+        first = np.column_stack(start[:2])
+        second = start[2].copy()
+        biases = start[3].copy()
         rate = step / rows / 2
         for _ in range(iterations):
             # sigmoid(a) = (1 + tanh(a / 2)) / 2, with the halves folded into the weights.
@@ -105,7 +113,8 @@ def torch_descent(x, labels, start, step):
     import torch
 
     inputs = torch.tensor(x.T.copy())
-    truth, rate = torch.tensor(one_hot(labels, len(start[3]))), -step / len(x)
+    truth = torch.tensor(one_hot(labels, len(start[3])))
+    rate = -step / len(x)
 
     @torch.inference_mode()
     def train(iterations):

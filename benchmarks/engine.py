@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib import import_module
 from itertools import pairwise, product
 
 import numba
@@ -10,7 +11,7 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from benchmarks import adam_peers, descent_peers
-from benchmarks.common import CORES, header, row, seconds, side_by_side
+from benchmarks.common import CORES, header, is_installed, row, seconds, side_by_side, sized, skips
 from nnclass.data.outcome import Outcome
 from nnclass.engine.network import Network, NetworkInputs
 from nnclass.engine.records import LANES
@@ -26,10 +27,13 @@ CASES = [
     ((100, 64, 10), 20000, 100),
     ((20, 8, 3), 500_000, 100),
 ]
+TINY_CASES = [((5, 3, 3), 100, 50), ((5, 3, 1), 100, 50)]
 
 
 def _problem(sizes, rows):
-    random, classes = np.random.default_rng(0), max(2, sizes[-1])
+    """Rows, labels, and starting weights and biases for layers of these sizes."""
+    random = np.random.default_rng(0)
+    classes = max(2, sizes[-1])
     x = random.uniform(-0.5, 0.5, (rows, sizes[0])).astype(np.float32)
     logits = 3 * x @ random.normal(size=(sizes[0], classes))
     start = [
@@ -43,7 +47,8 @@ def _problem(sizes, rows):
 def _nnclass(x, labels, start, step, activation, settings):
     """As for the peers, laying out the rows is not timed."""
     network = Network((x.shape[1], *map(len, start[1::2])), activation)
-    rows, random = NetworkInputs(x, labels=labels.astype(np.float32)), np.random.default_rng(0)
+    rows = NetworkInputs(x, labels=labels.astype(np.float32))
+    random = np.random.default_rng(0)
     stateless = Trainer(network, rows, settings, random, threads=CORES)
 
     def train(epochs):
@@ -67,10 +72,11 @@ def _loss(weights, x, labels, activation):
 
 
 def _on_threads(train, threads):
-    import torch
+    torch = import_module("torch") if is_installed("torch") else None
 
     def limited(iterations):
-        torch.set_num_threads(threads)
+        if torch:
+            torch.set_num_threads(threads)
         with threadpool_limits(threads, "blas"):
             return train(iterations)
 
@@ -93,9 +99,19 @@ def _race(trainers, iterations, loss):
         for name, train in trainers.items()
     }
     times = side_by_side(works, rounds=3)
-    return {name: time / iterations for name, time in times.items()}, [
-        loss(w) for w in weights.values()
-    ]
+    per_iteration = {name: time / iterations for name, time in times.items()}
+    return per_iteration, [loss(each) for each in weights.values()]
+
+
+def _lead(times):
+    """The fastest peer's time over nnclass's."""
+    return min(time for name, time in times.items() if name != "nnclass") / times["nnclass"]
+
+
+def _without_skipped(names):
+    modules = {"JAX": "jax", "PyTorch": "torch"}
+    skipped = [name for name, module in modules.items() if skips(name, is_installed(module))]
+    return [name for name in names if name not in skipped]
 
 
 @numba.njit(nogil=True)
@@ -117,9 +133,9 @@ def _twice_as_many(count, x):
     return total(a + b + c + d + e + f)
 
 
-def _peak():
+def _peak_rate():
     """float32 multiply-adds a second over all cores, with nothing but registers in play."""
-    count = 50_000_000
+    count = sized(50_000_000, 100)
     with ThreadPoolExecutor(CORES) as pool:
         times = [
             seconds(lambda loop=loop: list(pool.map(loop, [count] * CORES, [0.5] * CORES)))
@@ -128,54 +144,74 @@ def _peak():
     return CORES * count * 3 * LANES / min(times)
 
 
-def full_batch():
-    peak = _peak()
-    print(f"Microseconds per iteration. Peak: {peak / 1e9:.0f} billion multiply-adds a second.\n")
-    names = ["nnclass", "NumPy", "NumPy on threads", "JAX", "PyTorch", "scikit-learn"]
-    header("Network", "Rows", *names, "Lead", "Share of peak", "Spread of final losses")
-    for sizes, rows, iterations in CASES:
-        problem = *_problem(sizes, rows), 0.1
-        blocked = partial(descent_peers.numpy_descent, *problem)
-        forms, counts = list(product((2048, 16384, None), (False, True))), {1, CORES}
-        variants = {
-            "NumPy": [_on_threads(blocked(1, *form), n) for form in forms for n in counts],
-            "NumPy on threads": [_on_threads(blocked(CORES, *form), 1) for form in forms],
-            "PyTorch": [_on_threads(descent_peers.torch_descent(*problem), n) for n in counts],
-            "scikit-learn": [
-                _on_threads(descent_peers.sklearn_descent(*problem), n) for n in counts
-            ],
-        }
-        trainers = {name: _fastest(each, iterations // 50) for name, each in variants.items()}
-        trainers["nnclass"] = _nnclass(*problem, "sigmoid", Settings())
+def _descent_trainers(problem, names, trial_iterations):
+    """Each of the named libraries in its fastest form, which a short trial finds."""
+    numpy_descent = partial(descent_peers.numpy_descent, *problem)
+    forms = list(product((2048, 16384, None), (False, True)))  # Rows in a block, and `by_exp`.
+    thread_counts = {1, CORES}
+    variants = {
+        "NumPy": [_on_threads(numpy_descent(1, *form), n) for form in forms for n in thread_counts],
+        "NumPy on threads": [_on_threads(numpy_descent(CORES, *form), 1) for form in forms],
+    }
+    peers = {"PyTorch": descent_peers.torch_descent, "scikit-learn": descent_peers.sklearn_descent}
+    for name, peer in peers.items():
+        if name in names:
+            variants[name] = [_on_threads(peer(*problem), n) for n in thread_counts]
+    trainers = {name: _fastest(each, trial_iterations) for name, each in variants.items()}
+    trainers["nnclass"] = _nnclass(*problem, "sigmoid", Settings())
+    if "JAX" in names:
         trainers["JAX"] = descent_peers.jax_descent(*problem)
-        loss = partial(_loss, x=problem[0], labels=problem[1], activation=expit)
+    return trainers
+
+
+def full_batch():
+    """Plain gradient descent on sigmoid networks with one hidden layer."""
+    names = _without_skipped(
+        ["nnclass", "NumPy", "NumPy on threads", "JAX", "PyTorch", "scikit-learn"]
+    )
+    peak_rate = _peak_rate()
+    print(
+        f"Microseconds per iteration. Peak: {peak_rate / 1e9:.0f} billion multiply-adds a second.\n"
+    )
+    header("Network", "Rows", *names, "Lead", "Share of peak", "Spread of final losses")
+    for sizes, rows, iterations in sized(CASES, TINY_CASES):
+        x, labels, start = _problem(sizes, rows)
+        trainers = _descent_trainers((x, labels, start, 0.1), names, iterations // 50)
+        loss = partial(_loss, x=x, labels=labels, activation=expit)
         times, losses = _race(trainers, iterations, loss)
-        p, h, k = sizes
-        share = rows * (2 * p * h + 3 * h * k) / times["nnclass"] / peak
-        lead = min(times[name] for name in names[1:]) / times["nnclass"]
+        inputs, hidden, outputs = sizes
+        multiply_adds = rows * (2 * inputs * hidden + 3 * hidden * outputs)
+        share = multiply_adds / times["nnclass"] / peak_rate
         cells = (f"{times[name] * 1e6:,.1f}" for name in names)
-        row(sizes, f"{rows:,}", *cells, f"{lead:.2f}x", f"{share:.0%}", f"{np.ptp(losses):.0e}")
+        row(
+            sizes,
+            f"{rows:,}",
+            *cells,
+            f"{_lead(times):.2f}x",
+            f"{share:.0%}",
+            f"{np.ptp(losses):.0e}",
+        )
 
 
 def minibatch():
-    print("Milliseconds per epoch of a (20, 128, 128, 3) ReLU network on 20,480 rows.\n")
-    names = ["nnclass", "JAX", "PyTorch", "scikit-learn"]
+    """Adam on a ReLU network with two hidden layers, at several batch sizes."""
+    names = _without_skipped(["nnclass", "JAX", "PyTorch", "scikit-learn"])
+    sizes = 20, 128, 128, 3
+    rows = sized(20480, 64)
+    print(f"Milliseconds per epoch of a {sizes} ReLU network on {rows:,} rows.\n")
     header("Batch", *names, "Lead", "Final losses")
-    for batch in 32, 64, 128, 256, 512, 1024:
-        problem = *_problem((20, 128, 128, 3), 20480), 0.001
-        trainers = {
-            "nnclass": _nnclass(*problem, "relu", Settings("adam", batch)),
-            "JAX": adam_peers.jax_adam(*problem, batch),
-        }
-        for name, peer in (
-            ("PyTorch", adam_peers.torch_adam),
-            ("scikit-learn", adam_peers.sklearn_adam),
-        ):
-            trainers[name] = _fastest(
-                [_on_threads(peer(*problem, batch), n) for n in {1, CORES}], 1
-            )
-        loss = partial(_loss, x=problem[0], labels=problem[1], activation=lambda z: z.clip(0))
+    peers = {"PyTorch": adam_peers.torch_adam, "scikit-learn": adam_peers.sklearn_adam}
+    for batch in sized([32, 64, 128, 256, 512, 1024], [32]):
+        x, labels, start = _problem(sizes, rows)
+        problem = x, labels, start, 0.001
+        trainers = {"nnclass": _nnclass(*problem, "relu", Settings("adam", batch))}
+        if "JAX" in names:
+            trainers["JAX"] = adam_peers.jax_adam(*problem, batch)
+        for name, peer in peers.items():
+            if name in names:
+                variants = [_on_threads(peer(*problem, batch), n) for n in {1, CORES}]
+                trainers[name] = _fastest(variants, 1)
+        loss = partial(_loss, x=x, labels=labels, activation=lambda z: z.clip(0))
         times, losses = _race(trainers, 20, loss)
-        lead = min(times[name] for name in names[1:]) / times["nnclass"]
         cells = (f"{times[name] * 1e3:.1f}" for name in names)
-        row(batch, *cells, f"{lead:.2f}x", f"{min(losses):.3f} to {max(losses):.3f}")
+        row(batch, *cells, f"{_lead(times):.2f}x", f"{min(losses):.3f} to {max(losses):.3f}")

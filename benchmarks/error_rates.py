@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 import nnclass
 from benchmarks import known_truth
-from benchmarks.common import CORES, header, row
+from benchmarks.common import CORES, header, row, sized
 from benchmarks.known_truth import EFFECTS, KNOTS, draw_table, population, regress, true_scores
 from nnclass.data.io.tables import read_table
 from nnclass.evaluation.calibration import smooth_calibration
@@ -19,7 +19,8 @@ from nnclass.run.train import Learner
 
 MODEL = {"kind": "logistic", "splines": {"s": KNOTS, "z": KNOTS}, "interactions": [["x", "b"]]}
 RIVAL = {"kind": "logistic", "l2": 0.01}
-_REFITS, _TABLES_FOR_EACH_REFITTED = 20, 5
+_REFITS = 20
+_TABLES_FOR_EACH_REFITTED = 5
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class Trial:
     """One table. `misses` has 1 for each number that is wrong, 0 if right and NaN if withheld."""
 
     def __init__(self, condition, seed, out):
-        self._condition, self._out = condition, out
+        self._condition = condition
+        self._out = out
         self._random = np.random.default_rng(seed)
         self._people = population(condition.classes, condition.has_rare_column)
         self._table, self._luck = draw_table(
@@ -62,7 +64,8 @@ class Trial:
         if condition.has_blanks:
             self._table = known_truth.with_blanks(self._table, self._random)
             self._everyone = known_truth.with_blanks(self._everyone, self._random)
-        self.misses, self.biases = {}, {}
+        self.misses = {}
+        self.biases = {}
 
         is_refitted = seed % _TABLES_FOR_EACH_REFITTED == 0
         more = {"explain": True, "subgroup": "b", "stability": _REFITS if is_refitted else None}
@@ -82,7 +85,8 @@ class Trial:
         """The result; and on the population, the final model and each scored model's part."""
         dataset = {"target": "y"} | ({"weight": "w"} if self._condition.is_weighted else {})
         config = {"dataset": dataset, "split": self._condition.split, "model": model, **sections}
-        pipelines, train = {}, Learner.train
+        pipelines = {}
+        train = Learner.train
 
         def recording(*arguments, fold=0, **options):
             trained = train(*arguments, fold=fold, **options)
@@ -93,7 +97,8 @@ class Trial:
             options = {"out": self._out, "name": name, "plots": False, "jobs": 1}
             result = nnclass.fit(config, data=self._table, **options)
         everyone = read_table(self._everyone, pipelines[0].reading)
-        test, parts = result.test, []
+        test = result.test
+        parts = []
         folds = np.zeros(len(test), int) if test.rows.fold is None else test.rows.fold
         for fold, size in zip(*np.unique(folds, return_counts=True), strict=True):
             chances = self._people.chances()
@@ -133,7 +138,8 @@ class Trial:
                 self._holds(f"{name} of `{predictor}`", np.exp(end - start), *ends)
 
     def _check_scores(self, result, parts, truth):
-        test, labels = result.metrics["test"], self._people.labels
+        test = result.metrics["test"]
+        labels = self._people.labels
         in_subgroup = self._people.rows["b"].to_numpy() == 1
         share = sum(chances @ in_subgroup for _, chances in parts)
         of_subgroup = [(p[in_subgroup], chances[in_subgroup] / share) for p, chances in parts]
@@ -152,7 +158,8 @@ class Trial:
         counts = np.load(result.folder / "predictions.npz")["training_counts"]
         rates = counts / counts.sum(axis=1, keepdims=True)
         baseline = sum(
-            -np.log(own[labels]) @ part[1] for own, part in zip(rates, parts, strict=True)
+            -np.log(part_rates[labels]) @ chances
+            for part_rates, (_, chances) in zip(rates, parts, strict=True)
         )
         gap = test["against_baseline"]
         gain = truth["cross_entropy"] - baseline
@@ -173,7 +180,8 @@ class Trial:
                 true = of_rival[name] - truth[name]
                 self._holds(f"difference in `{name}`", true, gap["low"], gap["high"])
         for stage in rival.metrics["test"].get("stages", [])[:1]:
-            (probabilities, chances), is_event = parts[0], self._people.labels == 1
+            probabilities, chances = parts[0]
+            is_event = self._people.labels == 1
             true = -np.log(np.where(is_event, probabilities[:, 1], 1 - probabilities[:, 1]))
             self._holds("a chain's stage", chances @ true, *stage["cross_entropy_interval"] or ())
 
@@ -196,13 +204,16 @@ class Trial:
         lucks, shares = np.polynomial.hermite_e.hermegauss(3)
         typical = [at_site(final, chances(luck, arm)) for luck in lucks for arm in (0, 1)]
         new = at_site(final, chances(self._random.normal(), self._random.integers(2)))
-        first, pooled, of_first = sites.iloc[0], sites.iloc[-1], at_site(*parts[0])
+        first = sites.iloc[0]
+        pooled = sites.iloc[-1]
+        of_first = at_site(*parts[0])
         scales = {"auc": (logit, expit), "observed_expected": (np.log, np.exp)}
         for name in "auc", "calibration_slope", "observed_expected":
             scale, back = scales.get(name, (float, float))
             values = [scale(scores[name]) for scores in typical]
             mean = back(np.average(values, weights=shares.repeat(2)))
-            ends, new_ends = ([f"{name}{kind}_low", f"{name}{kind}_high"] for kind in ("", "_new"))
+            ends = [f"{name}_low", f"{name}_high"]
+            new_ends = [f"{name}_new_low", f"{name}_new_high"]
             self._holds(f"a site's `{name}`", of_first[name], *first[ends])
             self._holds(f"pooled `{name}`", mean, *pooled[ends])
             self._holds(f"a new site's `{name}`", new[name], *pooled[new_ends])
@@ -242,18 +253,24 @@ def _cell(name, values):
     return text if withheld < 0.005 else f"{text} ({withheld:.0%} withheld)"
 
 
-def every_number(tables=1000, names=tuple(CONDITIONS), jobs=CORES):
+def every_number():
+    """A row for each test, interval and corrected score, and a column for each condition."""
+    tables = sized(1000, 1)
     print(
         f"On {tables:,} tables for each condition: how often a true null is rejected at 5%, how "
         "often a 95% interval holds its value, and a corrected score's mean error.\n"
     )
     columns = []
-    for name in names:
-        shares = (range(start, tables, jobs) for start in range(jobs))
-        found = Parallel(jobs)(delayed(trial_outcomes)(CONDITIONS[name], each) for each in shares)
-        keys = dict.fromkeys(key for each in found for key in each)
-        columns.append({key: [value for each in found for value in each[key]] for key in keys})
-    header("", *names)
+    for condition in CONDITIONS.values():
+        shares = (range(start, tables, CORES) for start in range(CORES))
+        column = defaultdict(list)
+        for outcomes in Parallel(CORES)(
+            delayed(trial_outcomes)(condition, seeds) for seeds in shares
+        ):
+            for number, values in outcomes.items():
+                column[number] += values
+        columns.append(column)
+    header("", *CONDITIONS)
     numbers = dict.fromkeys(number for column in columns for number in column)
     for number in sorted(numbers, key=lambda number: number.partition(":")[0], reverse=True):
         row(number, *(_cell(number, column.get(number)) for column in columns))

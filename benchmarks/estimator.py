@@ -8,8 +8,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.accuracy import lightgbm_settings
-from benchmarks.common import CORES, header, made_up_table, row, seconds, side_by_side
-from benchmarks.outside import run_outside
+from benchmarks.common import CORES, header, made_up_table, row, seconds, side_by_side, sized, skips
+from benchmarks.outside import is_installed_outside, run_outside
 from nnclass import NNClassifier
 
 # Rows, columns and classes.
@@ -23,6 +23,7 @@ SHAPES = [
     (1_000_000, 8, 2),
     (10_000, 500, 2),
 ]
+TINY_SHAPES = [(500, 4, 2), (500, 4, 3)]
 
 
 def _problem(rows, columns, classes):
@@ -38,7 +39,7 @@ def _problem(rows, columns, classes):
 # Each returns a function that gives the probabilities of some rows, which is not timed.
 
 
-def _own(x, labels):
+def _nnclass(x, labels):
     """With encoding, checks and standard errors."""
     return NNClassifier("logistic").fit(x, labels).predict_proba
 
@@ -60,10 +61,8 @@ def _bare_statsmodels(x, labels):
     """On an array, with no search for constant or aliased columns."""
     import statsmodels.api as sm
 
-    family, matrix = (
-        sm.MNLogit if labels.max() > 1 else sm.Logit,
-        np.column_stack([np.ones(len(x)), x]),
-    )
+    family = sm.MNLogit if labels.max() > 1 else sm.Logit
+    matrix = np.column_stack([np.ones(len(x)), x])
     family(labels, matrix, check_rank=False, hasconst=True).fit(disp=False)
 
 
@@ -77,28 +76,31 @@ def _on_best_threads(work):
 
 
 def logistic():
+    """The time to fit an unpenalised logistic regression."""
+    has_glum = not skips("glum", is_installed_outside("glum"))
     peers = {"scikit-learn": _scikit_learn, "statsmodels": _statsmodels}
     peers["statsmodels, unchecked"] = _bare_statsmodels
     print("Milliseconds to fit a DataFrame. The gap is to statsmodels' probabilities.\n")
     columns = "nnclass", "scikit-learn", "statsmodels", "glum", "statsmodels, unchecked"
     header("Rows", "Columns", "Classes", *columns, "Lead", "Over the unchecked", "Gap")
-    for shape in SHAPES:
-        x, labels = _problem(*shape)
-        works = {"nnclass": partial(_own, x, labels)}
+    for rows, predictors, classes in sized(SHAPES, TINY_SHAPES):
+        x, labels = _problem(rows, predictors, classes)
+        works = {"nnclass": partial(_nnclass, x, labels)}
         with warnings.catch_warnings(action="ignore"):
             works |= {name: partial(fit, x, labels) for name, fit in peers.items()}
             threads = {name: _on_best_threads(works[name]) for name in peers}
             repeats = max(1, 50_000 // x.size * 4)
             times = side_by_side(works, 3 if x.size > 4e6 else 5, repeats, threads)
-            own, exact = (works[name]()(x[:500]) for name in ("nnclass", "statsmodels"))
-        gap = np.abs(own[:, -1] - exact.reshape(500, -1)[:, -1]).max()
+            probabilities = works["nnclass"]()(x[:500])
+            exact = works["statsmodels"]()(x[:500])
+        gap = np.abs(probabilities[:, -1] - exact.reshape(500, -1)[:, -1]).max()
         *checked, unchecked = (times[name] / times["nnclass"] for name in peers)
-        if shape[2] == 2:
-            times["glum"] = run_outside("glum", x, labels, x[:1], max(5, repeats))[1]
+        if has_glum and classes == 2:
+            times["glum"] = run_outside("glum", x, labels, x[:1], sized(max(5, repeats), 1))[1]
             checked.append(times["glum"] / times["nnclass"])
         cells = (f"{times[name] * 1e3:,.1f}" if name in times else "" for name in columns)
         row(
-            *(f"{size:,}" for size in shape),
+            *(f"{size:,}" for size in (rows, predictors, classes)),
             *cells,
             f"{min(checked):.2f}x",
             f"{unchecked:.2f}x",
@@ -109,36 +111,31 @@ def logistic():
 def _five_boosters(x, labels):
     import lightgbm
 
-    settings, rows = lightgbm_settings(labels.max() + 1), lightgbm.Dataset(x, labels)
+    settings = lightgbm_settings(labels.max() + 1)
+    rows = lightgbm.Dataset(x, labels)
     boosters = [lightgbm.train(settings | {"seed": seed}, rows, 200) for seed in range(5)]
     return lambda new: np.mean([each.predict(new, num_threads=CORES) for each in boosters], axis=0)
 
 
 def predicting():
+    """The time for a fitted `auto` to predict one row, a hundred, and very many."""
     print("Milliseconds to predict a DataFrame.\n")
     header("Trained on", "Rows", "`auto`", "Five LightGBM models of 200 rounds", "Lead")
-    numbers = _problem(108_000, 20, 2)
-    mixed = made_up_table(108_000).astype({"site": "category", "arm": "category"})
+    long, short, most_predicted = sized((8000, 1000, 100_000), (80, 60, 200))
+    mixed = made_up_table(long + most_predicted).astype({"site": "category", "arm": "category"})
+    mixed_labels = pd.factorize(mixed.pop("target"))[0]
     tables = {
-        "8,000 x 20 numbers, 2 classes": (*numbers, 8000),
-        "1,000 x 12 numbers, 2 classes": (*_problem(101_000, 12, 2), 1000),
-        "8,000 x 20 with text and blanks, 3 classes": (
-            mixed.drop(columns="target"),
-            pd.factorize(mixed["target"])[0],
-            8000,
-        ),
+        f"{long:,} x 20 numbers, 2 classes": _problem(long + most_predicted, 20, 2),
+        f"{short:,} x 12 numbers, 2 classes": _problem(short + most_predicted, 12, 2),
+        f"{long:,} x 20 with text and blanks, 3 classes": (mixed, mixed_labels),
     }
-    for name, (x, labels, rows) in tables.items():
-        own = NNClassifier("auto").fit(x[:rows], labels[:rows]).predict_proba
-        peer = _five_boosters(x[:rows], labels[:rows])
-        for count, repeats in (1, 100), (100, 20), (100_000, 1):
+    for name, (x, labels) in tables.items():
+        train = slice(len(x) - most_predicted)
+        auto = NNClassifier("auto").fit(x[train], labels[train]).predict_proba
+        boosters = _five_boosters(x[train], labels[train])
+        for count, repeats in (1, 100), (100, 20), (most_predicted, 1):
             new = x[-count:]
-            works = {"own": partial(own, new), "peer": partial(peer, new)}
-            times = side_by_side(works, 3, repeats).values()
-            mine, theirs = times
-            row(
-                name,
-                f"{count:,}",
-                *(f"{each * 1e3:,.2f}" for each in times),
-                f"{theirs / mine:.2f}x",
-            )
+            works = {"auto": partial(auto, new), "boosters": partial(boosters, new)}
+            times = side_by_side(works, 3, repeats)
+            cells = (f"{time * 1e3:,.2f}" for time in times.values())
+            row(name, f"{count:,}", *cells, f"{times['boosters'] / times['auto']:.2f}x")

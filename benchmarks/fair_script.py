@@ -39,7 +39,8 @@ def predict(w1, b1, w2, b2):
 
 random = np.random.default_rng(1)
 weights = [random.uniform(-1, 1, shape).astype(np.float32) for shape in ((8, 20), 8, (3, 8), 3)]
-descend, curve = jax_descent(x[train], y[train], weights, 0.1), []
+descend = jax_descent(x[train], y[train], weights, 0.1)
+curve = []
 for _ in range(100):
     weights[:] = descend(300)
     p = predict(*weights)
@@ -63,7 +64,8 @@ for axes, rows in zip(grid, (train, ~train), strict=True):
     for (true, assigned), count in np.ndenumerate(counts):
         axes.text(assigned, true, count)
 save(figure, "confusion")
-p, y = p[~train], y[~train]
+p = p[~train]
+y = y[~train]
 figure, axes = plt.subplots(figsize=(5.7, 5.7), subplot_kw={"projection": "ternary"})
 axes.scatter(*p.T[[2, 0, 1]], c=y, s=4)
 save(figure, "ternary")
@@ -72,7 +74,8 @@ calibration, calibration_grid = plt.subplots(1, 3, figsize=(8.7, 3.1))
 benefit, benefit_grid = plt.subplots(1, 3, figsize=(8.7, 3.4))
 for label in range(3):
     order = np.argsort(-p[:, label])
-    ranked, hits = p[order, label], y[order] == label
+    ranked = p[order, label]
+    hits = y[order] == label
     roc_axes.plot((~hits).cumsum() / (~hits).sum(), hits.cumsum() / hits.sum())
     calibration_grid[label].plot(
         *([part.mean() for part in np.array_split(v, 10)] for v in (ranked, hits)), "o-"

@@ -27,7 +27,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, SplineTransformer, StandardScaler
 
-NAMES, COPIES, FOLDS = ["logistic", "splines", "network", "trees"], 5, 5
+NAMES = ["logistic", "splines", "network", "trees"]
+COPIES = 5
+FOLDS = 5
 
 
 def encoder(x, splines):
@@ -37,8 +39,8 @@ def encoder(x, splines):
         (OneHotEncoder(drop="first", sparse_output=False), list(x.select_dtypes("category"))),
     ]
     if splines:
-        bends = SplineTransformer(n_knots=3, degree=2, knots="quantile", include_bias=False)
-        steps.append((make_pipeline(SimpleImputer(strategy="median"), bends), steps[0][1]))
+        basis = SplineTransformer(n_knots=3, degree=2, knots="quantile", include_bias=False)
+        steps.append((make_pipeline(SimpleImputer(strategy="median"), basis), steps[0][1]))
     return make_column_transformer(*steps)
 
 
@@ -66,24 +68,26 @@ def fit(name, x, y):
     settings |= {"force_row_wise": True}
     return [
         lightgbm.LGBMClassifier(n_estimators=5000, **settings).fit(
-            x.iloc[kept],
-            y[kept],
-            eval_set=[(x.iloc[held], y[held])],
+            x.iloc[train],
+            y[train],
+            eval_set=[(x.iloc[test], y[test])],
             callbacks=[lightgbm.early_stopping(20, verbose=False)],
         )
-        for kept, held in StratifiedKFold(COPIES, shuffle=True, random_state=0).split(x, y)
+        for train, test in StratifiedKFold(COPIES, shuffle=True, random_state=0).split(x, y)
     ]
 
 
-def fit_and_predict(name, x, y, kept, held):
-    models = fit(name, x.iloc[kept], y[kept])
-    p = np.mean([model.predict_proba(x.iloc[held]) for model in models], axis=0)
-    return models if len(kept) == len(x) else None, p
+def fit_and_predict(name, x, y, train, test):
+    models = fit(name, x.iloc[train], y[train])
+    p = np.mean([model.predict_proba(x.iloc[test]) for model in models], axis=0)
+    return models if len(train) == len(x) else None, p
 
 
 def curves(y, p, label):
     """ROC, calibration and net benefit."""
-    hits, risks, thresholds = y == label, p[:, label], np.linspace(0.005, 0.95, 190)
+    hits = y == label
+    risks = p[:, label]
+    thresholds = np.linspace(0.005, 0.95, 190)
     called = risks[:, None] >= thresholds
     benefit = (
         hits @ called.astype(float) - ~hits @ called.astype(float) * thresholds / (1 - thresholds)
@@ -108,14 +112,16 @@ def draw(out, y, held_out, trained, models, gaps):
             trees = getattr(model, "evals_result_", None)
             axes.plot(next(iter(trees["valid_0"].values())) if trees else model[-1].loss_curve_)
 
-    labels, few = [1] if y.max() == 1 else range(y.max() + 1), slice(6000)
+    labels = [1] if y.max() == 1 else range(y.max() + 1)
+    few = slice(6000)
     lines = {(name, label): curves(y, held_out[name], label) for name in NAMES for label in labels}
     across = (4.7, 4.4) if len(labels) == 1 else (8.7, 3.3)
     for name, p in held_out.items():
-        for axes, own in zip(
+        for axes, predicted in zip(
             figure(f"{name}-confusion", 1, 2, (6, 3.3)), (trained[name], p), strict=True
         ):
-            axes.imshow(counts := metrics.confusion_matrix(y, own.argmax(axis=1)))
+            counts = metrics.confusion_matrix(y, predicted.argmax(axis=1))
+            axes.imshow(counts)
             for (true, assigned), count in np.ndenumerate(counts):
                 axes.text(assigned, true, count)
         for axes in figure(f"{name}-roc", 1, 1, (4.8, 4.9)):
@@ -154,7 +160,8 @@ def draw(out, y, held_out, trained, models, gaps):
             axes.plot(*lines[name, labels[at // 3]][at % 3])
     logits = {name: np.log(p[few] / (1 - p[few] + 1e-12) + 1e-12) for name, p in held_out.items()}
     for at, axes in enumerate(figure("logits", 3, len(labels), (3.5 * len(labels), 11))):
-        other, label = NAMES[1 + at // len(labels)], labels[at % len(labels)]
+        other = NAMES[1 + at // len(labels)]
+        label = labels[at % len(labels)]
         axes.scatter(logits["logistic"][:, label], logits[other][:, label], c=y[few], s=4)
     for at, axes in enumerate(
         figure("ternary", 2, 2, (9.1, 9.2), projection="ternary") if y.max() == 2 else ()
@@ -166,21 +173,25 @@ def draw(out, y, held_out, trained, models, gaps):
 
 def main(path, out):
     table = pd.read_csv(path)
-    y, x = pd.factorize(table.pop("target"), sort=True)[0], table
-    x = x.astype(dict.fromkeys(x.select_dtypes(exclude="number"), "category"))
+    y = pd.factorize(table.pop("target"), sort=True)[0]
+    x = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
     folds = list(StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(x, y))
     parts = [*folds, (np.arange(len(y)),) * 2]
     tasks = [(name, part) for name in NAMES[::-1] for part in parts]
     fits = Parallel(-1)(delayed(fit_and_predict)(name, x, y, *part) for name, part in tasks)
     held_out = {name: np.empty((len(y), y.max() + 1)) for name in NAMES}
-    models, trained, scores, gaps = {}, {}, {}, {}
-    for (name, (_, held)), (final, p) in zip(tasks, fits, strict=True):
+    models = {}
+    trained = {}
+    for (name, (_, test)), (final, p) in zip(tasks, fits, strict=True):
         if final:
-            models[name], trained[name] = final, p
+            models[name] = final
+            trained[name] = p
         else:
-            held_out[name][held] = p
+            held_out[name][test] = p
+    scores = {}
+    gaps = {}
     for name, p in held_out.items():
-        scores[name] = [metrics.log_loss(y[held], p[held]) for _, held in folds]
+        scores[name] = [metrics.log_loss(y[test], p[test]) for _, test in folds]
         pd.DataFrame(np.vstack([trained[name], p])).to_csv(out / f"{name}.csv")
         (out / f"{name}.pickle").write_bytes(pickle.dumps(models[name]))
         if name != "logistic":

@@ -7,6 +7,7 @@ from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,10 +20,13 @@ from benchmarks.common import (
     row,
     seconds,
     seconds_and_peak,
+    sized,
     write_config,
 )
 from nnclass import limits
 
+SHAPES = "400x20,8000x20,50000x20,500000x20,400x2000"
+TINY_SHAPES = "200x21"
 LOGISTIC = {"kind": "logistic"}
 STATED = LOGISTIC | {"splines": ["x0", "x1", "x2"], "interactions": [["x0", "arm"], ["x3", "x4"]]}
 # What each adds to a logistic regression's config.
@@ -42,20 +46,34 @@ FITS = {
 }
 
 
+class Measurement(NamedTuple):
+    cell: str
+    seconds: float  # On the command line.
+    gigabytes: float
+
+
 def _write_tables(rows, columns):
-    table, random = made_up_table(rows, 2), np.random.default_rng(1)
+    """Write table.csv, and more.csv with weights, groups and times too. Return the first."""
+    random = np.random.default_rng(1)
     noise = pd.DataFrame(random.normal(size=(rows, columns - 20)).round(4)).add_prefix("noise")
-    (table := table.join(noise)).to_csv("table.csv", index=False)
-    sides = {"weight": random.uniform(1, 5, rows).round(2), "person": np.arange(rows) // 4}
-    table.join(pd.DataFrame(sides | {"day": np.arange(rows) // 10})).to_csv("more.csv", index=False)
+    table = made_up_table(rows, 2).join(noise)
+    table.to_csv("table.csv", index=False)
+    more = table.assign(
+        weight=random.uniform(1, 5, rows).round(2),
+        person=np.arange(rows) // 4,
+        day=np.arange(rows) // 10,
+    )
+    more.to_csv("more.csv", index=False)
     return table
 
 
 def _fit_job(name, sections):
     """Its results are in a folder named after its first word."""
-    dataset, sides = sections.get("dataset", {}), {"weight", "person", "day"}
-    if sides & (used := {dataset.get("weight"), *sections.get("split", {}).values()}):
-        dataset = dataset | {"path": "more.csv", "drop": sorted(sides - used)}
+    dataset = sections.get("dataset", {})
+    side_columns = {"weight", "person", "day"}
+    used = {dataset.get("weight"), *sections.get("split", {}).values()}
+    if side_columns & used:
+        dataset = dataset | {"path": "more.csv", "drop": sorted(side_columns - used)}
     path = Path(re.search("[a-z]+", name)[0] + ".yaml")
     write_config(path, "table.csv", **{"model": LOGISTIC} | sections | {"dataset": dataset})
     return ["fit", path], partial(nnclass.fit, path), [f"results/{path.stem}"]
@@ -66,7 +84,8 @@ def _jobs(table):
     jobs = {f"`fit` {name}": _fit_job(name, sections) for name, sections in FITS.items()}
     if table.shape[1] > limits.IMPUTED_COLUMNS:
         del jobs["`fit` `impute: multiple`"]
-    named, runs = ["table.csv", "--target", "target"], ["results/logistic", "results/auto"]
+    named = ["table.csv", "--target", "target"]
+    runs = ["results/logistic", "results/auto"]
     jobs["`init`"] = ["init", *named], None, ["configs"]
     jobs["`check` auto"] = ["check", "auto.yaml"], None, []
     study = partial(nnclass.study, "table.csv", "target")
@@ -100,38 +119,44 @@ def _measure(words, function, folders):
             shutil.rmtree(folder, ignore_errors=True)
 
     clear()
-    on_the_command_line, peak = seconds_and_peak(NNCLASS, *words)
+    on_the_command_line, gigabytes = seconds_and_peak(NNCLASS, *words)
     cell = f"{on_the_command_line:.1f}"
     if function:
         clear()
         with warnings.catch_warnings(action="ignore"):
             cell += f" / {seconds(function):.2f}"
-    return cell, on_the_command_line, peak
+    return Measurement(cell, on_the_command_line, gigabytes)
 
 
 def every_job(shapes, only):
-    shapes, found = [tuple(map(int, each.split("x"))) for each in shapes.split(",")], {}
+    """The jobs whose names match `only`, on tables of these shapes, such as "400x20,8000x20"."""
+    shapes = shapes or sized(SHAPES, TINY_SHAPES)
+    shapes = [tuple(map(int, shape.split("x"))) for shape in shapes.split(",")]
     with TemporaryDirectory() as folder, chdir(folder):  # Imports stay out of Python's times.
         _write_tables(200, 20)
         nnclass.study("table.csv", "target")
+    measurements = {}
     for shape in shapes:
         with TemporaryDirectory() as folder, chdir(folder):
             for name, job in _jobs(_write_tables(*shape)).items():
                 if re.search(only, name):
-                    found.setdefault(name, {})[shape] = _measure(*job)
+                    measurements.setdefault(name, {})[shape] = _measure(*job)
     print("Seconds on the command line / in Python, with figures.\n")
-    tenfold = [(a, b) for a in shapes for b in shapes if b == (10 * a[0], a[1])]
-    header(
-        "",
-        *(f"{rows:,} x {columns:,}" for rows, columns in shapes),
-        "Peak, GB",
-        "Time x10",
-        "Peak x10",
-    )
-    for name, own in found.items():
-        growth = np.array(
-            [np.divide(own[b][1:], own[a][1:]) for a, b in tenfold if a in own and b in own]
-        )
-        ranges = (", ".join(f"{each:.1f}" for each in column) for column in growth.reshape(-1, 2).T)
-        peak = max(each[2] for each in own.values())
-        row(name, *(own.get(shape, [""])[0] for shape in shapes), f"{peak:.2f}", *ranges)
+    titles = (f"{rows:,} x {columns:,}" for rows, columns in shapes)
+    header("", *titles, "Peak, GB", "Time x10", "Peak x10")
+    for name, by_shape in measurements.items():
+        cells = (by_shape[shape].cell if shape in by_shape else "" for shape in shapes)
+        gigabytes = max(each.gigabytes for each in by_shape.values())
+        row(name, *cells, f"{gigabytes:.2f}", *_growth(by_shape))
+
+
+def _growth(by_shape):
+    """Two cells: how many times the seconds and the memory grow with ten times the rows."""
+    of_seconds = []
+    of_memory = []
+    for (rows, columns), short in by_shape.items():
+        long = by_shape.get((10 * rows, columns))
+        if long:
+            of_seconds.append(f"{long.seconds / short.seconds:.1f}")
+            of_memory.append(f"{long.gigabytes / short.gigabytes:.1f}")
+    return ", ".join(of_seconds), ", ".join(of_memory)

@@ -15,14 +15,14 @@ CORRELATION = 0.15  # Between the luck of two rows in one group or site.
 EFFECTS = {"(Intercept)": -0.9, "x": 0.8, "s": -0.3, "s'": 0.9, "b": -0.6, "x:b": 0.5}
 
 
-def bend(values):
+def spline_term(values):
     """Harrell's restricted cubic spline term on KNOTS."""
     first, middle, last = (np.maximum(values - knot, 0) ** 3 for knot in KNOTS)
     return (first - 2 * middle + last) / 4
 
 
 def log_odds(x, s, b):
-    terms = {"(Intercept)": 1, "x": x, "s": s, "s'": bend(s), "b": b, "x:b": x * b}
+    terms = {"(Intercept)": 1, "x": x, "s": s, "s'": spline_term(s), "b": b, "x:b": x * b}
     return sum(EFFECTS[name] * values for name, values in terms.items())
 
 
@@ -38,7 +38,7 @@ class Population:
         return np.arange(len(self.rows)) // PEOPLE
 
     def chances(self, luck=None, arm=None):
-        """Of each row: in the whole population, or at a site of this luck and arm."""
+        """The chance of drawing each row, from everyone or at a site of this luck and arm."""
         risks = self.risks
         if luck is not None:
             edges = ndtri(risks.cumsum(axis=1).clip(0, 1 - 1e-16))
@@ -85,8 +85,10 @@ def draw_table(people, random, rows, groups=0, is_weighted=False):
     The luck leaves each person's risk over all groups as it is, so the coefficients stay true.
     """
     drawn = 4 * rows if is_weighted else rows
-    person, chance = random.integers(PEOPLE, size=drawn), random.normal(size=drawn)
-    luck, extras = random.normal(size=groups), {}
+    person = random.integers(PEOPLE, size=drawn)
+    chance = random.normal(size=drawn)
+    luck = random.normal(size=groups)
+    extras = {}
     if groups:
         group = random.choice(groups, drawn, p=random.dirichlet(np.full(groups, 6)))
         person = person % (PEOPLE // 2) + group % 2 * (PEOPLE // 2)
@@ -103,13 +105,15 @@ def draw_table(people, random, rows, groups=0, is_weighted=False):
 
 
 def true_scores(parts, labels):
-    """Of the second class. Each part is one model's probabilities, and each row's chance.
+    """The second class's scores on the population, by name.
 
+    Each part is one model's probabilities, and each row's chance.
     The chances of all the parts sum to 1. AUC and slope are within parts.
     """
     probabilities, chances = (np.concatenate(each) for each in zip(*parts, strict=True))
     every = np.tile(labels, len(parts))
-    is_event, called = every == 1, probabilities.argmax(axis=1)
+    is_event = every == 1
+    called = probabilities.argmax(axis=1)
     errors = probabilities - np.eye(probabilities.shape[1])[every]
     losses = -np.log(probabilities[np.arange(len(every)), every])
     logits = np.log(probabilities[:, 1]) - np.log(np.delete(probabilities, 1, 1).sum(axis=1))
@@ -140,11 +144,11 @@ def true_scores(parts, labels):
 
 
 def _area(risks, is_event, chances):
-    """And the part's weight in a mean of areas."""
+    """The area under one part's ROC curve, and the part's weight in a mean of areas."""
     order = np.argsort(risks)
-    events, others = (chances[order] * side[order] for side in (is_event, ~is_event))
     starts = np.flatnonzero(np.diff(risks[order], prepend=-1))
-    events, others = np.add.reduceat(events, starts), np.add.reduceat(others, starts)
+    events = np.add.reduceat((chances * is_event)[order], starts)
+    others = np.add.reduceat((chances * ~is_event)[order], starts)
     pairs = events.sum() * others.sum()
     return events @ (others.cumsum() - others / 2) / pairs, pairs / chances.sum()
 

@@ -20,6 +20,14 @@ PYTHON = Path(__file__).resolve().parent.parent / ".venv-peers" / "bin" / "pytho
 _CORES = os.process_cpu_count()
 
 
+def is_installed_outside(peer):
+    """Whether the peers' environment exists and has this peer, which is not imported."""
+    if not PYTHON.exists():
+        return False
+    program = f"from importlib.util import find_spec; print(find_spec({peer!r}) is not None)"
+    return subprocess.check_output([PYTHON, "-c", program], text=True).strip() == "True"
+
+
 def run_outside(peer, train, labels, test, repeats=1):
     """The probabilities of the test rows, and the seconds to fit and predict."""
     if not PYTHON.exists():
@@ -73,7 +81,8 @@ def _main(peer, folder, repeats):
     """When the work is repeated, the peer gets whichever number of threads suits it."""
     from threadpoolctl import threadpool_limits
 
-    train, test = (pd.read_parquet(folder / f"{name}.parquet") for name in ("train", "test"))
+    train = pd.read_parquet(folder / "train.parquet")
+    test = pd.read_parquet(folder / "test.parquet")
     work = PEERS[peer](train, np.load(folder / "labels.npy"), test)
     medians = []
     for threads in {1, _CORES} if repeats > 1 else {_CORES}:

@@ -7,7 +7,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import nnclass
-from benchmarks.common import CORES, header, row
+from benchmarks.common import CORES, header, row, sized
 
 LOGISTIC = {"kind": "logistic"}
 DESCENT = {"kind": "network", "hidden": [4], "step_size": 1, "iterations": 300}
@@ -45,7 +45,8 @@ def noise_table(rows, seed):
     return table.assign(site=site, day=day, family=day // 4, y=np.where(is_event, "yes", "no"))
 
 
-def noise_auc(model, scheme, seed, rows=240):
+def noise_auc(model, scheme, seed, rows):
+    """The AUC that a fit to one table of noise reports: corrected if it can be, or held out."""
     config = {"dataset": {"target": "y", "predictors": _COLUMNS}, "model": model, **scheme}
     with TemporaryDirectory() as out:
         result = nnclass.fit(config, data=noise_table(rows, seed), out=out, plots=False, jobs=1)
@@ -54,12 +55,15 @@ def noise_auc(model, scheme, seed, rows=240):
     return result.metrics["test"]["per_class"]["yes"]["auc"]
 
 
-def mean_aucs(tables=200, jobs=CORES):
+def mean_aucs():
+    """The mean AUC of every model under every scheme."""
+    tables = sized(200, 2)
+    rows = sized(240, 60)
     header("Model", "Tables", *SCHEMES, "Largest standard error")
     for name, model in MODELS.items():
         count = max(2, tables // _FEWER_TABLES.get(name, 1))
         areas = [
-            Parallel(jobs)(delayed(noise_auc)(model, scheme, seed) for seed in range(count))
+            Parallel(CORES)(delayed(noise_auc)(model, scheme, seed, rows) for seed in range(count))
             for scheme in SCHEMES.values()
         ]
         error = np.std(areas, axis=1, ddof=1).max() / count**0.5

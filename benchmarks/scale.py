@@ -14,6 +14,7 @@ from benchmarks.common import (
     row,
     seconds_and_peak,
     side_by_side,
+    sized,
     write_config,
 )
 from nnclass.data.io.stream import Reading
@@ -34,57 +35,65 @@ def _write_table(folder, rows):
 
 
 def folds():
+    """The seconds and memory of repeated cross-validation."""
+    rows, count, repeats = sized((100_000, 10, 10), (200, 2, 2))
+    split = {"folds": count, "repeats": repeats}
+    header(
+        f"{count} x {repeats} folds of a logistic regression on {rows:,} rows", "Seconds", "Peak"
+    )
     with TemporaryDirectory() as folder:
-        header("10 x 10 folds of a logistic regression on 100,000 rows", "Seconds", "Peak")
-        for classes in 2, 3:
-            made_up_table(100_000, classes).to_csv(table := Path(folder, "t.csv"), index=False)
-            split = {"folds": 10, "repeats": 10}
+        table = Path(folder, "t.csv")
+        for classes in sized([2, 3], [3]):
+            made_up_table(rows, classes).to_csv(table, index=False)
             config = write_config(
                 Path(folder, "t.yaml"), table, model=MODELS["logistic"], split=split
             )
-            elapsed, peak = seconds_and_peak(NNCLASS, "fit", config, "--out", folder)
-            row(f"{classes} classes", f"{elapsed:.0f}", f"{peak:.2f} GB")
+            elapsed, gigabytes = seconds_and_peak(NNCLASS, "fit", config, "--out", folder)
+            row(f"{classes} classes", f"{elapsed:.0f}", f"{gigabytes:.2f} GB")
 
 
 def reading():
+    """The seconds to read a CSV file and a workbook, beside pandas."""
+
     def read(table):
         for column in read_table(table, Reading(expected=["target"])).columns.values():
             _ = column.numbers if column.is_numeric else column.text
 
+    csv_rows = sized(1_000_000, 100)
+    book_rows = sized(100_000, 100)
     header("Table", "Seconds", "pandas", "Ratio")
     with TemporaryDirectory() as folder:
-        made_up_table(100_000).to_excel(book := Path(folder, "book.xlsx"), index=False)
+        book = Path(folder, "book.xlsx")
+        made_up_table(book_rows).to_excel(book, index=False)
         for name, table, peer, rounds in (
-            ("CSV, 1,000,000 rows", _write_table(folder, 1_000_000), pd.read_csv, 7),
-            ("Workbook, 100,000 rows", book, pd.read_excel, 1),
+            (f"CSV, {csv_rows:,} rows", _write_table(folder, csv_rows), pd.read_csv, 7),
+            (f"Workbook, {book_rows:,} rows", book, pd.read_excel, 1),
         ):
-            works = {"own": partial(read, table), "pandas": partial(peer, table)}
-            own, plain = side_by_side(works, rounds).values()
-            row(name, f"{own:.2f}", f"{plain:.2f}", f"{own / plain:.2f}")
+            works = {"nnclass": partial(read, table), "pandas": partial(peer, table)}
+            time, peer_time = side_by_side(works, rounds).values()
+            row(name, f"{time:.2f}", f"{peer_time:.2f}", f"{time / peer_time:.2f}")
 
 
 def reports():
+    """How the time to draw a run's figures and report, and their size, grow with its rows."""
+    short, long = sized((5000, 500_000), (100, 200))
     with TemporaryDirectory() as folder:
         folders = {}
-        for rows in 5000, 500_000:
+        for rows in short, long:
             config = write_config(
                 Path(folder, f"{rows}.yaml"), _write_table(folder, rows), model=MODELS["network"]
             )
             folders[rows] = nnclass.fit(config, out=folder).folder
 
         def draw(path):
-            draw_run(result := nnclass.Result(path), None)
+            result = nnclass.Result(path)
+            draw_run(result, None)
             run_page(result)
 
         times = side_by_side({rows: partial(draw, path) for rows, path in folders.items()}, 3)
         header("Rows", "Figures and report, seconds", "Ratio", "Their size")
         for rows, path in folders.items():
-            size = sum(
-                file.stat().st_size for file in (path / "report.html", *path.glob("figures/*"))
-            )
-            row(
-                f"{rows:,}",
-                f"{times[rows]:.2f}",
-                f"{times[rows] / times[5000]:.2f}",
-                f"{size / 1e6:.1f} MB",
-            )
+            files = path / "report.html", *path.glob("figures/*")
+            megabytes = sum(file.stat().st_size for file in files) / 1e6
+            ratio = times[rows] / times[short]
+            row(f"{rows:,}", f"{times[rows]:.2f}", f"{ratio:.2f}", f"{megabytes:.1f} MB")

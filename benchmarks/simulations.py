@@ -10,7 +10,7 @@ import pyarrow as pa
 from joblib import Parallel, delayed
 
 import nnclass
-from benchmarks.common import CORES, header, row
+from benchmarks.common import CORES, header, row, sized
 from nnclass.data.fields import SITE, RowFields
 from nnclass.data.splitters import FieldSplitter, RowSplitter, TimeSplitter
 from nnclass.evaluation import paired
@@ -29,38 +29,44 @@ def _draw(random, rows, group_size=1):
     return x[:, :6], (0.5 * x[:, :6].sum(axis=1) + 1.7 * x[:, 6] > 0.5).astype(int)
 
 
-def _rival_losses(x, labels, kept, held):
+def _rival_losses(x, labels, train, test):
     """Two logistic regressions, each on its own half of the predictors."""
     losses = []
     for half in x[:, :3], x[:, 3:]:
         matrix = np.column_stack([np.ones(len(x)), half])
-        logits = matrix[held] @ maximise(Likelihood(matrix[kept], labels[kept], 2)).coefficients
-        losses.append(row_losses(from_logits(logits), labels[held]))
+        logits = matrix[test] @ maximise(Likelihood(matrix[train], labels[train], 2)).coefficients
+        losses.append(row_losses(from_logits(logits), labels[test]))
     return losses[1] - losses[0]
 
 
 def winner_rate(trials, rows, folds=0, repeats=1, group_size=1):
-    random, winners = np.random.default_rng(0), 0
+    """The share of trials in which one of two equally good models is declared the better."""
+    random = np.random.default_rng(0)
+    winners = 0
     groups = np.arange(rows) // group_size if group_size > 1 else None
     for _ in range(trials):
         x, labels = _draw(random, rows, group_size)
         if folds:
-            known = RowFields.of(labels=labels, ids=pa.nulls(rows))
+            fields = RowFields.of(labels=labels, ids=pa.nulls(rows))
             partitions = [
-                p for _ in range(repeats) for p in RowSplitter().folds(known, folds, random)
+                p for _ in range(repeats) for p in RowSplitter().folds(fields, folds, random)
             ]
             gaps = [_rival_losses(x, labels, *partition) for partition in partitions]
             means, sizes = np.array([[gap.mean(), len(gap)] for gap in gaps]).T
-            found = paired.over_folds(means, sizes, folds)
+            difference = paired.over_folds(means, sizes, folds)
         else:
-            kept, held = np.split(np.arange(rows), [rows * 3 // 4])
-            gaps, units = _rival_losses(x, labels, kept, held), groups
-            found = paired.over_units(gaps, None if units is None else units[held], None, "", 1)
-        winners += found.verdict != "no clear difference"
+            train, test = np.split(np.arange(rows), [rows * 3 // 4])
+            gaps = _rival_losses(x, labels, train, test)
+            units = None if groups is None else groups[test]
+            difference = paired.over_units(gaps, units, None, "", 1)
+        if difference.verdict != "no clear difference":
+            winners += 1
     return winners / trials
 
 
-def verdicts(trials=2000):
+def verdicts():
+    """False winners under random splits."""
+    trials = sized(2000, 1)
     designs = {
         "Holdout": {},
         "Holdout, groups of 4": {"group_size": 4},
@@ -80,39 +86,44 @@ def _drifting(random, rows, parts, spread, memory):
     for at in range(1, parts):
         departures[at] = memory * departures[at - 1] + np.sqrt(1 - memory**2) * departures[at]
     part = np.sort(random.choice(parts, rows, p=random.dirichlet(np.full(parts, 4))))
-    x, own = random.normal(size=(rows, 6)), departures[part]
-    logits = (x * (0.5 + own[:, :6])).sum(axis=1) + own[:, 6]
+    x = random.normal(size=(rows, 6))
+    logits = (x * (0.5 + departures[part, :6])).sum(axis=1) + departures[part, 6]
     return x, (logits + random.logistic(size=rows) > 0.5).astype(int), part
 
 
 def scheme_winner_rate(trials, rows, scheme, spread):
-    random, winners = np.random.default_rng(0), 0
+    """As `winner_rate`, for splits by site or time between which the truth differs by `spread`."""
+    random = np.random.default_rng(0)
+    winners = 0
     for _ in range(trials):
         if scheme == "sites":
             x, labels, part = _drifting(random, rows, 8, spread, 0)
             sites = pa.array(part.astype(str)).dictionary_encode()
-            known = RowFields.of(labels=labels, ids=pa.nulls(rows), sites=sites)
-            partitions = FieldSplitter(SITE).folds(known, 8, random)
+            fields = RowFields.of(labels=labels, ids=pa.nulls(rows), sites=sites)
+            partitions = FieldSplitter(SITE).folds(fields, 8, random)
         else:
             x, labels, part = _drifting(random, rows, 200, spread, 0.5)
-            known = RowFields.of(labels=labels, ids=pa.nulls(rows), times=part)
+            fields = RowFields.of(labels=labels, ids=pa.nulls(rows), times=part)
             partitions = (
-                TimeSplitter().folds(known, 5, random)
+                TimeSplitter().folds(fields, 5, random)
                 if scheme == "periods"
-                else [TimeSplitter().hold_out(known, rows // 4, random)]
+                else [TimeSplitter().hold_out(fields, rows // 4, random)]
             )
-        held = [own for _, own in partitions]
-        scored = known.take(np.concatenate(held))
-        if len(held) > 1:
-            fold = np.repeat(np.arange(len(held)) + 1, list(map(len, held)))
+        tests = [test for _, test in partitions]
+        scored = fields.take(np.concatenate(tests))
+        if len(tests) > 1:
+            fold = np.repeat(np.arange(len(tests)) + 1, list(map(len, tests)))
             scored = replace(scored, fold=fold, repeat=np.ones_like(fold))
         gaps = np.concatenate([_rival_losses(x, labels, *each) for each in partitions])
-        found = paired.between(Predictions(CLASSES, np.zeros((len(gaps), 2)), scored), gaps)
-        winners += found.verdict != "no clear difference"
+        difference = paired.between(Predictions(CLASSES, np.zeros((len(gaps), 2)), scored), gaps)
+        if difference.verdict != "no clear difference":
+            winners += 1
     return winners / trials
 
 
-def schemes(trials=2000):
+def schemes():
+    """False winners under splits by time and by site."""
+    trials = sized(2000, 1)
     header("Split", "Alike, 400 rows", "2,000", "Unlike, 400 rows", "2,000")
     names = {"latest": "`time`", "periods": "`time`, 5 folds", "sites": "`leave_out`, 8 sites"}
     for scheme, name in names.items():
@@ -136,11 +147,13 @@ def _study_wins(rows, interaction, seed):
 
 
 def study():
-    header("Truth", "Rows", "Tables", "A model beats logistic regression")
-    for truth, interaction, rows, tables in (
+    """How often `study` finds a model that beats logistic regression, rightly or wrongly."""
+    cases = [
         ("Linear", 0, 400, 100),
         ("Linear", 0, 2000, 100),
         ("With an interaction", 1, 2000, 200),
-    ):
+    ]
+    header("Truth", "Rows", "Tables", "A model beats logistic regression")
+    for truth, interaction, rows, tables in sized(cases, [("With an interaction", 1, 100, 1)]):
         wins = Parallel(CORES)(delayed(_study_wins)(rows, interaction, s) for s in range(tables))
         row(truth, f"{rows:,}", tables, f"{np.mean(wins):.1%}")

@@ -1,0 +1,82 @@
+"""Every benchmark by name, and how they are run."""
+
+import io
+import time
+import traceback
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
+from functools import partial
+from importlib import import_module
+from multiprocessing import get_context
+
+import click
+
+from benchmarks.common import CORES
+
+_MOST_TINY_PROCESSES = 4
+PARTS = {
+    "engine": "engine.full_batch",
+    "minibatch": "engine.minibatch",
+    "logistic": "estimator.logistic",
+    "predicting": "estimator.predicting",
+    "startup": "commands.startup",
+    "whole-fit": "commands.whole_fit",
+    "whole-study": "commands.study",
+    "first-run": "commands.first_run",
+    "busy-core": "commands.busy_core",
+    "batch": "commands.batch",
+    "jobs": "jobs.every_job",
+    "folds": "scale.folds",
+    "reading": "scale.reading",
+    "reports": "scale.reports",
+    "validation": "validation.waits",
+    "refit-memory": "validation.refit_memory",
+    "suite": "accuracy.suite",
+    "shapes": "accuracy.shapes",
+    "wide": "hard_tables.wide",
+    "long": "hard_tables.long",
+    "noise": "hard_tables.noise",
+    "article": "accuracy.article",
+    "verdicts": "simulations.verdicts",
+    "schemes": "simulations.schemes",
+    "imputation": "imputation.coverage",
+    "study": "simulations.study",
+    "error-rates": "error_rates.every_number",
+    "pure-noise": "pure_noise.mean_aucs",
+}
+
+
+def run_part(part, arguments):
+    """Print a part's heading and tables. `arguments` has a tuple for each part that takes any."""
+    print(f"\n## {part}\n", flush=True)
+    module, name = PARTS[part].split(".")
+    benchmark = getattr(import_module(f"benchmarks.{module}"), name)
+    benchmark(*arguments.get(part, ()))
+
+
+def _check_part(part, arguments):
+    """Run a part. Return whether it passed, and all that it printed, with any traceback."""
+    started = time.perf_counter()
+    with redirect_stdout(io.StringIO()) as output:
+        try:
+            run_part(part, arguments)
+        except Exception, SystemExit:
+            traceback.print_exc(file=output)
+            return False, output.getvalue()
+        print(f"\nRan in {time.perf_counter() - started:.0f} s.")
+    return True, output.getvalue()
+
+
+def check_parts(parts, arguments):
+    """Run parts side by side, past any that fail, and then exit with an error if one did."""
+    print("A tiny run, to check that the benchmarks work. Its figures mean nothing.", flush=True)
+    failed = []
+    with ProcessPoolExecutor(min(CORES, _MOST_TINY_PROCESSES), get_context("spawn")) as pool:
+        outcomes = pool.map(partial(_check_part, arguments=arguments), parts)
+        for part, (has_passed, output) in zip(parts, outcomes, strict=True):
+            print(output, end="", flush=True)
+            if not has_passed:
+                failed.append(part)
+    if failed:
+        raise click.ClickException(f"these parts failed: {', '.join(failed)}.")
+    print("\nNo part failed. The figures above mean nothing.")
