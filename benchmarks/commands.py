@@ -77,7 +77,7 @@ def whole_fit():
         stand_ins = ["--set", f"dataset.path={table}", "--set", f"split.train_ids={train_ids}"]
         fit = command(NNCLASS, "fit", KAGGLE_NETWORK, "--out", folder, *sized([], stand_ins))
         fit = afresh(fit, Path(folder, "kaggle-network"))
-        if skips("JAX, for benchmarks/fair_script.py,", is_installed("jax")):
+        if skips("JAX", is_installed("jax")):
             print(f"`fit kaggle-network` took {seconds(fit):.3f} s.")
             return
         script = command(

@@ -19,7 +19,7 @@ from nnclass.engine.trainer import Settings, Trainer
 from nnclass.engine.vectors import broadcast, total
 from nnclass.models.loss import cross_entropy, from_logits
 
-# Sizes, rows, and iterations enough that set-up is a small part of the time.
+# Layer sizes, rows, and iterations enough that set-up is a small part of the time.
 CASES = [
     ((20, 8, 3), 5000, 3000),
     ((5, 3, 1), 1000, 10000),

@@ -16,6 +16,7 @@ import nnclass
 from benchmarks.common import (
     NNCLASS,
     header,
+    is_tiny,
     made_up_table,
     row,
     seconds,
@@ -26,7 +27,7 @@ from benchmarks.common import (
 from nnclass import limits
 
 SHAPES = "400x20,8000x20,50000x20,500000x20,400x2000"
-TINY_SHAPES = "200x21"
+TINY_SHAPES = "100x21"
 LOGISTIC = {"kind": "logistic"}
 STATED = LOGISTIC | {"splines": ["x0", "x1", "x2"], "interactions": [["x0", "arm"], ["x3", "x4"]]}
 # What each adds to a logistic regression's config.
@@ -132,9 +133,10 @@ def every_job(shapes, only):
     """The jobs whose names match `only`, on tables of these shapes, such as "400x20,8000x20"."""
     shapes = shapes or sized(SHAPES, TINY_SHAPES)
     shapes = [tuple(map(int, shape.split("x"))) for shape in shapes.split(",")]
-    with TemporaryDirectory() as folder, chdir(folder):  # Imports stay out of Python's times.
-        _write_tables(200, 20)
-        nnclass.study("table.csv", "target")
+    if not is_tiny():  # A warm-up, so that imports stay out of Python's times.
+        with TemporaryDirectory() as folder, chdir(folder):
+            _write_tables(200, 20)
+            nnclass.study("table.csv", "target")
     measurements = {}
     for shape in shapes:
         with TemporaryDirectory() as folder, chdir(folder):

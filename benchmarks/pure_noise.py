@@ -58,7 +58,7 @@ def noise_auc(model, scheme, seed, rows):
 def mean_aucs():
     """The mean AUC of every model under every scheme."""
     tables = sized(200, 2)
-    rows = sized(240, 60)
+    rows = sized(240, 48)
     header("Model", "Tables", *SCHEMES, "Largest standard error")
     for name, model in MODELS.items():
         count = max(2, tables // _FEWER_TABLES.get(name, 1))
