@@ -173,7 +173,10 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
             X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
         validate_data(self, X, reset=reset, skip_check_array=True)
         numbered = [f"x{at}" for at in range(self.n_features_in_)]
-        frame = as_frame(X).set_axis(getattr(self, "feature_names_in_", numbered), axis=1)
+        names = list(getattr(self, "feature_names_in_", numbered))
+        frame = as_frame(X)
+        if frame.columns.tolist() != names:
+            frame = frame.set_axis(names, axis=1)
         return read_table(frame, Reading() if reset else self.pipeline_.reading)
 
     def _outcome(self, y: np.ndarray, sample_weight: Any) -> tuple[list[str], Outcome]:

@@ -42,29 +42,31 @@ class Profile:
     def of(cls, ordered: np.ndarray) -> Self:
         """From the sorted training values."""
         low, high = _rounded_outwards(ordered.item(0), ordered.item(-1))
-        nonzero = ordered[ordered != 0]
+        nonzero = _without_zeros(ordered)
         if not len(nonzero):
             return cls(low, high, 0, 0.0, 0.0)
         stride = max(1, len(nonzero) // _PROFILED_CELLS)
-        logs = np.log(np.abs(nonzero[stride // 2 :: stride]))
+        logs = _log_sizes(nonzero[stride // 2 :: stride])
         mean = float(logs.sum()) / len(logs)
         variance = float(logs.dot(logs)) / len(logs) - mean**2
         return cls(low, high, len(logs), mean, math.sqrt(max(0, variance)))
 
     def count(self, values: np.ndarray, tally: Tally) -> None:
         """Add these new values, with NaN for a blank, to the tally."""
-        tally.numbers += len(values) - int(np.count_nonzero(np.isnan(values)))
-        width = self.high - self.low
-        outside = values[(values < self.low) | (values > self.high)]
+        is_blank = np.isnan(values)
+        if np.count_nonzero(is_blank):
+            values = values[~is_blank]
+        tally.numbers += len(values)
+        outside = values[((values < self.low) | (values > self.high)).nonzero()]
         if len(outside):
+            width = self.high - self.low
             with np.errstate(over="ignore"):
                 distances = np.maximum(self.low - outside, outside - self.high)
             tally.outside += int(np.count_nonzero(distances > _ROUNDING * width))
             tally.far += int(np.count_nonzero(distances > width))
-        sizes = np.abs(values)
-        sizes = sizes[sizes > 0]
-        tally.nonzero += len(sizes)
-        tally.log_sizes += float(np.log(sizes).sum())
+        nonzero = _without_zeros(values)
+        tally.nonzero += len(nonzero)
+        tally.log_sizes += float(_log_sizes(nonzero).sum())
 
     def drift(self, tally: Tally) -> str | None:
         """How the tallied values are unlike the training values, to follow the column's name."""
@@ -92,6 +94,16 @@ class Profile:
         spread = self.log_size_spread + 1 / math.sqrt(self.nonzero)  # Few cells understate it.
         error = spread * math.sqrt(1 / tally.nonzero + 1 / self.nonzero)
         return shift if abs(shift) > max(_OTHER_UNITS, _STANDARD_ERRORS * error) else 0.0
+
+
+def _without_zeros(values: np.ndarray) -> np.ndarray:
+    is_zero = values == 0
+    return values[~is_zero] if np.count_nonzero(is_zero) else values
+
+
+def _log_sizes(nonzero: np.ndarray) -> np.ndarray:
+    sizes = np.abs(nonzero)
+    return np.log(sizes, out=sizes)
 
 
 def _rounded_outwards(low: float, high: float) -> tuple[float, float]:
