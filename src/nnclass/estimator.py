@@ -119,7 +119,9 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
         if groups is not None:
             groups = pa.array(np.asarray(groups).astype(str)).dictionary_encode()
         rows = RowFields(outcome, pa.nulls(len(y), pa.string()), groups)
-        sample = Sample(table, table, np.arange(table.length), rows).take(outcome.counted_rows)
+        sample = Sample(table, table, np.arange(table.length), rows)
+        if outcome.is_weighted:
+            sample = sample.take(outcome.counted_rows)
         roles = decide_types(sample, Roles(list(table.columns), self._categorical_names(table)))
         splitter = random_splitter(has_groups=groups is not None)
         learner = Learner(self._recipe(), Layout("y", classes), roles, splitter)
@@ -181,7 +183,8 @@ class NNClassifier(ClassifierMixin, BaseEstimator):
 
     def _outcome(self, y: np.ndarray, sample_weight: Any) -> tuple[list[str], Outcome]:
         """The classes, in the order that the command line would give them, and the outcome."""
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.classes_ = np.unique_counts(y).values  # Counting makes it sort, which is faster.
+        codes = self.classes_.searchsorted(y)
         names = [tidy(str(label)) for label in self.classes_]  # As a chain's stages spell them.
         if len(set(names)) < len(names):
             names = [str(label) for label in self.classes_]

@@ -131,7 +131,7 @@ class NumberEncoder(ColumnEncoder):
 
     def transform(self, table: Table, rows: np.ndarray, unusual: UnusualCells) -> list[np.ndarray]:
         column = table.column(self.name)
-        values = column.numbers_in(self.unit)[rows]
+        values = column.numbers_in(self.unit).take(rows)
         if np.count_nonzero(np.isinf(values)):
             values = _read(table, column, rows, self.unit or self._harmless_unit(column, rows))
         is_blank = np.isnan(values)
@@ -303,7 +303,7 @@ class NumberEncoder(ColumnEncoder):
 
 def _read(table: Table, column: Column, rows: np.ndarray, unit: str) -> np.ndarray:
     """A copy of these rows' numbers, with NaN for a blank. Raises at a cell that is no number."""
-    values = column.numbers_in(unit)[rows]
+    values = column.numbers_in(unit).take(rows)
     is_wrong = np.isinf(values)
     if np.count_nonzero(is_wrong):
         raise not_a_number(table, column, rows[is_wrong][0], unit)

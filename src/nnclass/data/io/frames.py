@@ -80,8 +80,10 @@ def from_series(series: pd.Series, decimal: str) -> TypedCells:
     if dtype != np.object_:
         # Arrow takes longer to look a Series over than to convert a short one.
         values = series.values if isinstance(dtype, np.dtype) else series
+        # It is also slow to turn NaN into null, and most columns have none.
+        may_have_blanks = dtype != np.float64 or bool(np.isnan(values).any())
         with suppress(pa.ArrowException):
-            return from_arrow(pa.array(values, from_pandas=True))
+            return from_arrow(pa.array(values, from_pandas=may_have_blanks))
     cells = zip(series.tolist(), series.isna().tolist(), strict=True)
     return from_objects([None if is_blank else cell for cell, is_blank in cells], decimal)
 
