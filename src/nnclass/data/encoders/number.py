@@ -145,7 +145,7 @@ class NumberEncoder(ColumnEncoder):
             values = _apply(self.function, values, table, column.name, rows)
         if self.is_tick:
             is_unticked = ~np.isclose(values, self.median, rtol=1e-6, atol=1e-14)
-            unusual.add(self.name, Kind.NEW_LEVEL, (is_unticked & ~is_blank).sum())
+            unusual.add(self.name, Kind.NEW_LEVEL, int((is_unticked & ~is_blank).sum()))
             return [is_unticked.astype(np.float64)]
         if self.is_imputed:
             return [values]
