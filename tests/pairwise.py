@@ -15,6 +15,7 @@ FEATURES = {
     "model": {
         "logistic": {"model": LOGISTIC},
         "stated": {"model": LOGISTIC | {"splines": ["age"], "interactions": [["dose", "site"]]}},
+        "additive": {"model": {"kind": "additive"}},
         "descent": {"model": NETWORK},
         "network": {"model": {"kind": "network", "early_stopping": {"folds": 2, "patience": 3}}},
         "trees": {"model": {"kind": "trees", "folds": 2}},

@@ -35,6 +35,7 @@ def spec_of(kind, classes):
     stages = [{"class": "b", "model": GUIDELINE}, {"class": "c", "model": LOGISTIC}]
     examples = {
         "logistic": {"splines": True, "interactions": [["age", "site"]], "l2": 0.01},
+        "additive": {"pairs": [["age", "site"]]},
         "network": EMBEDDED | {"early_stopping": {"folds": 2}},
         "trees": {"folds": 2},
         "chain": {"stages": stages[: len(classes) - 1]},

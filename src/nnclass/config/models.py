@@ -89,6 +89,14 @@ type Splines = Annotated[
 ]
 
 
+def _checked_pairs(pairs: Any) -> Any:
+    if not isinstance(pairs, list) or not all(map(_is_pair, pairs)):
+        raise ValueError("give pairs of different columns, such as [[age, sex]].")
+    if len({frozenset(map(str, pair)) for pair in pairs}) < len(pairs):
+        raise ValueError("a pair is given twice.")
+    return pairs
+
+
 class LogisticSpec(Section):
     """Logistic regression. Like every model's spec, it counts the `fits` that training takes."""
 
@@ -101,11 +109,7 @@ class LogisticSpec(Section):
     @field_validator("interactions", mode="before")
     @classmethod
     def _pairs(cls, pairs: Any) -> Any:
-        if not isinstance(pairs, list) or not all(map(_is_pair, pairs)):
-            raise ValueError("give pairs of different columns, such as [[age, sex]].")
-        if len({frozenset(map(str, pair)) for pair in pairs}) < len(pairs):
-            raise ValueError("a pair is given twice.")
-        return pairs
+        return _checked_pairs(pairs)
 
     @field_validator("splines")
     @classmethod
@@ -118,6 +122,27 @@ class LogisticSpec(Section):
             if len(knots) < FEWEST_KNOTS or knots != sorted(set(knots)):
                 raise ValueError(f"the knots of {name!r} must be three or more rising numbers.")
         return splines
+
+    @property
+    def fits(self) -> int:
+        return 1
+
+
+class AdditiveSpec(Section):
+    """A curve for each column, and some pairs of columns."""
+
+    kind: Literal["additive"] = "additive"
+    pairs: Literal["auto"] | int | list[list[str]] = "auto"
+
+    @field_validator("pairs", mode="before")
+    @classmethod
+    def _known_form(cls, pairs: Any) -> Any:
+        if isinstance(pairs, list):
+            limits.enforce(len(pairs), limits.PAIRS, "pairs", "List fewer.")
+            return _checked_pairs(pairs)
+        if pairs != "auto" and not (str(pairs).isascii() and str(pairs).isdecimal()):
+            raise ValueError("give `auto`, a number from 0, or a list such as [[age, sex]].")
+        return pairs
 
     @property
     def fits(self) -> int:
@@ -329,6 +354,6 @@ class AutoSpec(Section):
 
 
 type ModelSpec = Annotated[
-    LogisticSpec | NetworkSpec | TreesSpec | ChainSpec | EnsembleSpec | AutoSpec,
+    LogisticSpec | AdditiveSpec | NetworkSpec | TreesSpec | ChainSpec | EnsembleSpec | AutoSpec,
     Field(discriminator="kind"),
 ]

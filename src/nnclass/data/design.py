@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from nnclass.data.outliers import Fence, is_constant
+from nnclass.data.table import match_name
+from nnclass.errors import NNClassError, quoted, suggestion
 
 _BLOCK_CELLS = 500_000
 _FEWEST_BLOCK_ROWS = 512
@@ -108,6 +110,19 @@ class Design:
     def by_name(self) -> list[int]:
         """The variables in an order that moving the table's columns does not change."""
         return sorted(range(len(self.variables)), key=lambda at: self.variables[at].name.casefold())
+
+    def variable_named(self, name: str, key: str) -> int | None:
+        """The variable that a config's `key` names, or None if its column was left out.
+
+        A table's column stands for its first variable.
+        """
+        places = {each.column: at for at, each in reversed(list(enumerate(self.variables)))}
+        places |= {each.name: at for at, each in enumerate(self.variables)}
+        matches = match_name(name, [*places, *self.left_out])
+        if not matches:
+            problem = f"`{key}` names {quoted(name)}, which is not a predictor."
+            raise NNClassError(problem, suggestion(name, list(places)))
+        return places.get(matches[0])
 
     # Values.
 

@@ -1,10 +1,13 @@
-"""equation.txt: a logistic model in full, so that a risk can be computed by hand."""
+"""equation.txt: a logistic or additive model in full, so that a risk can be computed by hand."""
 
 from itertools import count
+
+import numpy as np
 
 from nnclass.data.design import Variable, terms_of
 from nnclass.data.encoders.base import equation_name, equation_number
 from nnclass.errors import printable
+from nnclass.models.additive.model import AdditiveModel, Axis
 from nnclass.models.chain import ChainModel
 from nnclass.models.fitted import Model
 from nnclass.models.logistic.model import LogisticModel
@@ -16,6 +19,11 @@ _HEADING = [
     "# Work down the page. A name in square brackets is that column's cell.",
     "# log is the natural logarithm, and ^ a power.",
 ]
+_LOOKUP = [
+    "# curve(x, points, values) joins the values at those points by straight lines, and is level",
+    "# past both ends. surface(x, points, y, points, values) does so along y in each row of",
+    "# values, and then along x between the rows.",
+]
 _IMPUTED = (
     "# This is for rows with no blanks. `nnclass predict` fills those from the other columns."
 )
@@ -26,8 +34,8 @@ _NOT_ODDS_RATIOS = [
 
 
 def equation_text(pipeline: Pipeline, has_other_odds_ratios: bool = False) -> str | None:
-    """The text of equation.txt, or None unless the model is made of logistic regressions alone."""
-    if not _is_logistic(pipeline.model):
+    """The text of equation.txt. None unless the model is made of logistic or additive ones."""
+    if not _has_equation(pipeline.model):
         return None
     lines = list(_HEADING)
     if pipeline.layout.coding.note:
@@ -48,12 +56,12 @@ def equation_text(pipeline: Pipeline, has_other_odds_ratios: bool = False) -> st
     return printable("\n".join([*lines, ""]))
 
 
-def _is_logistic(model: Model) -> bool:
+def _has_equation(model: Model) -> bool:
     if isinstance(model, ChainModel):
-        return all(map(_is_logistic, model.stages))
+        return all(map(_has_equation, model.stages))
     if isinstance(model, RecalibratedModel):
-        return _is_logistic(model.model)
-    return isinstance(model, LogisticModel)
+        return _has_equation(model.model)
+    return isinstance(model, LogisticModel | AdditiveModel)
 
 
 def _risks(model: Model, variables: list[Variable], tag: str, lines: list[str]) -> list[str]:
@@ -70,6 +78,8 @@ def _risks(model: Model, variables: list[Variable], tag: str, lines: list[str]) 
             f"{equation_number(intercept)} + {slope} * log(({risk}) / ({first}))"
             for intercept, risk in zip(model.intercepts[1:], rest, strict=True)
         ]
+    elif isinstance(model, AdditiveModel):
+        sums = _additive_log_odds(model, variables, tag, lines)
     else:
         assert isinstance(model, LogisticModel)
         sums = _log_odds(model, variables, tag, lines)
@@ -105,15 +115,8 @@ def _log_odds(
     symbols = ["1"]
     for number, (term, knots) in enumerate(zip(terms, model.knots, strict=True), 1):
         x = f"x{number}"
-        fence = variables[term.variable].fence
-        if fence and not model.takes_outliers:
-            low = equation_number(fence.centre - fence.reach)
-            high = equation_number(fence.centre + fence.reach)
-            least = equation_number(fence.centre - fence.limit)
-            most = equation_number(fence.centre + fence.limit)
-            clipped = f"{low} if {x} < {least}, else {high} if {x} > {most}, else {x}"
-            x = f"w{tag}{number}"
-            lines.append(f"{x} = {clipped}")
+        if not model.takes_outliers:
+            x = _clipped(x, variables[term.variable], tag, lines)
         symbols.append(x)
         for place, knot in enumerate(knots[:-2], 1):
             symbols.append(f"s{tag}{number}_{place}")
@@ -125,11 +128,77 @@ def _log_odds(
     for intercept, *slopes in model.coefficients.T:
         text = equation_number(intercept)
         for slope, symbol, name in zip(slopes, symbols[1:], names[1:], strict=True):
-            if slope:
-                sign = "-" if slope < 0 else "+"
-                text += f"\n    {sign} {equation_number(abs(slope))} * {symbol}  # {name}"
+            text += _addend(slope, symbol, name)
         sums.append(text)
     return sums
+
+
+def _clipped(x: str, variable: Variable, tag: str, lines: list[str]) -> str:
+    """Return the symbol of an input with its outliers clipped, and add the line that defines it."""
+    fence = variable.fence
+    if fence is None:
+        return x
+    low = equation_number(fence.centre - fence.reach)
+    high = equation_number(fence.centre + fence.reach)
+    least = equation_number(fence.centre - fence.limit)
+    most = equation_number(fence.centre + fence.limit)
+    symbol = f"w{tag}{x[1:]}"
+    lines.append(f"{symbol} = {low} if {x} < {least}, else {high} if {x} > {most}, else {x}")
+    return symbol
+
+
+def _addend(factor: float, symbol: str, name: str) -> str:
+    """One more line of a sum, or nothing if the factor is 0."""
+    if not factor:
+        return ""
+    return f"\n    {'-' if factor < 0 else '+'} {equation_number(abs(factor))} * {symbol}  # {name}"
+
+
+def _additive_log_odds(
+    model: AdditiveModel, variables: list[Variable], tag: str, lines: list[str]
+) -> list[str]:
+    """The same for an additive model."""
+    if _LOOKUP[0] not in lines:
+        lines += _LOOKUP
+    symbols = _variable_symbols(variables, tag, lines)
+    names = [equation_name(variable.name)[1:-1] for variable in variables]
+
+    def lookup_arguments(axis: Axis) -> str:
+        return f"{symbols[axis.variable]}, {_listing(axis.knots)}"
+
+    sums = []
+    for output, intercept in enumerate(model.intercepts):
+        text = equation_number(intercept)
+        for slope, symbol, name in zip(model.slopes[output], symbols, names, strict=True):
+            text += _addend(slope, symbol, name)
+        for shape in model.shapes:
+            function = "curve" if len(shape.axes) == 1 else "surface"
+            name = ":".join(names[axis.variable] for axis in shape.axes)
+            arguments = [*map(lookup_arguments, shape.axes), _listing(shape.values[output])]
+            text += f"\n    + {function}(  # {name}\n        " + ",\n        ".join(arguments) + ")"
+        sums.append(text)
+    return sums
+
+
+def _variable_symbols(variables: list[Variable], tag: str, lines: list[str]) -> list[str]:
+    """Return a symbol for each variable, and add their lines. A category's numbers its levels."""
+    numbers = count(1)
+    symbols = []
+    for place, variable in enumerate(variables, 1):
+        if variable.levels is None:
+            symbols.append(_clipped(f"x{next(numbers)}", variable, tag, lines))
+            continue
+        codes = [f"{code} * x{next(numbers)}" for code in range(1, len(variable.levels))]
+        symbols.append(f"level{tag}{place}")
+        lines.append(f"{symbols[-1]} = {' + '.join(codes) or 0}")
+    return symbols
+
+
+def _listing(values: np.ndarray) -> str:
+    """A vector in round brackets, or a matrix with a line for each row."""
+    if values.ndim == 1:
+        return f"({', '.join(map(equation_number, values))})"
+    return "(" + ",\n         ".join(map(_listing, values)) + ")"
 
 
 def _spline_basis_term(x: str, knot: float, knots: list[float]) -> str:

@@ -32,6 +32,8 @@ type RecordKind = Literal[
     "shift",
     "changes",
     "recalibration",
+    "terms",
+    "shapes",
 ]
 type TermRole = Literal["intercept", "effect", "spline", "interaction"]
 

@@ -29,6 +29,11 @@ KINDS = {
         fit="logistic.fitting:fit_logistic",
         model="logistic.model:LogisticModel",
     ),
+    "additive": ModelKind(
+        outline="additive.fitting:outline_additive",
+        fit="additive.fitting:fit_additive",
+        model="additive.model:AdditiveModel",
+    ),
     "network": ModelKind(
         outline="network.fitting:outline_network",
         fit="network.fitting:fit_network",

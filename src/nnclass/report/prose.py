@@ -1,5 +1,7 @@
 """A run in sentences: the summary that opens its report, and a methods paragraph."""
 
+lazy import pandas as pd
+
 from nnclass.data.fields import FIELDS, GROUP, Field, columns_named
 from nnclass.data.splits import SplitSizes, stored_scheme
 from nnclass.errors import counted, listed, quoted
@@ -14,6 +16,11 @@ from nnclass.store.read import Result
 _SMALL_STUDY_ROWS = 1000
 _FEW_CLASS_ROWS = 100
 _MOST_SPLINES_LISTED = 12
+_SHAPES_IN_METHODS = {
+    "curve": "It had curves in",
+    "step": "It had steps in",
+    "pair": "It had the pairs",
+}
 _OPTIMIZERS = {
     "gd": "gradient descent",
     "momentum": "descent with momentum",
@@ -268,12 +275,34 @@ def _on_model(result: Result) -> list[str]:
     if getattr(result.pipeline.model, "products", None) and model.get("interactions"):
         pairs = "; ".join(" and ".join(map(quoted, pair)) for pair in model["interactions"])
         parts.append(f"Interactions were stated between {pairs}.")
+    if result.has(records_file("terms")):
+        parts += _on_terms(result.table("terms"), model.get("pairs"))
     if model["kind"] == "network" and "sweep" not in result.metrics:
         optimizer = model.get("optimizer", "auto")
         stops = model.get("early_stopping", optimizer == "auto")
         ending = ", and stopped early on some of the training rows." if stops else "."
         parts.append(f"It was trained by {_OPTIMIZERS[optimizer]}{ending}")
     return parts
+
+
+def _on_terms(terms: pd.DataFrame, stated_pairs: object) -> list[str]:
+    """What an additive model's fit chose."""
+    sentences = [
+        "In the additive model, each term had a normal prior whose variance was chosen by marginal "
+        "likelihood, and a number's effect was straight unless its Bayes factor favoured a curve "
+        "or a step."
+    ]
+    for shape, opening in _SHAPES_IN_METHODS.items():
+        names = list(dict.fromkeys(terms["term"][terms["shape"].str.contains(shape)]))
+        if names:
+            sentences.append(f"{opening} {listed(names, _MOST_SPLINES_LISTED)}.")
+    if isinstance(stated_pairs, list):
+        if stated_pairs:
+            sentences.append("The pairs were stated in advance.")
+    elif stated_pairs != 0 and stated_pairs is not None:
+        outcome = "" if (terms["shape"] == "pair").any() else ", and none was kept"
+        sentences.append(f"Pairs were sought within the training rows by Bayes factor{outcome}.")
+    return sentences
 
 
 def _splines_with_knots(result: Result) -> list[str]:

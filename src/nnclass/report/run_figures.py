@@ -8,7 +8,13 @@ import pandas as pd
 
 from nnclass.data.sample import EncodedSample
 from nnclass.models.fitted import RecordKind
-from nnclass.report import effect_figures, model_figures, score_figures, validation_figures
+from nnclass.report import (
+    effect_figures,
+    model_figures,
+    score_figures,
+    shape_figures,
+    validation_figures,
+)
 from nnclass.report.canvas import FigureEntry, render
 from nnclass.report.tables import held_out_name
 from nnclass.report.ternary import ternary_figure
@@ -151,6 +157,22 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
         "with any 95% band. A flat line is no effect. curves.csv has any that are not shown.",
         lambda run: run.has("curves"),
         lambda run: effect_figures.curves_figure(run.result.table("curves"), run.result.classes),
+    ),
+    FigureEntry(
+        "terms",
+        "What each column adds to the log-odds, against the average training row. Numbers span the "
+        "middle 99% of the rows. With more than two classes, each class is against the mean of "
+        "all, or in a chain against the later ones. Past 24 terms, only the strongest are shown. "
+        "These describe the model, not causes.",
+        lambda run: run.has("shapes"),
+        lambda run: shape_figures.terms_figure(run.result.table("shapes"), run.result.classes),
+    ),
+    FigureEntry(
+        "pair_effects",
+        "What each pair adds to the log-odds, beyond its two columns' own effects: red raises "
+        "them. Corners where few rows lie say little. Past 12 pairs, only the strongest are shown.",
+        lambda run: run.has("shapes") and shape_figures.are_pairs(run.result.table("shapes")).any(),
+        lambda run: shape_figures.pair_effects_figure(run.result.table("shapes")),
     ),
     FigureEntry(
         "sweep",

@@ -25,6 +25,7 @@ _DATA_TABLES: dict[RecordKind, str] = {
 }
 _MODEL_TABLES: dict[RecordKind, str] = {
     "members": "Members and their weights",
+    "terms": "Terms",
     "fit": "Logistic fit",
     "joint_tests": "Each predictor as a whole",
     "contrasts": "Odds ratios of splined and interacting predictors",
@@ -52,6 +53,8 @@ _HOW_TO_READ: dict[str, str] = {
     "fit": "This is the fit that predicts. Of fits to the same rows, a lower AIC or BIC is better. "
     "Under a ridge penalty, they count effective parameters. Otherwise, with weights or groups, "
     "the AIC allows for those and there is no BIC.",
+    "terms": "Each term's share of the variance that the terms give the log-odds, and the part of "
+    "that share which no straight line could follow. A pair is a:b.",
     "members": "A member with more weight has more say.",
     "importance": "The rise in cross-entropy when a column is shuffled.",
 }

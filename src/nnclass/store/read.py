@@ -37,6 +37,7 @@ _TEXT_COLUMNS = (
     *("id", "actual", "predicted", "score", "reason"),
     *(field.heading for field in FIELDS if field.is_text),
     *("predictor", "from", "to", "given", "characteristic", "step", "note"),
+    *("shape", "second_predictor", "second_level"),
 )
 _OVERALL_SCORES = "cross_entropy", "baseline_cross_entropy", "misclassification", "brier"
 _CLASS_SCORES = "auc", "calibration_intercept", "calibration_slope"

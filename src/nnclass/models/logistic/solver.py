@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -121,6 +121,43 @@ def _rough_start(likelihood: Likelihood) -> np.ndarray:
     # A term that these rows leave open could start so far out as to hide a separation.
     is_determined = not failed and (factor.diagonal() ** 2 > 1e-6 * information.diagonal()).all()
     return rough.coefficients if rough.finite and is_determined else zeros
+
+
+class Lbfgs:
+    """Corrects the steps of a rough Newton's method by what its earlier steps have shown."""
+
+    def __init__(self) -> None:
+        self._last: tuple[np.ndarray, np.ndarray] | None = None
+        # Each step's move of the coefficients, and the fall of the gradient over it.
+        self._history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_REMEMBERED_STEPS)
+
+    def step(
+        self,
+        coefficients: np.ndarray,
+        gradient: np.ndarray,
+        newton_step: Callable[[np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        """The next step uphill. `newton_step` multiplies a gradient by the rough covariance."""
+        self._remember(coefficients, gradient)
+        step = gradient
+        shares = []
+        for move, fall in reversed(self._history):
+            share = np.vdot(move, step) / np.vdot(move, fall)
+            shares.append(share)
+            step = step - share * fall
+        step = newton_step(step)
+        for (move, fall), share in zip(self._history, reversed(shares), strict=True):
+            step = step + move * (share - np.vdot(fall, step) / np.vdot(move, fall))
+        return step
+
+    def _remember(self, coefficients: np.ndarray, gradient: np.ndarray) -> None:
+        if self._last is not None:
+            last_coefficients, last_gradient = self._last
+            move = coefficients - last_coefficients
+            fall = last_gradient - gradient
+            if np.vdot(move, fall) > 0:
+                self._history.append((move, fall))
+        self._last = coefficients, gradient
 
 
 # Linear algebra on an information matrix.
@@ -243,41 +280,19 @@ class _FirthSteps:
         self._plain = plain
         has_few_terms = plain.matrix.shape[1] <= _MOST_TERMS_FOR_CAUTION
         self._cautious_steps_left = _CAUTIOUS_STEPS if has_few_terms else 0
-        self._last_point: Point | None = None
-        # Each step's move of the coefficients, and the fall of the gradient over it.
-        self._history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_REMEMBERED_STEPS)
+        self._lbfgs = Lbfgs()
 
     def __call__(self, point: Point) -> np.ndarray:
         if self._cautious_steps_left:
             self._cautious_steps_left -= 1
             return self._cautious_step(point)
-        self._remember(point)
-        return self._lbfgs_step(point)
+        newton_step = partial(solve, point.information)
+        return self._lbfgs.step(point.coefficients[:, 0], point.gradient, newton_step)
 
     def _cautious_step(self, point: Point) -> np.ndarray:
         weights = _firth_parts(self._plain, point).leverages + self._plain.row_weights
         augmented = replace(self._plain, weights=weights)
         return solve(augmented.at(point.coefficients).information, point.gradient)
-
-    def _remember(self, point: Point) -> None:
-        if self._last_point is not None:
-            move = (point.coefficients - self._last_point.coefficients)[:, 0]
-            fall = self._last_point.gradient - point.gradient
-            if move @ fall > 0:
-                self._history.append((move, fall))
-        self._last_point = point
-
-    def _lbfgs_step(self, point: Point) -> np.ndarray:
-        step = point.gradient
-        shares = []
-        for move, fall in reversed(self._history):
-            share = move @ step / (move @ fall)
-            shares.append(share)
-            step = step - share * fall
-        step = solve(point.information, step)
-        for (move, fall), share in zip(self._history, reversed(shares), strict=True):
-            step = step + move * (share - fall @ step / (move @ fall))
-        return step
 
 
 # Choosing among these methods.

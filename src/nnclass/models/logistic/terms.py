@@ -149,14 +149,8 @@ def _add_interaction(terms: Terms, pair: list[str], design: Design) -> None:
 
 
 def _columns_of(name: str, design: Design, columns: list[MatrixColumn]) -> list[int]:
-    """Return the main columns of a variable. A table's column stands for its first variable."""
-    places = {variable.column: at for at, variable in reversed(list(enumerate(design.variables)))}
-    places |= {variable.name: at for at, variable in enumerate(design.variables)}
-    matches = match_name(name, [*places, *design.left_out])
-    if not matches:
-        problem = f"`interactions` names {quoted(name)}, which is not a predictor."
-        raise NNClassError(problem, suggestion(name, list(places)))
-    variable = places.get(matches[0])
+    """Return the main columns of the variable that `interactions` names."""
+    variable = design.variable_named(name, "interactions")
     return [at for at, column in enumerate(columns) if column.variables == (variable,)]
 
 

@@ -1,0 +1,99 @@
+"""A fitted additive model: straight slopes, and tables of log-odds over one or two variables."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from nnclass.data.design import Design
+from nnclass.data.stored import Node
+from nnclass.models.loss import normalised
+
+
+class Places(NamedTuple):
+    """Where some rows lie along an axis."""
+
+    below: np.ndarray  # The knot at or before each.
+    fractions: np.ndarray  # How far each is on the way to the next knot.
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Two or more points along one variable. A category's are the codes of its levels."""
+
+    variable: int
+    knots: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.knots)
+
+    def locate(self, design: Design) -> Places:
+        """A value beyond the last knot at either end counts as that knot."""
+        positions = np.interp(design.values(self.variable), self.knots, np.arange(len(self)))
+        below = np.minimum(positions.astype(np.intp), len(self) - 2)
+        return Places(below, positions - below)
+
+
+def interpolate(table: np.ndarray, places: Places) -> np.ndarray:
+    """Join the values at an axis's knots by straight lines: (lines, knots) gives (lines, rows)."""
+    values = np.diff(table).take(places.below, axis=1)
+    values *= places.fractions.astype(table.dtype, copy=False)
+    values += table.take(places.below, axis=1)
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """One term's part in the log-odds: a curve, a category's effects, or a pair's surface."""
+
+    axes: tuple[Axis, ...]
+    values: np.ndarray  # (classes - 1, knots) or (classes - 1, knots, knots)
+
+    def at(self, design: Design) -> np.ndarray:
+        """Its part in each row's log-odds, as (classes - 1, rows)."""
+        first = self.axes[0].locate(design)
+        if len(self.axes) == 1:
+            return interpolate(self.values, first)
+        second = self.axes[1].locate(design)
+        width = len(self.axes[1])
+        flat = self.values.reshape(len(self.values), -1)
+        before = interpolate(flat, second._replace(below=first.below * width + second.below))
+        after = interpolate(flat, second._replace(below=(first.below + 1) * width + second.below))
+        return before + (after - before) * first.fractions
+
+    def dump(self) -> Node:
+        axes = [{"variable": axis.variable, "knots": axis.knots} for axis in self.axes]
+        return {"axes": axes, "values": self.values}
+
+    @classmethod
+    def load(cls, node: Node) -> Self:
+        axes = tuple(Axis(axis["variable"], axis["knots"]) for axis in node["axes"])
+        return cls(axes, node["values"])
+
+
+@dataclass
+class AdditiveModel:
+    """The log-odds of each later class against the first, as a sum of terms.
+
+    Past its last knot a curve is level, so only the variable's slope goes on.
+    """
+
+    kind: ClassVar[str] = "additive"
+    intercepts: np.ndarray  # (classes - 1,)
+    slopes: np.ndarray  # (classes - 1, variables), and 0 for a category
+    shapes: list[Shape]
+
+    def log_probabilities(self, design: Design) -> np.ndarray:
+        logits = np.zeros((1 + len(self.intercepts), len(design)))
+        logits[1:] = self.slopes @ design.matrix + self.intercepts[:, None]
+        for shape in self.shapes:
+            logits[1:] += shape.at(design)
+        return normalised(logits).T
+
+    def dump(self) -> Node:
+        shapes = [shape.dump() for shape in self.shapes]
+        return {"intercepts": self.intercepts, "slopes": self.slopes, "shapes": shapes}
+
+    @classmethod
+    def load(cls, node: Node) -> Self:
+        return cls(node["intercepts"], node["slopes"], list(map(Shape.load, node["shapes"])))

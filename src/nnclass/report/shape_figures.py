@@ -1,0 +1,139 @@
+"""Figures of an additive model's curves and pairs, from shapes.csv."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from nnclass.report.canvas import GUIDE, colour, line_style, panels, short
+
+_MOST_PANELS = 24
+_MOST_LEVELS = 12
+_FEW_POINTS = 2  # A number with no more values is drawn as levels.
+
+
+def are_pairs(shapes: pd.DataFrame) -> pd.Series:
+    """Whether each row is of a pair."""
+    if "second_predictor" not in shapes:
+        return pd.Series(False, shapes.index)
+    return shapes["second_predictor"] != ""
+
+
+def _by_term(shapes: pd.DataFrame) -> list[pd.DataFrame]:
+    """Each term's rows. The parts of a model, such as a chain's stages, share the panels out."""
+    parts = (
+        [table for _, table in shapes.groupby("part", sort=False)] if "part" in shapes else [shapes]
+    )
+    terms = []
+    for part in parts[:_MOST_PANELS]:
+        of_part = [table for _, table in part.groupby("term", sort=False)]
+        terms += of_part[: max(1, _MOST_PANELS // len(parts))]
+    return terms
+
+
+def terms_figure(shapes: pd.DataFrame, classes: list[str]) -> Figure:
+    """A panel for each column's effect, all on one scale, with a line for each class."""
+    shapes = shapes[~are_pairs(shapes)]
+    terms = _by_term(shapes)
+    drawn = list(dict.fromkeys(shapes["class"]))
+    legend = [(short(name), line_style(classes.index(name))) for name in drawn if name in classes]
+    columns = 4 if len(terms) > 9 else 3
+    figure, grid = panels(
+        len(terms),
+        (1.9, 1.5) if len(terms) > 3 else (2.4, 2.0),
+        columns=columns,
+        gap=(0.45, 1.05),
+        bottom=0.8,
+        legend=legend if len(drawn) > 1 else (),
+    )
+    limit = 1.08 * max(0.1, shapes["log_odds"].abs().max())
+    for index, (axes, table) in enumerate(zip(grid, terms, strict=True)):
+        axes.axhline(0, **GUIDE)
+        for name, line in table.groupby("class", sort=False):
+            _draw_effect(axes, line, classes.index(name) if name in classes else 0, table)
+        axes.set(ylim=(-limit, limit), title=short(table["predictor"].iloc[0], 26))
+        axes.locator_params("y", nbins=4)
+        if index % columns == 0:
+            axes.set_ylabel("Log-odds" if len(drawn) > 1 else f"Log-odds of {short(drawn[0], 12)}")
+    return figure
+
+
+def _draw_effect(axes: Any, line: pd.DataFrame, label: int, term: pd.DataFrame) -> None:
+    if line["level"].eq("").all():
+        axes.plot(line["value"], line["log_odds"], **line_style(label))
+        is_indicator = set(line["value"]) == {0, 1}
+        if is_indicator:
+            axes.set_xticks([0, 1])
+        else:
+            axes.locator_params("x", nbins=4)
+        return
+    strengths = term["log_odds"].abs().groupby(term["level"], sort=False).max()
+    shown = line[line["level"].isin(strengths.nlargest(_MOST_LEVELS).index)]
+    axes.plot(range(len(shown)), shown["log_odds"], "o", color=colour(label), markersize=4)
+    _label_levels(axes.xaxis, list(shown["level"]))
+    axes.set_xlim(-0.6, len(shown) - 0.4)
+    if len(shown) < len(line):
+        axes.text(
+            0.02, 0.02, f"{len(shown)} of {len(line)} levels", size=7, transform=axes.transAxes
+        )
+
+
+def _label_levels(axis: Any, levels: list[str]) -> None:
+    is_crowded = axis.axis_name == "x" and sum(map(len, levels)) + 2 * len(levels) > 26
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    axis.set_ticks(range(len(levels)), [short(level, 11) for level in levels], size=7.5, **slant)
+
+
+def pair_effects_figure(shapes: pd.DataFrame) -> Figure:
+    """A map for each pair. Of several classes, it shows the one that the pair moves most."""
+    shapes = shapes[are_pairs(shapes)]
+    has_classes = shapes["class"].nunique() > 1
+    maps = []
+    for table in _by_term(shapes):
+        strongest = table["log_odds"].abs().groupby(table["class"]).mean().idxmax()
+        maps.append(table[table["class"] == strongest])
+    figure, grid = panels(len(maps), (2.1, 2.0), left=1.15, bottom=0.95, gap=(1.85, 1.3), right=0.9)
+    for axes, table in zip(grid, maps, strict=True):
+        x_places, x_levels = _axis_of(table, "")
+        y_places, y_levels = _axis_of(table, "second_")
+        x = np.unique(x_places)
+        y = np.unique(y_places)
+        values = table["log_odds"].to_numpy().reshape(len(x), len(y))
+        x, values = _between_points(x, values, bool(x_levels))
+        y, values = _between_points(y, values.T, bool(y_levels))
+        limit = max(0.05, np.abs(values).max())
+        mesh = axes.pcolormesh(
+            x, y, values, cmap="RdBu_r", vmin=-limit, vmax=limit, shading="nearest", rasterized=True
+        )
+        for axis, levels in (axes.xaxis, x_levels), (axes.yaxis, y_levels):
+            if levels:
+                _label_levels(axis, levels)
+            else:
+                axis.get_major_locator().set_params(nbins=4)
+        first = table.iloc[0]
+        axes.set(xlabel=short(first["predictor"], 26), ylabel=short(first["second_predictor"], 26))
+        axes.set_title(f"Log-odds of {short(first['class'], 16)}" if has_classes else "")
+        bar = figure.colorbar(mesh, cax=axes.inset_axes((1.05, 0, 0.05, 1)))
+        bar.ax.locator_params(nbins=4)
+    return figure
+
+
+def _axis_of(table: pd.DataFrame, prefix: str) -> tuple[np.ndarray, list[str]]:
+    """Each row's place along one of a pair's axes, and the names of any levels there."""
+    values = table[f"{prefix}value"]
+    if values.nunique() > _FEW_POINTS:
+        return values.to_numpy(), []
+    names = table[f"{prefix}level"] if values.isna().all() else values.map("{:g}".format)
+    places, levels = pd.factorize(names)
+    return places, list(levels)
+
+
+def _between_points(
+    points: np.ndarray, values: np.ndarray, are_levels: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fill in the first axis of `values` as the model does, unless it is of levels."""
+    if are_levels:
+        return points, values
+    fine = np.linspace(points[0], points[-1], 80)
+    return fine, np.array([np.interp(fine, points, line) for line in values.T]).T
