@@ -30,7 +30,7 @@ reference: .venv/installed
 peers: .venv/installed
 	$(BIN)/python -m pip install --quiet -e ".[peers]"
 	$(PEERS_PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --quiet glum pyarrow "autogluon.tabular[catboost,fastai,lightgbm,xgboost]"
+	.venv-peers/bin/pip install --quiet glum interpret-core pyarrow "autogluon.tabular[catboost,fastai,lightgbm,xgboost]"
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

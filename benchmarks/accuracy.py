@@ -137,6 +137,7 @@ LEARNERS = {
     "network": partial(_nnclass, "network"),
     "trees": partial(_nnclass, "trees"),
     "lightgbm_bag": lightgbm_bag,
+    "additive": partial(_nnclass, "additive"),
     "logistic": partial(_scikit_learn, LogisticRegression),
     "sklearn_mlp": partial(_scikit_learn, partial(MLPClassifier, random_state=0)),
     "xgboost_bag": xgboost_bag,
@@ -177,7 +178,7 @@ def suite_folders(scratch):
 def suite(folders, learners):
     """Learners, named with commas between, on every table in the folders. Both have defaults."""
     names = sized(
-        ["auto", "network", "trees", "lightgbm_bag"], [*LEARNERS, "catboost", "autogluon"]
+        ["auto", "network", "trees", "lightgbm_bag"], [*LEARNERS, "catboost", "ebm", "autogluon"]
     )
     if learners:
         names = learners.split(",")

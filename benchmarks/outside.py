@@ -24,7 +24,8 @@ def is_installed_outside(peer):
     """Whether the peers' environment exists and has this peer, which is not imported."""
     if not PYTHON.exists():
         return False
-    program = f"from importlib.util import find_spec; print(find_spec({peer!r}) is not None)"
+    module = "interpret" if peer == "ebm" else peer
+    program = f"from importlib.util import find_spec; print(find_spec({module!r}) is not None)"
     return subprocess.check_output([PYTHON, "-c", program], text=True).strip() == "True"
 
 
@@ -73,8 +74,17 @@ def _glum(train, labels, test):
     return lambda: model.fit(train, labels).predict(test)
 
 
+def _ebm(train, labels, test):
+    from interpret.glassbox import ExplainableBoostingClassifier
+
+    text = list(train.select_dtypes(exclude="number"))
+    train, test = (part.astype(dict.fromkeys(text, object)) for part in (train, test))
+    model = ExplainableBoostingClassifier(outer_bags=4, n_jobs=_CORES)
+    return lambda: model.fit(train, labels).predict_proba(test)
+
+
 # Each imports its library, which is not timed, and returns the work that is.
-PEERS = {"autogluon": _autogluon, "catboost": _catboost, "glum": _glum}
+PEERS = {"autogluon": _autogluon, "catboost": _catboost, "ebm": _ebm, "glum": _glum}
 
 
 def _main(peer, folder, repeats):

@@ -24,6 +24,7 @@ SECTIONS = {
     "Split": datasets.SplitSpec,
     "Model: auto": models.AutoSpec,
     "Model: logistic": models.LogisticSpec,
+    "Model: additive": models.AdditiveSpec,
     "Model: network": models.NetworkSpec,
     "Early stopping": models.EarlyStoppingSpec,
     "Embedding": models.EmbeddingSpec,

@@ -19,12 +19,18 @@ STATED = LOGISTIC | {
     "splines": {"dose": 4, "age": [35, 55, 75]},
     "interactions": [["age", "site"], ["dose", "age"]],
 }
+ADDITIVE = {"kind": "additive", "pairs": [["age", "dose"], ["site", "age"]]}
 PAIR = {"kind": "chain", "stages": [{"class": c, "model": STATED} for c in "ca"]}
+
+
+def surface(x, x_points, y, y_points, values):
+    return np.interp(x, x_points, [np.interp(y, y_points, row) for row in values])
 
 
 def by_hand(text, row):
     """Reads the equation as a person would, knowing nothing of the model."""
     known = {"row": row, "blank": pd.isna, "risks": []} | vars(math)
+    known |= {"curve": np.interp, "surface": surface}
     for line in re.sub(r"#.*", "", text).replace("\n    ", " ").splitlines():
         if line.strip():
             name, formula = line.split(" = ")
@@ -37,11 +43,18 @@ def by_hand(text, row):
 
 @pytest.mark.parametrize(
     "classes, model",
-    [("ab", STATED), ("abc", STATED), ("abc", PAIR), ("ab", STATED | {"l2": 0.01})],
+    [
+        ("ab", STATED),
+        ("abc", STATED),
+        ("abc", PAIR),
+        ("ab", STATED | {"l2": 0.01}),
+        ("ab", ADDITIVE),
+        ("abc", ADDITIVE),
+    ],
 )
 def test_the_equation_gives_the_risks(project, classes, model):
     table = with_blanks(600, classes).drop(columns="part")
-    table.loc[5, "age"] = 5e6 if "l2" in model else 50
+    table.loc[5, "age"] = 5e6 if "l2" in model or model == ADDITIVE else 50
     result = project.fit(table, dataset={"transform": {"dose": "log10"}}, model=model)
     updated = nnclass.evaluate(result, table[100:], recalibrate="slope", plots=False)
     for run in result, updated:

@@ -16,11 +16,7 @@ from nnclass.store.read import Result
 _SMALL_STUDY_ROWS = 1000
 _FEW_CLASS_ROWS = 100
 _MOST_SPLINES_LISTED = 12
-_SHAPES_IN_METHODS = {
-    "curve": "It had curves in",
-    "step": "It had steps in",
-    "pair": "It had the pairs",
-}
+_SHAPES_IN_METHODS = {"curve": "a curve in", "step": "a step in", "pair": "an interaction in"}
 _OPTIMIZERS = {
     "gd": "gradient descent",
     "momentum": "descent with momentum",
@@ -292,10 +288,13 @@ def _on_terms(terms: pd.DataFrame, stated_pairs: object) -> list[str]:
         "likelihood, and a number's effect was straight unless its Bayes factor favoured a curve "
         "or a step."
     ]
+    had = []
     for shape, opening in _SHAPES_IN_METHODS.items():
         names = list(dict.fromkeys(terms["term"][terms["shape"].str.contains(shape)]))
         if names:
-            sentences.append(f"{opening} {listed(names, _MOST_SPLINES_LISTED)}.")
+            had.append(f"{opening} {listed(names, _MOST_SPLINES_LISTED)}")
+    if had:
+        sentences.append(f"It had {'; '.join(had)}.")
     if isinstance(stated_pairs, list):
         if stated_pairs:
             sentences.append("The pairs were stated in advance.")

@@ -162,8 +162,8 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
         "terms",
         "What each column adds to the log-odds, against the average training row. Numbers span the "
         "middle 99% of the rows. With more than two classes, each class is against the mean of "
-        "all, or in a chain against the later ones. Past 24 terms, only the strongest are shown. "
-        "These describe the model, not causes.",
+        "all, or in a chain against the later ones. Curves and steps are shown, up to 24, and "
+        "where those are few, the strongest other effects. These describe the model, not causes.",
         lambda run: run.has("shapes"),
         lambda run: shape_figures.terms_figure(run.result.table("shapes"), run.result.classes),
     ),

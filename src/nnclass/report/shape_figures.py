@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from nnclass.report.canvas import GUIDE, colour, line_style, panels, short
+from nnclass.report.canvas import GUIDE, line_style, panels, short
 
 _MOST_PANELS = 24
 _MOST_LEVELS = 12
@@ -37,7 +37,7 @@ def terms_figure(shapes: pd.DataFrame, classes: list[str]) -> Figure:
     shapes = shapes[~are_pairs(shapes)]
     terms = _by_term(shapes)
     drawn = list(dict.fromkeys(shapes["class"]))
-    legend = [(short(name), line_style(classes.index(name))) for name in drawn if name in classes]
+    legend = [(short(name), line_style(classes.index(name))) for name in drawn]
     columns = 4 if len(terms) > 9 else 3
     figure, grid = panels(
         len(terms),
@@ -51,7 +51,10 @@ def terms_figure(shapes: pd.DataFrame, classes: list[str]) -> Figure:
     for index, (axes, table) in enumerate(zip(grid, terms, strict=True)):
         axes.axhline(0, **GUIDE)
         for name, line in table.groupby("class", sort=False):
-            _draw_effect(axes, line, classes.index(name) if name in classes else 0, table)
+            style = line_style(classes.index(name))
+            if len(drawn) == 1:
+                style |= {"linestyle": "-"}
+            _draw_effect(axes, line, style, table)
         axes.set(ylim=(-limit, limit), title=short(table["predictor"].iloc[0], 26))
         axes.locator_params("y", nbins=4)
         if index % columns == 0:
@@ -59,9 +62,9 @@ def terms_figure(shapes: pd.DataFrame, classes: list[str]) -> Figure:
     return figure
 
 
-def _draw_effect(axes: Any, line: pd.DataFrame, label: int, term: pd.DataFrame) -> None:
+def _draw_effect(axes: Any, line: pd.DataFrame, style: dict[str, Any], term: pd.DataFrame) -> None:
     if line["level"].eq("").all():
-        axes.plot(line["value"], line["log_odds"], **line_style(label))
+        axes.plot(line["value"], line["log_odds"], **style)
         is_indicator = set(line["value"]) == {0, 1}
         if is_indicator:
             axes.set_xticks([0, 1])
@@ -70,7 +73,7 @@ def _draw_effect(axes: Any, line: pd.DataFrame, label: int, term: pd.DataFrame) 
         return
     strengths = term["log_odds"].abs().groupby(term["level"], sort=False).max()
     shown = line[line["level"].isin(strengths.nlargest(_MOST_LEVELS).index)]
-    axes.plot(range(len(shown)), shown["log_odds"], "o", color=colour(label), markersize=4)
+    axes.plot(range(len(shown)), shown["log_odds"], "o", color=style["color"], markersize=4)
     _label_levels(axes.xaxis, list(shown["level"]))
     axes.set_xlim(-0.6, len(shown) - 0.4)
     if len(shown) < len(line):

@@ -189,7 +189,8 @@ class Learner:
 
     def is_light(self, rows: int) -> bool:
         """Whether its fits are spent in Python, where threads only get in each other's way."""
-        return self.is_logistic and rows * len(self.roles.predictors) ** 2 < _LIGHT_WORK
+        is_regression = all(part.kind in ("logistic", "additive") for part in self._parts)
+        return is_regression and rows * len(self.roles.predictors) ** 2 < _LIGHT_WORK
 
     @property
     def _imputes_by_class(self) -> bool:

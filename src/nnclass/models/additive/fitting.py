@@ -10,7 +10,7 @@ from nnclass.data.sample import EncodedSample
 from nnclass.errors import NNClassError, listed
 from nnclass.models.additive.posterior import Rows
 from nnclass.models.additive.records import records_of
-from nnclass.models.additive.search import PairKey, Search
+from nnclass.models.additive.search import PairKey, Search, pair_key
 from nnclass.models.additive.terms import Predictor, model_of
 from nnclass.models.fitted import FittedModel, Outline, PartSize
 from nnclass.models.logistic.sample_size import independent_share
@@ -78,10 +78,10 @@ def _stated_pairs(spec: AdditiveSpec, design: Design) -> tuple[list[PairKey], li
         if first is None or second is None:
             text = f"There is no pair of {listed(names)}, since one of them was left out."
             notices.append(Notice.of(Kind.NOT_AS_STATED, text, listed(names)))
-        elif first == second or (first, second) in keys or (second, first) in keys:
+        elif first == second or pair_key(first, second) in keys:
             raise NNClassError(f"`pairs` repeats itself in {listed(names)}.", "Give each once.")
         else:
-            keys.append((first, second))
+            keys.append(pair_key(first, second))
     return keys, notices
 
 

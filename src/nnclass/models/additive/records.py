@@ -15,12 +15,14 @@ from nnclass.models.fitted import RecordKind, Records
 
 _MEASURED_ROWS = 5000
 _DRAWN_RANGE = 0.005, 0.995  # Quantiles. A few far rows would squeeze the rest of a curve.
-MOST_DRAWN_CURVES = 24
-MOST_DRAWN_PAIRS = 12
+_MOST_CURVES = 24
+_MOST_PAIRS = 12
+_FEWEST_DRAWN = 9  # The strongest other effects make the curves up to this many.
+_POINTS_ON_A_TRANSFORM = 30
 _SHAPES = {Kind.LEVELS: "levels", Kind.CURVE: "curve", Kind.STEP: "step", Kind.PAIR: "pair"}
 
 
-@dataclass
+@dataclass(eq=False)
 class _Effect:
     """All that one variable, or one pair of them, adds to the log-odds."""
 
@@ -28,6 +30,10 @@ class _Effect:
     slopes: np.ndarray  # (classes - 1,)
     shape: Shape | None = None
     kinds: set[Kind] = field(default_factory=set)
+
+    @property
+    def is_curved(self) -> bool:
+        return bool(self.kinds & {Kind.CURVE, Kind.STEP})
 
     def at(self, design: Design) -> np.ndarray:
         """(classes, rows). The classes' parts sum to 0, so that none of them is special."""
@@ -51,12 +57,19 @@ def records_of(
         return {}
     sizes = {key: _variance(effect.at(design), weights) for key, effect in effects.items()}
     ranked = [effects[key] for key in sorted(effects, key=sizes.__getitem__, reverse=True)]
-    singles = [effect for effect in ranked if len(effect.variables) == 1]
-    pairs = [effect for effect in ranked if len(effect.variables) == 2]
     shapes = []
-    for effect in singles[:MOST_DRAWN_CURVES] + pairs[:MOST_DRAWN_PAIRS]:
+    for effect in _to_draw(ranked):
         shapes += _shape_records(effect, design, weights, classes)
     return {"terms": _term_records(ranked, design, weights), "shapes": shapes}
+
+
+def _to_draw(ranked: list[_Effect]) -> list[_Effect]:
+    pairs = [effect for effect in ranked if Kind.PAIR in effect.kinds]
+    curves = [effect for effect in ranked if effect.is_curved]
+    others = [effect for effect in ranked if len(effect.variables) == 1 and not effect.is_curved]
+    room = max(0, _FEWEST_DRAWN - len(curves))
+    chosen = {*pairs[:_MOST_PAIRS], *curves[:_MOST_CURVES], *others[:room]}
+    return [effect for effect in ranked if effect in chosen]
 
 
 def _effects(model: AdditiveModel, terms: list[Term]) -> dict[tuple[int, ...], _Effect]:
@@ -80,7 +93,7 @@ def _term_records(effects: list[_Effect], design: Design, weights: np.ndarray) -
     """One row for each of the table's columns or pairs of them, the largest share first."""
     by_columns: dict[tuple[str, ...], list[_Effect]] = defaultdict(list)
     for effect in effects:
-        columns = tuple(design.variables[at].column for at in sorted(effect.variables))
+        columns = tuple(design.variables[at].column for at in effect.variables)
         by_columns[columns].append(effect)
     records: Records = []
     for columns, parts in by_columns.items():
@@ -109,7 +122,7 @@ def _nonlinear_variance(effect: _Effect, design: Design, weights: np.ndarray) ->
     logits = effect.at(design)
     if Kind.PAIR in effect.kinds:
         return _variance(logits, weights)
-    if not effect.kinds & {Kind.CURVE, Kind.STEP}:
+    if not effect.is_curved:
         return 0.0
     values = design.values(effect.variables[0])
     values = values - np.average(values, weights=weights)
@@ -159,6 +172,8 @@ def _points(design: Design, variable: int, axis: Axis | None) -> np.ndarray:
         low = distinct[0]
         high = distinct[-1]
     knots = np.empty(0) if axis is None else axis.knots
+    if design.variables[variable].transform:  # A straight line is none in the column's units.
+        knots = np.append(knots, np.linspace(low, high, _POINTS_ON_A_TRANSFORM))
     return np.unique([low, high, *knots[(low < knots) & (knots < high)]])
 
 

@@ -14,32 +14,42 @@ from nnclass.models.additive.posterior import Posterior, Rows
 from nnclass.models.additive.terms import Basis, Kind, Predictor, Term, pair
 from nnclass.progress import Progress
 
-_SCREENED_VARIANCES = np.array([0.003, 0.03, 0.3])
+# Evidence is a log Bayes factor.
+_SCREENED_VARIANCES = np.array([0.003, 0.03, 0.3])  # The priors under which a candidate is tried.
 _FITS_IN_A_ROUND = 3
 
 _CURVE_ROUNDS = 2
-_CURVE_EVIDENCE = -0.5
-_CURVE_SCREEN = -0.3
 _MOST_NEW_CURVES = 30
-_STEP_EVIDENCE = 1.0
-_STEP_SCREEN = 2.0
+_CLEAR_CURVE = 1.5  # The evidence by which a curve counts as real, in judging the others.
+_LEAST_FOR_A_CURVE = -0.5  # So a curve stays unless the rows speak against it.
+_MOST_FOR_A_CURVE = 2.0
+_ROWS_FOR_MORE_WAVES = 1500
+
 _MOST_NEW_STEPS = 10
+_STEP_SCREEN = 2.0  # The evidence for which a step is tried.
+_STEP_MARGIN = 1.0  # What it needs beyond the log of the number of places where it could be.
 _DISTINCT_STEPS = 20  # Along one variable. Any more are nearly the same as a neighbour.
 _LEFT_BY_A_CURVE = 0.3  # About the share of a step that a smooth curve cannot follow.
 
 _PAIR_ROUNDS = 4
-_PAIR_EVIDENCE = 1.0
-_PAIR_SCREEN = 0.4  # Of the evidence that it will need.
 _NEW_PAIRS = 12  # In the first round. Each later one may try so many more.
+# What a pair needs beyond the odds against it. The first decides whether any is named at all.
+_FIRST_PAIR_MARGIN = 1.5
+_LATER_PAIR_MARGIN = -1.0
+_LEAST_FOR_A_PAIR = 3.0  # However few the candidates are.
+_PAIR_SCREEN = 0.2  # The share of the evidence that it needs, for which a pair is tried.
+_MOST_TRIES = 2
 _MOST_PAIRED_VARIABLES = 80
 _MOST_PAIR_COLUMNS = 600
-_MOST_TRIES = 2
-_SCREENED_FUNCTIONS = 3
+_SCREENED_FUNCTIONS = 3  # Of a number.
 _SCREENED_LEVELS = 5
-_NEGLIGIBLE_ROW = 0.02
-_WAVE_FACTOR = 0.7
+_NEGLIGIBLE_ROW = 0.02  # Of the mean row's information.
 
-type PairKey = tuple[int, int]  # Two variables.
+type PairKey = tuple[int, int]  # Two variables, in the table's order.
+
+
+def pair_key(one: int, other: int) -> PairKey:
+    return min(one, other), max(one, other)
 
 
 class Search:
@@ -70,8 +80,9 @@ class Search:
         for number in range(_PAIR_ROUNDS):
             present = self._terms(Kind.PAIR)
             # The more pairs have proved real, the likelier is one more.
-            odds_against = max(1, (screen.candidates - len(present)) / (len(present) + 1))
-            evidence = math.log(odds_against) + _PAIR_EVIDENCE
+            evidence = _log_odds_against(len(present), screen.candidates)
+            evidence += _LATER_PAIR_MARGIN if present else _FIRST_PAIR_MARGIN
+            evidence = max(evidence, _LEAST_FOR_A_PAIR)
             terms = self._likely_pairs(screen, evidence, _NEW_PAIRS * (1 + number))
             if not terms:
                 break
@@ -100,7 +111,7 @@ class Search:
 
     @cached_property
     def _curves(self) -> dict[int, Term]:
-        waves = 10 if len(self._design) > 1500 else 6
+        waves = 10 if len(self._design) > _ROWS_FOR_MORE_WAVES else 6
         return {at: each.curve(waves) for at, each in self._predictors.items() if each.can_curve}
 
     def _likely_curves(self) -> list[Term]:
@@ -114,12 +125,26 @@ class Search:
                 continue
             values = self._design.values(variable)
             columns = _beyond_a_line(curve.columns(self._design), values, weights)
-            evidence = _log_bayes_factors(residuals @ columns.T, information @ np.square(columns).T)
+            evidence = _log_bayes_factors(
+                residuals @ columns.T, information @ np.square(columns).T, _SCREENED_VARIANCES
+            )
             by_variance = evidence.sum(axis=(1, 2))
             curve.variance = _SCREENED_VARIANCES[by_variance.argmax()]
-            curve.least_evidence = _CURVE_EVIDENCE
             evidence_of[curve] = by_variance.max()
-        return _strongest(evidence_of, _CURVE_SCREEN, _MOST_NEW_CURVES)
+        # Where many columns are clearly curved, a curve in one more is no surprise.
+        clear = len(present) + sum(evidence > _CLEAR_CURVE for evidence in evidence_of.values())
+        needed = _log_odds_against(clear, len(self._curves))
+        needed = float(np.clip(needed, _LEAST_FOR_A_CURVE, _MOST_FOR_A_CURVE))
+        for variable, curve in self._curves.items():
+            # A few rows in a long tail would decide a straight line, so it gets no preference.
+            has_long_tail = self._predictors[variable].has_long_tail
+            curve.least_evidence = _LEAST_FOR_A_CURVE if has_long_tail else needed
+        likely = {
+            curve: evidence
+            for curve, evidence in evidence_of.items()
+            if evidence > (curve.least_evidence or 0) / 2
+        }
+        return _strongest(likely, -math.inf, _MOST_NEW_CURVES)
 
     def _likely_steps(self) -> list[Term]:
         """For each variable, the place where the residuals on its two sides differ most."""
@@ -148,9 +173,7 @@ class Search:
         for variable, after in _strongest(evidence_of, _STEP_SCREEN, _MOST_NEW_STEPS):
             predictor = self._predictors[variable]
             step = predictor.step(after)
-            step.least_evidence = _STEP_EVIDENCE + math.log(
-                min(predictor.distinct, _DISTINCT_STEPS)
-            )
+            step.least_evidence = _STEP_MARGIN + math.log(min(predictor.distinct, _DISTINCT_STEPS))
             steps.append(step)
         return steps
 
@@ -158,7 +181,7 @@ class Search:
 
     @cached_property
     def _waves_in_pairs(self) -> int:
-        return int(np.clip(_WAVE_FACTOR * len(self._design) ** 0.25, 3, 7))
+        return int(np.clip(0.7 * len(self._design) ** 0.25, 3, 7))
 
     def _bases_to_pair(self) -> dict[int, np.ndarray]:
         """The first functions of each variable that may be in a pair, as (functions, rows).
@@ -245,18 +268,25 @@ class _PairScreen:
             columns -= (columns @ weights / weights.sum())[:, None]
             squares = np.square(columns) * np.sqrt(weights)
             scores = (columns * residuals[rows]) @ columns.T
-            evidence += _log_bayes_factors(scores, squares @ squares.T)
+            evidence += _log_bayes_factors(scores, squares @ squares.T, _SCREENED_VARIANCES)
         starts = np.cumsum([0, *map(len, self._columns[:-1])])
         evidence = np.add.reduceat(np.add.reduceat(evidence, starts, axis=1), starts, axis=2)
         best = evidence.max(axis=0)
         variances = _SCREENED_VARIANCES[evidence.argmax(axis=0)]
         places = np.argwhere(self._is_candidate & (best >= least)).tolist()
         places.sort(key=lambda place: -best[*place])
-        return [((self._variables[i], self._variables[j]), variances[i, j]) for i, j in places]
+        return [
+            (pair_key(self._variables[i], self._variables[j]), variances[i, j]) for i, j in places
+        ]
+
+
+def _log_odds_against(real: int, candidates: int) -> float:
+    """The log-odds against one more of some candidates being real, by Laplace's rule."""
+    return math.log((candidates - real + 1) / (real + 1))
 
 
 def _log_bayes_factors(
-    scores: np.ndarray, information: np.ndarray, variances: np.ndarray = _SCREENED_VARIANCES
+    scores: np.ndarray, information: np.ndarray, variances: np.ndarray
 ) -> np.ndarray:
     """For each column by itself, under each prior variance, from its score and information.
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ _MOST_KNOTS = 40
 # Each wave of a curve is expected to be smaller than the first by its number to this power.
 _CURVE_DECAY = 1.3
 _PAIR_DECAY = 1.0
+_BOWL_SIZE = 0.5  # Of a squared standard score, beside the first wave.
+_LONG_TAIL = 6.0  # A kurtosis. That of a normal distribution is 3.
 _MOST_PAIRED_LEVELS = 8
 _FEWEST_PAIRED_ROWS = 5  # Of a level.
 
@@ -112,6 +115,13 @@ class Predictor:
     def can_curve(self) -> bool:
         return not self.is_category and self.distinct > 2
 
+    @cached_property
+    def has_long_tail(self) -> bool:
+        deviations = self.values - np.average(self.values, weights=self._counts)
+        squares = np.square(deviations / np.abs(deviations).max())
+        variance = np.average(squares, weights=self._counts)
+        return bool(np.average(np.square(squares), weights=self._counts) > _LONG_TAIL * variance**2)
+
     def main_effect(self, variables: int) -> Term:
         """Its slope, or its levels' effects. The table has so many `variables` in all."""
         if self.is_category:
@@ -127,6 +137,11 @@ class Predictor:
     def curve(self, waves: int) -> Term:
         knots = int(np.clip(len(self._design) ** 0.5, _FEWEST_KNOTS, _MOST_KNOTS))
         basis = self._waves(waves, knots, _CURVE_DECAY)
+        # Waves over the ranks level off in the tails, where a bowl is steepest.
+        if not self.has_long_tail and len(basis.table) == waves:
+            values = self._design.values(self.variable)
+            bowl = _BOWL_SIZE * np.square((basis.axis.knots - values.mean()) / values.std())
+            basis = Basis(basis.axis, np.vstack([basis.table, bowl])).centred(self._design)
         return Term(Kind.CURVE, (basis,), FIRST_VARIANCES[Kind.CURVE])
 
     def step(self, after: int) -> Term:
