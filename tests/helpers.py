@@ -26,6 +26,7 @@ EMBEDDED = ADAM | {"embedding": {"bins": 6, "splits": 3, "exact": 2, "exact_drop
 MODELS = {
     "logistic": LOGISTIC,
     "splines": LOGISTIC | {"splines": True},
+    "additive": {"kind": "additive"},
     "network": NETWORK,
     "embedded": EMBEDDED | {"early_stopping": True, "inputs": "ranks"},
     "default network": {"kind": "network"},

@@ -69,7 +69,7 @@ def test_check_shows_the_plan_and_flags_risks(project):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in MODELS if name != "auto" and "trees" not in name]
+    "name", [name for name in MODELS if name not in ("auto", "additive") and "trees" not in name]
 )
 def test_check_counts_the_parameters_that_fit_does(project, name):
     result = project.fit(patients(classes="abc"), model=MODELS[name])
