@@ -48,6 +48,7 @@ FEATURES = {
     "extra_train": {"alone": {}, "extra": {"dataset": {"extra_train": "extra.csv"}}},
     "classes": {"two": {}, "three": {}},
     "size": {"tiny": {}, "ordinary": {}},
+    "train_fraction": {"every row": {}, "a share": {"split": {"train_fraction": 0.7}}},
     "subgroup": {"whole": {}, "subgroups": {"subgroup": "site"}},
     "decision": {"largest": {}, "balanced": {"decision": {"weights": "balanced"}}},
 }

@@ -71,8 +71,8 @@ def _check(experiment: Experiment, frames: Mapping[str, Any]) -> CheckedConfig:
     dataset = data.dataset
     split = data.split
     classes = dataset.layout.classes
-    encoded, outline = data.learner.outline(split.train, split.test)
-    summary = summarise_model(outline, len(split.train))
+    encoded, outline = data.learner.outline(split.final_train, split.test)
+    summary = summarise_model(outline, len(split.final_train))
     model = tables.describe_model(summary)
     columns = encoded.encoder.describe(dataset.roles.predictors)
     # For a model of another kind, the size is that of a logistic regression on its columns.
@@ -83,11 +83,14 @@ def _check(experiment: Experiment, frames: Mapping[str, Any]) -> CheckedConfig:
     blocks: list[str | TextTable] = [f"{experiment.where()} is valid.", f"Data   {dataset.source}"]
     if split.folds:
         blocks.append(f"Split  {len(split.folds) // split.repeats} folds x {split.repeats}")
+    share = data.training_share
+    if share:
+        blocks.append(f"Share  {tables.describe_share(share, len(split.final_train))}")
     if experiment.points:
         blocks.append(f"Sweep  {len(experiment.points)} points; the first is shown")
     blocks += [
         f"Model  {model}",
-        f"Size   {_on_sample_size(split.train, terms, len(classes))}",
+        f"Size   {_on_sample_size(split.final_train, terms, len(classes))}",
         _class_table(split, classes),
         tables.columns(columns),
     ]

@@ -121,6 +121,7 @@ class SplitSpec(Section):
     time: str | None = None
     repeats: int = Field(1, ge=1, le=100)
     group: str | None = None
+    train_fraction: float | None = Field(None, gt=0, le=1)
     seed: Seed = 0
 
     @property

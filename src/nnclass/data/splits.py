@@ -62,6 +62,12 @@ class Split:
     train: Sample
     test: Sample | None
     folds: list[Fold]
+    final_rows: np.ndarray | None = None  # Within `train`, if the final model has only a share.
+
+    @property
+    def final_train(self) -> Sample:
+        """The rows that the final model is trained on."""
+        return self.train if self.final_rows is None else self.train.take(self.final_rows)
 
     @property
     def samples(self) -> list[Sample]:

@@ -7,7 +7,7 @@ from nnclass.data.splits import SplitSizes, stored_scheme
 from nnclass.errors import counted, listed, quoted
 from nnclass.evaluation.score_types import CROSS_VALIDATION, ClassScores
 from nnclass.notices import Kind, serious
-from nnclass.report.tables import ranked_within
+from nnclass.report.tables import describe_share, ranked_within
 from nnclass.report.text import first_few, with_interval
 from nnclass.store.format import records_file, repeats_of
 from nnclass.store.migrations import filled_blanks_in_new_rows
@@ -40,6 +40,8 @@ def _what_was_studied(result: Result) -> str:
     classes = result.classes
     if "evaluated" in metrics:
         rows = len(result.test)
+    elif "training_share" in metrics:
+        rows = metrics["training_share"]["rows"]
     elif metrics.get("folds"):
         rows = len(result.train)
     else:
@@ -68,7 +70,11 @@ def _how_checked(result: Result) -> str:
         repeats = repeats_of(metrics)
         folds = len(metrics.get("folds", [])) // repeats
         sizes = SplitSizes(metrics["train"]["rows"], metrics["test"]["rows"], folds, repeats)
-        return f"{stored_scheme(result.config).sentence(sizes)}{clauses}."
+        text = f"{stored_scheme(result.config).sentence(sizes)}{clauses}."
+        share = metrics.get("training_share")
+        if share:
+            text += f" Training used only {describe_share(share, sizes.training_rows)}."
+        return text
     source = f"The stored model of {evaluated['run']}"
     if evaluated["recalibration"]:
         update = "intercept and slope" if evaluated["recalibration"] == "slope" else "intercept"

@@ -8,7 +8,7 @@ from nnclass.errors import counted
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.score_types import BOOTSTRAP, CROSS_VALIDATION, TOO_FEW_UNITS
 from nnclass.report.text import TextTable, number, span, with_interval
-from nnclass.store.format import Metrics, ModelSummary, records_file
+from nnclass.store.format import Metrics, ModelSummary, TrainingShare, records_file
 lazy from nnclass.store.read import Result
 
 _MATRIX_CHARACTERS = 45  # The room for a confusion matrix in a terminal.
@@ -52,20 +52,36 @@ def describe_data(metrics: Metrics) -> str:
     test_rows = metrics["test"]["rows"]
     folds = metrics.get("folds")
     evaluated = metrics.get("evaluated")
+    share = metrics.get("training_share")
     if evaluated:
         text = f"{test_rows:,} new rows for the model of {evaluated['run']}"
     elif folds:
         repeats = folds[-1]["repeat"]
-        text = f"{training_rows:,} rows in {len(folds) // repeats} folds"
+        text = (
+            f"{share['rows'] if share else training_rows:,} rows in {len(folds) // repeats} folds"
+        )
         if repeats > 1:
             text += f", repeated {repeats} times, so each is counted {repeats} times"
     else:
         text = f"{training_rows:,} training and {test_rows:,} test rows"
     if "scheme" in metrics:
         text += f", {metrics['scheme']}"
+    if share:
+        text += f"; trained on {describe_share(share, training_rows)}"
     if metrics.get("weights_hash"):
         text += "; weighted"
     return f"{metrics['dataset']}; {text}"
+
+
+def describe_share(share: TrainingShare, final_rows: int) -> str:
+    """What a `train_fraction` left to train on. `final_rows` are the final model's."""
+    percentage = f"{100 * share['fraction']:.4g}%"
+    if "fold_rows" not in share:
+        return f"a random {percentage} of the training part"
+    return (
+        f"a random {percentage} of each training part: about {share['fold_rows']:,} rows for a "
+        f"fold's model, and {final_rows:,} for the final one"
+    )
 
 
 def describe_model(model: ModelSummary) -> str:

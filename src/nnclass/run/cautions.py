@@ -32,7 +32,7 @@ def about_rows(
         *_shared_ids(dataset),
         *_shared_rows(split, encoded),
         *few_groups(split.scored.rows),
-        *_too_large(sizes, split.train.rows),
+        *_too_large(sizes, split.final_train.rows),
     ]
 
 
@@ -139,11 +139,14 @@ def _hash_predictors(sample: EncodedSample) -> np.ndarray:
 
 def _shared_rows(split: Split, encoded: EncodedParts) -> list[Notice]:
     """A notice of held-out rows that are copies of training rows."""
-    hashes = _RowHashes.of(encoded.train, encoded.extra)
+    train = encoded.train
+    if split.final_rows is not None:  # The folds hold rows that the final model has not seen.
+        train = encoded.encoder.transform(split.train)
+    hashes = _RowHashes.of(train, encoded.extra)
     if encoded.test is not None:
         matches = [_matches(hashes, _RowHashes.of(encoded.test))]
     else:
-        extra = np.arange(len(encoded.train), len(encoded.all_training))
+        extra = np.arange(len(train), len(hashes.with_label))
         matches = [
             _matches(hashes.take(np.append(fold.train, extra)), hashes.take(fold.test))
             for fold in split.folds

@@ -29,7 +29,7 @@ def fit_and_validate(
 ) -> Findings:
     """Fit the final model, each fold's and any bootstrap refits, and gather what they show."""
     split = data.split
-    if data.learner.is_light(len(split.train)) and not workers.cluster:
+    if data.learner.is_light(len(split.final_train)) and not workers.cluster:
         workers = ALONE
     refits = config.stability or 0
     refit_share = refits / (1 + len(split.folds) + refits)
@@ -44,7 +44,7 @@ def fit_and_validate(
     notices = _notices(data, validation)
     if refits:
         of_refits, on_refits = stability(
-            data.learner, split.train, train, refits, workers, progress.part(refit_share)
+            data.learner, split.final_train, train, refits, workers, progress.part(refit_share)
         )
         records |= of_refits
         notices += on_refits
@@ -55,7 +55,7 @@ def fit_and_validate(
         test=validation.predictions,
         training_counts=np.array([score.training_counts for score in validation.scores]),
         training_rows=_training_rows(data, final.encoded),
-        checked_rows=split.train,
+        checked_rows=split.final_train,
         checked_log_probabilities=log_probabilities,
         facts=_facts(data, validation),
         notices=notices,
@@ -83,7 +83,7 @@ def _records(
         random = np.random.default_rng(data.learner.recipe.seed)
         records["importance"] = importance
         records["effects"] = explanation.effect_curves(
-            final.pipeline, data.split.train, ranked, random
+            final.pipeline, data.split.final_train, ranked, random
         )
     return records
 
@@ -106,6 +106,9 @@ def _facts(data: PreparedData, validation: Validation) -> Facts:
     }
     if data.scheme.label:
         facts["scheme"] = data.scheme.label
+    share = data.training_share
+    if share:
+        facts["training_share"] = share
     if final.sweep:
         winner = point_name(final.sweep.winner)
         facts["sweep"] = {"points": len(final.sweep.ranking), "winner": winner}

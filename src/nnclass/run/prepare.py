@@ -10,6 +10,7 @@ from nnclass.data.complete_cases import complete_cases
 from nnclass.data.dataset import Dataset, Frames, load_dataset, repeated_id
 from nnclass.data.encoders.column_types import decide_types
 from nnclass.data.fields import FIELDS
+from nnclass.data.shares import with_training_share
 from nnclass.data.splits import Scheme, Split, scheme_for
 from nnclass.errors import NNClassError, quoted
 from nnclass.evaluation.decisions import rule_for
@@ -17,6 +18,7 @@ from nnclass.models.fitted import Records
 from nnclass.notices import Kind, Notice
 from nnclass.progress import announce
 from nnclass.run.train import Learner
+from nnclass.store.format import TrainingShare
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,18 @@ class PreparedData:
     split: Split
     learner: Learner
     incomplete_rows: int  # That `impute: complete` left out.
+    undrawn_rows: int  # That `train_fraction` left out of every model.
+
+    @property
+    def training_share(self) -> TrainingShare | None:
+        """None unless the models train on only a share of their rows."""
+        fraction = self.scheme.spec.train_fraction
+        if fraction is None or fraction == 1:
+            return None
+        share: TrainingShare = {"fraction": fraction, "rows": len(self.split)}
+        if self.split.folds:
+            share["fold_rows"] = round(np.mean([len(fold.train) for fold in self.split.folds]))
+        return share
 
     def row_counts(self) -> Records:
         """The rows of rows.csv, which accounts for every row from the file to the analysis."""
@@ -35,16 +49,20 @@ class PreparedData:
         read = sum(sample.raw.length for sample in dataset.scored_samples)
         if dataset.is_simulated:  # Its test rows may go unused, and none is left out.
             read = usable
+        in_the_split = len(split) + self.incomplete_rows + self.undrawn_rows
         steps = {
             "Read": read,
             "Left out: no label, or a weight of 0": read - usable,
             "Left out: a blank predictor": self.incomplete_rows,
-            "Left out: in neither part of the split": usable - self.incomplete_rows - len(split),
+            "Left out: in neither part of the split": usable - in_the_split,
+            "Left out: not in the share for training": self.undrawn_rows,
             "Analysed": len(split),
         }
         if split.test is not None:
             steps["For training"] = len(split.train)
             steps["For testing"] = len(split.test)
+        if split.final_rows is not None:
+            steps["For training the final model"] = len(split.final_rows)
         if dataset.extra is not None:
             steps["Extra, for training only"] = len(dataset.extra)
         return [{"step": step, "rows": rows} for step, rows in steps.items() if rows]
@@ -65,6 +83,9 @@ def prepare(experiment: Experiment, frames: Frames | None = None) -> PreparedDat
     rows_with_incomplete = len(split)
     if impute == "complete":
         split = complete_cases(dataset, split, roles, experiment.where("dataset"))
+    complete_rows = len(split)
+    if spec.train_fraction is not None and spec.train_fraction < 1:
+        split = with_training_share(split, spec.train_fraction, spec.seed)
     learner = Learner(
         recipe=experiment.recipe,
         layout=dataset.layout,
@@ -72,7 +93,14 @@ def prepare(experiment: Experiment, frames: Frames | None = None) -> PreparedDat
         splitter=scheme.splitter(),
         extra=dataset.extra,
     )
-    return PreparedData(dataset, scheme, split, learner, rows_with_incomplete - len(split))
+    return PreparedData(
+        dataset=dataset,
+        scheme=scheme,
+        split=split,
+        learner=learner,
+        incomplete_rows=rows_with_incomplete - complete_rows,
+        undrawn_rows=complete_rows - len(split),
+    )
 
 
 def read_dataset(experiment: Experiment, frames: Frames | None = None) -> Dataset:

@@ -77,11 +77,11 @@ def _fit_and_score(
 ) -> tuple[TrainedPipeline | None, HeldOutScore | None]:
     """The model if it is the final one, and its score if it has test rows."""
     learner = request.learner
-    train = request.split.train
+    train = request.split.final_train
     test = request.split.test
     if request.fold:
-        test = train.take(request.fold.test)
-        train = train.take(request.fold.train)
+        train = request.split.train.take(request.fold.train)
+        test = request.split.train.take(request.fold.test)
     trained = learner.train(train, test, workers, request.progress, fold=request.number)
     if test is None:
         return trained, None

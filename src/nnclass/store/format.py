@@ -108,6 +108,14 @@ class Evaluated(TypedDict):
     columns: NotRequired[dict[str, str]]  # The column sought for each per-row field.
 
 
+class TrainingShare(TypedDict):
+    """What came of a `split.train_fraction` below 1."""
+
+    fraction: float
+    rows: int  # All that were trained on or scored.
+    fold_rows: NotRequired[int]  # That a fold's model was trained on, on average.
+
+
 class Facts(TypedDict):
     """The part of metrics.json that no decision rule changes."""
 
@@ -116,6 +124,7 @@ class Facts(TypedDict):
     model: ModelSummary
     sweep: NotRequired[SweepSummary]
     scheme: NotRequired[str]  # How rows were held out, where that is not at random.
+    training_share: NotRequired[TrainingShare]  # From format 3.
     evaluated: NotRequired[Evaluated]
 
 
