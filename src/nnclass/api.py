@@ -32,15 +32,23 @@ lazy from nnclass.notices import warn_of
 lazy from nnclass.parallel import Workers
 lazy from nnclass.progress import Listener, Progress
 lazy from nnclass.report.markdown import comparison_markdown
+lazy from nnclass.run.rivals import checked_rivals
 lazy from nnclass.store.batch_record import SummaryRow
 lazy from nnclass.store.places import VariantsRecord
 lazy from nnclass.store.read import Result
+lazy from nnclass.store.rivals import Rivals
 
 
 class ConvertibleFrame(Protocol):
     """A Polars DataFrame or an Arrow table."""
 
     def to_pandas(self) -> Any: ...
+
+
+class Classifier(Protocol):
+    """An estimator in scikit-learn's manner. It needs `predict_proba` too."""
+
+    def fit(self, X: Any, y: Any, /) -> Any: ...
 
 
 type PathName = str | PathLike[str]
@@ -112,6 +120,8 @@ def study(
     table: Table,
     target: str,
     *,
+    rivals: Mapping[str, Classifier] | None = None,
+    raw_rivals: Mapping[str, Classifier] | None = None,
     out: PathName = "results",
     name: str | None = None,
     overrides: Overrides = (),
@@ -134,6 +144,12 @@ def study(
     table : path or DataFrame
     target : str
         The column of classes.
+    rivals : dict, optional
+        Further scikit-learn classifiers by name. Clones of them are fitted on the same folds, to
+        the study's encoded columns with blanks filled and numbers standardised. One that has a
+        `ColumnTransformer` gets the raw columns instead.
+    raw_rivals : dict, optional
+        The same, but each gets a DataFrame of the raw columns, with their text and blanks.
     out, name, overrides, jobs, plots, on_progress
         As for `fit`.
     encoding : str, optional
@@ -162,6 +178,9 @@ def study(
         frames = {TABLE: source}
         opened = open_config(config, overrides, name or "study", frames)
     warn_of(draft.dropped if draft else [])
+    clones = []
+    if rivals is not None or raw_rivals is not None:
+        clones = checked_rivals(rivals, raw_rivals, opened)
     result = run_fit(
         opened,
         frames,
@@ -170,6 +189,7 @@ def study(
         plots=plots,
         workers=workers,
         progress=Progress.start(on_progress),
+        rivals=clones,
     )
     return cast(VariedResult, result)  # Unless the user has taken `vary` out of the config.
 
@@ -286,7 +306,9 @@ def load(run: PathName) -> Result | VariedResult:
         return result
     fitted = [name for name in record.labels if name not in record.failures]
     results = {name: Result(place / name).held_in_memory() for name in fitted}
-    return VariedResult(place, results, record.failures, of_variants(place, record, results))
+    rivals = Rivals.read(place)
+    comparison = of_variants(place, record, results, rivals)
+    return VariedResult(place, results, record.failures | rivals.failures, comparison)
 
 
 @overload

@@ -1,10 +1,11 @@
 """`nnclass fit`."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nnclass.comparison.variants import VariedResult
 from nnclass.config.datasets import TABLE
@@ -24,6 +25,10 @@ from nnclass.run.plan import (
 )
 from nnclass.store.read import Result
 lazy from nnclass.run.prepare import prepare
+lazy from nnclass.run.rivals import fit_rivals
+
+if TYPE_CHECKING:
+    from nnclass.run.rivals import Rival
 
 _VARIANTS_FOR_PROCESSES = 8  # Fewer do not repay the start of a process.
 
@@ -38,6 +43,7 @@ def fit(
     plots: bool,
     workers: Workers,
     progress: Progress,
+    rivals: Sequence[Rival] = (),
 ) -> Result | VariedResult:
     """Fit a config into its folder in `root`. `frames` stand in for its files, by config key.
 
@@ -59,11 +65,16 @@ def fit(
     if isinstance(opened, Experiment):
         (result,) = execute(plans.values(), workers, progress)
         return result
-    statuses = execute_each(plans, workers, progress, in_turn=len(plans) < _VARIANTS_FOR_PROCESSES)
+    rivals_share = len(rivals) / (len(rivals) + len(plans))
+    in_turn = len(plans) < _VARIANTS_FOR_PROCESSES
+    statuses = execute_each(plans, workers, progress.part(1 - rivals_share), in_turn)
     errors = [status for status in statuses.values() if isinstance(status, NNClassError)]
     if len(errors) == len(plans):
         raise errors[0]
-    return set_side_by_side(opened, root, statuses, plots)
+    if not rivals:
+        return set_side_by_side(opened, root, statuses, plots)
+    beside = partial(fit_rivals, rivals, opened, frames, progress=progress.part(rivals_share))
+    return set_side_by_side(opened, root, statuses, plots, rivals_beside=beside)
 
 
 def _hash_data(task: FitTask, frames: Mapping[str, Any]) -> DataHashes:

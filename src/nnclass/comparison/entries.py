@@ -1,6 +1,6 @@
 """The outcome of `compare`."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict
 
 lazy import pandas as pd
@@ -99,11 +99,49 @@ class Entry:
     training_fault: str | None = None  # Oscillating, overfitted or undertrained.
     is_baseline: bool = False
     is_new: bool = False  # In the second folder of runs only.
+    rival: str | None = None  # The description of a study's rival, which has no `result`.
     result: Result | None = field(default=None, repr=False)
     # In the baseline's order of rows and classes.
     predictions: Predictions | None = field(default=None, repr=False)
     rule: Rule | None = field(default=None, repr=False)
     assigned: np.ndarray | None = field(default=None, repr=False)  # In a CSV's own order.
+
+
+@dataclass
+class Group:
+    """Variants that are judged against a baseline of their own."""
+
+    name: str  # Its values of the keys that tell the groups apart.
+    runs: list[str]
+    baseline: str | None  # None if they all failed.
+    answer: list[str]  # To a study's question, for this group alone.
+
+
+@dataclass
+class OverTables:
+    """A model's cross-entropy over its baseline's, as a geometric mean over tables."""
+
+    name: str
+    baseline: str
+    tables: int
+    left_out: list[str]  # The groups in which the two could not be compared.
+    ratios: list[float] = field(default_factory=list)  # On each table.
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: str | None = None
+
+
+class CurvePoint(TypedDict):
+    """One run on a learning curve, with the 95% interval of its cross-entropy."""
+
+    name: str
+    group: str  # Empty if all runs were scored on the same rows.
+    line: str  # Its values of the other varied keys, such as the model.
+    training_rows: int  # Under folds, their mean.
+    cross_entropy: float
+    low: float | None
+    high: float | None
 
 
 @dataclass
@@ -119,6 +157,13 @@ class Comparison:
     answer: list[str] = field(default_factory=list)
     """The answer to a study's question, in sentences. Empty for other comparisons."""
     variants: VariantsRecord | None = None
+    groups: list[Group] = field(default_factory=list)
+    """Empty unless a config's variants fall into several groups, each with its own baseline."""
+    grouped_by: list[str] = field(default_factory=list)  # The keys that tell those apart.
+    over_tables: list[OverTables] = field(default_factory=list)
+    """A verdict on each model over all tables, where the variants are of several."""
+    learning_curve: list[CurvePoint] = field(default_factory=list)
+    """Loss by training rows, where `split.train_fraction` is varied."""
 
     def summary(self) -> pd.DataFrame:
         """Each run's cross-entropy, its difference from the baseline's, and the verdict.
@@ -130,17 +175,27 @@ class Comparison:
             | {"verdict": "baseline" if entry.is_baseline else entry.verdict or entry.reason}
             for entry in self.entries
         ]
-        return pd.DataFrame(rows)
+        summary = pd.DataFrame(rows)
+        if self.groups:
+            group_of = {name: group.name for group in self.groups for name in group.runs}
+            summary.insert(0, "group", summary["name"].map(group_of))
+        return summary
 
     def _repr_html_(self) -> str:
         warnings = []
         for entry in self.entries:
             stale = [f"it is stale: {entry.stale}"] if entry.stale else []
             warnings += [f"warning: {entry.name}: {text}" for text in entry.warnings + stale]
+        whose = "its group's" if self.groups else "the"
+        curve: list[str | pd.DataFrame] = []
+        if self.learning_curve:
+            points = pd.DataFrame(self.learning_curve).drop(columns=["group", "line"])
+            curve = ["The learning curve, with the 95% interval of each cross-entropy:", points]
         return notebook.as_html(
             *self.answer,
             self.summary(),
-            "low and high are the 95% interval of the difference from the baseline.",
+            f"low and high are the 95% interval of the difference from {whose} baseline.",
+            *curve,
             *warnings,
             *(f"error: {failure}" for failure in self.failures),
         )
@@ -148,4 +203,11 @@ class Comparison:
     def as_json(self) -> dict[str, Any]:
         """What `compare --json` prints, as plain data."""
         runs = [{key: getattr(entry, key) for key in _PUBLIC} for entry in self.entries]
-        return {"runs": runs, "failures": self.failures, "answer": self.answer}
+        optional = {
+            "groups": [asdict(group) for group in self.groups],
+            "over_tables": [asdict(verdict) for verdict in self.over_tables],
+            "learning_curve": self.learning_curve,
+            "rivals": {entry.name: entry.rival for entry in self.entries if entry.rival},
+        }
+        always = {"runs": runs, "failures": self.failures, "answer": self.answer}
+        return always | {key: value for key, value in optional.items() if value}

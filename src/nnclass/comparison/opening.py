@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnclass.comparison.answer import study_answer
 from nnclass.comparison.entries import Comparison, Entry
+from nnclass.comparison.groups import Member
 from nnclass.comparison.leaks import leaks_of, new_leaks, without
 from nnclass.comparison.pairing import compare_with_baseline
+from nnclass.comparison.side_by_side import compare_in_groups, compare_with_the_first
 from nnclass.data.io.tables import Source
 from nnclass.errors import NNClassError
 from nnclass.evaluation.decisions import Rule, rule_for
@@ -20,7 +21,9 @@ from nnclass.store import prediction_files
 from nnclass.store.batch_record import why_stale
 from nnclass.store.places import VariantsRecord, holds_baseline, is_run, runs_in
 from nnclass.store.read import Result
+from nnclass.store.rivals import Rivals, StoredRival
 
+_NOT_FITTED = "it could not be fitted. "
 _TRAINING_FAULTS = Kind.OSCILLATING, Kind.OVERFITTED, Kind.UNDERTRAINED  # The gravest first.
 
 
@@ -58,7 +61,7 @@ def _against_folder(folder: Path, others: Sequence[Run]) -> Comparison:
     if not others:
         record = VariantsRecord.read(folder)
         if record:
-            return of_variants(folder, record, {})
+            return of_variants(folder, record, {}, Rivals.read(folder))
         return _against_the_first(_inside(folder, ""))
     if len(others) == 1:
         (other,) = others
@@ -74,13 +77,11 @@ def _against_folder(folder: Path, others: Sequence[Run]) -> Comparison:
 
 
 def of_variants(
-    folder: Path, record: VariantsRecord, in_memory: Mapping[str, Result]
+    folder: Path, record: VariantsRecord, in_memory: Mapping[str, Result], rivals: Rivals
 ) -> Comparison:
-    """Compare a varied config's runs with its first. Those `in_memory` are not read again."""
-    entries = _variants(folder, record, in_memory, "")
-    comparison = _against_the_first(entries)
+    """Compare a varied config's runs and rivals. Those `in_memory` are not read again."""
+    comparison = compare_in_groups(_members(folder, record, in_memory, rivals), record.keys)
     comparison.variants = record
-    comparison.answer = study_answer(entries) if record.keys == ["model"] else []
     return comparison
 
 
@@ -101,27 +102,47 @@ def _holds_runs(run: Run) -> bool:
 def _inside(folder: Path, prefix: str) -> list[Entry]:
     record = VariantsRecord.read(folder)
     if record:
-        return _variants(folder, record, {}, prefix)
+        members = _members(folder, record, {}, Rivals.read(folder))
+        return [replace(each.entry, name=prefix + each.entry.name) for each in members]
     return [_open(folder / name, prefix + name) for name in runs_in(folder)]
 
 
-def _variants(
-    folder: Path, record: VariantsRecord, in_memory: Mapping[str, Result], prefix: str
-) -> list[Entry]:
-    entries = []
-    for name in record.labels:
+def _members(
+    folder: Path, record: VariantsRecord, in_memory: Mapping[str, Result], rivals: Rivals
+) -> list[Member]:
+    variants = {}
+    for name, labels in record.labels.items():
         if name in record.failures:
-            reason = f"it could not be fitted. {record.failures[name]}"
-            entries.append(Entry(prefix + name, reason=reason))
+            entry = Entry(name, reason=_NOT_FITTED + record.failures[name])
         else:
-            entries.append(_open(in_memory.get(name) or folder / name, prefix + name))
-    return entries
+            entry = _open(in_memory.get(name) or folder / name, name)
+        variants[name] = Member(entry, dict(zip(record.keys, labels, strict=True)), entry.result)
+    members = list(variants.values())
+    for rival in rivals.records:
+        beside = variants[rival.beside].run if rival.beside in variants else None
+        entry = _open_rival(rival, rivals, beside)
+        run = None if entry.reason else beside
+        members.append(Member(entry, dict(zip(record.keys, rival.labels, strict=True)), run))
+    return members
+
+
+def _open_rival(rival: StoredRival, rivals: Rivals, beside: Result | None) -> Entry:
+    entry = Entry(rival.name, rival=rival.description)
+    if rival.failure:
+        entry.reason = _NOT_FITTED + rival.failure
+    elif beside is None or beside.metrics.get("predictions_hash") != rival.beside_hash:
+        entry.reason = "the study has changed since this rival was fitted. Run it again."
+    else:
+        content = rivals.predictions[rival.file]
+        entry.predictions = prediction_files.from_npz(content, "test", beside.classes)
+        entry.cross_entropy = entry.predictions.outcome.mean(entry.predictions.losses)
+        entry.rule = Rule.from_json(beside.metrics["decision"])
+        entry.warnings = list(rival.warnings)
+    return entry
 
 
 def _against_the_first(entries: list[Entry]) -> Comparison:
-    fitted = [entry for entry in entries if entry.cross_entropy is not None]
-    if fitted:
-        compare_with_baseline(fitted[0], fitted[1:])
+    compare_with_the_first(entries)
     return Comparison(entries)
 
 

@@ -10,7 +10,10 @@ from nnclass.store.read import Result
 
 @dataclass(frozen=True, eq=False)
 class VariedResult(Mapping[str, Result]):
-    """Each variant's Result by name. One that could not be fitted is in `failures` instead."""
+    """Each variant's Result by name. One that could not be fitted is in `failures` instead.
+
+    A study's rivals have no Result. They are in `comparison`, and in `failures` if they failed.
+    """
 
     folder: Path
     results: dict[str, Result]

@@ -87,9 +87,14 @@ def _options(key: str, values: Any, short_key: str, document: Document) -> list[
     ]
 
 
+def is_plain_name(name: str) -> bool:
+    """Whether a file or a folder beside the variants can be called so."""
+    return bool(_PLAIN_NAME.fullmatch(name)) and not name.lower().endswith(_RESULT_SUFFIXES)
+
+
 def _named_options(key: str, values: dict[Any, Any], where: str) -> list[Option]:
     for name in map(str, values):
-        if not _PLAIN_NAME.fullmatch(name) or name.lower().endswith(_RESULT_SUFFIXES):
+        if not is_plain_name(name):
             remedy = "A name becomes a folder, so use letters, digits, spaces and dashes."
             raise NNClassError(f"{quoted(name)} cannot name a variant.", remedy, where)
     return [Option(key, value, str(name), str(name)) for name, value in values.items()]

@@ -69,6 +69,12 @@ class Split:
         """The rows that the final model is trained on."""
         return self.train if self.final_rows is None else self.train.take(self.final_rows)
 
+    def sides(self, fold: Fold | None) -> tuple[Sample, Sample | None]:
+        """The training rows and any test rows of a fold's model, or with None of the final one."""
+        if fold is None:
+            return self.final_train, self.test
+        return self.train.take(fold.train), self.train.take(fold.test)
+
     @property
     def samples(self) -> list[Sample]:
         return [self.train] if self.test is None else [self.train, self.test]

@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from nnclass.comparison.entries import Comparison, Entry
+from nnclass.comparison.entries import Comparison, Entry, OverTables
 from nnclass.evaluation.predictions import Predictions
 from nnclass.report.canvas import (
     GUIDE,
     INK,
     FigureEntry,
     class_legend,
+    colour,
+    interval_rows,
     line_style,
     panels,
     plain_log_ticks,
@@ -28,6 +30,8 @@ from nnclass.store.format import records_file
 from nnclass.store.read import Result
 
 _MOST_OVERLAID = 20
+_MOST_CURVE_PANELS = 12
+_MOST_TICKS = 6
 _MOST_GRID_ROWS = 30
 _MOST_GRID_COLUMNS = 12
 _ROW_TITLES = {"train": "Training rows", "validation": "Validation rows", "test": "Test rows"}
@@ -45,11 +49,17 @@ def _with_verdicts(comparison: Comparison) -> list[Entry]:
 
 
 def _paired(comparison: Comparison) -> list[_PairedRun]:
-    return [
+    """The runs that can be drawn on the same rows: of several groups, the first that has any."""
+    runs = [
         _PairedRun(entry, entry.predictions)
         for entry in comparison.entries
         if entry.predictions is not None
     ]
+    for group in comparison.groups:
+        of_group = [run for run in runs if run.entry.name in group.runs]
+        if of_group:
+            return of_group
+    return runs
 
 
 def _has_classes_to_overlay(comparison: Comparison) -> bool:
@@ -161,7 +171,7 @@ def _grid_figure(comparison: Comparison) -> Figure:
 
 def _has_small_grid(comparison: Comparison) -> bool:
     grid = variant_grid(comparison)
-    if grid is None:
+    if grid is None or comparison.groups:  # Its shades would rank losses on different rows.
         return False
     return len(grid.rows) <= _MOST_GRID_ROWS and len(grid.headers[1:]) <= _MOST_GRID_COLUMNS
 
@@ -197,7 +207,76 @@ def _logit_figure(comparison: Comparison) -> Figure:
     return figure
 
 
+def _learning_figure(comparison: Comparison) -> Figure:
+    points = comparison.learning_curve
+    groups = list(dict.fromkeys(point["group"] for point in points))[:_MOST_CURVE_PANELS]
+    lines = list(dict.fromkeys(point["line"] for point in points))[:_MOST_OVERLAID]
+    legend = [(short(name, 44), line_style(index)) for index, name in enumerate(lines) if name]
+    size = (4.6, 2.9) if len(groups) == 1 else (2.6, 2.2)
+    figure, grid = panels(len(groups), size, left=0.75, legend=legend)
+    for axes, group in zip(grid, groups, strict=True):
+        table = pd.DataFrame([point for point in points if point["group"] == group])
+        table = table.astype({"low": float, "high": float})
+        ticks = np.unique(table["training_rows"])
+        # Each line moves a little sideways, so that no bar hides another.
+        step = (ticks[-1] / ticks[0]) ** (0.05 / max(len(lines), 4))
+        for index, name in enumerate(lines):
+            line = table[table["line"] == name]
+            rows = line["training_rows"] * step ** (index - (len(lines) - 1) / 2)
+            axes.vlines(rows, line["low"], line["high"], color=colour(index), linewidth=0.9)
+            axes.plot(rows, line["cross_entropy"], marker="o", markersize=3.5, **line_style(index))
+        axes.set(xscale="log", xlabel="Training rows", ylabel="Held-out cross-entropy")
+        axes.set_title(short(group, 36) if group else "Learning curve, with 95% intervals")
+        ticks = _spaced(ticks)
+        axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+        axes.minorticks_off()
+    return figure
+
+
+def _spaced(ticks: np.ndarray) -> np.ndarray:
+    """Those of these rising numbers whose labels have room on a log axis, the last among them."""
+    least_ratio = (ticks[-1] / ticks[0]) ** (1 / _MOST_TICKS)
+    kept = [ticks[-1]]
+    for tick in ticks[-2::-1]:
+        if tick * least_ratio <= kept[-1]:
+            kept.append(tick)
+    return np.array(kept[::-1])
+
+
+def _over_tables(comparison: Comparison) -> list[OverTables]:
+    return [over for over in comparison.over_tables if over.verdict][:_MOST_GRID_ROWS]
+
+
+def _tables_figure(comparison: Comparison) -> Figure:
+    verdicts = _over_tables(comparison)
+    names = [short(over.name, 48) for over in verdicts]
+    size = (3.9, 0.36 * len(names) + 0.4)
+    figure, (axes,) = panels(1, size, left=0.3 + room_for(names), right=0.4)
+    axes.axvline(1, **GUIDE)
+    for place, over in enumerate(verdicts):
+        axes.plot(over.ratios, [place + 0.25] * over.tables, "|", color=colour(0), markersize=6)
+    ends = np.array([[over.ratio, over.low, over.high] for over in verdicts])
+    interval_rows(axes, names, ends, INK)
+    axes.locator_params(axis="x", nbins=5)
+    axes.set(xlabel="Cross-entropy over the baseline's", title="Left of one beats the baseline")
+    return figure
+
+
 FIGURES: list[FigureEntry[Comparison]] = [
+    FigureEntry(
+        "tables",
+        "Each model over all tables: the geometric mean of its ratio of losses, with the 95% "
+        "interval. The blue ticks are the tables.",
+        _over_tables,
+        _tables_figure,
+    ),
+    FigureEntry(
+        "learning",
+        "Held-out cross-entropy by training rows, on a log scale, with 95% intervals. A line that "
+        "is still falling at the right would gain from more rows.",
+        lambda compared: compared.learning_curve,
+        _learning_figure,
+    ),
     FigureEntry(
         "intervals",
         "Each run's cross-entropy minus its baseline's.",
@@ -227,7 +306,7 @@ FIGURES: list[FigureEntry[Comparison]] = [
     ),
     FigureEntry(
         "ternary",
-        "The same rows under each run.",
+        "The same rows under each of these runs.",
         _has_three_classes,
         _ternary_figure,
     ),

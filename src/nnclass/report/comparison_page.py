@@ -42,6 +42,7 @@ def _page(
 ) -> bytes:
     answer, *details = comparison.answer or [_verdicts_in_brief(comparison)]
     others = comparison_tables.other_scores(comparison)
+    curve = comparison_tables.learning_curve(comparison)
     grid = comparison_tables.variant_grid(comparison)
     links = {
         entry.name: "./" + quote(Path(relpath(entry.result.folder / REPORT, place)).as_posix())
@@ -56,6 +57,11 @@ def _page(
             *comparison.failures,
         ],
         "Warnings": comparison_tables.comparison_warnings(comparison),
+        "Each group's answer": [
+            html.Folded(group.name, group.answer) for group in comparison.groups if group.answer
+        ],
+        "Learning curve": [curve] if curve else [],
+        "Rivals": comparison_tables.rivals(comparison),
         "Grid": [grid] if grid else [],
         "Decision rules": comparison_tables.decision_changes(comparison),
         "Other scores": [others] if others.rows else [],
@@ -75,4 +81,5 @@ def _verdicts_in_brief(comparison: Comparison) -> str:
     else:
         counts = Counter(entry.verdict for entry in judged)
         parts = [f"{verdict}: {count} runs." for verdict, count in counts.items()]
-    return " ".join(["Against the baseline,", *parts])
+    opening = "Against each group's baseline," if comparison.groups else "Against the baseline,"
+    return " ".join([opening, *parts])

@@ -35,7 +35,49 @@ def comparison(compared: Comparison) -> TextTable:
     headers = ["Run", "Cross-entropy", "Difference", "95% interval", "Verdict"]
     methods = dict.fromkeys(entry.method for entry in compared.entries if entry.method)
     note = f"Lower is better. Intervals are {'; '.join(methods)}." if methods else ""
-    return TextTable("", headers, rows, note, (0, 4))
+    return TextTable("", headers, rows, f"{note} {_on_groups(compared)}".strip(), (0, 4))
+
+
+def _on_groups(compared: Comparison) -> str:
+    if not compared.groups:
+        return ""
+    keys = " and ".join(compared.grouped_by)
+    return (
+        f"The runs fall into {len(compared.groups)} groups by {keys}, and each is judged against "
+        "the baseline of its own group."
+    )
+
+
+def learning_curve(compared: Comparison) -> TextTable | None:
+    """Each run's cross-entropy beside its training rows, line by line."""
+    if not compared.learning_curve:
+        return None
+    rows = [
+        [
+            point["name"],
+            f"{point['training_rows']:,}",
+            number(point["cross_entropy"], ".4f"),
+            span(point["low"], point["high"], ".4f"),
+        ]
+        for point in compared.learning_curve
+    ]
+    results = [entry.result for entry in compared.entries if entry.result]
+    note = (
+        "The runs of one curve are scored on the same rows, so a change along it is surer than "
+        "these intervals suggest."
+    )
+    if any("folds" in result.metrics for result in results):
+        note += " Training rows are the mean over folds."
+    if any("extra_train" in result.config["dataset"] for result in results):
+        note += " All the rows of `extra_train` join them."
+    headers = ["Learning curve", "Training rows", "Cross-entropy", "95% interval"]
+    return TextTable("", headers, rows, note)
+
+
+def rivals(compared: Comparison) -> list[TextTable]:
+    """What each of a study's rivals was, if it has any."""
+    rows = [[entry.name, entry.rival] for entry in compared.entries if entry.rival]
+    return [TextTable("", ["Rival", "Classifier"], rows, text_columns=(0, 1))] if rows else []
 
 
 def other_scores(compared: Comparison) -> TextTable:
@@ -82,14 +124,15 @@ def decision_changes(compared: Comparison) -> list[TextTable]:
 def variant_grid(compared: Comparison) -> TextTable | None:
     """With two varied keys, the cross-entropy of each combination."""
     record = compared.variants
-    if record is None or len(record.keys) != 2:
+    if record is None or len(record.keys) != 2 or compared.learning_curve:
         return None
-    labels = zip(map(tuple, record.labels.values()), compared.entries, strict=True)
-    losses = {pair: entry.cross_entropy for pair, entry in labels}
+    by_name = {entry.name: entry.cross_entropy for entry in compared.entries}
+    losses = {tuple(labels): by_name[name] for name, labels in record.labels.items()}
     down = list(dict.fromkeys(first for first, _ in losses))
     across = list(dict.fromkeys(second for _, second in losses))
     rows = [[one, *(number(losses[one, other], ".4f") for other in across)] for one in down]
-    return TextTable("Cross-entropy", [" \\ ".join(record.keys), *across], rows)
+    note = "Losses on different rows cannot be compared." if compared.groups else ""
+    return TextTable("Cross-entropy", [" \\ ".join(record.keys), *across], rows, note)
 
 
 def config_changes(compared: Comparison) -> list[TextTable]:

@@ -19,6 +19,9 @@ def comparison_markdown(comparison: Comparison) -> str:
         blocks.append(" ".join(_limit_held(*limit) for limit in comparison.limits.items()))
     blocks += _bullets(failures) + _table(comparison_tables.comparison(comparison))
     blocks += _bullets(comparison_tables.reasons(comparison))
+    curve = comparison_tables.learning_curve(comparison)
+    if curve:
+        blocks += _table(curve)
     for table in comparison_tables.decision_changes(comparison):
         blocks += _table(table)
     blocks += _bullets(
@@ -27,6 +30,7 @@ def comparison_markdown(comparison: Comparison) -> str:
     details = [
         comparison_tables.variant_grid(comparison),
         comparison_tables.other_scores(comparison),
+        *comparison_tables.rivals(comparison),
         *comparison_tables.config_changes(comparison),
     ]
     folded = [block for table in details if table and table.rows for block in _table(table)]

@@ -16,6 +16,8 @@ from nnclass.store.format import COMPARISON, REPORT, RUN
 lazy from nnclass.comparison.variants import VariedResult
 lazy from nnclass.store.read import Result
 
+_MOST_DATA_LINES = 8
+
 
 def show(*blocks: str | TextTable, notices: bool = False) -> None:
     """Print lines and tables: to standard error if they are `notices`, else to standard output."""
@@ -84,14 +86,22 @@ def show_comparison(comparison: Comparison, briefly: bool = False) -> None:
     grid = comparison_tables.variant_grid(comparison)
     others = comparison_tables.other_scores(comparison)
     show(*comparison.answer, comparison_tables.comparison(comparison))
-    if grid:
-        show(grid)
-    if not comparison.answer:  # An answer gives the reasons itself.
+    show(*filter(None, [grid, comparison_tables.learning_curve(comparison)]))
+    if comparison.groups or not comparison.answer:  # One table's answer gives the reasons itself.
         show(*comparison_tables.reasons(comparison))
     if others.rows and not (briefly or comparison.of_folders):
         show(others)
+    show(*comparison_tables.rivals(comparison))
     show(*comparison_tables.decision_changes(comparison))
     show(*comparison_tables.config_changes(comparison))
+
+
+def _data_line(variant: Result) -> str:
+    metrics = variant.metrics.copy()
+    if "evaluated" in metrics:
+        config = metrics["evaluated"]["run"].partition("/")[0]
+        metrics["evaluated"] = {**metrics["evaluated"], "run": f"each variant of {config}"}
+    return f"Data   {tables.describe_data(metrics)}"
 
 
 def show_variants(varied: VariedResult) -> None:
@@ -102,10 +112,9 @@ def show_variants(varied: VariedResult) -> None:
     ]
     show_notices([notice for notice in shared if notice.severity == "routine"], most_routine=6)
     show_warnings(comparison_tables.comparison_warnings(varied.comparison))
-    metrics = next(iter(varied.values())).metrics.copy()
-    if "evaluated" in metrics:
-        config = metrics["evaluated"]["run"].partition("/")[0]
-        metrics["evaluated"] = {**metrics["evaluated"], "run": f"each variant of {config}"}
-    show(f"Data   {tables.describe_data(metrics)}", "")
+    lines = list(dict.fromkeys(map(_data_line, varied.values())))
+    if len(lines) > _MOST_DATA_LINES:
+        lines[_MOST_DATA_LINES - 1 :] = [f"       and {len(lines) - _MOST_DATA_LINES + 1} more"]
+    show(*lines, "")
     show_comparison(varied.comparison, briefly=True)
     show("", f"Wrote {varied.folder / COMPARISON}")

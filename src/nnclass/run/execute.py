@@ -17,6 +17,7 @@ from nnclass.store.batch_record import Status
 from nnclass.store.format import Files
 from nnclass.store.places import VariantsRecord
 from nnclass.store.read import Result
+from nnclass.store.rivals import Rivals
 lazy from nnclass.comparison.opening import of_variants
 lazy from nnclass.report.comparison_page import comparison_files
 lazy from nnclass.report.html import pages_above
@@ -114,9 +115,17 @@ def _publish(plan: Plan, files: Files) -> Status | NNClassError:
 
 
 def set_side_by_side(
-    variants: Variants, root: Path, statuses: Statuses, plots: bool, in_batch: bool = False
+    variants: Variants,
+    root: Path,
+    statuses: Statuses,
+    plots: bool,
+    in_batch: bool = False,
+    rivals_beside: Callable[[dict[str, Result]], Rivals] | None = None,
 ) -> VariedResult:
-    """Write the record and the comparison page of a config whose variants have been run."""
+    """Write the record and the comparison page of a config whose variants have been run.
+
+    `rivals_beside` is given the variants' results, and fits any rivals on the same rows.
+    """
     place = root / variants.name
     results = {}
     failures = {}
@@ -128,7 +137,8 @@ def set_side_by_side(
             results[experiment.variant] = Result(place / experiment.variant).held_in_memory()
     record = VariantsRecord(variants.keys, variants.labels, failures)
     formats = variants.experiments[0].config.figures if plots else []
-    return publish_variants(place, record, results, formats, in_batch)
+    rivals = rivals_beside(results) if rivals_beside else None
+    return publish_variants(place, record, results, formats, in_batch, rivals)
 
 
 def publish_variants(
@@ -137,11 +147,17 @@ def publish_variants(
     results: dict[str, Result],
     formats: Sequence[str],
     in_batch: bool = False,
+    rivals: Rivals | None = None,
 ) -> VariedResult:
-    """Write the record and the comparison page, with figures in `formats`, beside the variants."""
-    comparison = of_variants(place, record, results)
+    """Write the record and the comparison page, with figures in `formats`, beside the variants.
+
+    Any earlier rivals there are replaced, or removed.
+    """
+    rivals = rivals or Rivals()
+    comparison = of_variants(place, record, results, rivals)
     # The records that would vouch for these runs are not written yet.
     comparison.entries = [replace(entry, stale=None) for entry in comparison.entries]
     above = pages_above(place, is_variant=False, in_batch=in_batch)
-    write.publish(place, record.beside(comparison_files(comparison, place, above, formats)))
-    return VariedResult(place, results, record.failures, comparison)
+    files = comparison_files(comparison, place, above, formats) | rivals.files()
+    write.publish(place, record.beside(files))
+    return VariedResult(place, results, record.failures | rivals.failures, comparison)

@@ -114,6 +114,14 @@ class Learner:
         except NNClassError as error:
             raise error.placed(self.recipe.where) from None
 
+    def rows_for_a_model(
+        self, sample: Sample, test: Sample
+    ) -> tuple[Sample, EncodedSample, EncodedSample]:
+        """What `train` would give a model: all training rows, those encoded, and `test` encoded."""
+        encoded = self._encode(sample, test, ALONE, random=None, checks_drift=False)
+        assert encoded.test is not None
+        return *self._in_training_order(sample, encoded), encoded.test
+
     def _encode(
         self,
         sample: Sample,

@@ -68,7 +68,8 @@ def validate(
         replace(score, notices=overfitting.without_undertraining(score.notices, overfitted))
         for score in scores
     ]
-    predictions = _held_out(learner.layout.classes, split, scores)
+    by_fold = [score.log_probabilities for score in scores]
+    predictions = held_out_predictions(learner.layout.classes, split, by_fold)
     return Validation(replace(final, notices=notices), scores, predictions)
 
 
@@ -77,11 +78,7 @@ def _fit_and_score(
 ) -> tuple[TrainedPipeline | None, HeldOutScore | None]:
     """The model if it is the final one, and its score if it has test rows."""
     learner = request.learner
-    train = request.split.final_train
-    test = request.split.test
-    if request.fold:
-        train = request.split.train.take(request.fold.train)
-        test = request.split.train.take(request.fold.test)
+    train, test = request.split.sides(request.fold)
     trained = learner.train(train, test, workers, request.progress, fold=request.number)
     if test is None:
         return trained, None
@@ -100,15 +97,20 @@ def _fit_and_score(
     return (None if request.fold else trained), score
 
 
-def _held_out(classes: list[str], split: Split, scores: list[HeldOutScore]) -> Predictions:
-    """The test rows, or the folds' rows in the table's order, one repeat after another."""
+def held_out_predictions(
+    classes: list[str], split: Split, by_fold: list[np.ndarray]
+) -> Predictions:
+    """The test rows, or the folds' rows in the table's order, one repeat after another.
+
+    `by_fold` has the log-probabilities of each fold, or of the test rows alone.
+    """
     if split.test is not None:
-        return Predictions(classes, scores[0].log_probabilities, split.test.rows)
+        return Predictions(classes, by_fold[0], split.test.rows)
     sizes = [len(fold.test) for fold in split.folds]
     positions = np.concatenate([fold.test for fold in split.folds])
     repeat = np.repeat(np.array([fold.repeat for fold in split.folds], np.int32), sizes)
     number = np.repeat(np.array([fold.number for fold in split.folds], np.int32), sizes)
-    log_probabilities = np.vstack([score.log_probabilities for score in scores])
+    log_probabilities = np.vstack(by_fold)
     rows = replace(split.train.rows.take(positions), repeat=repeat, fold=number)
     return Predictions(classes, log_probabilities, rows).take(np.lexsort((positions, repeat)))
 

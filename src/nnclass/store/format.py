@@ -34,6 +34,7 @@ INDEX = "index.html"
 BATCH = "batch.json"
 COMPARISON = "compare.html"
 VARIANTS = "variants.json"
+RIVALS = "rivals.json"
 # In a baseline, what the gate needs of run.json.
 ORIGIN = "origin.json"
 BASELINE_FILES = METRICS, CONFIG, ORIGIN, PREDICTIONS_NPZ
@@ -49,6 +50,11 @@ def records_file(kind: RecordKind) -> str:
 def confusion_file(rows: str) -> str:
     """Name the confusion matrix of the "train" or the "test" rows."""
     return f"confusion_{rows}.csv"
+
+
+def rival_file(name: str, suffix: str) -> str:
+    """Name the "csv" or the "npz" file of a rival's held-out predictions."""
+    return f"rival-{name}.{suffix}"
 
 
 def figure_file(name: str) -> str:

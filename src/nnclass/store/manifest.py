@@ -45,7 +45,7 @@ def with_manifest(record: RunDetails, files: Mapping[str, bytes]) -> Files:
     that they have already are replaced, so this can be called again after adding files.
     """
     finished = {name: content for name, content in files.items() if name != names.RUN}
-    predictions_hash = _file_hash(names.PREDICTIONS_NPZ, files[names.PREDICTIONS_NPZ])
+    predictions_hash = file_hash(names.PREDICTIONS_NPZ, files[names.PREDICTIONS_NPZ])
     finished[names.METRICS] = _sealed_with(
         files[names.METRICS], _PREDICTIONS_HASH, predictions_hash, after="test_rows_hash"
     )
@@ -57,7 +57,7 @@ def with_manifest(record: RunDetails, files: Mapping[str, bytes]) -> Files:
     run: RunRecord = {
         **record,
         "files": {name: len(finished[name]) for name in in_order},
-        "hashes": {name: _file_hash(name, finished[name]) for name in in_order if is_hashed(name)},
+        "hashes": {name: file_hash(name, finished[name]) for name in in_order if is_hashed(name)},
     }
     return finished | {names.RUN: names.to_json(run)}
 
@@ -98,7 +98,8 @@ def _checksum(stored: Mapping[str, Any]) -> str:
     return sha256(json.dumps(values).encode()).hexdigest()[:_HASH_DIGITS]
 
 
-def _file_hash(name: str, content: bytes) -> str:
+def file_hash(name: str, content: bytes) -> str:
+    """Hash the content of a file of this name."""
     if not name.endswith(".npz"):
         content = _with_unix_line_ends(content)
     return sha256(content).hexdigest()[:_HASH_DIGITS]
@@ -184,7 +185,7 @@ class CheckedFiles:
         """Judge by the best evidence that there is: a hash, a size, or the file's own checksum."""
         sizes, hashes = self._manifest
         if name in hashes:
-            return _file_hash(name, content) == hashes[name]
+            return file_hash(name, content) == hashes[name]
         if is_hashed(name) and name in sizes:  # All of format 1, and metrics.json of format 2.
             return sizes[name] in (len(content), len(_with_unix_line_ends(content)))
         if name not in _WITH_CHECKSUM:
@@ -213,7 +214,7 @@ class CheckedFiles:
 
     def _check_predictions(self, content: bytes) -> None:
         expected = self.read_json(names.METRICS).get(_PREDICTIONS_HASH)
-        if expected is not None and expected != _file_hash(names.PREDICTIONS_NPZ, content):
+        if expected is not None and expected != file_hash(names.PREDICTIONS_NPZ, content):
             raise self.scores_are_of_other_rows()
 
     def _check_origin(self, content: bytes) -> None:

@@ -28,7 +28,7 @@ class VariantsRecord:
     def read(cls, folder: Path) -> Self | None:
         """Return the record in `folder`, or None if that is not a varied config's."""
         path = folder / names.VARIANTS
-        content = between_writes(folder, lambda: _content_of(path))
+        content = content_of(path)
         if content is None:
             return None
         try:
@@ -130,6 +130,11 @@ def _visible_folders(root: Path) -> list[Path]:
     return sorted(path for path in root.iterdir() if path.is_dir() and path.name[0] != ".")
 
 
+def content_of(path: Path) -> bytes | None:
+    """Return a file's bytes between writes of its folder, or None if it is not there."""
+    return between_writes(path.parent, lambda: _content_of(path))
+
+
 def _content_of(path: Path) -> bytes | None:
     with suppress(FileNotFoundError):
         if path.is_file():
@@ -140,7 +145,7 @@ def _content_of(path: Path) -> bytes | None:
 def _metrics_in(folder: Path) -> dict[str, Any]:
     """Read metrics.json without checking it, since a damaged result is protected too."""
     with suppress(NNClassError, OSError, ValueError, TypeError):
-        content = between_writes(folder, lambda: _content_of(folder / names.METRICS))
+        content = content_of(folder / names.METRICS)
         if content is not None:
             return dict(json.loads(content))
     return {}

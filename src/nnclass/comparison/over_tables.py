@@ -1,0 +1,139 @@
+"""One verdict over several tables, which are its units."""
+
+import math
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from nnclass.comparison.entries import Entry, OverTables
+from nnclass.comparison.groups import Grouping, Member, keys_varied_in, table_of, title_of
+from nnclass.evaluation.intervals import t_quantile
+from nnclass.evaluation.paired import Difference
+
+_LEAST_LOSS = 1e-6  # Two losses below this are as good as each other, whatever their ratio.
+_FEW_TABLES = 5
+
+
+class LogRatio(NamedTuple):
+    """The log of a model's loss over its baseline's, in one table."""
+
+    estimate: float
+    half_width: float  # Of its 95% interval. 0 if it has none.
+
+    @classmethod
+    def of(cls, entry: Entry, baseline: Entry) -> LogRatio:
+        assert entry.cross_entropy is not None and baseline.cross_entropy is not None
+        loss = max(entry.cross_entropy, _LEAST_LOSS)
+        baseline_loss = max(baseline.cross_entropy, _LEAST_LOSS)
+        width = 0.0 if entry.low is None or entry.high is None else entry.high - entry.low
+        return cls(math.log(loss / baseline_loss), width / (loss + baseline_loss))
+
+
+class _Contest(NamedTuple):
+    """A model and its baseline, as every table has them."""
+
+    name: str
+    baseline: str
+
+
+def mean_over_tables(ratios: list[LogRatio], comparisons: int = 1) -> Difference:
+    """The mean of two or more tables' log ratios, with a t interval from their spread.
+
+    A few tables can agree by luck, so it is never narrower than their own intervals allow.
+    """
+    estimates, half_widths = np.array(ratios).T
+    count = len(ratios)
+    between = t_quantile(count - 1, comparisons) * estimates.std(ddof=1) / math.sqrt(count)
+    within = math.hypot(*half_widths) / count
+    half = float(max(between, within))
+    mean = float(estimates.mean())
+    return Difference(mean, mean - half, mean + half, "t over tables")
+
+
+def verdicts_over_tables(grouping: Grouping) -> list[OverTables]:
+    """A verdict for each model but the first. There are none unless there are several tables."""
+    runs = [member.run for group in grouping.groups for member in group if member.run]
+    if len(grouping.by_rows) < 2 or len(set(map(table_of, runs))) < 2:
+        return []
+    by_contest: dict[_Contest, dict[Hashable, list[LogRatio]]] = {}
+    missed: dict[_Contest, list[str]] = {}
+    for group in grouping.groups:
+        first, *others = group
+        for member in others:
+            contest = _contest(member, group, grouping)
+            by_table = by_contest.setdefault(contest, {})
+            missed.setdefault(contest, [])
+            if first.run and member.entry.difference is not None:
+                ratio = LogRatio.of(member.entry, first.entry)
+                by_table.setdefault(table_of(first.run), []).append(ratio)
+            else:
+                missed[contest].append(title_of(group, grouping.row_keys))
+    comparisons = sum(len(by_table) > 1 for by_table in by_contest.values())
+    return [
+        _verdict(contest, list(by_table.values()), missed[contest], comparisons)
+        for contest, by_table in by_contest.items()
+    ]
+
+
+def _contest(member: Member, group: list[Member], grouping: Grouping) -> _Contest:
+    keys = keys_varied_in(group)
+    name = member.name_by(keys)
+    share_keys = [key for key in grouping.keys if key not in grouping.row_keys]
+    if share_keys:
+        name += f" at {member.name_by(share_keys)}"
+    return _Contest(name, group[0].name_by(keys))
+
+
+def _verdict(
+    contest: _Contest, by_table: list[list[LogRatio]], missed: list[str], comparisons: int
+) -> OverTables:
+    verdict = OverTables(contest.name, contest.baseline, len(by_table), missed)
+    if len(by_table) < 2:
+        return verdict
+    # Several splits or targets of one table count as one.
+    ratios = [LogRatio(*np.mean(splits, axis=0)) for splits in by_table]
+    mean = mean_over_tables(ratios, comparisons)
+    verdict.ratios = [math.exp(ratio.estimate) for ratio in ratios]
+    verdict.ratio = math.exp(mean.estimate)
+    verdict.low = math.exp(mean.low)
+    verdict.high = math.exp(min(mean.high, 700))
+    verdict.verdict = mean.verdict
+    return verdict
+
+
+def sentences_over_tables(verdicts: list[OverTables]) -> list[str]:
+    """Each verdict in words, and then what they speak of."""
+    sentences = [_sentence(verdict) for verdict in verdicts]
+    counts = [verdict.tables for verdict in verdicts if verdict.verdict]
+    if not counts:
+        return sentences
+    scope = (
+        "A verdict over tables takes them for an independent sample of tables like them. It speaks "
+        "of the geometric mean of the ratio of losses, and not of any one table."
+    )
+    if len(counts) > 1:
+        scope += f" Its interval is widened for {len(counts)} comparisons."
+    if min(counts) < _FEW_TABLES:
+        scope += " So few tables can show only a large and steady difference."
+    return [*sentences, scope]
+
+
+def _sentence(over: OverTables) -> str:
+    left_out = ""
+    if over.left_out:
+        left_out = f" The two could not be compared on {'; '.join(over.left_out)}."
+    if over.verdict is None:
+        return (
+            f"Over the tables, {over.name} has no verdict against {over.baseline}, since that "
+            f"needs two or more.{left_out}"
+        )
+    relation = {"better": "is better than", "worse": "is worse than"}.get(
+        over.verdict, "shows no clear difference from"
+    )
+    lower = sum(ratio < 1 for ratio in over.ratios)
+    return (
+        f"Over {over.tables} tables, {over.name} {relation} {over.baseline}: its cross-entropy is "
+        f"{over.ratio:.3f} times as large (95% interval {over.low:.4g} to {over.high:.4g}), and is "
+        f"the lower on {lower} of them.{left_out}"
+    )
