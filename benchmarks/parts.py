@@ -41,6 +41,9 @@ PARTS = {
     "schemes": "simulations.schemes",
     "imputation": "imputation.coverage",
     "study": "simulations.study",
+    "over-tables": "more_rows.over_tables",
+    "rows-needed": "more_rows.power_at_the_rows_named",
+    "shares": "more_rows.verdicts_on_shares",
     "error-rates": "error_rates.every_number",
     "pure-noise": "pure_noise.mean_aucs",
 }

@@ -13,6 +13,7 @@ from nnclass.evaluation.paired import Difference
 
 _LEAST_LOSS = 1e-6  # Two losses below this are as good as each other, whatever their ratio.
 _FEW_TABLES = 5
+_LARGEST_LOG = 100  # Two tables that are far apart can give any interval.
 
 
 class LogRatio(NamedTuple):
@@ -96,8 +97,8 @@ def _verdict(
     mean = mean_over_tables(ratios, comparisons)
     verdict.ratios = [math.exp(ratio.estimate) for ratio in ratios]
     verdict.ratio = math.exp(mean.estimate)
-    verdict.low = math.exp(mean.low)
-    verdict.high = math.exp(min(mean.high, 700))
+    verdict.low = math.exp(max(mean.low, -_LARGEST_LOG))
+    verdict.high = math.exp(min(mean.high, _LARGEST_LOG))
     verdict.verdict = mean.verdict
     return verdict
 
@@ -134,6 +135,6 @@ def _sentence(over: OverTables) -> str:
     lower = sum(ratio < 1 for ratio in over.ratios)
     return (
         f"Over {over.tables} tables, {over.name} {relation} {over.baseline}: its cross-entropy is "
-        f"{over.ratio:.3f} times as large (95% interval {over.low:.4g} to {over.high:.4g}), and is "
-        f"the lower on {lower} of them.{left_out}"
+        f"{over.ratio:#.4g} times as large (95% interval {over.low:#.4g} to {over.high:#.4g}), "
+        f"and is the lower on {lower} of them.{left_out}"
     )

@@ -58,4 +58,4 @@ def _answer(opening: list[str], groups: list[Group]) -> list[str]:
     opening = opening or ["Each share of the training rows has an answer of its own."]
     headlines = [f"{group.name}: {group.answer[0]}" for group in answered]
     shared = [text for text in answered[0].answer[1:] if all(text in g.answer for g in groups)]
-    return [*opening, *headlines, *shared]
+    return [*opening, *headlines, *(f"In every group: {text}" for text in shared)]

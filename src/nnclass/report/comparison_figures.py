@@ -1,6 +1,7 @@
 """Figures that set runs beside one another."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,7 @@ from nnclass.store.read import Result
 _MOST_OVERLAID = 20
 _MOST_CURVE_PANELS = 12
 _MOST_TICKS = 6
+_WIDE_RATIO = 6
 _MOST_GRID_ROWS = 30
 _MOST_GRID_COLUMNS = 12
 _ROW_TITLES = {"train": "Training rows", "validation": "Validation rows", "test": "Test rows"}
@@ -230,7 +232,19 @@ def _learning_figure(comparison: Comparison) -> Figure:
         ticks = _spaced(ticks)
         axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
         axes.minorticks_off()
+        _log_if_wide(
+            axes.set_yscale, axes.yaxis, table[["low", "cross_entropy", "high"]].to_numpy()
+        )
     return figure
+
+
+def _log_if_wide(set_scale: Callable[[str], None], axis: Any, values: np.ndarray) -> None:
+    """One wild value would flatten the rest on a plain axis."""
+    low = np.nanmin(values)
+    high = np.nanmax(values)
+    if 0 < _WIDE_RATIO * low < high:
+        set_scale("log")
+        plain_log_ticks(axis, low, high)
 
 
 def _spaced(ticks: np.ndarray) -> np.ndarray:
@@ -258,6 +272,7 @@ def _tables_figure(comparison: Comparison) -> Figure:
     ends = np.array([[over.ratio, over.low, over.high] for over in verdicts])
     interval_rows(axes, names, ends, INK)
     axes.locator_params(axis="x", nbins=5)
+    _log_if_wide(axes.set_xscale, axes.xaxis, ends)
     axes.set(xlabel="Cross-entropy over the baseline's", title="Left of one beats the baseline")
     return figure
 
@@ -272,7 +287,7 @@ FIGURES: list[FigureEntry[Comparison]] = [
     ),
     FigureEntry(
         "learning",
-        "Held-out cross-entropy by training rows, on a log scale, with 95% intervals. A line that "
+        "Held-out cross-entropy by training rows, with 95% intervals. A line that "
         "is still falling at the right would gain from more rows.",
         lambda compared: compared.learning_curve,
         _learning_figure,

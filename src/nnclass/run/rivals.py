@@ -285,7 +285,7 @@ def _warnings(results: list[_FoldResult]) -> list[str]:
     impossible_rows = sum(result.impossible_rows for result in results)
     if impossible_rows:
         texts.append(
-            f"It gave the true class of {counted(impossible_rows, 'held-out row')} exactly 0, an "
+            f"In {counted(impossible_rows, 'prediction')} it gave the true class exactly 0, an "
             "infinite loss. Each 0 was raised to 0.5 over the number of training rows, so its "
             "score depends on that choice. `CalibratedClassifierCV` would avoid it."
         )
