@@ -135,6 +135,9 @@ def _open_rival(rival: StoredRival, rivals: Rivals, beside: Result | None) -> En
     else:
         content = rivals.predictions[rival.file]
         entry.predictions = prediction_files.from_npz(content, "test", beside.classes)
+        if entry.predictions.fold_codes is not None:
+            final = prediction_files.from_npz(content, "train", beside.classes)
+            entry.predictions = entry.predictions.beside(final)
         entry.cross_entropy = entry.predictions.outcome.mean(entry.predictions.losses)
         entry.rule = Rule.from_json(beside.metrics["decision"])
         entry.warnings = list(rival.warnings)

@@ -9,9 +9,10 @@ import numpy as np
 from nnclass.comparison.entries import Entry, OverTables
 from nnclass.comparison.groups import Grouping, Member, keys_varied_in, table_of, title_of
 from nnclass.evaluation.intervals import t_quantile
-from nnclass.evaluation.paired import Difference
+from nnclass.evaluation.score_types import Verdict
 
 _LEAST_LOSS = 1e-6  # Two losses below this are as good as each other, whatever their ratio.
+_ROUNDING = 1e-9
 _FEW_TABLES = 5
 _LARGEST_LOG = 100  # Two tables that are far apart can give any interval.
 
@@ -38,18 +39,48 @@ class _Contest(NamedTuple):
     baseline: str
 
 
-def mean_over_tables(ratios: list[LogRatio], comparisons: int = 1) -> Difference:
+class MeanLogRatio(NamedTuple):
+    """The mean over tables, with its 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.high < -_ROUNDING:
+            return "better"
+        return "worse" if self.low > _ROUNDING else "no clear difference"
+
+
+def mean_over_tables(ratios: list[LogRatio], comparisons: int = 1) -> MeanLogRatio:
     """The mean of two or more tables' log ratios, with a t interval from their spread.
 
-    A few tables can agree by luck, so it is never narrower than their own intervals allow.
+    A few tables can agree by luck, so it is never narrower than their own intervals allow. A model
+    often wins by much on a few tables, so the interval is also stretched towards the longer tail.
     """
     estimates, half_widths = np.array(ratios).T
     count = len(ratios)
-    between = t_quantile(count - 1, comparisons) * estimates.std(ddof=1) / math.sqrt(count)
-    within = math.hypot(*half_widths) / count
-    half = float(max(between, within))
     mean = float(estimates.mean())
-    return Difference(mean, mean - half, mean + half, "t over tables")
+    error = float(estimates.std(ddof=1)) / math.sqrt(count)
+    quantile = t_quantile(count - 1, comparisons)
+    half = max(quantile * error, math.hypot(*half_widths) / count)
+    below = max(half, error * _allowing_for_skew(quantile, estimates))
+    above = max(half, -error * _allowing_for_skew(-quantile, estimates))
+    return MeanLogRatio(mean, mean - below, mean + above)
+
+
+def _allowing_for_skew(quantile: float, values: np.ndarray) -> float:
+    """A quantile of the t statistic of values with this much skew, by Hall's transformation."""
+    count = len(values)
+    spread = values.std(ddof=1)
+    if count < 3 or spread < _ROUNDING:
+        return quantile
+    skewness = (((values - values.mean()) / spread) ** 3).sum() * count / (count - 1) / (count - 2)
+    shift = float(skewness) / (6 * math.sqrt(count))
+    if abs(shift) < _ROUNDING:
+        return quantile
+    return (math.cbrt(1 + 6 * shift * (quantile - shift)) - 1) / (2 * shift)
 
 
 def verdicts_over_tables(grouping: Grouping) -> list[OverTables]:
@@ -116,7 +147,9 @@ def sentences_over_tables(verdicts: list[OverTables]) -> list[str]:
     if len(counts) > 1:
         scope += f" Its interval is widened for {len(counts)} comparisons."
     if min(counts) < _FEW_TABLES:
-        scope += " So few tables can show only a large and steady difference."
+        scope += (
+            " So few tables show only a large and steady difference, and miss rare kinds of table."
+        )
     return [*sentences, scope]
 
 

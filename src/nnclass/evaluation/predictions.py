@@ -106,23 +106,17 @@ class Predictions:
         Each pair of rows in two folds meets twice, as either trains the model that scores the
         other. So whatever part of a score comes from the luck of training has twice the variance
         that independent rows would give it. Leaving out one of k folds shows 1 / k of that luck.
-        Where each model draws its own share of the rows, more of it shows and fewer pairs meet.
         """
         folds = self.fold_codes
         if folds is None or self.rows.times is not None:
             return self  # Forward in time, the later row never trains the earlier one's model.
-        fraction = len(final) * self.repeats / len(self)
-        places = np.tile(np.arange(len(final)), self.repeats)
-        if fraction < 1:
-            places = pc.index_in(self.ids, final.ids).fill_null(-1).to_numpy()
-        is_in_both = places >= 0
-        risks = self.probabilities[is_in_both]
-        changes = risks - final.probabilities[places[is_in_both]]
-        luck = _variance_within(changes, folds[is_in_both])
-        spread = _variance_within(risks, folds[is_in_both])
+        if len(final) * self.repeats < len(self):
+            return replace(self, noise_share=_noise_share_on_shares(self, final))
+        changes = self.probabilities - np.tile(final.probabilities, (self.repeats, 1))
+        luck = _variance_within(changes, folds)
+        spread = _variance_within(self.probabilities, folds)
         fold_count = (folds.max() + 1) / self.repeats
-        luck /= 1 + 2 * (fold_count - 1) * (1 - fraction)
-        noise_share = fraction * min(1.0, fold_count * luck / spread) if spread else 0.0
+        noise_share = min(1.0, fold_count * luck / spread) if spread else 0.0
         return replace(self, noise_share=noise_share)
 
     @cached_property
@@ -149,6 +143,24 @@ class Predictions:
         if self.fold_codes is None:
             return None
         return sha256(self.fold_codes[self.id_order].astype("<i8").tobytes()).hexdigest()[:16]
+
+
+def _noise_share_on_shares(test: Predictions, final: Predictions) -> float:
+    """As `beside` finds it, where each model drew its own `train_fraction` of the rows.
+
+    A fold's model then differs from the final one by more of the luck, and fewer pairs meet twice.
+    """
+    assert test.fold_codes is not None
+    fraction = len(final) * test.repeats / len(test)
+    places = pc.index_in(test.ids, final.ids).fill_null(-1).to_numpy()
+    is_in_both = places >= 0
+    folds = test.fold_codes[is_in_both]
+    risks = test.probabilities[is_in_both]
+    changes = _variance_within(risks - final.probabilities[places[is_in_both]], folds)
+    spread = _variance_within(risks, folds)
+    fold_count = (test.fold_codes.max() + 1) / test.repeats
+    luck = changes * fold_count / (1 + 2 * (fold_count - 1) * (1 - fraction))
+    return fraction * min(1.0, luck / spread) if spread else 0.0
 
 
 def _variance_within(values: np.ndarray, folds: np.ndarray) -> float:

@@ -174,22 +174,28 @@ def _fit_rival(
     Returns the completed record, with the files of predictions or else with why it failed.
     """
     split = data.split
-    folds: Sequence[Fold | None] = split.folds or [None]
+    folds: Sequence[Fold | None] = [*split.folds, None]
     results = []
     for number, fold in enumerate(folds, 1):
         train, test = split.sides(fold)
-        assert test is not None
         try:
             with isolated_from_host():
-                results.append(_fit_and_predict(rival, data, train, test))
+                results.append(_fit_and_predict(rival, data, train, test or train))
         except Exception as error:  # Whatever a rival does must not cost the other models.
-            place = f"In fold {number}, it" if fold else "It"
+            subject = f"In fold {number}, it" if fold else "It"
             did = error.problem if isinstance(error, FitError) else f"raised {_cause(error)}"
-            return replace(record, failure=f"{place} {did}"), {}
+            return replace(record, failure=f"{subject} {did}"), {}
         progress.reach(number / len(folds))
-    by_fold = [result.log_probabilities for result in results]
-    predictions = held_out_predictions(data.learner.layout.classes, split, by_fold)
-    files = _files(record.name, predictions, beside)
+    classes = data.learner.layout.classes
+    sets = {}
+    if split.folds:  # As for a variant, a model of all rows shows how far the folds' models stray.
+        sets["train"] = Predictions(
+            classes, results.pop().log_probabilities, split.final_train.rows
+        )
+    sets["test"] = held_out_predictions(
+        classes, split, [each.log_probabilities for each in results]
+    )
+    files = _files(record.name, sets, beside)
     completed = replace(
         record,
         beside=beside.name,
@@ -298,10 +304,9 @@ def _warnings(results: list[_FoldResult]) -> list[str]:
     return texts
 
 
-def _files(name: str, predictions: Predictions, beside: Result) -> Files:
+def _files(name: str, sets: dict[str, Predictions], beside: Result) -> Files:
     """The predictions, exactly and for people. Classes are assigned by the study's own rule."""
-    sets = {"test": predictions}
-    assigned = {"test": beside.rule.assign(predictions.probabilities)}
+    assigned = {key: beside.rule.assign(each.probabilities) for key, each in sets.items()}
     return {
         rival_file(name, "npz"): prediction_files.to_npz(sets, np.empty(0)),
         rival_file(name, "csv"): prediction_files.to_csv(sets, assigned),
