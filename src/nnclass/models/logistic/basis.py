@@ -19,6 +19,7 @@ _NEARLY_ALIASED = 1e-7
 _ALIASED = 1e-11  # The share of its norm, as in R's glm.
 # The share of its spread. A sum stored to 7 digits differs from its parts by less.
 _ALIASED_IF_ROUNDED = 1e-5
+_ROUNDING = 1e-15  # Of a double, as a share of its size.
 _ROWS_TO_JUDGE_ROUNDING = 200
 _CELLS_AT_ONCE = 200_000
 _MOST_COMPLETE_ROWS = 5000
@@ -108,6 +109,9 @@ class Basis:
             slopes = np.linalg.solve(among_clear, clear_terms.T @ residuals / rows)
             residuals = residuals - clear_terms @ slopes
             residual_units = residual_units - self.to_own_units[:, clear] @ slopes
+            # A residual also inherits the rounding of the others, such as a year with a fraction.
+            sizes = np.abs(self.to_own_units[0, clear]) @ np.abs(slopes)
+            least_norms += _ROUNDING * np.sqrt(rows) * sizes
 
         distinct = []
         for place, term in enumerate(doubtful.tolist()):
