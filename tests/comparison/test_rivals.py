@@ -81,7 +81,7 @@ def test_scikit_learns_logistic_regression_ties_with_ours(project, overrides):
 def test_rivals_are_stored_until_a_study_goes_without_them(project):
     rivals = {"forest": RandomForestClassifier(5), "rates": DummyClassifier()}
     first = study(rivals=rivals)
-    assert entries(first)["rates"].verdict == "worse"
+    assert entries(first)["rates"].difference > 0.1
     assert "2 comparisons" in entries(first)["rates"].method
     assert "RandomForestClassifier(n_estimators=5)" in (FOLDER / "compare.html").read_text()
     expected = first.comparison.as_json()
@@ -121,7 +121,7 @@ def test_a_probability_of_zero_gets_a_finite_loss_and_a_warning(project):
     frame = patients(classes="abc")
     rivals = {"tree": DecisionTreeClassifier(), "partial": WithoutTheFirstClass()}
     found = entries(study(frame, rivals=rivals))
-    assert found["tree"].verdict == "worse" and "exactly 0" in found["tree"].warnings[0]
+    assert 1 < found["tree"].cross_entropy < 4 and "exactly 0" in found["tree"].warnings[0]
     assert f"In {(frame['outcome'] == 'a').sum()} predictions" in found["partial"].warnings[0]
     stored = pd.read_csv(FOLDER / "rival-partial.csv").query("set == 'test'")
     np.testing.assert_allclose(stored["p_a"], 1 / 385)  # 0.5 / 192, in a row that then sums to 1.
