@@ -79,14 +79,15 @@ def _pool_of_tables(random, count, spread):
 def over_tables():
     """False verdicts over tables. Each trial draws its tables from a pool that was fitted once."""
     random = np.random.default_rng(0)
-    pool_size = sized(500, 3)
-    trials = sized(10_000, 2)
+    pool_size = sized(1000, 3)
+    trials = sized(5000, 2)
     counts = 2, 3, 5, 10, 30
     header("Tables", *counts)
-    for name, spread in ("Alike", 0), ("Unlike", 0.4), ("Unlike, and skewed", 0.4):
-        pool = _pool_of_tables(random, pool_size, spread)
-        if "skewed" in name:  # One model wins by much on a few tables, and loses a little on most.
-            pool[:, 0] = np.minimum(pool[:, 0], 0)
+    unlike = _pool_of_tables(random, pool_size, 0.4)
+    skewed = unlike.copy()  # One model wins by much on a few tables, and loses a little on most.
+    skewed[:, 0] = np.minimum(skewed[:, 0], 0)
+    pools = {"Alike": _pool_of_tables(random, pool_size, 0), "Unlike": unlike, "Skewed": skewed}
+    for name, pool in pools.items():
         pool[:, 0] -= pool[:, 0].mean()
         rates = []
         for count in counts:

@@ -21,14 +21,15 @@ class LogRatio(NamedTuple):
     """The log of a model's loss over its baseline's, in one table."""
 
     estimate: float
-    half_width: float  # Of its 95% interval. 0 if it has none.
+    half_width: float  # Of its 95% interval.
 
     @classmethod
     def of(cls, entry: Entry, baseline: Entry) -> LogRatio:
         assert entry.cross_entropy is not None and baseline.cross_entropy is not None
         loss = max(entry.cross_entropy, _LEAST_LOSS)
         baseline_loss = max(baseline.cross_entropy, _LEAST_LOSS)
-        width = 0.0 if entry.low is None or entry.high is None else entry.high - entry.low
+        assert entry.low is not None and entry.high is not None
+        width = entry.high - entry.low
         return cls(math.log(loss / baseline_loss), width / (loss + baseline_loss))
 
 
@@ -71,16 +72,13 @@ def mean_over_tables(ratios: list[LogRatio], comparisons: int = 1) -> MeanLogRat
 
 
 def _allowing_for_skew(quantile: float, values: np.ndarray) -> float:
-    """A quantile of the t statistic of values with this much skew, by Hall's transformation."""
+    """A quantile of the t statistic of values with this much skew, by Cornish and Fisher."""
     count = len(values)
     spread = values.std(ddof=1)
     if count < 3 or spread < _ROUNDING:
         return quantile
     skewness = (((values - values.mean()) / spread) ** 3).sum() * count / (count - 1) / (count - 2)
-    shift = float(skewness) / (6 * math.sqrt(count))
-    if abs(shift) < _ROUNDING:
-        return quantile
-    return (math.cbrt(1 + 6 * shift * (quantile - shift)) - 1) / (2 * shift)
+    return quantile - float(skewness) * (2 * quantile**2 + 1) / (6 * math.sqrt(count))
 
 
 def verdicts_over_tables(grouping: Grouping) -> list[OverTables]:
@@ -96,7 +94,7 @@ def verdicts_over_tables(grouping: Grouping) -> list[OverTables]:
             contest = _contest(member, group, grouping)
             by_table = by_contest.setdefault(contest, {})
             missed.setdefault(contest, [])
-            if first.run and member.entry.difference is not None:
+            if first.run and member.entry.verdict:
                 ratio = LogRatio.of(member.entry, first.entry)
                 by_table.setdefault(table_of(first.run), []).append(ratio)
             else:
@@ -148,7 +146,7 @@ def sentences_over_tables(verdicts: list[OverTables]) -> list[str]:
         scope += f" Its interval is widened for {len(counts)} comparisons."
     if min(counts) < _FEW_TABLES:
         scope += (
-            " So few tables show only a large and steady difference, and miss rare kinds of table."
+            " So few tables can show only a large, steady difference, and may miss a rare kind."
         )
     return [*sentences, scope]
 
