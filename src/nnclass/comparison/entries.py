@@ -88,6 +88,8 @@ class Entry:
     verdict: str | None = None
     reason: str | None = None  # Why there is no verdict.
     method: str | None = None
+    error: float | None = None  # The standard error of `difference`, before any widening.
+    speaks_of: str | None = None  # Whose difference the interval is to hold, and on what rows.
     changes: dict[str, tuple[str, str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)  # The run's serious notices.
     shared_rows: int | None = None  # Those judged on, where the runs' held-out rows only overlap.

@@ -50,7 +50,41 @@ def comparison_of(runs: Sequence[Run]) -> Comparison:
             entries += [entry for entry in inside if not _is_at(entry, paths[0])]
         else:
             entries.append(_open(run, title))
-    return _against_the_first(entries)
+    comparison = _against_the_first(entries)
+    _widen_as_among_all_variants(entries)
+    return comparison
+
+
+def _widen_as_among_all_variants(entries: list[Entry]) -> None:
+    """Give variants that were picked from a varied config the intervals that its own page has.
+
+    Otherwise a gain would have two intervals, and picking the best would shed its widening.
+    """
+    baseline, *others = entries
+    if baseline.result is None:
+        return
+    folder = baseline.result.folder.resolve().parent
+    siblings = {
+        entry.result.folder.resolve(): entry
+        for entry in others
+        if entry.result and entry.result.folder.resolve().parent == folder and entry.verdict
+    }
+    try:
+        if len(siblings) < len(others) or not VariantsRecord.read(folder):
+            return
+        variants = _against_folder(folder, []).entries
+    except NNClassError:
+        return  # A variant that was not asked for is gone or damaged.
+    if not any(each.is_baseline and _is_at(each, baseline.result.folder) for each in variants):
+        return
+    for variant in variants:
+        entry = siblings.get(variant.result.folder.resolve()) if variant.result else None
+        if entry and entry.difference == variant.difference and entry.method != variant.method:
+            entry.low = variant.low
+            entry.high = variant.high
+            entry.verdict = variant.verdict
+            entry.others = variant.others
+            entry.method = f"{variant.method}, as among all variants of the config"
 
 
 def _against_folder(folder: Path, others: Sequence[Run]) -> Comparison:
@@ -151,6 +185,8 @@ def _open(run: Run, name: str) -> Entry:
     entry.rule = Rule.from_json(result.metrics["decision"])
     if result.has(names.PREDICTIONS_NPZ):
         entry.predictions = result.test
+        if result.test.fold_codes is not None:
+            entry.predictions = result.test.beside(result.train)
     elif result.has(names.PREDICTIONS_CSV):
         entry.predictions, _ = prediction_files.from_table(result.folder / names.PREDICTIONS_CSV)
     return entry

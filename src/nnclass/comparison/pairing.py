@@ -28,6 +28,7 @@ _NO_INTERVAL = "an interval needs both runs' predictions, on two or more rows or
 # and if this much of what they share is in the same fold.
 _LEAST_SHARE = 0.1
 _LEAST_SHARE_IN_THE_SAME_FOLD = 0.8
+_LOSS = "cross_entropy"
 
 
 class Positions(NamedTuple):
@@ -75,24 +76,39 @@ def compare_with_baseline(baseline: Entry, others: list[Entry]) -> None:
     if baseline.predictions:
         ordered = baseline.predictions.take(baseline.predictions.id_order)
         baseline_scores = row_scores(ordered)
-        baseline.others = _other_scores(baseline_scores, {}, ordered)
+        baseline.others = _values_of(baseline_scores, ordered)
+    gaps = []
     for other, positions in comparable:
         assert other.cross_entropy is not None and baseline.cross_entropy is not None
         other.difference = other.cross_entropy - baseline.cross_entropy
         if positions:
-            gap = _from_rows(baseline, other, positions, baseline_scores, len(comparable))
+            gaps.append(_from_rows(baseline, other, positions, baseline_scores))
         else:
-            gap = _from_fold_scores(baseline, other, len(comparable))
+            gaps.append({_LOSS: _from_fold_scores(baseline, other)})
             _set_score_changes(other, _as_a_whole(baseline), _as_a_whole(other), baseline)
             other.predictions = None
-        if gap:
-            other.low = gap.low
-            other.high = gap.high
-            other.verdict = gap.verdict
-            other.method = gap.method
-        else:
-            other.reason = _NO_INTERVAL
+    for score in {_LOSS}.union(*gaps):
+        widened = paired.together([by_score.get(score) for by_score in gaps])
+        for (other, _), gap in zip(comparable, widened, strict=True):
+            _set_interval(other, score, gap)
     baseline.predictions = ordered
+
+
+def _set_interval(entry: Entry, score: str, gap: paired.Difference | None) -> None:
+    if score != _LOSS:
+        if gap:
+            entry.others[score].update(
+                {"difference": gap.estimate, "low": gap.low, "high": gap.high}
+            )
+    elif gap:
+        entry.low = gap.low
+        entry.high = gap.high
+        entry.error = gap.error.value
+        entry.verdict = gap.verdict
+        entry.method = gap.method
+        entry.speaks_of = gap.speaks_of
+    else:
+        entry.reason = _NO_INTERVAL
 
 
 def _pair_rows(baseline: Entry, other: Entry) -> Positions | None:
@@ -155,9 +171,8 @@ def _from_rows(
     other: Entry,
     positions: Positions,
     baseline_scores: dict[str, np.ndarray],
-    comparisons: int,
-) -> paired.Difference | None:
-    """Fill in the scores of `other` from paired rows, and return the gap in cross-entropy.
+) -> dict[str, paired.Difference | None]:
+    """Fill in the scores of `other` from paired rows, and return the gap in each, by its name.
 
     `baseline_scores` are the baseline's row scores, on all its rows in the order of their ids.
     """
@@ -180,18 +195,24 @@ def _from_rows(
 
     judged = before.predictions
     differences = after.predictions.losses - judged.losses
-    gap = paired.between(judged, differences, comparisons)
+    luck = paired.luck_of_training(judged, after.predictions)
+    gap = paired.between(judged, differences, luck)
     if is_rescored:
         other.difference = judged.outcome.mean(differences)
     if gap and judged.outcome.is_weighted:
         gap = replace(gap, method=f"{gap.method}, with both runs weighted")
     if is_rescored or judged.rows.arrays().keys() != first.rows.arrays().keys():
         baseline_scores = row_scores(judged)
-    other.others = _other_scores(row_scores(after.predictions), baseline_scores, judged)
+    scores = row_scores(after.predictions)
+    other.others = _values_of(scores, judged)
+    gaps = {_LOSS: gap}
+    for name in scores.keys() & baseline_scores.keys():
+        gaps[name] = paired.between(judged, scores[name] - baseline_scores[name], luck)
     other.predictions = None
-    if not other.shared_rows:
-        _put_in_class_order(other, second, first.classes)
-    return gap
+    if other.shared_rows:  # Its rows do not line up with any other run's.
+        return {name: replace(gap, influences=None) for name, gap in gaps.items() if gap}
+    _put_in_class_order(other, second, first.classes)
+    return gaps
 
 
 def _common_fields(
@@ -256,22 +277,12 @@ def _weights_hash(entry: Entry) -> str | None:
     return entry.predictions.weights_fingerprint()
 
 
-def _other_scores(
-    scores: dict[str, np.ndarray], baseline_scores: dict[str, np.ndarray], judged: Predictions
-) -> dict[str, OtherScore]:
-    """Summarise a run's row scores on the `judged` rows, against any that the baseline has."""
-    summaries: dict[str, OtherScore] = {}
-    for name, values in scores.items():
-        gap = None
-        if name in baseline_scores:
-            gap = paired.between(judged, values - baseline_scores[name])
-        summaries[name] = {
-            "value": judged.outcome.mean(values),
-            "difference": gap.estimate if gap else None,
-            "low": gap.low if gap else None,
-            "high": gap.high if gap else None,
-        }
-    return summaries
+def _values_of(scores: dict[str, np.ndarray], judged: Predictions) -> dict[str, OtherScore]:
+    """A run's row scores on the `judged` rows, as yet without their differences."""
+    return {
+        name: {"value": judged.outcome.mean(values), "difference": None, "low": None, "high": None}
+        for name, values in scores.items()
+    }
 
 
 def _name_rows_alike(baseline: Entry, other: Entry) -> bool:
@@ -310,7 +321,7 @@ def _pairing_is_ambiguous(first: Predictions | None, second: Predictions | None)
     return len(first.ids.unique()) * first.repeats < len(first)
 
 
-def _from_fold_scores(baseline: Entry, other: Entry, comparisons: int) -> paired.Difference | None:
+def _from_fold_scores(baseline: Entry, other: Entry) -> paired.Difference | None:
     """The gap in cross-entropy from metrics.json alone, which suffices for plain folds."""
     baseline_folds = _plain_folds(baseline)
     other_folds = _plain_folds(other)
@@ -320,7 +331,7 @@ def _from_fold_scores(baseline: Entry, other: Entry, comparisons: int) -> paired
     after = np.array([fold["cross_entropy"] for fold in other_folds])
     sizes = np.array([fold["rows"] for fold in baseline_folds])
     fold_count = baseline_folds[-1]["fold"]
-    return paired.over_folds(after - before, sizes, fold_count, comparisons)
+    return paired.over_folds(after - before, sizes, fold_count)
 
 
 def _plain_folds(entry: Entry) -> list[FoldScores]:
@@ -336,11 +347,7 @@ def _plain_folds(entry: Entry) -> list[FoldScores]:
 def _put_in_class_order(entry: Entry, predictions: Predictions, classes: list[str]) -> None:
     if set(classes) != set(predictions.classes):
         return
-    order = [predictions.classes.index(name) for name in classes]
-    entry.predictions = Predictions(
-        classes,
-        predictions.log_probabilities[:, order],
-        predictions.rows.with_arrays(labels=np.argsort(order)[predictions.actual]),
-    )
+    entry.predictions = predictions.in_class_order(classes)
     if entry.rule:
+        order = [predictions.classes.index(name) for name in classes]
         entry.rule = replace(entry.rule, costs=entry.rule.costs[np.ix_(order, order)])

@@ -90,10 +90,11 @@ class SplitSizes(NamedTuple):
 
 
 class Units(NamedTuple):
-    """The independent units of some held-out rows, where those are not rows or groups."""
+    """The independent units of some held-out rows."""
 
-    codes: np.ndarray  # Each row's.
+    codes: np.ndarray | None  # Each row's. None where each row is a unit.
     name: str
+    population: str  # The rows that an interval over them speaks of.
 
 
 @dataclass(frozen=True)
@@ -299,7 +300,8 @@ class LatestRows(InTime, SizedHoldout):
         if folds is not None or rows.times is None or len(np.unique(rows.times)) < _FEWEST_TIMES:
             return None
         edges = np.quantile(rows.times, np.arange(1, _PERIODS) / _PERIODS)
-        return Units(np.searchsorted(edges, rows.times), "periods of the test rows")
+        periods = np.searchsorted(edges, rows.times)
+        return Units(periods, "periods of the test rows", "over the span of time that was scored")
 
 
 class RandomFolds(Scheme):
@@ -405,7 +407,9 @@ class ForwardFolds(InTime, FoldsFromColumn):
 
     @classmethod
     def units(cls, rows: RowFields, folds: np.ndarray | None) -> Units | None:
-        return None if folds is None or rows.times is None else Units(folds, "periods")
+        if folds is None or rows.times is None:
+            return None
+        return Units(folds, "periods", "over the span of time that was scored")
 
 
 class FoldForEachValue(FoldsFromColumn):
@@ -458,7 +462,7 @@ class LeaveSiteOut(FoldForEachValue):
         sites = rows.sites.indices.to_numpy()
         pairs = folds * (sites.max() + 1) + sites
         each_site_has_one_fold = len(np.unique(pairs)) == len(np.unique(sites))
-        return Units(folds, "sites") if each_site_has_one_fold else None
+        return Units(folds, "sites", "at sites like these") if each_site_has_one_fold else None
 
 
 class GivenFolds(FoldForEachValue):
@@ -482,7 +486,10 @@ class GivenFolds(FoldForEachValue):
 
     @classmethod
     def units(cls, rows: RowFields, folds: np.ndarray | None) -> Units | None:
-        return None if folds is None or rows.own_folds is None else Units(folds, "the given folds")
+        """The folds themselves, since a table's own may keep related rows together."""
+        if folds is None or rows.own_folds is None:
+            return None
+        return Units(folds, "the given folds", "on new folds like these")
 
 
 # A valid config chooses exactly one. Where rows have the fields of several, the first gives units.

@@ -53,7 +53,7 @@ class StandardError(NamedTuple):
     value: float
     degrees: float  # Infinite for the normal distribution.
 
-    def half_width(self, comparisons: int = 1) -> float:
+    def half_width(self, comparisons: float = 1) -> float:
         """Half the width of a 95% interval. It is NaN where too few units bear on the estimate."""
         if not self.degrees >= 1 - 1e-9:
             return math.nan
@@ -68,8 +68,8 @@ class StandardError(NamedTuple):
 UNKNOWN_ERROR = StandardError(math.nan, 0)
 
 
-def t_quantile(degrees: float, comparisons: int = 1) -> float:
-    """The t for a two-sided 5% level, which is shared between the comparisons (Bonferroni)."""
+def t_quantile(degrees: float, comparisons: float = 1) -> float:
+    """The t for a two-sided 5% level, which is divided by the number of comparisons."""
     return float(stdtrit(degrees, 1 - 0.025 / comparisons))
 
 
@@ -82,7 +82,7 @@ def error_of_sum(
     unequal the units' parts, the fewer the degrees of freedom.
     """
     units = sampling.units
-    sums = _sums_by_unit(influences, units)
+    sums = sums_by_unit(influences, units)
     if len(sums) < 2:
         return UNKNOWN_ERROR
     variance = sampling.inflation * np.square(sums).sum() * len(sums) / (len(sums) - 1)
@@ -91,14 +91,15 @@ def error_of_sum(
             return StandardError(math.sqrt(variance), len(sums) - 1)
         shares = sampling.row_weights(len(influences))
     shares = shares / shares.sum()
-    parts = _sums_by_unit(shares, units)
-    independent_variances = _sums_by_unit(np.square(shares), units)
+    parts = sums_by_unit(shares, units)
+    independent_variances = sums_by_unit(np.square(shares), units)
     unit_variances = independent_variances + _CORRELATION_IN_A_GROUP * np.square(parts)
     bias, degrees = bias_and_degrees([UnitShares.of(parts, unit_variances, parts)])
     return StandardError(math.sqrt(variance / max(bias, 1e-9)), float(degrees))
 
 
-def _sums_by_unit(values: np.ndarray, units: np.ndarray | None) -> np.ndarray:
+def sums_by_unit(values: np.ndarray, units: np.ndarray | None) -> np.ndarray:
+    """The sum of the rows' values in each unit that has any. With no `units`, each row is one."""
     return values if units is None else np.bincount(units, values)[np.bincount(units) > 0]
 
 
@@ -131,7 +132,7 @@ def proportion_interval(hits: np.ndarray, sampling: Sampling) -> Interval:
         if error.value > 1e-12:
             effective_rows = min(effective_rows, rate * (1 - rate) / error.value**2)
         else:  # All hits or none, which says nothing of how alike a unit's rows are.
-            parts = _sums_by_unit(sampling.row_weights(len(hits)), sampling.units)
+            parts = sums_by_unit(sampling.row_weights(len(hits)), sampling.units)
             effective_rows = parts.sum() ** 2 / np.square(parts).sum()
         quantile = t_quantile(error.degrees)
     shrinkage = quantile**2 / effective_rows

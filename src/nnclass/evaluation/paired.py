@@ -1,31 +1,59 @@
-"""The difference in a score between two runs on the same rows, and how sure it is."""
+"""The difference in a score between two runs on the same rows, and how sure it is.
+
+Every interval of a difference is a `Difference`'s. `in_loss` makes one from two runs' predictions,
+and `together` widens several so that they hold at once.
+"""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from nnclass.data.splits import units_of
-from nnclass.data.weights import Weights, mean
+from nnclass.data.splits import Units, units_of
 from nnclass.evaluation.calibration import calibration_intercept, calibration_line
 from nnclass.evaluation.discrimination import auc
-from nnclass.evaluation.intervals import Sampling, StandardError, error_of_mean
+from nnclass.evaluation.intervals import Sampling, StandardError, error_of_mean, sums_by_unit
+from nnclass.evaluation.max_t import effective_comparisons
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.score_types import Verdict
 from nnclass.evaluation.scores import squared_errors
 
 _LARGEST_LOGIT = 700  # Another tool may give a class exactly 0 or 1.
 _ROUNDING = 1e-9  # Below this, two runs differ only in how their numbers were written down.
+# The luck of training at most doubles a variance. But where two models differ by a few parameters,
+# the rows may by chance show none of it. Each parameter has a variance of 1 in the summed loss.
+_UNSEEN_PARAMETERS = 4
+_DEGREES_FOR_A_CORRELATION = 30  # With fewer, comparisons are taken to be independent.
+
+
+class Luck(NamedTuple):
+    """The share by which a variance over independent units is raised, and its name in a method."""
+
+    share: float
+    name: str
 
 
 @dataclass(frozen=True)
 class Difference:
-    """A run's loss minus the baseline's."""
+    """A run's score minus the baseline's, with its 95% interval."""
 
     estimate: float
-    low: float
-    high: float
+    error: StandardError
     method: str
+    speaks_of: str  # Whose difference the interval is to hold, and on what rows.
+    # Each unit's part in the error, for the correlation with other differences on the same rows.
+    influences: np.ndarray | None = field(default=None, repr=False, compare=False)
+    comparisons: float = 1  # That the 5% is divided by.
+
+    @property
+    def low(self) -> float:
+        return self.estimate - self.error.half_width(self.comparisons)
+
+    @property
+    def high(self) -> float:
+        return self.estimate + self.error.half_width(self.comparisons)
 
     @property
     def verdict(self) -> Verdict:
@@ -36,73 +64,138 @@ class Difference:
         return "no clear difference"
 
 
-def over_units(
-    differences: np.ndarray,
-    units: np.ndarray | None,
-    weights: Weights,
-    method: str,
-    comparisons: int,
-    inflation: float = 1.0,
-) -> Difference | None:
-    """The mean of the rows' differences, with an interval that counts independent units.
+def in_loss(first: Predictions, second: Predictions) -> Difference | None:
+    """The cross-entropy of `second` minus that of `first`, on the same rows in the same order.
 
-    `inflation` multiplies the variance. Returns None where there are too few units.
+    Returns None where there are too few units. `first` says how the rows were held out.
     """
-    error = error_of_mean(differences, Sampling(units, weights, inflation=inflation))
-    return _around(mean(differences, weights), error, comparisons, method)
-
-
-def over_folds(
-    differences: np.ndarray, rows: np.ndarray, folds: int, comparisons: int = 1
-) -> Difference | None:
-    """Pool the folds' mean differences by their sizes. `folds` is the number in one repeat.
-
-    Training parts overlap, so the variance of the mean is s^2 (1/J + test rows / training rows)
-    rather than s^2 / J (Nadeau and Bengio, 2003).
-    """
-    count = len(differences)
-    error = math.sqrt(differences.var(ddof=1) * (1 / count + 1 / (folds - 1)))
-    estimate = float(np.average(differences, weights=rows))
-    method = "Nadeau-Bengio corrected over folds"
-    return _around(estimate, StandardError(error, count - 1), comparisons, method)
+    return between(first, second.losses - first.losses, luck_of_training(first, second))
 
 
 def between(
-    scored: Predictions, differences: np.ndarray, comparisons: int = 1
+    scored: Predictions, differences: np.ndarray, luck: Luck | None = None
 ) -> Difference | None:
-    """The mean of the rows' differences, with an interval that suits how they were held out."""
-    outcome = scored.outcome
-    folds = scored.fold_codes
-    units = units_of(scored.rows, folds)
-    if folds is None or scored.rows.fold is None:
-        codes = scored.units
-        name = "test rows" if codes is None else "test groups"
-        if units:
-            codes = units.codes
-            name = units.name
-        return over_units(differences, codes, outcome.weights, f"paired over {name}", comparisons)
-    fold_count = len(np.unique(scored.rows.fold))
-    if fold_count < 2:
+    """The mean of the rows' differences, with an interval that suits how they were held out.
+
+    Without the pair's `luck_of_training`, the differences must be of losses, and folds get the
+    most luck that there can be. Returns None where there are too few units.
+    """
+    if scored.rows.fold is not None and len(np.unique(scored.rows.fold)) < 2:
         return None
+    units = _units(scored)
+    method = f"paired over {units.name}"
+    models = "the fitted models"
+    inflation = 1.0
+    if scored.fold_codes is not None:
+        luck = luck or _most_luck(scored, differences)
+        method += f", allowing for {luck.name}"
+        models = "the models that the folds fitted"
+        inflation += luck.share
+    error = error_of_mean(differences, Sampling(units.codes, scored.weights, inflation=inflation))
+    if math.isnan(error.half_width()):
+        return None
+    estimate = scored.outcome.mean(differences)
+    influences = sums_by_unit((differences - estimate) * scored.outcome.row_weights, units.codes)
+    return Difference(estimate, error, method, f"{models}, {units.population}", influences)
+
+
+def luck_of_training(first: Predictions, second: Predictions) -> Luck | None:
+    """What the folds' training on each other adds to the variance of two runs' differences.
+
+    It is measured if both have their final model's predictions, which `Predictions.beside` adds.
+    Returns None for a holdout.
+    """
+    if first.fold_codes is None:
+        return None
+    most = _most_luck(first, second.losses - first.losses)
+    if set(first.classes) != set(second.classes):
+        return most
+    second = second.in_class_order(first.classes)
+    if first.final is None or second.final is None:
+        return most
+    share = first.luck_in(second.probabilities - first.probabilities, second.final - first.final)
+    if share is None:
+        return most
+    return Luck(min(share, most.share), "the luck of training")
+
+
+def _most_luck(scored: Predictions, differences: np.ndarray) -> Luck:
+    """The most that there can be, given the rows' differences in loss."""
+    spread = scored.outcome.mean(np.square(differences - scored.outcome.mean(differences)))
+    error = error_of_mean(differences, Sampling(_units(scored).codes, scored.weights)).value
+    share = 1.0
+    if spread > _ROUNDING**2 and error > 0:
+        effective_rows = spread / error**2
+        share += _UNSEEN_PARAMETERS / (effective_rows * error) ** 2
+    if scored.rows.times is not None:
+        return Luck(share, "some drift")  # It ties periods together, as training ties folds.
+    return Luck(share, "the most luck that training can have")
+
+
+def _units(scored: Predictions) -> Units:
+    """What an interval counts: the scheme's own units, or else groups or rows."""
+    units = units_of(scored.rows, scored.fold_codes)
     if units:
-        # Nadeau and Bengio's factor, on an error that allows for folds of unequal size.
-        method = f"paired over {units.name}, Nadeau-Bengio corrected"
-        factor = 1 + fold_count / (fold_count - 1)
-        return over_units(differences, units.codes, outcome.weights, method, comparisons, factor)
-    sizes = np.bincount(folds, outcome.row_weights)
-    means = np.bincount(folds, differences * outcome.row_weights) / sizes
-    return over_folds(means, sizes, fold_count, comparisons)
+        return units
+    noun = "rows" if scored.rows.groups is None else "groups"
+    kind = "test" if scored.fold_codes is None else "out-of-fold"
+    codes = scored.rows.group_codes
+    if codes is None and scored.repeats > 1:  # Paired rows are not in the order of their repeats.
+        codes = scored.ids.dictionary_encode().indices.to_numpy()
+    return Units(codes, f"{kind} {noun}", f"on new {noun} like these")
 
 
-def _around(
-    estimate: float, error: StandardError, comparisons: int, method: str
-) -> Difference | None:
-    half = error.half_width(comparisons)
-    if math.isnan(half):
+def over_folds(differences: np.ndarray, rows: np.ndarray, folds: int) -> Difference | None:
+    """Pool the folds' differences in loss by their `rows`, where the rows themselves are gone.
+
+    `folds` is the number in one repeat. Training parts overlap, so Nadeau and Bengio (2003) take
+    the variance of the mean of J folds as s^2 (1/J + 1/(folds - 1)). Where a difference is all
+    luck, two folds share what they make of each other, which s^2 cannot see. That needs folds - 2,
+    so two folds get None.
+    """
+    if folds < 3:
         return None
-    if comparisons > 1:
-        method += f", widened for {comparisons} comparisons"
-    return Difference(estimate, estimate - half, estimate + half, method)
+    count = len(differences)
+    variance = differences.var(ddof=1) * (1 / count + 1 / (folds - 2))
+    if variance > _ROUNDING**2:
+        variance += _UNSEEN_PARAMETERS / (rows.sum() * folds / count) ** 2
+    return Difference(
+        float(np.average(differences, weights=rows)),
+        StandardError(math.sqrt(variance), count - 1),
+        "paired over the folds' scores, with a cautious correction since no rows are stored",
+        "the models that the folds fitted, on new rows like these",
+    )
+
+
+def together(differences: Sequence[Difference | None]) -> list[Difference | None]:
+    """The same differences, widened so that all their intervals hold at once 95% of the time.
+
+    The more alike they are, the less they are widened. Those that have `influences` must be on
+    the same rows in the same order. One that cannot vary, as between copies, does not count.
+    """
+    family = [each for each in differences if each and each.error.value > _ROUNDING]
+    if len(family) < 2:
+        return list(differences)
+    family.sort(key=lambda each: each.estimate)  # So that the runs' order changes no digit.
+    comparisons = effective_comparisons(_correlations(family))
+    remark = f", and widened to hold for {len(family)} comparisons at once"
+    return [
+        replace(each, comparisons=comparisons, method=each.method + remark) if each else None
+        for each in differences
+    ]
+
+
+def _correlations(family: list[Difference]) -> np.ndarray:
+    """Those of the estimates. Where one is unknown it is 0, which widens the most."""
+    by_length: dict[int, dict[int, np.ndarray]] = {}
+    for place, each in enumerate(family):
+        if each.influences is not None and each.error.degrees >= _DEGREES_FOR_A_CORRELATION:
+            by_length.setdefault(len(each.influences), {})[place] = each.influences
+    correlations = np.eye(len(family))
+    for influences in by_length.values():
+        places = list(influences)
+        correlations[np.ix_(places, places)] = np.corrcoef(list(influences.values()))
+    return correlations
 
 
 def row_scores(predictions: Predictions) -> dict[str, np.ndarray]:

@@ -30,13 +30,31 @@ class Predictions:
     log_probabilities: np.ndarray  # (entries, classes)
     rows: RowFields
     noise_share: float = 0.0  # Of the spread of out-of-fold risks, what the luck of training adds.
+    final: np.ndarray | None = None  # Under folds, the final model's probabilities for each entry.
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, chosen: np.ndarray) -> Predictions:
-        log_probabilities = self.log_probabilities[chosen]
-        return replace(self, log_probabilities=log_probabilities, rows=self.rows.take(chosen))
+        return replace(
+            self,
+            log_probabilities=self.log_probabilities[chosen],
+            rows=self.rows.take(chosen),
+            final=None if self.final is None else self.final[chosen],
+        )
+
+    def in_class_order(self, classes: list[str]) -> Predictions:
+        """The same predictions, with the same classes in this order."""
+        if classes == self.classes:
+            return self
+        order = [self.classes.index(name) for name in classes]
+        return replace(
+            self,
+            classes=classes,
+            log_probabilities=self.log_probabilities[:, order],
+            rows=self.rows.with_arrays(labels=np.argsort(order)[self.actual]),
+            final=None if self.final is None else self.final[:, order],
+        )
 
     @property
     def ids(self) -> pa.Array:
@@ -101,21 +119,33 @@ class Predictions:
         return Sampling(self.units, self.weights, parts, 1 + self.noise_share)
 
     def beside(self, final: Predictions) -> Predictions:
-        """Set `noise_share`, from the `final` model's predictions of the rows that trained it.
+        """Add the `final` model's predictions of the rows that trained it, and `noise_share`.
 
         Each pair of rows in two folds meets twice, as either trains the model that scores the
         other. So whatever part of a score comes from the luck of training has twice the variance
-        that independent rows would give it. Leaving out one of k folds shows 1 / k of that luck.
+        that independent rows would give it.
+        """
+        if self.fold_codes is None or self.rows.times is not None:
+            return self  # Forward in time, the later row never trains the earlier one's model.
+        return self.with_final(np.tile(final.probabilities, (self.repeats, 1)))
+
+    def with_final(self, final: np.ndarray) -> Predictions:
+        """As `beside`, given the final model's probabilities for each entry."""
+        share = self.luck_in(self.probabilities, final) or 0.0
+        return replace(self, noise_share=min(1.0, share), final=final)
+
+    def luck_in(self, held_out: np.ndarray, final: np.ndarray) -> float | None:
+        """The share of the spread of some (entries, classes) values that is the luck of training.
+
+        `held_out` are the folds' models' and `final` the final model's. Leaving out one of k folds
+        shows 1 / k of that luck. Seeds and overfitting raise the result, even past 1. It is None
+        where the values have no spread within folds.
         """
         folds = self.fold_codes
-        if folds is None or self.rows.times is not None:
-            return self  # Forward in time, the later row never trains the earlier one's model.
-        changes = self.probabilities - np.tile(final.probabilities, (self.repeats, 1))
-        luck = _variance_within(changes, folds)
-        spread = _variance_within(self.probabilities, folds)
+        assert folds is not None
+        spread = _variance_within(held_out, folds)
         fold_count = (folds.max() + 1) / self.repeats
-        noise_share = min(1.0, fold_count * luck / spread) if spread else 0.0
-        return replace(self, noise_share=noise_share)
+        return fold_count * _variance_within(held_out - final, folds) / spread if spread else None
 
     @cached_property
     def id_order(self) -> np.ndarray:

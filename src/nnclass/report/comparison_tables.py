@@ -33,9 +33,19 @@ def comparison(compared: Comparison) -> TextTable:
         for entry in compared.entries
     ]
     headers = ["Run", "Cross-entropy", "Difference", "95% interval", "Verdict"]
-    methods = dict.fromkeys(entry.method for entry in compared.entries if entry.method)
-    note = f"Lower is better. Intervals are {'; '.join(methods)}." if methods else ""
-    return TextTable("", headers, rows, note, (0, 4))
+    return TextTable("", headers, rows, _on_intervals(compared.entries), (0, 4))
+
+
+def _on_intervals(entries: list[Entry]) -> str:
+    """How the intervals were made and widened, and what they speak of."""
+    methods = dict.fromkeys(entry.method for entry in entries if entry.method)
+    subjects = dict.fromkeys(entry.speaks_of for entry in entries if entry.speaks_of)
+    if not methods:
+        return ""
+    return (
+        f"Lower is better. Intervals are {'; '.join(methods)}. "
+        f"They speak of {'; or of '.join(subjects)}."
+    )
 
 
 def other_scores(compared: Comparison) -> TextTable:
@@ -53,7 +63,10 @@ def other_scores(compared: Comparison) -> TextTable:
                 span(score["low"], score["high"], "+.4f"),
             ]
             rows.append(row)
-    note = "The ideal slope is 1 and intercept 0. Past two classes, these and AUC are class means."
+    note = (
+        "The ideal slope is 1 and intercept 0. Past two classes, these and AUC are class means. "
+        "Each score's intervals are made as those of cross-entropy are."
+    )
     return TextTable(
         "", ["Score", "Run", "Value", "Difference", "95% interval"], rows, note, (0, 1)
     )

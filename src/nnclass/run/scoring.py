@@ -1,5 +1,7 @@
 """The files that follow from stored predictions and a decision rule, with no model needed."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nnclass.config.schema import DecisionSpec
@@ -9,7 +11,6 @@ from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.score_types import FullScores, HeldOutScores
 from nnclass.evaluation.shift import change_records
 from nnclass.evaluation.sites import site_records
-from nnclass.models.loss import row_losses
 from nnclass.store import csv_files, model_files, prediction_files
 from nnclass.store import format as names
 from nnclass.store.format import Files, FitRecord, Metrics
@@ -92,7 +93,9 @@ def _held_out_scores(
         **scores.full_scores(test, assigned, rule, baseline, test.sampling),
         "against_baseline": {"verdict": None},
     }
-    difference = paired.between(test, test.losses - row_losses(baseline, test.actual))
+    # The rates are the same throughout a fold, so they have no luck that it could show.
+    class_rates = replace(test, log_probabilities=baseline, final=np.exp(baseline))
+    difference = paired.in_loss(class_rates, test)
     if difference:
         held_out["against_baseline"] = {
             "estimate": difference.estimate,

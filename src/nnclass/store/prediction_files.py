@@ -107,11 +107,32 @@ def from_table(source: Source) -> tuple[Predictions, np.ndarray | None]:
     ids = table.column("id", _NEEDED).as_written.strings().take(rows)
     fields = RowFields.of(labels=labels, ids=ids, **_folds(table, rows), **_fields(table, rows))
     counted = fields.outcome.counted_rows
-    predictions = Predictions(classes, log_probabilities, fields).take(counted)
+    predictions = Predictions(classes, log_probabilities, fields)
+    predictions = _with_final_model(predictions, table, headings).take(counted)
     if not table.has("predicted"):
         return predictions, None
     assigned = table.column("predicted").positions_in(classes, rows)
     return predictions, assigned[counted] if assigned.min() >= 0 else None
+
+
+def _with_final_model(test: Predictions, table: Table, headings: list[str]) -> Predictions:
+    """Under folds, add the `train` rows as the final model's, if each test id has one."""
+    if test.fold_codes is None or test.rows.times is not None or not table.has("set"):
+        return test
+    rows = np.flatnonzero(table.column("set").positions_in(["train"], np.arange(table.length)) == 0)
+    ids = table.column("id").as_written.strings().take(rows)
+    if pa.concat_arrays([ids] * test.repeats).equals(test.ids):  # Then ids may repeat.
+        places = np.tile(np.arange(len(rows)), test.repeats)
+    else:
+        places = pc.index_in(test.ids, ids).fill_null(-1).to_numpy()
+        if places.min() < 0 or len(ids.unique()) < len(ids):
+            return test
+    try:
+        final = np.exp(_log_probabilities(table, rows[places], headings, test.actual))
+    except NNClassError:
+        return test  # These rows are not scored, and the verdict is safe without them.
+    # A copy of the out-of-fold predictions would show no luck at all.
+    return test if np.array_equal(final, test.probabilities) else test.with_final(final)
 
 
 def _labels(table: Table, rows: np.ndarray, classes: list[str]) -> np.ndarray:
