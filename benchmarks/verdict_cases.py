@@ -82,7 +82,9 @@ def four_rivals(x, labels, weights, random):
     """Tuned ridge and, like a study's, four models that add to it."""
     straight = tuned_ridge(x, labels, weights)
     curves = tuned_ridge(np.square(x) - 1, labels, weights, straight)
-    added = [each(x, labels, weights, straight, random) for each in (known_pair, chosen_pair, boosted)]
+    added = [
+        each(x, labels, weights, straight, random) for each in (known_pair, chosen_pair, boosted)
+    ]
     return [straight, *added, curves]
 
 
@@ -92,7 +94,7 @@ def five_alike(x, labels, weights, random):
 
 
 def four_near_copies(x, labels, weights, random):
-    """Each has its own noise column. The first has half the useful ones, and the others the rest."""
+    """Each has its own noise column. The first has half the useful ones, and the rest the other."""
     halves = [[0, 1, 2]] + [[3, 4, 5]] * 4
     return [ridge(x[:, [*half, USEFUL + at]], labels, weights) for at, half in enumerate(halves)]
 

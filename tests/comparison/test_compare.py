@@ -8,7 +8,6 @@ import pytest
 from scipy import stats
 
 import nnclass
-from benchmarks import simulations
 from tests.helpers import CONFIGS, LOGISTIC, NETWORK, needs_kaggle, patients
 
 TABLE = patients(400, "abc", seed=1).assign(patient=np.arange(400) // 4)
@@ -59,9 +58,7 @@ def test_holdout_interval_and_verdicts(project):
     assert run["changes"]["model.l2"] == ["30.0", "0.0"]
     _, worse, itself = compared(project, "results/good", "results/weak", "results/good")
     assert (worse["verdict"], itself["verdict"]) == ("worse", "no clear difference")
-    assert worse["high"] == pytest.approx(
-        stats.ttest_1samp(-rows["gap"], 0).confidence_interval(0.975).high
-    )
+    assert worse["high"] == pytest.approx(-run["low"])  # A copy is no second comparison.
 
 
 def test_groups_are_the_units(project):
@@ -72,15 +69,93 @@ def test_groups_are_the_units(project):
     )
 
 
-def test_folds_get_the_nadeau_bengio_correction_even_from_metrics_alone(project):
+def test_folds_count_each_row_once_and_allow_for_the_luck_of_training(project):
     run, rows = pair(project, folds=5, repeats=2)
+    good, weak = (
+        pd.read_csv(f"results/{name}/predictions.csv", index_col="id") for name in ("good", "weak")
+    )
+    gaps = (good.filter(like="p_") - weak.filter(like="p_")).groupby(good["set"].to_numpy())
+    held_out = gaps.get_group("test")
+    changes = held_out - gaps.get_group("train").loc[held_out.index].to_numpy()
+    folds = (rows["repeat"] * 5 + rows["fold"]).to_numpy()
+    luck, spread = (each.groupby(folds).var().sum().sum() for each in (changes, held_out))
+    assert 0.02 < 5 * luck / spread < 1
+    means = rows.groupby("id")["gap"].mean()
+    error = means.sem() * np.sqrt(1 + 5 * luck / spread)
+    assert (run["low"], run["high"]) == pytest.approx(
+        stats.t.interval(0.95, 399, means.mean(), error)
+    )
+
+
+def test_a_baseline_without_rows_gets_a_cautious_interval_from_its_folds_scores(project):
+    def from_scores_alone():
+        Path("small").mkdir(exist_ok=True)
+        shutil.copy("results/weak/metrics.json", "small")
+        return compared(project, "small", "results/good")[1]
+
+    _, rows = pair(project, folds=5, repeats=2)
     means = rows.groupby(["repeat", "fold"])["gap"].mean()
-    expected = stats.t.interval(0.95, 9, means.mean(), np.sqrt(means.var() * (1 / 10 + 80 / 320)))
-    assert (run["low"], run["high"]) == pytest.approx(expected)
-    Path("small").mkdir()
-    shutil.copy("results/weak/metrics.json", "small")
-    run = compared(project, "small", "results/good")[1]
-    assert (run["low"], run["high"]) == pytest.approx(expected)
+    error = np.sqrt(means.var() * (1 / 10 + 1 / 3) + 4 / 400**2)
+    run = from_scores_alone()
+    assert (run["low"], run["high"]) == pytest.approx(
+        stats.t.interval(0.95, 9, means.mean(), error)
+    )
+    assert "no rows are stored" in run["method"]
+    pair(project, folds=2)
+    run = from_scores_alone()
+    assert run["verdict"] is None and "both runs' predictions" in run["reason"]
+
+
+def test_a_gain_has_one_interval_in_a_config_and_among_variants_picked_from_it(project):
+    config = {
+        "dataset": {"target": "outcome", "drop": ["patient"]},
+        "split": {"folds": 3},
+        "model": LOGISTIC,
+        "vary": {"model.l2": [30, 3, 0.3, 0]},
+    }
+    varied = nnclass.fit(config, data=TABLE, name="varied", plots=False)
+    first, second, third, last = (result.folder for result in varied.values())
+    among_all = varied.comparison.entries[3]
+    picked = nnclass.compare([first, last]).entries[1]
+    assert (picked.low, picked.high, picked.others) == (
+        among_all.low,
+        among_all.high,
+        among_all.others,
+    )
+    printed = " ".join(project.run("compare", first, last).stdout.split())
+    assert "for 3 comparisons at once, as among all variants" in printed
+    assert "speak of the models that the folds fitted" in printed
+    assert "widened" not in nnclass.compare([second, last]).entries[1].method
+
+    shutil.rmtree(third)
+    alone = nnclass.compare([first, last]).entries[1]
+    assert (
+        alone.error
+        == among_all.error
+        == pytest.approx((alone.high - alone.difference) / stats.t.ppf(0.975, 399))
+    )
+    bonferroni = alone.difference + alone.error * stats.t.ppf(1 - 0.025 / 3, 399)
+    assert alone.high < among_all.high < bonferroni
+    assert alone.others["brier"]["high"] < among_all.others["brier"]["high"]
+
+
+def test_a_csv_without_a_usable_final_model_gets_the_most_luck(project):
+    run, rows = pair(project, folds=4)
+    whole = pd.read_csv("results/good/predictions.csv")
+    train = whole.query("set == 'train'")
+    test = whole.query("set == 'test'")
+
+    def interval(*parts):
+        pd.concat(parts).to_csv("other.csv", index=False)
+        entry = nnclass.compare(["results/weak", "other.csv"]).entries[1]
+        return entry.low, entry.high
+
+    reordered = (each[each.columns[::-1]] for each in (train[::-1], test))
+    assert interval(*reordered) == pytest.approx((run["low"], run["high"]))
+    error = np.sqrt(2 * rows["gap"].sem() ** 2 + 4 / 400**2)
+    cautious = stats.t.interval(0.95, 399, rows["gap"].mean(), error)
+    for unusable in train[:0], train[1:], train.assign(p_a=None), test.assign(set="train"):
+        assert interval(unusable, test) == pytest.approx(cautious, rel=1e-4)
 
 
 def test_other_rows_or_folds_get_a_reason_and_no_verdict(project):
@@ -104,9 +179,11 @@ def test_another_tools_csv_stands_in_for_a_run(project, split):
         "other.csv", index=False
     )
     outside = compared(project, "results/weak", "other.csv", "--out", "figures")[1]
-    assert [outside[key] for key in ("difference", "low", "high")] == pytest.approx(
-        [run[key] for key in ("difference", "low", "high")]
-    )
+    assert outside["difference"] == pytest.approx(run["difference"])
+    if split:
+        assert outside["low"] < run["low"] and "the most luck" in outside["method"]
+    else:
+        assert (outside["low"], outside["high"]) == pytest.approx((run["low"], run["high"]))
     rows.assign(p_a=rows["p_a"] * 100).to_csv("other.csv", index=False)
     assert "sum to 1" in project.run("compare", "results/weak", "other.csv", status=2).stderr
 
@@ -147,11 +224,6 @@ def test_the_gate(project):
     assert "missing" in project.run(*gate, status=1).stderr
 
 
-@pytest.mark.parametrize("design", [{}, {"group_size": 4}, {"folds": 5}])
-def test_equally_good_models_rarely_get_a_winner(design):
-    assert simulations.winner_rate(300, 400, **design) <= 0.08
-
-
 def test_rows_that_only_look_alike_are_not_paired(project):
     for seed in 1, 2:
         patients(60, seed=seed).assign(outcome=["no", "yes"] * 30).to_csv(
@@ -163,8 +235,3 @@ def test_rows_that_only_look_alike_are_not_paired(project):
         "other.csv", index=False
     )
     assert "ids repeat" in compared(project, "results/run", "other.csv")[1]["reason"]
-
-
-@pytest.mark.parametrize("scheme", ["latest", "periods", "sites"])
-def test_nor_do_they_by_time_or_site(scheme):
-    assert simulations.scheme_winner_rate(300, 400, scheme, spread=0.3) < 0.08

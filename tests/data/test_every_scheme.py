@@ -19,7 +19,7 @@ EXAMPLES = {
     "column": (splits.SideColumn, "paired over test"),
     "train_ids": (splits.ListedTrainingIds, "paired over test"),
     "test_path": (splits.SeparateTestTable, "paired over test"),
-    "repeated folds": (splits.RandomFolds, "over folds"),
+    "repeated folds": (splits.RandomFolds, "over out-of-fold"),
     "latest": (splits.LatestRows, "over periods of the test rows"),
     "periods": (splits.ForwardFolds, "over periods,"),
     "sites": (splits.LeaveSiteOut, "over sites"),
