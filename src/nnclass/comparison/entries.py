@@ -122,6 +122,17 @@ class Comparison:
     """The answer to a study's question, in sentences. Empty for other comparisons."""
     variants: VariantsRecord | None = None
 
+    def on_intervals(self) -> list[str]:
+        """Sentences on how the intervals were made and widened, and on what they speak of."""
+        methods = dict.fromkeys(entry.method for entry in self.entries if entry.method)
+        subjects = dict.fromkeys(entry.speaks_of for entry in self.entries if entry.speaks_of)
+        if not methods:
+            return []
+        return [
+            f"Intervals are {'; '.join(methods)}.",
+            f"They speak of {'; or of '.join(subjects)}.",
+        ]
+
     def summary(self) -> pd.DataFrame:
         """Each run's cross-entropy, its difference from the baseline's, and the verdict.
 
@@ -143,6 +154,7 @@ class Comparison:
             *self.answer,
             self.summary(),
             "low and high are the 95% interval of the difference from the baseline.",
+            *self.on_intervals(),
             *warnings,
             *(f"error: {failure}" for failure in self.failures),
         )

@@ -33,19 +33,9 @@ def comparison(compared: Comparison) -> TextTable:
         for entry in compared.entries
     ]
     headers = ["Run", "Cross-entropy", "Difference", "95% interval", "Verdict"]
-    return TextTable("", headers, rows, _on_intervals(compared.entries), (0, 4))
-
-
-def _on_intervals(entries: list[Entry]) -> str:
-    """How the intervals were made and widened, and what they speak of."""
-    methods = dict.fromkeys(entry.method for entry in entries if entry.method)
-    subjects = dict.fromkeys(entry.speaks_of for entry in entries if entry.speaks_of)
-    if not methods:
-        return ""
-    return (
-        f"Lower is better. Intervals are {'; '.join(methods)}. "
-        f"They speak of {'; or of '.join(subjects)}."
-    )
+    on_intervals = compared.on_intervals()
+    note = " ".join(["Lower is better.", *on_intervals]) if on_intervals else ""
+    return TextTable("", headers, rows, note, (0, 4))
 
 
 def other_scores(compared: Comparison) -> TextTable:
