@@ -220,6 +220,7 @@ def _predictions(logits, rows):
 
 _HOLDOUT = Case(scheme="holdout")
 _ON_NOISE = Case(on_halves(ridge, strength=300), rows=200, columns=20, effect=0)
+_TIMID = Case(on_halves(ridge, strength=300))
 _NESTED = Case(one_more_noise_column, columns=7)
 _NEIGHBOURS = Case(on_halves(neighbours), rows=200)
 RANDOM_SPLITS = {
@@ -246,6 +247,12 @@ RANDOM_SPLITS = {
     "Neighbours, 200 rows": _NEIGHBOURS,
     "Neighbours, 200 rows, 3 folds": replace(_NEIGHBOURS, folds=3),
     "Tuned ridges, weak effects": Case(on_halves(tuned_ridge), effect=0.15),
+    "Tuned ridges, 20 columns, 5 folds": Case(
+        on_halves(tuned_ridge), columns=20, effect=0.25, folds=5
+    ),
+    "Ridges, too strong": Case(on_halves(ridge, strength=30)),
+    "Ridges, far too strong": _TIMID,
+    "Ridges, far too strong, 3 folds": replace(_TIMID, folds=3),
     "Tuned ridges, 60 rows of 40 columns": Case(on_halves(tuned_ridge), rows=60, columns=40),
     "Ridges on noise": _ON_NOISE,
     "Ridges on noise, 2 folds": replace(_ON_NOISE, folds=2),
@@ -269,6 +276,7 @@ SITES_AND_TIMES = {
     "Unlike, 400 rows": {"spread": 0.3, "memory": 0.5},
     "Unlike, 2,000": {"spread": 0.3, "memory": 0.5, "rows": 2000},
     "Ridges on noise": {"rivals": _ON_NOISE.rivals, "columns": 20, "effect": 0},
+    "Ridges, far too strong": {"rivals": _TIMID.rivals},
     "Slow drift": {"spread": 0.3, "memory": 0.9, "rows": 2000},
 }
 FAMILIES = {

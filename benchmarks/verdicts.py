@@ -12,6 +12,7 @@ from benchmarks.common import CORES, header, row, sized
 from benchmarks.verdict_cases import Case
 from nnclass.evaluation import paired
 from nnclass.evaluation.intervals import StandardError
+from nnclass.evaluation.luck import Luck
 
 METHODS = "nnclass", "No final model", "Folds' scores only", "Rows alone", "Nadeau-Bengio"
 WIDENINGS = "max-t", "Bonferroni", "Holm", "Not widened"
@@ -30,9 +31,9 @@ def _by_method(first, second):
     corrected = math.sqrt(means.var(ddof=1) * (1 / len(means) + 1 / (count - 1)))
     return [
         gap,
-        paired.between(first, differences),
+        paired.in_loss(first, replace(second, final=None)),
         None if first.outcome.is_weighted else paired.over_folds(means, sizes, count),
-        paired.between(first, differences, paired.Luck(0, "")),
+        paired.between(first, differences, Luck(0, "")),
         replace(gap, error=StandardError(corrected, len(means) - 1)),
     ]
 
@@ -87,7 +88,7 @@ def schemes():
 
 def real_models():
     """False winners between nnclass's own trees, and between its networks."""
-    tables = sized(300, 1)
+    tables = sized(150, 1)
     print(f"In {tables:,} tables of 200 rows, with 5 folds.\n")
     header("Models", *METHODS)
     kinds = "trees", "network"
@@ -139,7 +140,7 @@ def family_verdicts(case, tables):
 
 def power():
     """Four models against one baseline: false winners, and how often a real gain is found."""
-    tables = sized(2000, 1)
+    tables = sized(1000, 1)
     print(f"Any winner among equally good models, in {tables:,} tables.\n")
     header("Models", *WIDENINGS)
     measured = _for_each(family_verdicts, cases.FAMILIES.values(), tables)

@@ -23,6 +23,23 @@ def row_losses(name):
     return rows.assign(loss=[-np.log(row[f"p_{row['actual']}"]) for _, row in rows.iterrows()])
 
 
+def with_parts_in_training(name):
+    """Each row's loss, less its gain from boldness times 1 - 1 / the calibration slope."""
+    rows = row_losses(name)
+    risks = rows.filter(like="p_")
+    logits = np.log(risks) - np.log(risks).groupby([rows["repeat"], rows["fold"]]).transform("mean")
+    logits = logits.sub((risks * logits).sum(axis=1), axis=0)
+    gains = (logits * pd.get_dummies(rows["actual"], prefix="p")).sum(axis=1)
+    slope = 1 + gains.sum() / (risks * logits**2).to_numpy().sum()
+    return (rows["loss"] - gains * max(0, 1 - 1 / slope)).groupby(rows["id"]).mean()
+
+
+def variance_with_shrinkage(means):
+    """That of the mean of the rows' differences between the two runs of `pair`."""
+    both = with_parts_in_training("good") - with_parts_in_training("weak")
+    return np.clip(both.sem() ** 2, means.sem() ** 2, 4 * means.sem() ** 2)
+
+
 def pair(project, **split):
     options = {"dataset": {"drop": ["patient"]}, "split": split}
     for name, model in ("weak", WEAK), ("good", LOGISTIC):
@@ -81,7 +98,7 @@ def test_folds_count_each_row_once_and_allow_for_the_luck_of_training(project):
     luck, spread = (each.groupby(folds).var().sum().sum() for each in (changes, held_out))
     assert 0.02 < 5 * luck / spread < 1
     means = rows.groupby("id")["gap"].mean()
-    error = means.sem() * np.sqrt(1 + 5 * luck / spread)
+    error = np.sqrt(variance_with_shrinkage(means) + means.sem() ** 2 * 5 * luck / spread)
     assert (run["low"], run["high"]) == pytest.approx(
         stats.t.interval(0.95, 399, means.mean(), error)
     )
@@ -95,7 +112,7 @@ def test_a_baseline_without_rows_gets_a_cautious_interval_from_its_folds_scores(
 
     _, rows = pair(project, folds=5, repeats=2)
     means = rows.groupby(["repeat", "fold"])["gap"].mean()
-    error = np.sqrt(means.var() * (1 / 10 + 1 / 3) + 4 / 400**2)
+    error = np.sqrt(means.var() * (1 / 10 + 3 / 5) + 4 / 400**2)
     run = from_scores_alone()
     assert (run["low"], run["high"]) == pytest.approx(
         stats.t.interval(0.95, 9, means.mean(), error)
@@ -139,7 +156,7 @@ def test_a_gain_has_one_interval_in_a_config_and_among_variants_picked_from_it(p
     assert alone.others["brier"]["high"] < among_all.others["brier"]["high"]
 
 
-def test_a_csv_without_a_usable_final_model_gets_the_most_luck(project):
+def test_a_csv_without_a_usable_final_model_gets_a_cautious_interval(project):
     run, rows = pair(project, folds=4)
     whole = pd.read_csv("results/good/predictions.csv")
     train = whole.query("set == 'train'")
@@ -152,7 +169,7 @@ def test_a_csv_without_a_usable_final_model_gets_the_most_luck(project):
 
     reordered = (each[each.columns[::-1]] for each in (train[::-1], test))
     assert interval(*reordered) == pytest.approx((run["low"], run["high"]))
-    error = np.sqrt(2 * rows["gap"].sem() ** 2 + 4 / 400**2)
+    error = np.sqrt(variance_with_shrinkage(rows["gap"]) + rows["gap"].sem() ** 2 + 4 / 400**2)
     cautious = stats.t.interval(0.95, 399, rows["gap"].mean(), error)
     for unusable in train[:0], train[1:], train.assign(p_a=None), test.assign(set="train"):
         assert interval(unusable, test) == pytest.approx(cautious, rel=1e-4)
@@ -181,7 +198,7 @@ def test_another_tools_csv_stands_in_for_a_run(project, split):
     outside = compared(project, "results/weak", "other.csv", "--out", "figures")[1]
     assert outside["difference"] == pytest.approx(run["difference"])
     if split:
-        assert outside["low"] < run["low"] and "the most luck" in outside["method"]
+        assert outside["low"] < run["low"] and "could not be measured" in outside["method"]
     else:
         assert (outside["low"], outside["high"]) == pytest.approx((run["low"], run["high"]))
     rows.assign(p_a=rows["p_a"] * 100).to_csv("other.csv", index=False)

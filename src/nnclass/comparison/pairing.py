@@ -13,6 +13,7 @@ from nnclass.comparison.leaks import new_leaks
 from nnclass.comparison.score_changes import Scored, decision_change, score_changes
 from nnclass.data.fields import FIELDS
 from nnclass.evaluation import paired
+from nnclass.evaluation.luck import luck_of_training
 from nnclass.evaluation.paired import row_scores
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.score_types import FoldScores
@@ -195,7 +196,7 @@ def _from_rows(
 
     judged = before.predictions
     differences = after.predictions.losses - judged.losses
-    luck = paired.luck_of_training(judged, after.predictions)
+    luck = luck_of_training(judged, after.predictions)
     gap = paired.between(judged, differences, luck)
     if is_rescored:
         other.difference = judged.outcome.mean(differences)

@@ -1,4 +1,4 @@
-"""How far to widen correlated intervals, so that all hold at once (Hothorn and others, 2008)."""
+"""How far to widen correlated intervals, so that all hold at once (max-t)."""
 
 import numpy as np
 lazy from scipy.special import chdtrc, ndtri
@@ -16,7 +16,7 @@ def effective_comparisons(correlations: np.ndarray) -> float:
     values, vectors = np.linalg.eigh(correlations)
     root = (vectors * np.sqrt(values.clip(0))) @ vectors.T
     # A normal vector is a direction times a length. The directions are fixed draws, and along each
-    # the chance of a length that leaves some interval is exact (Genz and Bretz, 2009).
+    # the chance of a length that leaves some interval is exact.
     directions = np.random.default_rng(0).normal(size=(_DIRECTIONS, count))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     reaches = np.abs(directions @ root).max(axis=1)

@@ -7,14 +7,13 @@ and `together` widens several so that they hold at once.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from nnclass.data.splits import Units, units_of
 from nnclass.evaluation.calibration import calibration_intercept, calibration_line
 from nnclass.evaluation.discrimination import auc
 from nnclass.evaluation.intervals import Sampling, StandardError, error_of_mean, sums_by_unit
+from nnclass.evaluation.luck import UNSEEN_PARAMETERS, Luck, luck_of_training, worst_luck
 from nnclass.evaluation.max_t import effective_comparisons
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.score_types import Verdict
@@ -22,17 +21,7 @@ from nnclass.evaluation.scores import squared_errors
 
 _LARGEST_LOGIT = 700  # Another tool may give a class exactly 0 or 1.
 _ROUNDING = 1e-9  # Below this, two runs differ only in how their numbers were written down.
-# The luck of training at most doubles a variance. But where two models differ by a few parameters,
-# the rows may by chance show none of it. Each parameter has a variance of 1 in the summed loss.
-_UNSEEN_PARAMETERS = 4
 _DEGREES_FOR_A_CORRELATION = 30  # With fewer, comparisons are taken to be independent.
-
-
-class Luck(NamedTuple):
-    """The share by which a variance over independent units is raised, and its name in a method."""
-
-    share: float
-    name: str
 
 
 @dataclass(frozen=True)
@@ -77,17 +66,17 @@ def between(
 ) -> Difference | None:
     """The mean of the rows' differences, with an interval that suits how they were held out.
 
-    Without the pair's `luck_of_training`, the differences must be of losses, and folds get the
-    most luck that there can be. Returns None where there are too few units.
+    Without the pair's `luck_of_training`, the differences must be of losses, and folds get a much
+    wider interval than `in_loss` gives. Returns None where there are too few units.
     """
     if scored.rows.fold is not None and len(np.unique(scored.rows.fold)) < 2:
         return None
-    units = _units(scored)
+    units = scored.paired_units
     method = f"paired over {units.name}"
     models = "the fitted models"
     inflation = 1.0
     if scored.fold_codes is not None:
-        luck = luck or _most_luck(scored, differences)
+        luck = luck or worst_luck(scored, differences)
         method += f", allowing for {luck.name}"
         models = "the models that the folds fitted"
         inflation += luck.share
@@ -99,66 +88,19 @@ def between(
     return Difference(estimate, error, method, f"{models}, {units.population}", influences)
 
 
-def luck_of_training(first: Predictions, second: Predictions) -> Luck | None:
-    """What the folds' training on each other adds to the variance of two runs' differences.
-
-    It is measured if both have their final model's predictions, which `Predictions.beside` adds.
-    Returns None for a holdout.
-    """
-    if first.fold_codes is None:
-        return None
-    most = _most_luck(first, second.losses - first.losses)
-    if set(first.classes) != set(second.classes):
-        return most
-    second = second.in_class_order(first.classes)
-    if first.final is None or second.final is None:
-        return most
-    share = first.luck_in(second.probabilities - first.probabilities, second.final - first.final)
-    if share is None:
-        return most
-    return Luck(min(share, most.share), "the luck of training")
-
-
-def _most_luck(scored: Predictions, differences: np.ndarray) -> Luck:
-    """The most that there can be, given the rows' differences in loss."""
-    spread = scored.outcome.mean(np.square(differences - scored.outcome.mean(differences)))
-    error = error_of_mean(differences, Sampling(_units(scored).codes, scored.weights)).value
-    share = 1.0
-    if spread > _ROUNDING**2 and error > 0:
-        effective_rows = spread / error**2
-        share += _UNSEEN_PARAMETERS / (effective_rows * error) ** 2
-    if scored.rows.times is not None:
-        return Luck(share, "some drift")  # It ties periods together, as training ties folds.
-    return Luck(share, "the most luck that training can have")
-
-
-def _units(scored: Predictions) -> Units:
-    """What an interval counts: the scheme's own units, or else groups or rows."""
-    units = units_of(scored.rows, scored.fold_codes)
-    if units:
-        return units
-    noun = "rows" if scored.rows.groups is None else "groups"
-    kind = "test" if scored.fold_codes is None else "out-of-fold"
-    codes = scored.rows.group_codes
-    if codes is None and scored.repeats > 1:  # Paired rows are not in the order of their repeats.
-        codes = scored.ids.dictionary_encode().indices.to_numpy()
-    return Units(codes, f"{kind} {noun}", f"on new {noun} like these")
-
-
 def over_folds(differences: np.ndarray, rows: np.ndarray, folds: int) -> Difference | None:
     """Pool the folds' differences in loss by their `rows`, where the rows themselves are gone.
 
     `folds` is the number in one repeat. Training parts overlap, so Nadeau and Bengio (2003) take
-    the variance of the mean of J folds as s^2 (1/J + 1/(folds - 1)). Where a difference is all
-    luck, two folds share what they make of each other, which s^2 cannot see. That needs folds - 2,
-    so two folds get None.
+    the variance of the mean of J folds as s^2 (1/J + 1/(folds - 1)). The luck of shrunken models
+    needs 3/folds. Two folds can show none of the luck that they share, so they get None.
     """
     if folds < 3:
         return None
     count = len(differences)
-    variance = differences.var(ddof=1) * (1 / count + 1 / (folds - 2))
+    variance = differences.var(ddof=1) * (1 / count + 3 / folds)
     if variance > _ROUNDING**2:
-        variance += _UNSEEN_PARAMETERS / (rows.sum() * folds / count) ** 2
+        variance += UNSEEN_PARAMETERS / (rows.sum() * folds / count) ** 2
     return Difference(
         float(np.average(differences, weights=rows)),
         StandardError(math.sqrt(variance), count - 1),

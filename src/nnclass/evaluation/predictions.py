@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from nnclass.data.fields import RowFields
 from nnclass.data.outcome import Outcome
 from nnclass.data.spelling import joined
+from nnclass.data.splits import Units, units_of
 from nnclass.data.weights import Weights, means_by
 from nnclass.evaluation.intervals import Sampling
 from nnclass.models.loss import row_losses
@@ -98,6 +99,19 @@ class Predictions:
         if self.repeats > 1:
             return np.arange(len(self)) % (len(self) // self.repeats)
         return None
+
+    @cached_property
+    def paired_units(self) -> Units:
+        """What the interval of a difference counts: the scheme's own units, groups or rows."""
+        units = units_of(self.rows, self.fold_codes)
+        if units:
+            return units
+        codes = self.rows.group_codes
+        noun = "rows" if codes is None else "groups"
+        kind = "test" if self.fold_codes is None else "out-of-fold"
+        if codes is None and self.repeats > 1:  # Paired rows are not in the order of their repeats.
+            codes = self.ids.dictionary_encode().indices.to_numpy()
+        return Units(codes, f"{kind} {noun}", f"on new {noun} like these")
 
     @cached_property
     def fold_codes(self) -> np.ndarray | None:
