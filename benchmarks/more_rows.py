@@ -15,6 +15,7 @@ from nnclass.data.shares import with_training_share
 from nnclass.data.splits import Fold, Split
 from nnclass.data.splitters import random_splitter
 from nnclass.evaluation import paired
+from nnclass.evaluation.predictions import Predictions
 from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.solver import maximise
 from nnclass.models.loss import from_logits
@@ -48,18 +49,20 @@ def compared(random, rows, slopes, fraction=1.0, has_groups=False):
 
 def _entry(columns, labels, split):
     matrix = np.column_stack([np.ones(len(columns)), columns])
-    by_fold = []
-    for fold in split.folds:
-        fit = maximise(Likelihood(matrix[fold.train], labels[fold.train], 2))
-        by_fold.append(from_logits(matrix[fold.test] @ fit.coefficients))
-    predictions = held_out_predictions(CLASSES, split, by_fold)
+
+    def predicted(train, test):
+        fit = maximise(Likelihood(matrix[train], labels[train], 2))
+        return from_logits(matrix[test] @ fit.coefficients)
+
+    by_fold = [predicted(fold.train, fold.test) for fold in split.folds]
+    final_rows = split.final_train.positions
+    final = Predictions(CLASSES, predicted(final_rows, final_rows), split.final_train.rows)
+    predictions = held_out_predictions(CLASSES, split, by_fold).beside(final)
     return Entry("", float(predictions.losses.mean()), predictions=predictions)
 
 
 def _judged(entry, baseline):
-    gap = paired.between(
-        baseline.predictions, entry.predictions.losses - baseline.predictions.losses
-    )
+    gap = paired.in_loss(baseline.predictions, entry.predictions)
     return replace(entry, difference=gap.estimate, low=gap.low, high=gap.high, verdict=gap.verdict)
 
 

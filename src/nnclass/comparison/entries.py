@@ -88,6 +88,8 @@ class Entry:
     verdict: str | None = None
     reason: str | None = None  # Why there is no verdict.
     method: str | None = None
+    error: float | None = None  # The standard error of `difference`, before any widening.
+    speaks_of: str | None = None  # Whose difference the interval is to hold, and on what rows.
     changes: dict[str, tuple[str, str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)  # The run's serious notices.
     shared_rows: int | None = None  # Those judged on, where the runs' held-out rows only overlap.
@@ -165,6 +167,17 @@ class Comparison:
     learning_curve: list[CurvePoint] = field(default_factory=list)
     """Loss by training rows, where `split.train_fraction` is varied."""
 
+    def on_intervals(self) -> list[str]:
+        """Sentences on how the intervals were made and widened, and on what they speak of."""
+        methods = dict.fromkeys(entry.method for entry in self.entries if entry.method)
+        subjects = dict.fromkeys(entry.speaks_of for entry in self.entries if entry.speaks_of)
+        if not methods:
+            return []
+        return [
+            f"Intervals are {'; '.join(methods)}.",
+            f"They speak of {'; or of '.join(subjects)}.",
+        ]
+
     def summary(self) -> pd.DataFrame:
         """Each run's cross-entropy, its difference from the baseline's, and the verdict.
 
@@ -195,6 +208,7 @@ class Comparison:
             *self.answer,
             self.summary(),
             f"low and high are the 95% interval of the difference from {whose} baseline.",
+            *self.on_intervals(),
             *curve,
             *warnings,
             *(f"error: {failure}" for failure in self.failures),

@@ -65,6 +65,7 @@ def _units(scored: Predictions) -> tuple[int, str]:
     prefix = "test " if scored.fold_codes is None else ""
     units = units_of(rows, scored.fold_codes)
     if units and rows.own_folds is None:
+        assert units.codes is not None
         return len(np.unique(units.codes)), prefix + ("periods" if rows.sites is None else "sites")
     if rows.groups is not None:
         return len(rows.groups.unique()), f"{prefix}groups"

@@ -33,8 +33,8 @@ def comparison(compared: Comparison) -> TextTable:
         for entry in compared.entries
     ]
     headers = ["Run", "Cross-entropy", "Difference", "95% interval", "Verdict"]
-    methods = dict.fromkeys(entry.method for entry in compared.entries if entry.method)
-    note = f"Lower is better. Intervals are {'; '.join(methods)}." if methods else ""
+    on_intervals = compared.on_intervals()
+    note = " ".join(["Lower is better.", *on_intervals]) if on_intervals else ""
     return TextTable("", headers, rows, f"{note} {_on_groups(compared)}".strip(), (0, 4))
 
 
@@ -95,7 +95,10 @@ def other_scores(compared: Comparison) -> TextTable:
                 span(score["low"], score["high"], "+.4f"),
             ]
             rows.append(row)
-    note = "The ideal slope is 1 and intercept 0. Past two classes, these and AUC are class means."
+    note = (
+        "The ideal slope is 1 and intercept 0. Past two classes, these and AUC are class means. "
+        "Each score's intervals are made as those of cross-entropy are."
+    )
     return TextTable(
         "", ["Score", "Run", "Value", "Difference", "95% interval"], rows, note, (0, 1)
     )
