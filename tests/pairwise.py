@@ -16,6 +16,7 @@ FEATURES = {
         "logistic": {"model": LOGISTIC},
         "stated": {"model": LOGISTIC | {"splines": ["age"], "interactions": [["dose", "site"]]}},
         "additive": {"model": {"kind": "additive"}},
+        "penalised": {"model": LOGISTIC | {"penalty": "auto"}},
         "descent": {"model": NETWORK},
         "network": {"model": {"kind": "network", "early_stopping": {"folds": 2, "patience": 3}}},
         "trees": {"model": {"kind": "trees", "folds": 2}},

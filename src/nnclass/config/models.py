@@ -105,6 +105,27 @@ class LogisticSpec(Section):
     splines: Splines = False
     interactions: list[list[str]] = Field(default_factory=list)
     l2: Penalty = 0.0
+    penalty: Literal["auto", "ridge", "lasso"] | None = None
+    strength: float | None = Field(None, gt=0, le=limits.PENALTY)
+    mix: float | None = Field(None, ge=0, le=1)
+    shrink_rare: bool | None = None
+
+    @model_validator(mode="after")
+    def _one_penalty(self) -> Self:
+        settings = self.changed("strength", "mix", "shrink_rare")
+        if settings and not self.penalty:
+            raise ValueError(f"`{settings[0]}` needs a `penalty`: auto, ridge or lasso.")
+        if self.penalty and self.l2:
+            raise ValueError(
+                "`penalty` and `l2` both set a penalty. Keep one; `strength` fixes a `penalty`'s."
+            )
+        if self.mix is not None and self.penalty != "auto":
+            raise ValueError(
+                f"a {self.penalty} has its own `mix`. Use `penalty: auto` for another."
+            )
+        if self.strength and self.stated_mix is None:
+            raise ValueError("`strength` needs a `mix`, or a `penalty` of ridge or lasso.")
+        return self
 
     @field_validator("interactions", mode="before")
     @classmethod
@@ -122,6 +143,16 @@ class LogisticSpec(Section):
             if len(knots) < FEWEST_KNOTS or knots != sorted(set(knots)):
                 raise ValueError(f"the knots of {name!r} must be three or more rising numbers.")
         return splines
+
+    @property
+    def stated_mix(self) -> float | None:
+        """The lasso's share of the `penalty`, or None if that is to be chosen."""
+        return {"ridge": 0.0, "lasso": 1.0}.get(self.penalty or "", self.mix)
+
+    @property
+    def shrinks_rare(self) -> bool:
+        """A stated mix asks for one of glmnet's models, so by default it has glmnet's scaling."""
+        return self.stated_mix is None if self.shrink_rare is None else self.shrink_rare
 
     @property
     def fits(self) -> int:

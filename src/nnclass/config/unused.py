@@ -26,6 +26,8 @@ def unused_settings(model: ModelSpec, scaling: str) -> list[Notice]:
     for part, is_in_folds in _parts(model):
         if isinstance(part, NetworkSpec):
             reasons |= _unused_by_network(part)
+        if part.kind == "logistic" and part.penalty and part.changed("separation"):
+            reasons["separation"] = "under a `penalty`, every estimate is finite"
         if is_in_folds:
             reasons |= dict.fromkeys(
                 _validation_keys(part), "the ensemble's `folds` take its place"

@@ -25,11 +25,14 @@ from nnclass.engine.memory import (
 )
 from nnclass.engine.passes import pass_rows
 from nnclass.engine.reading import read_features
-from nnclass.engine.records import CACHE_LINE_BYTES, DOUBLE_BYTES, FLOAT_BYTES, TILE_ROWS
+from nnclass.engine.records import CACHE_LINE_BYTES, DOUBLE_BYTES, FLOAT_BYTES, LANES, TILE_ROWS
 from nnclass.engine.training import take_steps
+from nnclass.engine.vectors import load, store
 
 _NODE_WORDS = NODE.itemsize // np.uint32().itemsize
 _CHILDREN_WORD = _NODE_WORDS - 2  # A node ends with its two children.
+_OVER_RELAXATION = 1.4  # Overshooting each coordinate is quicker where they are correlated.
+_NEGLIGIBLE_PROGRESS = 1e-3
 
 
 def evaluate(network_record: int, rows_record: int, scratch: int, logits: int) -> float:
@@ -141,3 +144,51 @@ def _walk_to_leaves(
             child = children[position * _NODE_WORDS + side]
             positions[walk] = child
             changed_bits |= child ^ position
+
+
+def descend_coordinates(
+    curvatures: int,
+    slopes: int,
+    thresholds: int,
+    values: int,
+    problems: int,
+    size: int,
+    padded: int,
+    most_sweeps: int,
+) -> None:
+    """Move `values` to each quadratic's minimum. See `minimise_quadratics` for the arrays."""
+    for problem in range(problems):
+        own_curvatures = floats(curvatures) + problem * size * padded
+        own_slopes = floats(slopes) + problem * padded
+        own_values = doubles(values) + problem * size
+        progress = 0.0
+        for sweep in range(most_sweeps):
+            moved = _sweep(own_curvatures, own_slopes, thresholds, own_values, size, padded)
+            progress += moved
+            if moved * sweep <= _NEGLIGIBLE_PROGRESS * progress and sweep > 0:
+                break
+
+
+@compiled
+def _sweep(
+    curvatures: Pointer, slopes: Pointer, thresholds: int, values: Pointer, size: int, padded: int
+) -> float:
+    """Move each value in turn, and keep `slopes` true. Returns the moves' weighted squares."""
+    moved = 0.0
+    for at in range(size):
+        line = curvatures + at * padded
+        reach = _OVER_RELAXATION / line[at]
+        free = values[at] - reach * slopes[at]
+        pull = reach * doubles(thresholds)[at]
+        value = 0.0
+        if free > pull:
+            value = free - pull
+        elif free < -pull:
+            value = free + pull
+        move = value - values[at]
+        if move:
+            values[at] = value
+            moved += line[at] * move * move
+            for lane in range(0, padded, LANES):
+                store(slopes + lane, load(slopes + lane) + load(line + lane) * move)
+    return moved

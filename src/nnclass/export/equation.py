@@ -1,6 +1,7 @@
 """equation.txt: a logistic or additive model in full, so that a risk can be computed by hand."""
 
 from itertools import count
+from textwrap import wrap
 
 import numpy as np
 
@@ -9,12 +10,13 @@ from nnclass.data.encoders.base import equation_name, equation_number
 from nnclass.errors import printable
 from nnclass.models.additive.model import AdditiveModel, Axis
 from nnclass.models.chain import ChainModel
-from nnclass.models.fitted import Model
+from nnclass.models.fitted import Model, Records
 from nnclass.models.logistic.model import LogisticModel
 from nnclass.models.logistic.terms import main_columns
 from nnclass.models.pipeline import Pipeline
 from nnclass.models.recalibrated import RecalibratedModel
 
+_COMMENT_WIDTH = 90
 _HEADING = [
     "# Work down the page. A name in square brackets is that column's cell.",
     "# log is the natural logarithm, and ^ a power.",
@@ -33,15 +35,22 @@ _NOT_ODDS_RATIOS = [
 ]
 
 
-def equation_text(pipeline: Pipeline, has_other_odds_ratios: bool = False) -> str | None:
-    """The text of equation.txt. None unless the model is made of logistic or additive ones."""
+def equation_text(pipeline: Pipeline, fits: Records) -> str | None:
+    """The text of equation.txt. None unless the model is made of logistic or additive ones.
+
+    `fits` are the rows of fit.csv.
+    """
     if not _has_equation(pipeline.model):
         return None
     lines = list(_HEADING)
     if pipeline.layout.coding.note:
         lines.append(f"# {pipeline.layout.coding.note}")
-    if has_other_odds_ratios:
+    if any("odds_ratios_by" in fit for fit in fits):
         lines += _NOT_ODDS_RATIOS
+    for fit in fits:
+        if "strength" in fit:
+            sentence = ": ".join(filter(None, [fit["part"], f"Estimated by {fit['method']}."]))
+            lines += [f"# {line}" for line in wrap(sentence, _COMMENT_WIDTH)]
     if pipeline.encoder.imputer:
         lines.append(_IMPUTED)
     lines.append("")

@@ -23,6 +23,7 @@ type RecordKind = Literal[
     "loss",
     "members",
     "sweep",
+    "tuning",
     "importance",
     "effects",
     "predictors",

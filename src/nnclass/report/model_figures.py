@@ -1,4 +1,4 @@
-"""Figures of a run's stored tables: loss, predictors, odds ratios, sweep and explanations."""
+"""Figures of a run's stored tables: loss, predictors, tuning, sweep and explanations."""
 
 from typing import Any
 
@@ -17,6 +17,7 @@ from nnclass.report.canvas import (
     interval_rows,
     line_style,
     panels,
+    plain_log_ticks,
     room_for,
     scatter_by_class,
     short,
@@ -24,12 +25,14 @@ from nnclass.report.canvas import (
 
 _MOST_PANELS = 12
 _MOST_ROWS = 30
+_MOST_TUNED_PARTS = 3
 _MOST_LEVEL_CHARACTERS = 20  # That fit under a panel without a slant.
 _CURVES: dict[str, dict[str, Any]] = {  # None of these colours belongs to the first three classes.
     "train": {"color": INK},
     "validation": {"color": colour(4), "linestyle": "--"},
     "test": {"color": colour(3), "linestyle": "-."},
 }
+_CHOSEN: dict[str, Any] = {"color": INK, "marker": "o", "markersize": 5, "linestyle": ""}
 
 
 def loss_figure(curves: list[tuple[str, pd.DataFrame]]) -> Figure:
@@ -133,6 +136,43 @@ def sweep_figure(sweep: pd.DataFrame) -> Figure:
     return ranking_figure(
         list(sweep["point"]), ends, xlabel, "Within the training rows", zero=False
     )
+
+
+def tuning_figure(tuning: pd.DataFrame) -> Figure:
+    """The paths of tuning.csv: for each part, a panel of losses above one of terms in use."""
+    parts = list(tuning.groupby("part", sort=False))[:_MOST_TUNED_PARTS]
+    styles = {mix: line_style(3 + index) for index, mix in enumerate(tuning["mix"].unique())}
+    names = {0: "ridge", 1: "lasso"}
+    legend = [(names.get(mix, f"mix {mix:g}"), style) for mix, style in styles.items()]
+    legend += [("class rates", GUIDE), ("chosen", _CHOSEN)]
+    size = (4.6, 1.9) if len(parts) == 1 else (2.7, 1.7)
+    figure, grid = panels(
+        2 * len(parts), size, columns=len(parts), left=0.8, gap=(0.8, 0.4), legend=legend
+    )
+    for (part, table), above, below in zip(parts, grid, grid[len(parts) :], strict=False):
+        is_null = np.isinf(table["strength"])
+        tried = table[~is_null]
+        above.axhline(table["cross_entropy"][is_null].iloc[0], **GUIDE)
+        for mix, path in tried.groupby("mix"):
+            loss = path["cross_entropy"]
+            band = loss - path["std_error"], loss + path["std_error"]
+            shade = styles[mix]["color"]
+            above.fill_between(path["strength"], *band, color=shade, alpha=0.15, linewidth=0)
+            above.plot(path["strength"], loss, **styles[mix])
+            below.plot(path["strength"], path["terms"], **styles[mix])
+        chosen = tried[tried["chosen"]]
+        above.plot(chosen["strength"], chosen["cross_entropy"], **_CHOSEN)
+        below.plot(chosen["strength"], chosen["terms"], **_CHOSEN)
+        above.set(ylabel="Cross-entropy", title=short(str(part)) or "Within the training rows")
+        below.set(ylabel="Terms in use", xlabel="Strength", ylim=(0, 1.1 * max(1, *table["terms"])))
+        below.locator_params(axis="y", integer=True, nbins=4)
+        if len(tried):
+            weakest = tried["strength"].min() / 1.3
+            strongest = tried["strength"].max() * 1.3
+            for axes in above, below:
+                axes.set(xscale="log", xlim=(strongest, weakest))
+                plain_log_ticks(axes.xaxis, weakest, strongest)
+    return figure
 
 
 def importance_figure(importance: pd.DataFrame) -> Figure:

@@ -175,6 +175,14 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
         lambda run: shape_figures.pair_effects_figure(run.result.table("shapes")),
     ),
     FigureEntry(
+        "tuning",
+        "Loss in folds of the training rows, as the penalty weakens from left to right. A band is "
+        "one standard error of the difference from the class rates. Below, how many terms are "
+        "not at 0. The choice was made on these losses, so they are no estimate for new rows.",
+        lambda run: run.has("tuning") and np.isfinite(run.result.table("tuning")["strength"]).any(),
+        lambda run: model_figures.tuning_figure(run.result.table("tuning")),
+    ),
+    FigureEntry(
         "sweep",
         "Sweep points, best first. Only the best was scored on held-out rows.",
         lambda run: run.has("sweep"),

@@ -55,6 +55,8 @@ _HOW_TO_READ: dict[str, str] = {
     "the AIC allows for those and there is no BIC.",
     "terms": "Each term's share of the variance that the terms give the log-odds, and the part of "
     "that share which no straight line could follow. A pair is a:b.",
+    "penalised fit": "The strength and mix are glmnet's lambda and alpha: a mix of 0 is a ridge, "
+    "and 1 a lasso.",
     "members": "A member with more weight has more say.",
     "importance": "The rise in cross-entropy when a column is shuffled.",
 }
@@ -218,7 +220,8 @@ def _stored(result: Result, kind: RecordKind, title: str) -> TextTable:
     text_columns = tuple(
         index for index, dtype in enumerate(frame.dtypes) if dtype.kind not in ("i", "f")
     )
-    return _explained(TextTable(title, headers, rows, note, text_columns), kind)
+    topic = "penalised fit" if kind == "fit" and "aic" not in frame else kind
+    return _explained(TextTable(title, headers, rows, note, text_columns), topic)
 
 
 def _shown_columns(frame: pd.DataFrame, kind: RecordKind, class_count: int) -> pd.DataFrame:

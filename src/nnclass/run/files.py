@@ -96,9 +96,8 @@ def _files_of(findings: Findings) -> Files:
         names.records_file(kind): csv_files.from_records(records)
         for kind, records in findings.records.items()
     }
-    has_other_odds_ratios = any("odds_ratios_by" in fit for fit in findings.records.get("fit", []))
     files |= model_files.from_pipeline(findings.pipeline)
-    files |= model_files.equation_file(findings.pipeline, has_other_odds_ratios)
+    files |= model_files.equation_file(findings.pipeline, findings.records.get("fit", []))
     sets = {"train": findings.train, "test": findings.test}
     files[names.PREDICTIONS_NPZ] = prediction_files.to_npz(sets, findings.training_counts)
     files[names.TRAINING_ROWS] = findings.training_rows.to_npz()

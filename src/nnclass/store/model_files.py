@@ -6,7 +6,7 @@ import numpy as np
 
 from nnclass.data.stored import Node
 from nnclass.evaluation.decisions import Rule
-from nnclass.models.fitted import Outline
+from nnclass.models.fitted import Outline, Records
 from nnclass.models.pipeline import Pipeline
 from nnclass.models.storage import Pools, attach_arrays, pool_arrays
 from nnclass.store import format as names
@@ -50,9 +50,9 @@ def from_rule(rule: Rule, training_counts: np.ndarray) -> Files:
     return {names.DECISION: names.to_json(stored)}
 
 
-def equation_file(pipeline: Pipeline, has_other_odds_ratios: bool = False) -> Files:
-    """Return equation.txt, or no file for a model that has no equation."""
-    text = equation_text(pipeline, has_other_odds_ratios)
+def equation_file(pipeline: Pipeline, fits: Records) -> Files:
+    """Return equation.txt, or no file for a model that has no equation. `fits` are fit.csv's."""
+    text = equation_text(pipeline, fits)
     return {} if text is None else {names.EQUATION: text.encode()}
 
 

@@ -125,9 +125,13 @@ def _copy_task(
 ) -> _CopyTask:
     work_fraction = 1 / len(spec.members) / _copies(spec, partitions)
     child = request.child((place, copy), work_fraction, parameter_budget=None)
+    member = spec.members[place]
+    if member.kind == "logistic" and member.penalty:
+        # Each copy has its own strength, so none is to be reported as the member's.
+        child = replace(child, inference="nothing")
     if partitions:
         child = child.split(partitions[copy])
-    return _CopyTask(spec.members[place], child, is_scored=bool(partitions))
+    return _CopyTask(member, child, is_scored=bool(partitions))
 
 
 def _fit_copy(task: _CopyTask, workers: Workers) -> tuple[FittedModel, np.ndarray | None]:

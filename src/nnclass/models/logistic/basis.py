@@ -51,13 +51,14 @@ class Basis:
         centres = np.zeros(count)
         spreads = np.ones(count)
 
-        def standardise(part: slice, _: Workers) -> None:
+        def standardise_part(part: slice, _: Workers) -> None:
             terms = matrix.T[part]
-            centres[part] = _means(terms, weights) if about is None else about[part]
-            spreads[part] = _standardise(terms, centres[part], weights)
+            centres[part] = means_of(terms, weights) if about is None else about[part]
+            spreads[part] = standardise(terms, centres[part], weights)
 
         step = 1 + _CELLS_AT_ONCE // rows
-        list(workers.map(standardise, [slice(at, at + step) for at in range(1, count, step)]))
+        parts = [slice(at, at + step) for at in range(1, count, step)]
+        list(workers.map(standardise_part, parts))
         kept = np.flatnonzero(spreads)
         scales = 1 / spreads[kept]
         to_own_units = np.diag(scales)
@@ -131,12 +132,13 @@ class Basis:
         return distinct
 
 
-def _means(terms: np.ndarray, weights: Weights) -> np.ndarray:
+def means_of(terms: np.ndarray, weights: Weights) -> np.ndarray:
+    """Return the means of (terms, rows), under weights whose own mean is 1."""
     sums = np.add.reduce(terms, 1) if weights is None else terms @ weights
     return sums / terms.shape[1]
 
 
-def _standardise(terms: np.ndarray, centres: np.ndarray, weights: Weights) -> np.ndarray:
+def standardise(terms: np.ndarray, centres: np.ndarray, weights: Weights) -> np.ndarray:
     """Centre and scale (terms, rows) in place. Returns their spreads, which are 0 if constant."""
     terms -= centres[:, None]
     weighted = terms if weights is None else terms * weights

@@ -13,12 +13,12 @@ from nnclass.models.fitted import FittedModel, Outline, PartSize, SizeGuideline
 from nnclass.models.logistic.basis import Basis, aliased_where_observed
 from nnclass.models.logistic.covariance import covariance_of
 from nnclass.models.logistic.inference import (
-    Effects,
+    FILLED,
     Inference,
-    coefficient_records,
+    Reported,
+    add_tables,
     equation_records,
     fit_record,
-    joint_tests,
     pooled_fit_record,
 )
 from nnclass.models.logistic.likelihood import Likelihood
@@ -30,6 +30,7 @@ from nnclass.models.request import FitRequest
 from nnclass.notices import Kind, Notice
 from nnclass.parallel import ALONE, Workers
 lazy from nnclass.config.models import LogisticSpec
+lazy from nnclass.models.logistic.penalised import fit_penalised, outline_penalised
 
 _CELLS_FOR_THREADS = 400_000
 _FARTHEST_CELL = 1e5  # Times as far from the median as any ordinary one.
@@ -39,7 +40,6 @@ _IMPUTED = (
     "equation.csv gives."
 )
 _TWO_FITS = "The odds ratios come from a second fit, with the blanks multiply imputed."
-_FILLED = "Blanks were filled with medians, as for predicting, which biases odds ratios too."
 _NOT_IMPUTED = (
     "Filling blanks with medians biases odds ratios, so no test or interval would hold. A fit with "
     "the blanks imputed could not be made: {}"
@@ -66,18 +66,10 @@ class _TableFit:
     statistics: dict[str, Any] = field(default_factory=dict)  # The row of fit.csv.
 
 
-@dataclass(frozen=True)
-class _Reported:
-    """The fit that the tables describe, which need not be the one that predicts."""
-
-    terms: Terms
-    train: EncodedSample
-    inference: Inference
-    statistics: dict[str, Any]
-
-
 def outline_logistic(spec: LogisticSpec, request: FitRequest) -> Outline:
     """Describe the regression that `fit_logistic` would fit."""
+    if spec.penalty:
+        return outline_penalised(spec, request)
     terms = _terms(spec, request)
     plans = []
     for design in request.train.design.completions():
@@ -88,6 +80,8 @@ def outline_logistic(spec: LogisticSpec, request: FitRequest) -> Outline:
 
 def fit_logistic(spec: LogisticSpec, request: FitRequest) -> FittedModel:
     """Fit the regression, with such tables as `request.inference` asks for."""
+    if spec.penalty:
+        return fit_penalised(spec, request)
     terms, fits = _fit_each_imputation(spec, request)
     request.progress.reach(1.0)
     plans = [fit.plan for fit in fits]
@@ -106,11 +100,11 @@ def fit_logistic(spec: LogisticSpec, request: FitRequest) -> FittedModel:
         classes = request.classes[1:]
         fitted.records["equation"] = equation_records(reported.inference, terms.names, classes)
         if plans[0].precision:
-            inference = replace(reported.inference, note=f"{reported.inference.note} {_FILLED}")
+            inference = replace(reported.inference, note=f"{reported.inference.note} {FILLED}")
             reported = replace(reported, inference=inference)
         else:
             reported = _with_blanks_imputed(reported, spec, request, fitted.notices)
-    _add_tables(fitted, reported, request)
+    add_tables(fitted, reported, request)
     return fitted
 
 
@@ -201,15 +195,7 @@ def _past_precision(design: Design) -> list[str]:
 
 def _outline(terms: Terms, plans: list[_Plan], request: FitRequest) -> Outline:
     later_classes = len(request.classes) - 1
-    description = "logistic" if later_classes == 1 else "multinomial logistic"
-    extras = []
-    if any(terms.knots):
-        extras.append("splines")
-    if terms.products:
-        extras.append("interactions")
-    if extras:
-        description += f" with {' and '.join(extras)}"
-
+    description = terms.description(len(request.classes))
     columns = len(plans[0].kept)
     guideline = None
     if not plans[0].precision:
@@ -283,19 +269,19 @@ def _fit_table(
 # Reporting.
 
 
-def _pooled(terms: Terms, train: EncodedSample, fits: list[_TableFit]) -> _Reported:
+def _pooled(terms: Terms, train: EncodedSample, fits: list[_TableFit]) -> Reported:
     inferences = [fit.inference for fit in fits if fit.inference]
     statistics = [fit.statistics for fit in fits]
     if len(fits) == 1:
-        return _Reported(terms, train, inferences[0], statistics[0])
+        return Reported(terms, train, inferences[0], statistics[0])
     residual_degrees = max(1, float(statistics[0]["df_residual"]))
     inference = Inference.pooled(inferences, residual_degrees)
-    return _Reported(terms, train, inference, pooled_fit_record(statistics))
+    return Reported(terms, train, inference, pooled_fit_record(statistics))
 
 
 def _with_blanks_imputed(
-    filled: _Reported, spec: LogisticSpec, request: FitRequest, notices: list[Notice]
-) -> _Reported:
+    filled: Reported, spec: LogisticSpec, request: FitRequest, notices: list[Notice]
+) -> Reported:
     """Return a second fit, whose odds ratios medians have not biased, and add to `notices`.
 
     If none can be made, this returns the first without its errors.
@@ -319,21 +305,4 @@ def _with_blanks_imputed(
     imputed = _pooled(terms, train, fits)
     inference = replace(imputed.inference, note=f"{_IMPUTED} {imputed.inference.note}".strip())
     statistics = filled.statistics | {"odds_ratios_by": imputed.statistics["method"]}
-    return _Reported(terms, train, inference, statistics)
-
-
-def _add_tables(fitted: FittedModel, reported: _Reported, request: FitRequest) -> None:
-    inference = reported.inference
-    terms = reported.terms
-    classes = request.classes[1:]
-    records = fitted.records
-    records["coefficients"] = coefficient_records(inference, terms.names, classes)
-    if request.inference != "all":
-        return
-    records["fit"] = [reported.statistics]
-    records["joint_tests"] = joint_tests(inference, terms, reported.train.design)
-    effects = Effects(inference, terms, reported.train, classes)
-    records["contrasts"], records["curves"] = effects.records()
-    fitted.records = {kind: rows for kind, rows in records.items() if rows}
-    roles = terms.roles
-    fitted.term_roles = [roles[at] for at in np.flatnonzero(inference.is_kept)] * len(classes)
+    return Reported(terms, train, inference, statistics)

@@ -13,20 +13,22 @@ lazy from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 from nnclass.data.design import Design
 from nnclass.data.encoders.number import untransformed
 from nnclass.data.sample import EncodedSample
-from nnclass.data.weights import among, quantiles
-from nnclass.models.fitted import Records
+from nnclass.data.weights import Weights, among, quantiles
+from nnclass.models.fitted import FittedModel, Records
 from nnclass.models.logistic.basis import Basis
 from nnclass.models.logistic.covariance import Covariance
 from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.small_samples import VarianceQuality
 from nnclass.models.logistic.solver import Solution
 from nnclass.models.logistic.terms import Terms
+from nnclass.models.request import FitRequest
 
 _TERMS_FOR_SPARSE = 500
 _MOST_CURVED_PREDICTORS = 50
 _MOST_SETTINGS = 6
 _CURVE_POINTS = 40
 _CORRECTED = "Few independent units bear on it, so it has a small-sample correction."
+FILLED = "Blanks were filled with medians, as for predicting, which biases odds ratios too."
 _TOO_FEW_UNITS = "Too few independent units bear on it for any test or interval."
 
 
@@ -166,6 +168,34 @@ def _in_own_units(covariance: np.ndarray, to_own_units: np.ndarray) -> np.ndarra
 # The tables. Their `classes` are those after the first, which is the reference.
 
 
+@dataclass(frozen=True)
+class Reported:
+    """The fit that the tables describe, which need not be the one that predicts."""
+
+    terms: Terms
+    train: EncodedSample
+    inference: Inference
+    statistics: dict[str, Any]
+
+
+def add_tables(fitted: FittedModel, reported: Reported, request: FitRequest) -> None:
+    """Give `fitted` the tables that `request.inference` asks for."""
+    inference = reported.inference
+    terms = reported.terms
+    classes = request.classes[1:]
+    records = fitted.records
+    records["coefficients"] = coefficient_records(inference, terms.names, classes)
+    if request.inference != "all":
+        return
+    records["fit"] = [reported.statistics]
+    records["joint_tests"] = joint_tests(inference, terms, reported.train.design)
+    effects = Effects(inference, terms, reported.train, classes)
+    records["contrasts"], records["curves"] = effects.records()
+    fitted.records = {kind: rows for kind, rows in records.items() if rows}
+    roles = terms.roles
+    fitted.term_roles = [roles[at] for at in np.flatnonzero(inference.is_kept)] * len(classes)
+
+
 def coefficient_records(inference: Inference, names: list[str], classes: list[str]) -> Records:
     """Return the rows of coefficients.csv: each class's kept columns in turn."""
 
@@ -213,7 +243,6 @@ def fit_record(
 
     With `design_effects`, the AIC is Lumley and Scott's, as for svyglm, and there is no BIC.
     """
-    class_sizes = np.bincount(likelihood.labels, likelihood.weights)
     rows = len(likelihood.labels)
     later_classes = likelihood.classes - 1
     deviance = -2 * solution.log_likelihood
@@ -225,11 +254,17 @@ def fit_record(
         "log_likelihood": solution.log_likelihood,
         "deviance": deviance,
         "df_residual": rows * later_classes - size,
-        "null_deviance": float(-2 * class_sizes @ np.log(class_sizes / rows)),
+        "null_deviance": null_deviance(likelihood.labels, likelihood.weights),
         "df_null": (rows - 1) * later_classes,
         "aic": deviance + 2 * (size if design_effects is None else design_effects),
         "bic": deviance + float(np.log(rows)) * size if design_effects is None else None,
     }
+
+
+def null_deviance(labels: np.ndarray, weights: Weights) -> float:
+    """Return the deviance of the class rates."""
+    class_sizes = np.bincount(labels, weights)
+    return float(-2 * class_sizes @ np.log(class_sizes / len(labels)))
 
 
 def pooled_fit_record(records: Records) -> dict[str, Any]:

@@ -72,6 +72,16 @@ class Terms:
                 roles.append("effect")
         return roles
 
+    def description(self, classes: int) -> str:
+        """Name the regression of so many classes on these columns."""
+        description = "logistic" if classes == 2 else "multinomial logistic"
+        extras = []
+        if any(self.knots):
+            extras.append("splines")
+        if self.products:
+            extras.append("interactions")
+        return f"{description} with {' and '.join(extras)}" if extras else description
+
     def matrix(self, design: Design, workers: Workers = ALONE) -> np.ndarray:
         """Return these columns for the design's rows, as (rows, columns)."""
         return model_matrix(design, self.knots, self.products, workers)
