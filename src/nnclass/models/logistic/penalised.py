@@ -118,7 +118,7 @@ def _fit(spec: LogisticSpec, terms: Terms, request: FitRequest) -> _Fit:
     is_kept = np.zeros(len(terms.columns), bool)
     has_converged = True
     for design in train.design.completions():
-        start = tuning.chosen.coefficients if tuning else None
+        start = tuning.chosen.coefficients.mean(axis=0) if tuning else None
         if train.design.draws:
             scaled = _scaled(spec, terms, design, request)
             start = None

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
-from typing import NamedTuple
+from itertools import chain, count
 
 import numpy as np
 
+from nnclass.data.fields import RowFields
 from nnclass.data.splitters import Partition
 from nnclass.errors import NNClassError
 from nnclass.models.logistic.elastic_net import ElasticNet, Fits, Penalty
@@ -20,20 +20,34 @@ _ENOUGH_HELD_OUT_ROWS = 5000
 _ENOUGH_HELD_OUT_EVENTS = 500
 _MOST_ROWS = 50_000
 _ROWS_FOR_EACH_COEFFICIENT = 200
-_WEAKEST = 1e-3  # A strength, times the rows.
+# A strength, times the rows squared. Few rows are often separable by chance, even those held out.
+_WEAKEST = 10
 _FIRST_RIDGE_GAIN = 0.02  # Roughly the share of the training loss that a path's start removes.
 _PATIENCE = 2
+_CAUTION = 0.25  # In standard errors, as is the next.
+_DOUBT_OF_LATER_MIXES = 0.5
 _NO_CHANGE = 1e-4  # As a share of the training loss.
 
 
-class Trial(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Trial:
     """How one penalty did. An infinite strength leaves only the class rates."""
 
     penalty: Penalty
-    loss: float  # Of the held-out rows.
+    coefficients: np.ndarray  # (folds, outputs, terms)
+    row_losses: np.ndarray  # Of the held-out rows.
+    loss: float
     error: float  # The standard error of its difference from the class rates' loss.
-    coefficients: np.ndarray  # (outputs, terms): the mean of the folds'.
-    terms: float  # How many have a slope that is not 0, in the mean of the folds.
+
+    @property
+    def cautious_loss(self) -> float:
+        """The loss, with a charge for a gain that rests on few rows."""
+        return self.loss + _CAUTION * self.error
+
+    @property
+    def terms(self) -> float:
+        """How many terms have a slope that is not 0, in the mean of the folds."""
+        return float(self.coefficients[..., 1:].any(axis=1).sum(axis=1).mean())
 
 
 @dataclass(frozen=True)
@@ -56,7 +70,7 @@ def tune(terms: ScaledTerms, request: FitRequest, mixes: Sequence[float]) -> Tun
     except NNClassError:
         return None
     used = _enough(partitions, fields.labels)
-    folds = _Folds(terms.rounded(rows), fields.labels, len(request.classes), weights, used)
+    folds = _Folds(terms.rounded(rows), fields, len(request.classes), weights, used)
     paths = []
     for mix in mixes:
         paths.append(folds.path(mix))
@@ -72,11 +86,20 @@ def falling_strengths(null: Fits, mix: float) -> Iterator[float]:
     gradients = null.gradients[..., 1:].astype(float)
     squares = np.square(gradients).sum(axis=(1, 2))
     first = (squares / null.losses).max() / _FIRST_RIDGE_GAIN
-    ratio = 3 - mix**0.25
+    ratio = 3 - mix**0.25  # A lasso's fit changes faster than a ridge's.
     if mix:
         first = min(first, np.abs(gradients).max(initial=0) / mix / math.sqrt(ratio))
     for number in count():
-        yield float(first / ratio**number)
+        yield _rounded(first / ratio**number)
+
+
+def _rounded(strength: float) -> float:
+    """Two digits are more than folds can tell, and are easily stated in a config."""
+    return float(f"{strength:.2g}")
+
+
+def _best(path: list[Trial]) -> Trial:
+    return min(path, key=lambda trial: trial.cautious_loss)
 
 
 def _thinned(request: FitRequest, terms: int) -> tuple[np.ndarray, np.ndarray]:
@@ -112,22 +135,24 @@ class _Folds:
     def __init__(
         self,
         terms: ScaledTerms,
-        labels: np.ndarray,
+        fields: RowFields,
         classes: int,
         weights: np.ndarray,
         partitions: list[Partition],
     ) -> None:
-        training_weights = np.zeros((len(partitions), len(labels)))
+        training_weights = np.zeros((len(partitions), len(fields)))
         for fold, partition in enumerate(partitions):
             training_weights[fold, partition.train] = weights[partition.train]
-        self._solver = ElasticNet(terms, labels, classes, training_weights)
+        self._solver = ElasticNet(terms, fields.labels, classes, training_weights)
         self._null = self._solver.fits
         self._rows = np.concatenate([partition.test for partition in partitions])
         sizes = [len(partition.test) for partition in partitions]
         self._fold_of_row = np.repeat(np.arange(len(partitions)), sizes)
         self._shares = weights[self._rows] / weights[self._rows].sum()
+        groups = fields.group_codes
+        self._groups = None if groups is None else groups[self._rows]
         self._null_losses = self._held_out_losses(self._null)
-        self._weakest = _WEAKEST / len(labels)
+        self._weakest = _WEAKEST / len(fields) ** 2
 
     def path(self, mix: float) -> list[Trial]:
         """Weaken the penalty from the class rates on, until that no longer helps."""
@@ -146,14 +171,50 @@ class _Folds:
                 break
         return trials
 
+    def best_path(self, paths: list[list[Trial]]) -> list[Trial]:
+        """Return the first path, unless another's best is better by more than a little chance."""
+        first = _best(paths[0])
+
+        def doubted_loss(path: list[Trial]) -> float:
+            best = _best(path)
+            error = self._error(best.row_losses - first.row_losses)
+            return best.cautious_loss + _DOUBT_OF_LATER_MIXES * error
+
+        return min(paths, key=doubted_loss)
+
+    def smoothed_best(self, path: list[Trial]) -> Trial:
+        """Try the mean log-strength, with each weighted by the held-out rows' likelihood.
+
+        On few rows the very lowest loss is mostly luck, and this is steadier.
+        """
+        best = _best(path)
+        null, *tried = path
+        if best is null:
+            return null
+        effective_rows = 1 / np.square(self._shares).sum()
+        excesses = np.array([trial.cautious_loss - best.cautious_loss for trial in tried])
+        logs = np.log([trial.penalty.strength for trial in tried])
+        mean_log = np.average(logs, weights=np.exp(-effective_rows * excesses))
+        penalty = Penalty(_rounded(math.exp(mean_log)), best.penalty.mix)
+        nearest = tried[np.abs(logs - mean_log).argmin()]
+        if penalty == nearest.penalty:
+            return nearest
+        self._solver.fits = self._solver.at(nearest.coefficients)
+        self._solver.minimise(penalty, ROUGH)
+        return self._trial(penalty)
+
     def _trial(self, penalty: Penalty) -> Trial:
         fits = self._solver.fits
         losses = self._held_out_losses(fits)
-        changes = losses - self._null_losses
-        error = np.linalg.norm(self._shares * (changes - changes @ self._shares))
-        terms = fits.coefficients[..., 1:].any(axis=1).sum() / len(fits.coefficients)
-        loss = float(losses @ self._shares)
-        return Trial(penalty, loss, float(error), fits.coefficients.mean(axis=0), float(terms))
+        error = self._error(losses - self._null_losses)
+        return Trial(penalty, fits.coefficients, losses, float(losses @ self._shares), error)
+
+    def _error(self, differences: np.ndarray) -> float:
+        """Return the standard error of the mean of one difference for each held-out row."""
+        deviations = self._shares * (differences - differences @ self._shares)
+        if self._groups is not None:
+            deviations = np.bincount(self._groups, deviations)
+        return float(np.linalg.norm(deviations))
 
     def _held_out_losses(self, fits: Fits) -> np.ndarray:
         return fits.row_losses[self._fold_of_row, self._rows]
