@@ -136,6 +136,7 @@ LEARNERS = {
     "auto_without_trees": partial(_nnclass, {"kind": "auto", "trees": False}),
     "network": partial(_nnclass, "network"),
     "trees": partial(_nnclass, "trees"),
+    "penalised": partial(_nnclass, {"kind": "logistic", "penalty": "auto"}),
     "lightgbm_bag": lightgbm_bag,
     "additive": partial(_nnclass, "additive"),
     "logistic": partial(_scikit_learn, LogisticRegression),
@@ -196,7 +197,8 @@ def _compare_learners(names, paths):
         loss_and_seconds(name, made_up_suite_table(200, classes=2))
     published = pd.read_csv(ROOT / "tests/published/peer-losses.csv")
     published = published.pivot(index="table", columns="peer", values="cross_entropy")
-    published = published[list(_BEST_OF)].assign(best=lambda peers: peers.min(axis=1))
+    best = published[list(_BEST_OF)].min(axis=1)
+    published = published[[*_BEST_OF, "ridge_cv"]].assign(best=best)
     print("Test cross-entropy, with the seconds to fit and predict.\n")
     header("Table", "Rows", *names, "Best peer")
     losses = {}

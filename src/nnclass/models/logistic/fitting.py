@@ -115,7 +115,7 @@ def _terms(spec: LogisticSpec, request: FitRequest) -> Terms:
     design = request.train.design
     terms = state_terms(spec, design, request.train.weights)
     parameters = len(terms.columns) * (len(request.classes) - 1)
-    remedy = "`drop` some columns, or use a network."
+    remedy = "Set `penalty: auto`, `drop` some columns, or use a network."
     limits.enforce(parameters, limits.LOGISTIC_PARAMETERS, "logistic parameters", remedy)
     if design.draws:
         terms.aliased = aliased_where_observed(terms, design)
@@ -200,7 +200,7 @@ def _outline(terms: Terms, plans: list[_Plan], request: FitRequest) -> Outline:
     guideline = None
     if not plans[0].precision:
         needed = needed_for(columns - 1, np.bincount(request.train.labels))
-        advice = f"{needed} Set `l2`, or use fewer columns."
+        advice = f"{needed} Set `penalty: auto`, or use fewer columns."
         guideline = SizeGuideline(needed.rows, advice, is_rileys=True)
     size = PartSize(description, len(request.train), columns * later_classes, guideline)
     return Outline.single(size, [*terms.notices, *_notices(plans)])

@@ -24,7 +24,8 @@ _ROWS_FOR_EACH_COEFFICIENT = 200
 _WEAKEST = 10
 _FIRST_RIDGE_GAIN = 0.02  # Roughly the share of the training loss that a path's start removes.
 _PATIENCE = 2
-_CAUTION = 0.25  # In standard errors, as is the next.
+_CAUTION = 0.75  # In standard errors, as are the next two.
+_MOST_CAUTION = 1.5
 _DOUBT_OF_LATER_MIXES = 0.5
 _NO_CHANGE = 1e-4  # As a share of the training loss.
 
@@ -38,11 +39,6 @@ class Trial:
     row_losses: np.ndarray  # Of the held-out rows.
     loss: float
     error: float  # The standard error of its difference from the class rates' loss.
-
-    @property
-    def cautious_loss(self) -> float:
-        """The loss, with a charge for a gain that rests on few rows."""
-        return self.loss + _CAUTION * self.error
 
     @property
     def terms(self) -> float:
@@ -98,8 +94,12 @@ def _rounded(strength: float) -> float:
     return float(f"{strength:.2g}")
 
 
-def _best(path: list[Trial]) -> Trial:
-    return min(path, key=lambda trial: trial.cautious_loss)
+def _cautious_losses(path: list[Trial]) -> np.ndarray:
+    """Return each loss plus some of its error: the more, the likelier the path's gain is luck."""
+    lowest = min(path, key=lambda trial: trial.loss)
+    gain = path[0].loss - lowest.loss
+    caution = min(_MOST_CAUTION, _CAUTION * lowest.error / gain) if gain else 0
+    return np.array([trial.loss + caution * trial.error for trial in path])
 
 
 def _thinned(request: FitRequest, terms: int) -> tuple[np.ndarray, np.ndarray]:
@@ -173,12 +173,12 @@ class _Folds:
 
     def best_path(self, paths: list[list[Trial]]) -> list[Trial]:
         """Return the first path, unless another's best is better by more than a little chance."""
-        first = _best(paths[0])
+        first = paths[0][_cautious_losses(paths[0]).argmin()]
 
         def doubted_loss(path: list[Trial]) -> float:
-            best = _best(path)
-            error = self._error(best.row_losses - first.row_losses)
-            return best.cautious_loss + _DOUBT_OF_LATER_MIXES * error
+            losses = _cautious_losses(path)
+            error = self._error(path[losses.argmin()].row_losses - first.row_losses)
+            return losses.min() + _DOUBT_OF_LATER_MIXES * error
 
         return min(paths, key=doubted_loss)
 
@@ -187,15 +187,15 @@ class _Folds:
 
         On few rows the very lowest loss is mostly luck, and this is steadier.
         """
-        best = _best(path)
+        losses = _cautious_losses(path)
         null, *tried = path
-        if best is null:
+        if losses.argmin() == 0:
             return null
         effective_rows = 1 / np.square(self._shares).sum()
-        excesses = np.array([trial.cautious_loss - best.cautious_loss for trial in tried])
+        excesses = losses[1:] - losses.min()
         logs = np.log([trial.penalty.strength for trial in tried])
         mean_log = np.average(logs, weights=np.exp(-effective_rows * excesses))
-        penalty = Penalty(_rounded(math.exp(mean_log)), best.penalty.mix)
+        penalty = Penalty(_rounded(math.exp(mean_log)), null.penalty.mix)
         nearest = tried[np.abs(logs - mean_log).argmin()]
         if penalty == nearest.penalty:
             return nearest
