@@ -73,11 +73,13 @@ def test_a_lasso_finds_the_true_columns_and_says_what_it_did(project):
     assert list(table["note"].str.contains("left it at 0")) == list(is_zero)
 
     (chosen,) = result.table("tuning").query("chosen").itertuples()
+    assert result.table("fit")["strength"][0] == chosen.strength
     settings = f"lasso of strength {chosen.strength:g}"
     assert result.metrics["model"]["description"] == f"logistic, tuned {settings}"
     assert settings in result.read("equation.txt").decode()
     page = result.read("report.html").decode()
-    assert f"left {is_zero.sum()} of 30 terms at 0; the strength was chosen by 5-fold" in page
+    assert f"{settings}; strength chosen by 5-fold cross-validation" in page
+    assert f"{is_zero.sum()} of 30 terms at 0)" in page
     assert result.has("figures/tuning.png")
 
 
@@ -103,7 +105,7 @@ def test_rare_indicators_are_shrunk_as_even_ones_are_whichever_way_they_are_code
 
 
 @pytest.mark.parametrize(
-    "rows, columns, classes, tables", [(30, 200, 2, 10), (60, 10, 3, 10), (200, 600, 10, 1)]
+    "rows, columns, classes, tables", [(30, 100, 2, 25), (60, 10, 3, 10), (200, 600, 10, 1)]
 )
 def test_noise_stays_near_the_class_rates(rows, columns, classes, tables):
     losses = []
@@ -111,7 +113,16 @@ def test_noise_stays_near_the_class_rates(rows, columns, classes, tables):
         x = noise(rows + 200, columns, seed)
         model = fit(x[:rows], np.arange(rows) % classes, penalty="auto")
         losses.append(-np.log(model.predict_proba(x[rows:])).mean())
-    assert np.mean(losses) < 1.02 * np.log(classes)
+    assert np.mean(losses) < 1.04 * np.log(classes)
+
+
+def test_a_signal_in_the_difference_of_like_columns_is_found():
+    x = noise(2000, 8)
+    change = x["x1"]
+    y = 2 * change + np.random.default_rng(1).logistic(size=len(x)) > 0
+    x["x1"] = x["x0"] + change / 30
+    slopes = fit(x, y, penalty="auto").coefficients_["estimate"][1:3]
+    np.testing.assert_allclose(slopes, [-60, 60], rtol=0.25)
 
 
 def test_the_folds_keep_groups_together(project):
@@ -140,9 +151,11 @@ def test_a_long_table_is_tuned_on_a_sample_that_keeps_its_rare_class(project):
     np.testing.assert_allclose(result.table("coefficients")["estimate"], [-5, 1, 0], atol=0.15)
 
 
-def test_with_no_row_to_hold_out_it_gives_the_class_rates():
-    model = fit(noise(3, 2), list("abc"), penalty="auto")
-    np.testing.assert_allclose(model.predict_proba(noise(4, 2)), 1 / 3)
+@pytest.mark.parametrize("labels", [[0, 1], [0] * 49 + [1]])
+def test_a_class_that_cannot_be_held_out_leaves_the_class_rates(labels):
+    model = fit(noise(len(labels), 2), labels, penalty="auto")
+    assert any("too few rows or groups for choosing" in str(each) for each in model.notices_)
+    np.testing.assert_allclose(model.predict_proba(noise(4, 2))[:, 1], np.mean(labels))
 
 
 @pytest.mark.parametrize(

@@ -149,6 +149,7 @@ def _walk_to_leaves(
 def descend_coordinates(
     curvatures: int,
     slopes: int,
+    rises: int,
     thresholds: int,
     values: int,
     problems: int,
@@ -156,39 +157,37 @@ def descend_coordinates(
     padded: int,
     most_sweeps: int,
 ) -> None:
-    """Move `values` to each quadratic's minimum. See `minimise_quadratics` for the arrays."""
+    """Move `values` to each quadratic's minimum. See `minimise_quadratics` for the arrays.
+
+    `rises` start at 0, and gather how the slopes change. Kept apart from the slopes, they lose
+    nothing that matters to single precision.
+    """
     for problem in range(problems):
-        own_curvatures = floats(curvatures) + problem * size * padded
-        own_slopes = floats(slopes) + problem * padded
+        own_slopes = doubles(slopes) + problem * size
+        own_rises = floats(rises) + problem * padded
         own_values = doubles(values) + problem * size
         progress = 0.0
         for sweep in range(most_sweeps):
-            moved = _sweep(own_curvatures, own_slopes, thresholds, own_values, size, padded)
+            moved = 0.0
+            for at in range(size):
+                line = floats(curvatures) + (problem * size + at) * padded
+                reach = _OVER_RELAXATION / line[at]
+                free = own_values[at] - reach * (own_slopes[at] + own_rises[at])
+                value = _shrunk(free, reach * doubles(thresholds)[at])
+                move = value - own_values[at]
+                if move:
+                    own_values[at] = value
+                    moved += line[at] * move * move
+                    for lane in range(0, padded, LANES):
+                        store(own_rises + lane, load(own_rises + lane) + load(line + lane) * move)
             progress += moved
-            if moved * sweep <= _NEGLIGIBLE_PROGRESS * progress and sweep > 0:
+            if sweep > 0 and moved * sweep <= _NEGLIGIBLE_PROGRESS * progress:
                 break
 
 
 @compiled
-def _sweep(
-    curvatures: Pointer, slopes: Pointer, thresholds: int, values: Pointer, size: int, padded: int
-) -> float:
-    """Move each value in turn, and keep `slopes` true. Returns the moves' weighted squares."""
-    moved = 0.0
-    for at in range(size):
-        line = curvatures + at * padded
-        reach = _OVER_RELAXATION / line[at]
-        free = values[at] - reach * slopes[at]
-        pull = reach * doubles(thresholds)[at]
-        value = 0.0
-        if free > pull:
-            value = free - pull
-        elif free < -pull:
-            value = free + pull
-        move = value - values[at]
-        if move:
-            values[at] = value
-            moved += line[at] * move * move
-            for lane in range(0, padded, LANES):
-                store(slopes + lane, load(slopes + lane) + load(line + lane) * move)
-    return moved
+def _shrunk(value: float, pull: float) -> float:
+    """Move a value towards 0 by `pull`, but not past it."""
+    if value > pull:
+        return value - pull
+    return value + pull if value < -pull else 0.0

@@ -30,7 +30,7 @@ KERNELS = {
     "read": CFUNCTYPE(None, *[c_int64] * 3),
     "predict": CFUNCTYPE(None, *[c_int64] * 5),
     "walk_trees": CFUNCTYPE(None, *[c_int64] * 11),
-    "descend_coordinates": CFUNCTYPE(None, *[c_int64] * 8),
+    "descend_coordinates": CFUNCTYPE(None, *[c_int64] * 9),
 }
 _ENGINE_FOLDER = Path(__file__).parent
 _CHECKSUM_BYTES = hashlib.sha256().digest_size

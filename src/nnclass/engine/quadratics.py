@@ -6,7 +6,8 @@ from nnclass.engine.machine_code import run_kernel
 from nnclass.engine.records import LANES, Buffer, round_up
 
 _CURVATURES = Buffer(np.float32, ("problems", "size", "padded"))
-_SLOPES = Buffer(np.float32, ("problems", "padded"), written=True)
+_SLOPES = Buffer(np.float64, ("problems", "size"))
+_RISES = Buffer(np.float32, ("problems", "padded"), written=True)
 _THRESHOLDS = Buffer(np.float64, ("size",))
 _VALUES = Buffer(np.float64, ("problems", "size"), written=True)
 
@@ -28,13 +29,13 @@ def minimise_quadratics(
     lengths = {"problems": problems, "size": size, "padded": padded}
     padded_curvatures = np.zeros((problems, size, padded), np.float32)
     padded_curvatures[..., :size] = curvatures
-    padded_slopes = np.zeros((problems, padded), np.float32)
-    padded_slopes[:, :size] = slopes
+    rises = np.zeros((problems, padded), np.float32)
     values = start.copy()
     run_kernel(
         "descend_coordinates",
         _CURVATURES.address("curvatures", padded_curvatures, lengths),
-        _SLOPES.address("slopes", padded_slopes, lengths),
+        _SLOPES.address("slopes", slopes, lengths),
+        _RISES.address("rises", rises, lengths),
         _THRESHOLDS.address("thresholds", thresholds, lengths),
         _VALUES.address("values", values, lengths),
         problems,

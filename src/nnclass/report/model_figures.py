@@ -145,7 +145,7 @@ def tuning_figure(tuning: pd.DataFrame) -> Figure:
     names = {0: "ridge", 1: "lasso"}
     legend = [(names.get(mix, f"mix {mix:g}"), style) for mix, style in styles.items()]
     legend += [("class rates", GUIDE), ("chosen", _CHOSEN)]
-    size = (4.6, 1.9) if len(parts) == 1 else (2.7, 1.7)
+    size = (4.6, 1.9) if len(parts) == 1 else (3.1, 1.7)
     figure, grid = panels(
         2 * len(parts), size, columns=len(parts), left=0.8, gap=(0.8, 0.4), legend=legend
     )

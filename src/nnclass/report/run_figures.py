@@ -177,8 +177,9 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
     FigureEntry(
         "tuning",
         "Loss in folds of the training rows, as the penalty weakens from left to right. A band is "
-        "one standard error of the difference from the class rates. Below, how many terms are "
-        "not at 0. The choice was made on these losses, so they are no estimate for new rows.",
+        "one standard error of the difference from the class rates. Below, the folds' mean count "
+        "of terms that are not 0. The choice is smoothed, so it need not be the lowest point. It "
+        "was made on these losses, so they are no estimate for new rows.",
         lambda run: run.has("tuning") and np.isfinite(run.result.table("tuning")["strength"]).any(),
         lambda run: model_figures.tuning_figure(run.result.table("tuning")),
     ),

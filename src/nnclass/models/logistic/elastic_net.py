@@ -151,7 +151,11 @@ class _NewtonSteps:
 
     def taken(self, start: np.ndarray, step: np.ndarray, lasso: np.ndarray) -> np.ndarray:
         """Return where a step ends."""
-        return start + step
+        end = start + step
+        if end.shape[1] > 1 and not lasso.any():
+            # A shift of all classes changes only the penalty, so coordinates are slow to find it.
+            end -= end.mean(axis=1, keepdims=True)
+        return end
 
     def _curvatures_at(self, probabilities: np.ndarray) -> np.ndarray:
         """Return the loss's second derivatives, as (folds, coefficients, coefficients)."""

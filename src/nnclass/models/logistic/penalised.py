@@ -29,14 +29,14 @@ lazy from nnclass.config.models import LogisticSpec
 
 _AUTO_MIXES = 0.0, 0.5
 _TUNED_TOLERANCE = 1e-7  # Far finer than the choice of strength.
-_STATED_TOLERANCE = 1e-13
+_STATED_TOLERANCE = 1e-17
 _PENALISED = "A penalty pulls estimates towards 0, so no test or interval would hold."
 _AT_ZERO = "The penalty left it at 0, which does not show that it has no effect."
 _NO_GAIN = (
     "No penalised fit beat the class rates by enough in cross-validation within the training rows, "
     "so every slope is 0."
 )
-_NO_FOLDS = "No row could be held out to choose a penalty, so every slope is 0."
+_NO_FOLDS = "A class has too few rows or groups for choosing a penalty, so every slope is 0."
 _UNSETTLED = (
     "The penalised fit stopped before it converged, so its coefficients are rough. "
     "Set a larger `strength`."
@@ -48,7 +48,7 @@ class _Fit:
     """The fit at one penalty, or the mean of those to each imputation."""
 
     penalty: Penalty
-    tuning: Tuning | None  # None if the strength was stated, or no row could be held out.
+    tuning: Tuning | None  # None if the strength was stated, or could not be chosen.
     coefficients: np.ndarray  # (columns, classes - 1), in the predictors' own units
     is_kept: np.ndarray  # Whether each column varies.
     loss: float  # Of the training rows.
@@ -84,6 +84,8 @@ def fit_penalised(spec: LogisticSpec, request: FitRequest) -> FittedModel:
     fitted = FittedModel.of(_outline(terms, fit.is_kept, wording, request), model)
     if not fit.has_converged:
         fitted.notices.append(Notice.of(Kind.UNDERTRAINED, _UNSETTLED))
+    if not (fit.tuning or spec.strength):
+        fitted.notices.append(Notice.of(Kind.NOT_AS_STATED, _NO_FOLDS, "penalty"))
     if is_reported:
         fitted.notices += _notices_on_zeros(fit, terms)
         _add_records(fitted, fit, spec, terms, request)
@@ -188,7 +190,7 @@ def _outline(terms: Terms, is_kept: np.ndarray, penalty: str, request: FitReques
 
 def _notices_on_zeros(fit: _Fit, terms: Terms) -> list[Notice]:
     if math.isinf(fit.penalty.strength):
-        return [Notice.of(Kind.TERMS_LEFT_OUT, _NO_GAIN if fit.tuning else _NO_FOLDS, "penalty")]
+        return [Notice.of(Kind.TERMS_LEFT_OUT, _NO_GAIN, "penalty")] if fit.tuning else []
     if not fit.is_at_zero.any():
         return []
     names = listed(terms.columns[at].name for at in np.flatnonzero(fit.is_at_zero))
@@ -203,21 +205,20 @@ def _method(fit: _Fit, spec: LogisticSpec, rows: int) -> str:
     """Return what follows "estimated by" in the methods paragraph."""
     if math.isinf(fit.penalty.strength):
         if fit.tuning is None:
-            return "the class rates alone, as no row could be held out to choose a penalty"
+            return "the class rates alone, as a class was too rare for choosing a penalty"
         how = _validation(fit.tuning, rows)
         return f"the class rates alone, which no penalised fit beat by enough in {how}"
-    scale = "standardised terms"
-    if spec.shrinks_rare:
-        scale += ", with rare ones shrunk more"
-    method = f"penalised likelihood ({_settings(fit.penalty)} on {scale})"
-    if fit.imputations > 1:
-        method += f", averaged over {fit.imputations} imputations"
-    if fit.is_at_zero.any():
-        method += f", which left {_zeros(fit)}"
+    details = [_settings(fit.penalty)]
     if fit.tuning:
-        chosen = "strength and mix were" if spec.stated_mix is None else "strength was"
-        method += f"; the {chosen} chosen by {_validation(fit.tuning, rows)}"
-    return method
+        chosen = "strength and mix" if spec.stated_mix is None else "strength"
+        details.append(f"{chosen} chosen by {_validation(fit.tuning, rows)}")
+    if spec.shrinks_rare:
+        details.append("any rare terms shrunk more")
+    if fit.imputations > 1:
+        details.append(f"coefficients averaged over {fit.imputations} imputations")
+    if fit.is_at_zero.any():
+        details.append(_zeros(fit))
+    return f"penalised likelihood on standardised terms ({'; '.join(details)})"
 
 
 def _validation(tuning: Tuning, rows: int) -> str:

@@ -24,9 +24,11 @@ _ROWS_FOR_EACH_COEFFICIENT = 200
 _WEAKEST = 10
 _FIRST_RIDGE_GAIN = 0.02  # Roughly the share of the training loss that a path's start removes.
 _PATIENCE = 2
+_OVERFITTED = 1.05  # Times the lowest held-out loss.
 _CAUTION = 0.75  # In standard errors, as are the next two.
 _MOST_CAUTION = 1.5
 _DOUBT_OF_LATER_MIXES = 0.5
+_FEW_EVENTS = 25  # So many double the caution, since luck then costs more.
 _NO_CHANGE = 1e-4  # As a share of the training loss.
 
 
@@ -58,7 +60,7 @@ class Tuning:
 
 
 def tune(terms: ScaledTerms, request: FitRequest, mixes: Sequence[float]) -> Tuning | None:
-    """Choose one of the mixes, and a strength. Returns None if no row can be held out."""
+    """Choose one of the mixes, and a strength. Returns None unless two classes can be held out."""
     rows, weights = _thinned(request, terms.count)
     fields = request.train.rows.take(rows)
     try:
@@ -66,15 +68,17 @@ def tune(terms: ScaledTerms, request: FitRequest, mixes: Sequence[float]) -> Tun
     except NNClassError:
         return None
     used = _enough(partitions, fields.labels)
+    if np.ptp(fields.labels[_held_out(used)]) == 0:  # Any fit that favours that class would win.
+        return None
     folds = _Folds(terms.rounded(rows), fields, len(request.classes), weights, used)
     paths = []
     for mix in mixes:
-        paths.append(folds.path(mix))
+        paths.append(folds.path(mix, is_thorough=not paths))
         request.progress.reach(len(paths) / (len(mixes) + 1))
-    trials = [trial for path in paths for trial in path]
-    return Tuning(
-        trials, min(trials, key=lambda trial: trial.loss), len(partitions), len(used), len(rows)
-    )
+    chosen = folds.smoothed_best(folds.best_path(paths))
+    trials = list(dict.fromkeys(chain(*paths, [chosen])))
+    trials.sort(key=lambda trial: (trial.penalty.mix, -trial.penalty.strength))
+    return Tuning(trials, chosen, len(partitions), len(used), len(rows))
 
 
 def falling_strengths(null: Fits, mix: float) -> Iterator[float]:
@@ -94,14 +98,6 @@ def _rounded(strength: float) -> float:
     return float(f"{strength:.2g}")
 
 
-def _cautious_losses(path: list[Trial]) -> np.ndarray:
-    """Return each loss plus some of its error: the more, the likelier the path's gain is luck."""
-    lowest = min(path, key=lambda trial: trial.loss)
-    gain = path[0].loss - lowest.loss
-    caution = min(_MOST_CAUTION, _CAUTION * lowest.error / gain) if gain else 0
-    return np.array([trial.loss + caution * trial.error for trial in path])
-
-
 def _thinned(request: FitRequest, terms: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows to tune on, and their weights.
 
@@ -118,11 +114,15 @@ def _thinned(request: FitRequest, terms: int) -> tuple[np.ndarray, np.ndarray]:
     return rows, weights[rows] / chances[rows]
 
 
+def _held_out(partitions: list[Partition]) -> np.ndarray:
+    return np.concatenate([partition.test for partition in partitions])
+
+
 def _enough(partitions: list[Partition], labels: np.ndarray) -> list[Partition]:
     """Return the last few folds, if they hold out so many rows that more would change little."""
     is_event = labels != np.bincount(labels).argmax()
     for used in range(1, len(partitions)):
-        held_out = np.concatenate([partition.test for partition in partitions[-used:]])
+        held_out = _held_out(partitions[-used:])
         has_events = is_event[held_out].sum() >= _ENOUGH_HELD_OUT_EVENTS
         if has_events and len(held_out) >= _ENOUGH_HELD_OUT_ROWS:
             return partitions[-used:]
@@ -145,21 +145,29 @@ class _Folds:
             training_weights[fold, partition.train] = weights[partition.train]
         self._solver = ElasticNet(terms, fields.labels, classes, training_weights)
         self._null = self._solver.fits
-        self._rows = np.concatenate([partition.test for partition in partitions])
+        self._rows = _held_out(partitions)
         sizes = [len(partition.test) for partition in partitions]
         self._fold_of_row = np.repeat(np.arange(len(partitions)), sizes)
         self._shares = weights[self._rows] / weights[self._rows].sum()
         groups = fields.group_codes
         self._groups = None if groups is None else groups[self._rows]
         self._null_losses = self._held_out_losses(self._null)
+        labels = fields.labels[self._rows]
+        events = len(labels) - np.bincount(labels).max()
+        self._caution = _CAUTION * (1 + _FEW_EVENTS / events)
         self._weakest = _WEAKEST / len(fields) ** 2
 
-    def path(self, mix: float) -> list[Trial]:
-        """Weaken the penalty from the class rates on, until that no longer helps."""
+    def path(self, mix: float, is_thorough: bool) -> list[Trial]:
+        """Weaken the penalty from the class rates on, until that no longer helps.
+
+        A signal in the difference of two like columns shows only under a far weaker penalty. So a
+        path that `is_thorough` goes on in double strides, unless it clearly overfits.
+        """
         solver = self._solver
         solver.fits = self._null
         trials = [self._trial(Penalty(math.inf, mix))]
-        for strength in falling_strengths(self._null, mix):
+        strengths = falling_strengths(self._null, mix)
+        for strength in strengths:
             if strength < self._weakest:
                 break
             before = solver.fits.losses.mean()
@@ -168,15 +176,18 @@ class _Folds:
             since_best = np.argmin([trial.loss for trial in reversed(trials)])
             has_settled = before - solver.fits.losses.mean() < _NO_CHANGE * before
             if len(trials) > 3 and (since_best >= _PATIENCE or has_settled):
-                break
+                overfits = trials[-1].loss > _OVERFITTED * trials[-1 - since_best].loss
+                if overfits or not is_thorough:
+                    break
+                next(strengths)
         return trials
 
     def best_path(self, paths: list[list[Trial]]) -> list[Trial]:
         """Return the first path, unless another's best is better by more than a little chance."""
-        first = paths[0][_cautious_losses(paths[0]).argmin()]
+        first = paths[0][self._cautious_losses(paths[0]).argmin()]
 
         def doubted_loss(path: list[Trial]) -> float:
-            losses = _cautious_losses(path)
+            losses = self._cautious_losses(path)
             error = self._error(path[losses.argmin()].row_losses - first.row_losses)
             return losses.min() + _DOUBT_OF_LATER_MIXES * error
 
@@ -187,7 +198,7 @@ class _Folds:
 
         On few rows the very lowest loss is mostly luck, and this is steadier.
         """
-        losses = _cautious_losses(path)
+        losses = self._cautious_losses(path)
         null, *tried = path
         if losses.argmin() == 0:
             return null
@@ -202,6 +213,13 @@ class _Folds:
         self._solver.fits = self._solver.at(nearest.coefficients)
         self._solver.minimise(penalty, ROUGH)
         return self._trial(penalty)
+
+    def _cautious_losses(self, path: list[Trial]) -> np.ndarray:
+        """Return each loss plus some of its error: the more, the likelier that a gain is luck."""
+        lowest = min(path, key=lambda trial: trial.loss)
+        gain = path[0].loss - lowest.loss
+        caution = min(_MOST_CAUTION, self._caution * lowest.error / gain) if gain else 0
+        return np.array([trial.loss + caution * trial.error for trial in path])
 
     def _trial(self, penalty: Penalty) -> Trial:
         fits = self._solver.fits
