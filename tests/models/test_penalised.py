@@ -117,12 +117,17 @@ def test_noise_stays_near_the_class_rates(rows, columns, classes, tables):
 
 
 def test_a_signal_in_the_difference_of_like_columns_is_found():
-    x = noise(2000, 8)
+    x = noise(2000, 30)
     change = x["x1"]
     y = 2 * change + np.random.default_rng(1).logistic(size=len(x)) > 0
     x["x1"] = x["x0"] + change / 30
     slopes = fit(x, y, penalty="auto").coefficients_["estimate"][1:3]
     np.testing.assert_allclose(slopes, [-60, 60], rtol=0.25)
+
+
+def test_auto_takes_a_lasso_where_few_of_many_columns_matter(project):
+    table = sparse_table().join(noise(300, 300, seed=2).add_prefix("more_"))
+    assert project.fit(table, model=AUTO).table("fit")["mix"][0] == 1
 
 
 def test_the_folds_keep_groups_together(project):
@@ -155,7 +160,7 @@ def test_a_long_table_is_tuned_on_a_sample_that_keeps_its_rare_class(project):
 def test_a_class_that_cannot_be_held_out_leaves_the_class_rates(labels):
     model = fit(noise(len(labels), 2), labels, penalty="auto")
     assert any("too few rows or groups for choosing" in str(each) for each in model.notices_)
-    np.testing.assert_allclose(model.predict_proba(noise(4, 2))[:, 1], np.mean(labels))
+    np.testing.assert_allclose(model.predict_proba(noise(2, 2))[:, 1], np.mean(labels))
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from nnclass.models.logistic.scaled_terms import ScaledTerms
 from nnclass.progress import raise_if_cancelled
 lazy from nnclass.engine.quadratics import minimise_quadratics
 
-_MOST_COEFFICIENTS_FOR_NEWTON = 260
+_MOST_COEFFICIENTS_FOR_NEWTON = 260  # Counting every class, even of two.
 _MOST_STEPS = 5000
 _MOST_HALVINGS = 30
 _MOST_SWEEPS = 300
@@ -57,7 +57,7 @@ class ElasticNet:
         self._truth = is_of_class[-outputs:].astype(terms.dtype)
         self._shares = shares.astype(terms.dtype)[:, None]
         self._is_slope = np.arange(terms.count) > 0
-        is_narrow = outputs * terms.count <= _MOST_COEFFICIENTS_FOR_NEWTON
+        is_narrow = classes * terms.count <= _MOST_COEFFICIENTS_FOR_NEWTON
         self._steps = (_NewtonSteps if is_narrow else _LimitedMemorySteps)(terms, self._shares)
 
         log_rates = np.log(np.maximum(shares @ is_of_class.T, 1e-300))

@@ -27,7 +27,7 @@ from nnclass.models.request import FitRequest
 from nnclass.notices import Kind, Notice
 lazy from nnclass.config.models import LogisticSpec
 
-_AUTO_MIXES = 0.0, 0.5
+_AUTO_MIXES = 0.0, 0.5, 1.0
 _TUNED_TOLERANCE = 1e-7  # Far finer than the choice of strength.
 _STATED_TOLERANCE = 1e-17
 _PENALISED = "A penalty pulls estimates towards 0, so no test or interval would hold."

@@ -60,7 +60,10 @@ class Tuning:
 
 
 def tune(terms: ScaledTerms, request: FitRequest, mixes: Sequence[float]) -> Tuning | None:
-    """Choose one of the mixes, and a strength. Returns None unless two classes can be held out."""
+    """Choose a strength, and one of the rising `mixes`, which are tried for as long as they help.
+
+    Returns None unless two classes can be held out.
+    """
     rows, weights = _thinned(request, terms.count)
     fields = request.train.rows.take(rows)
     try:
@@ -71,11 +74,17 @@ def tune(terms: ScaledTerms, request: FitRequest, mixes: Sequence[float]) -> Tun
     if np.ptp(fields.labels[_held_out(used)]) == 0:  # Any fit that favours that class would win.
         return None
     folds = _Folds(terms.rounded(rows), fields, len(request.classes), weights, used)
-    paths = []
-    for mix in mixes:
-        paths.append(folds.path(mix, is_thorough=not paths))
+    best = folds.path(mixes[0], is_thorough=True)
+    paths = [best]
+    for mix in mixes[1:]:
         request.progress.reach(len(paths) / (len(mixes) + 1))
-    chosen = folds.smoothed_best(folds.best_path(paths))
+        paths.append(folds.path(mix, is_thorough=False))
+        if not folds.is_better(paths[-1], best):
+            break
+        best = paths[-1]
+        if min(best, key=lambda trial: trial.loss).terms > terms.count / 2:
+            break  # Most terms matter, so a sparser fit would gain nothing.
+    chosen = folds.smoothed_best(best)
     trials = list(dict.fromkeys(chain(*paths, [chosen])))
     trials.sort(key=lambda trial: (trial.penalty.mix, -trial.penalty.strength))
     return Tuning(trials, chosen, len(partitions), len(used), len(rows))
@@ -182,16 +191,12 @@ class _Folds:
                 next(strengths)
         return trials
 
-    def best_path(self, paths: list[list[Trial]]) -> list[Trial]:
-        """Return the first path, unless another's best is better by more than a little chance."""
-        first = paths[0][self._cautious_losses(paths[0]).argmin()]
-
-        def doubted_loss(path: list[Trial]) -> float:
-            losses = self._cautious_losses(path)
-            error = self._error(path[losses.argmin()].row_losses - first.row_losses)
-            return losses.min() + _DOUBT_OF_LATER_MIXES * error
-
-        return min(paths, key=doubted_loss)
+    def is_better(self, path: list[Trial], other: list[Trial]) -> bool:
+        """Whether this path's best beats the other's, by more than a little chance."""
+        losses = self._cautious_losses(path)
+        other_losses = self._cautious_losses(other)
+        differences = path[losses.argmin()].row_losses - other[other_losses.argmin()].row_losses
+        return losses.min() + _DOUBT_OF_LATER_MIXES * self._error(differences) < other_losses.min()
 
     def smoothed_best(self, path: list[Trial]) -> Trial:
         """Try the mean log-strength, with each weighted by the held-out rows' likelihood.
