@@ -15,11 +15,13 @@ from nnclass.models.logistic.scaled_terms import ScaledTerms
 from nnclass.progress import raise_if_cancelled
 lazy from nnclass.engine.quadratics import minimise_quadratics
 
-_MOST_COEFFICIENTS_FOR_NEWTON = 260  # Counting every class, even of two.
+_MOST_COEFFICIENTS_FOR_NEWTON = 260
+_MOST_TERMS_FOR_NEWTON = 100
 _MOST_STEPS = 5000
 _MOST_HALVINGS = 30
 _MOST_SWEEPS = 300
 _REMEMBERED_STEPS = 8
+_LEAST_PRESSURE = 0.3  # For a slope to leave 0, as a share of the greatest.
 _BLOCK_CELLS = 200_000
 _LEAST_LOGIT = -30  # Keeps slow subnormal numbers out of products of probabilities.
 _LEAST_CURVATURE = 1e-9
@@ -57,7 +59,9 @@ class ElasticNet:
         self._truth = is_of_class[-outputs:].astype(terms.dtype)
         self._shares = shares.astype(terms.dtype)[:, None]
         self._is_slope = np.arange(terms.count) > 0
-        is_narrow = classes * terms.count <= _MOST_COEFFICIENTS_FOR_NEWTON
+        is_narrow = terms.count <= min(
+            _MOST_TERMS_FOR_NEWTON, _MOST_COEFFICIENTS_FOR_NEWTON / outputs
+        )
         self._steps = (_NewtonSteps if is_narrow else _LimitedMemorySteps)(terms, self._shares)
 
         log_rates = np.log(np.maximum(shares @ is_of_class.T, 1e-300))
@@ -187,11 +191,12 @@ class _LimitedMemorySteps:
     It needs no matrix of curvatures, so it suits any width.
     """
 
-    strictness = 0.01  # Its steps promise only a part of what is left to gain.
+    strictness = 0.05  # Its steps promise only a part of what is left to gain.
 
     def __init__(self, terms: ScaledTerms, shares: np.ndarray) -> None:
         self._terms = terms
         self._shares = shares
+        self._factor = terms.common_factor().astype(terms.dtype)
         self._last: Fits | None = None
         # Each step's move of the coefficients, and the rise of the loss's gradient over it.
         self._history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_REMEMBERED_STEPS)
@@ -204,10 +209,13 @@ class _LimitedMemorySteps:
         start = fits.coefficients
         is_zero = (start == 0) & (lasso > 0)
         slopes = slopes + lasso * np.sign(start) - is_zero * slopes.clip(-lasso, lasso)
-        is_free = ~is_zero | (slopes != 0)
+        # Like columns all press to leave 0 at once, though a few of them would relieve the rest.
+        pressures = np.abs(slopes) * is_zero
+        least = _LEAST_PRESSURE * pressures.max(axis=(1, 2), keepdims=True)
+        is_free = ~is_zero | (pressures > least)
+        slopes *= is_free
         variances = np.vecdot(fits.probabilities * (1 - fits.probabilities), self._shares)
-        diagonal = variances[..., None] * self._terms.variances + (ridge + _LEAST_CURVATURE)
-        step = -self._divided_by_curvature(slopes, is_free, diagonal, ridge)
+        step = -self._divided_by_curvature(slopes, is_free, variances[..., None], ridge)
         step *= ~is_zero | (step * slopes < 0)  # A slope leaves 0 only downhill.
         return step, -(step * slopes).sum(axis=(1, 2))
 
@@ -224,13 +232,24 @@ class _LimitedMemorySteps:
         self._last = fits
 
     def _divided_by_curvature(
-        self, slopes: np.ndarray, is_free: np.ndarray, diagonal: np.ndarray, ridge: np.ndarray
+        self, slopes: np.ndarray, is_free: np.ndarray, variances: np.ndarray, ridge: np.ndarray
     ) -> np.ndarray:
-        """The two loops of L-BFGS, among the free coefficients, from a guess at the diagonal."""
+        """The two loops of L-BFGS, among the free coefficients, under `variances` of the risks.
+
+        Their first guess at the curvature is a diagonal, plus the terms' common factor.
+        """
         dtype = self._terms.dtype
         free = is_free.astype(dtype)
         ridge = ridge.astype(dtype)
-        diagonal = diagonal.astype(dtype)
+        diagonal = variances * self._terms.variances.astype(dtype) + (ridge + _LEAST_CURVATURE)
+        factor = np.sqrt(variances) * self._factor * free
+        divided = factor / diagonal
+        correction = divided / (1 + np.vecdot(factor, divided))[..., None]
+
+        def by_guess(vector: np.ndarray) -> np.ndarray:
+            """Divide by the guess, with Sherman and Morrison's formula."""
+            return vector / diagonal - correction * np.vecdot(divided, vector)[..., None]
+
         step = slopes.astype(dtype)
         pairs = []
         for move, rise in reversed(self._history):
@@ -241,10 +260,10 @@ class _LimitedMemorySteps:
             share = inverse * _dot(move, step)
             step -= share * rise
             pairs.append((move, rise, inverse, share))
-        step /= diagonal
+        step = by_guess(step)
         if pairs:
             _, rise, inverse, _ = pairs[0]
-            excess = inverse * _dot(rise, rise / diagonal)
+            excess = inverse * _dot(rise, by_guess(rise))
             step /= np.where(excess > 0, excess, 1)
         for move, rise, inverse, share in reversed(pairs):
             step += (share - inverse * _dot(rise, step)) * move

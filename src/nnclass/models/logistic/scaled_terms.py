@@ -12,6 +12,7 @@ from nnclass.models.logistic.basis import means_of, standardise
 _LEAST_SPREAD = 0.5  # As a share of the size of a term's unusual cells. An even indicator's is 0.5.
 _ROWS_FOR_MEDIANS = 500
 _ROUNDING = 1e-14  # A term that varies by less than this share of its size is constant.
+_POWER_STEPS = 5
 _SPARSE_SHARE = 0.1
 _FEWEST_SPARSE_TERMS = 100
 
@@ -111,6 +112,17 @@ class ScaledTerms:
             uncentred = (self.sparse @ lines.T).T
             sums = np.hstack([sums, uncentred - sums[:, :1] * self.offsets])
         return sums.reshape(*by_row.shape[:-1], -1)
+
+    def common_factor(self) -> np.ndarray:
+        """Return each term's rough loading on the first principal component."""
+        rows = self.full.shape[1]
+        loadings = np.cos(np.arange(self.count))  # Any start that follows no pattern of columns.
+        for _ in range(_POWER_STEPS):
+            loadings[0] = 0
+            scores = self.logits(loadings)
+            scores /= max(scores.std(), _ROUNDING)
+            loadings = self.sums(scores) / rows
+        return loadings
 
     def in_own_units(self, coefficients: np.ndarray, columns: int) -> np.ndarray:
         """Turn (outputs, terms) into (columns, outputs) for the model matrix as it was given."""
