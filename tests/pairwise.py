@@ -10,6 +10,7 @@ import pandas as pd
 from tests.helpers import LOGISTIC, NETWORK, patients
 
 CHAIN = {"kind": "chain"}  # Its stages follow the classes.
+STATED_PENALTY = {"penalty": "auto", "mix": 0.3, "strength": 0.05, "shrink_rare": True}
 # For each feature's values, what they add to a config.
 FEATURES = {
     "model": {
@@ -24,7 +25,7 @@ FEATURES = {
         "ensemble": {
             "model": {
                 "kind": "ensemble",
-                "members": [LOGISTIC, NETWORK],
+                "members": [LOGISTIC, NETWORK, LOGISTIC | STATED_PENALTY],
                 "combine": "blend",
                 "folds": 2,
             }
