@@ -60,6 +60,8 @@ def _measured_noise(first: Predictions, second: Predictions) -> float | None:
     second = second.in_class_order(first.classes)
     if first.final is None or second.final is None:
         return None
+    if np.array_equal(first.log_probabilities, second.log_probabilities):
+        return 0.0
     return first.luck_in(second.probabilities - first.probabilities, second.final - first.final)
 
 
