@@ -88,7 +88,7 @@ def schemes():
 
 def real_models():
     """False winners between nnclass's own trees, and between its networks."""
-    tables = sized(150, 1)
+    tables = sized(100, 1)
     print(f"In {tables:,} tables of 200 rows, with 5 folds.\n")
     header("Models", *METHODS)
     kinds = "trees", "network"
