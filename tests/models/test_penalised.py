@@ -117,12 +117,12 @@ def test_noise_stays_near_the_class_rates(rows, columns, classes, tables):
 
 
 def test_a_signal_in_the_difference_of_like_columns_is_found():
-    x = noise(5000, 30)
+    x = noise(2000, 60)
     change = x["x1"]
     y = change + 2 * x["x2"] + np.random.default_rng(1).logistic(size=len(x)) > 0
-    x["x1"] = x["x0"] + change / 200
+    x["x1"] = x["x0"] + change / 100
     slopes = fit(x, y, penalty="auto").coefficients_["estimate"][1:3]
-    np.testing.assert_allclose(slopes, [-200, 200], rtol=0.6)
+    np.testing.assert_allclose(slopes, [-100, 100], rtol=0.5)
 
 
 def test_auto_takes_a_lasso_where_few_of_many_columns_matter(project):
