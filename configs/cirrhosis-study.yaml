@@ -2,7 +2,8 @@
 extends: cirrhosis-auto.yaml
 vary:
   model:
-    logistic: {kind: logistic}
-    splines: {kind: logistic, splines: true}
+    logistic: {kind: logistic, penalty: auto}
+    splines: {kind: additive, pairs: 0}
+    pairs: {kind: additive}
     network: {kind: network}
     trees: {kind: trees}

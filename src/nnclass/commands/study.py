@@ -19,8 +19,9 @@ _ROWS_FOR_A_HOLDOUT = 50_000
 _MODELS = """\
 vary:  # Each is fitted on the same rows, and compared with the first.
   model:
-    logistic: {kind: logistic}
-    splines: {kind: logistic, splines: true}
+    logistic: {kind: logistic, penalty: auto}
+    splines: {kind: additive, pairs: 0}
+    pairs: {kind: additive}
     network: {kind: network}
     trees: {kind: trees}"""
 

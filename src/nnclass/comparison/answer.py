@@ -1,7 +1,9 @@
 """The answer to a study's question, in plain sentences."""
 
+from nnclass.comparison import reasons
 from nnclass.comparison.entries import Entry
-from nnclass.evaluation import paired
+from nnclass.comparison.families import Family, family_of, joined, model_config, spoken, subject
+from nnclass.comparison.rows_needed import rows_needed
 from nnclass.notices import Kind
 
 _FAULTS: dict[str, str] = {
@@ -9,103 +11,166 @@ _FAULTS: dict[str, str] = {
     Kind.OVERFITTED: "is overfitted",
     Kind.UNDERTRAINED: "stopped while its loss was still falling",
 }
-_SPOKEN = {
-    "splines": "logistic regression with splines",
-    "network": "the network",
-    "trees": "boosted trees",
-}
+# Where no column matters, a sound model's loss is about that of the class rates, on either side.
+_NEAR_THE_RATES = 1.01
+_SAME = 1e-9
 
 
 def study_answer(entries: list[Entry]) -> list[str]:
-    """The answer's sentences. There are none unless plain logistic regression is the baseline."""
+    """The answer's sentences. There are none unless logistic regression is the baseline."""
     baseline, *others = entries
-    if _family(baseline) != "logistic" or not baseline.is_baseline or not baseline.cross_entropy:
+    if family_of(baseline) != Family.LOGISTIC or not baseline.is_baseline:
+        return []
+    if not baseline.cross_entropy:
         return []
     judged = [entry for entry in others if entry.verdict]
     judged.sort(key=lambda entry: entry.difference or 0)
-    winners = [entry for entry in judged if entry.verdict == "better"]
-    sentences = [_headline(judged, winners)] if judged else []
-    sentences += [_against_logistic(entry, baseline.cross_entropy) for entry in judged]
+    sentences = _Answer(baseline, judged).sentences() if judged else []
     for entry in judged:
         if entry.training_fault:
-            sentences.append(f"{_subject(entry)} {_FAULTS[entry.training_fault]}.")
-    splines = next((entry for entry in judged if _family(entry) == "splines"), None)
-    best = next((entry for entry in winners if _family(entry) != "splines"), None)
-    if splines and best:
-        sentences.append(_against_splines(best, splines))
+            sentences.append(f"{subject(entry)} {_FAULTS[entry.training_fault]}.")
     for entry in others:
         if not entry.verdict:
-            sentences.append(f"{_subject(entry)} has no verdict: {entry.reason}")
+            sentences.append(f"{subject(entry)} has no verdict: {entry.reason}")
     return sentences
 
 
-def _family(entry: Entry) -> str:
-    if not entry.result or "model" not in entry.result.config:
-        return ""
-    model = entry.result.config["model"]
-    return "splines" if model.get("splines") else model["kind"]
+class _Answer:
+    """The `judged` entries have verdicts against the baseline, and the best is first."""
 
+    def __init__(self, baseline: Entry, judged: list[Entry]) -> None:
+        assert baseline.result is not None and baseline.cross_entropy is not None
+        self._baseline = baseline
+        self._judged = judged
+        self._loss = baseline.cross_entropy
+        self._loss_of_rates = baseline.result.metrics["test"]["baseline_cross_entropy"]
 
-def _spoken(entry: Entry) -> str:
-    return _SPOKEN.get(entry.name, f"the variant {entry.name}")
+    def sentences(self) -> list[str]:
+        if self._is_worse_than_rates(self._baseline):
+            sentences = self._against_the_rates()
+        else:
+            winners = [entry for entry in self._judged if self._wins(entry)]
+            sentences = self._with(winners) if winners else self._with_no_winner()
+            sentences += self._on_losers()
+        return sentences + self._on_those_below_the_rates() + self._on_the_penalty()
 
+    def _is_worse_than_rates(self, entry: Entry) -> bool:
+        return (entry.cross_entropy or 0) > _NEAR_THE_RATES * self._loss_of_rates
 
-def _subject(entry: Entry) -> str:
-    """The name that opens a sentence. It is always singular, so that one verb serves."""
-    spoken = "the tree model" if entry.name == "trees" else _spoken(entry)
-    return spoken[0].upper() + spoken[1:]
+    def _wins(self, entry: Entry) -> bool:
+        """Its whole interval must be below the class rates too, which the baseline may not be."""
+        return entry.verdict == "better" and self._loss + (entry.high or 0) < self._loss_of_rates
 
+    def _percent(self, difference: float | None) -> str:
+        """A difference in loss as a share of the baseline's, without its sign."""
+        share = abs(difference or 0) / self._loss
+        return f"{share:.0%}" if 0.1 <= share < 0.99 else f"{share:.1%}"
 
-def _headline(judged: list[Entry], winners: list[Entry]) -> str:
-    networks = [each for each in judged if _family(each) == "network"]
-    if any(each.verdict == "better" for each in networks):
-        return "Yes: a network beats logistic regression on this table."
-    if not winners:
-        return "No model clearly beats logistic regression on this table."
-    names = " and ".join(map(_spoken, winners))
-    ending = ", but not clearly by a network" if networks else ""
-    return f"Logistic regression is beaten by {names}{ending}."
-
-
-def _against_logistic(entry: Entry, loss: float) -> str:
-    assert entry.difference is not None and entry.low is not None and entry.high is not None
-    subject = _subject(entry)
-    scores = f"its cross-entropy is {entry.cross_entropy:.4f} against {loss:.4f}"
-    size = f"{abs(entry.difference):.4f} ({abs(entry.difference) / loss:.1%}"
-    if entry.verdict in ("better", "worse"):
-        least, most = sorted([abs(entry.low), abs(entry.high)])
-        way = "lower" if entry.verdict == "better" else "higher"
-        interval = f"95% interval {least:.4f} to {most:.4f}"
-        return f"{subject} is {entry.verdict}: {scores}, {way} by {size}; {interval})."
-    if entry.high - entry.low < 1e-9:
-        return f"{subject} gives the same predictions."
-    return (
-        f"{subject} shows no clear difference: {scores} (95% interval of the difference "
-        f"{entry.low:+.4f} to {entry.high:+.4f}). The data rule out a gain of more than "
-        f"{-entry.low:.4f} ({-entry.low / loss:.1%})."
-    )
-
-
-def _against_splines(best: Entry, splines: Entry) -> str:
-    of_splines = splines.predictions
-    of_best = best.predictions
-    gap = (
-        paired.between(of_splines, of_best.losses - of_splines.losses)
-        if of_splines and of_best
-        else None
-    )
-    share = max(0.0, (splines.difference or 0) / (best.difference or 1))
-    if gap is None:
-        return f"Splines capture {share:.0%} of the gain of {_spoken(best)}."
-    rest = f"{-gap.estimate:.4f} (95% interval {-gap.high:.4f} to {-gap.low:.4f})"
-    if gap.verdict == "better":
-        return (
-            f"Splines do not capture all of the gain of {_spoken(best)}, only {share:.0%}. "
-            f"The other {rest} may come from interactions or sharp thresholds."
+    def _with(self, winners: list[Entry]) -> list[str]:
+        best = winners[0]
+        networks = [entry for entry in self._judged if family_of(entry) == Family.NETWORK]
+        network = next((entry for entry in networks if entry in winners), None)
+        if network:
+            gain = self._percent(network.difference)
+            headline = f"Yes: a network beats logistic regression on this table, by {gain}."
+        else:
+            ending = ", but no network clearly does" if networks else ""
+            gain = self._percent(best.difference)
+            headline = f"{subject(best)} beats logistic regression by {gain}{ending}."
+        assert best.low is not None and best.high is not None
+        most = min(-best.low, self._loss)  # No loss is below 0.
+        size = (
+            f"{subject(best)} has the largest clear gain, {self._percent(best.difference)} (95% "
+            f"interval {self._percent(best.high)} to {self._percent(most)}): its cross-entropy is "
+            f"{best.cross_entropy:.4f} against {self._loss:.4f}."
         )
-    if share >= 1:
-        return "Splines already capture the whole gain, so curves in single columns are enough."
-    gain = f"the gain of {_spoken(best)}"
-    if splines.verdict == "better" or share >= 0.5:
-        return f"Splines already capture {share:.0%} of {gain}. The rest, {rest}, is not clear."
-    return f"The data cannot say whether splines capture {gain}. The gap is {rest}."
+        return [
+            headline,
+            size,
+            *reasons.sources_of_gain(self._baseline, best, self._judged),
+            *reasons.recommendation(best, self._judged),
+            *([] if network else self._on_unclear(networks)),
+        ]
+
+    def _with_no_winner(self) -> list[str]:
+        sentences = ["No model clearly beats logistic regression on this table."]
+        assert self._baseline.result is not None
+        if self._baseline.result.metrics["test"]["against_baseline"]["verdict"] == "better":
+            sentences.append("Use logistic regression, which is the simplest.")
+        else:
+            sentences.append(
+                "Logistic regression itself does not clearly beat the class rates: its "
+                f"cross-entropy is {self._loss:.4f} against {self._loss_of_rates:.4f}."
+            )
+        for entry in self._judged:
+            if entry.verdict == "better":
+                sentences.append(
+                    f"{subject(entry)} scores better than it, but too near the class rates to win."
+                )
+        return sentences + self._on_unclear(self._judged) + reasons.unclear_pairs(self._judged)
+
+    def _on_unclear(self, entries: list[Entry]) -> list[str]:
+        """The gains that are ruled out, and the rows that would settle the largest one seen."""
+        unclear = [entry for entry in entries if entry.verdict == "no clear difference"]
+        sentences = []
+        limits = []
+        for entry in unclear:
+            assert entry.low is not None and entry.high is not None
+            if entry.high - entry.low < _SAME:
+                sentences.append(f"{subject(entry)} gives the same predictions.")
+            elif -entry.low < self._loss:
+                limits.append(f"{self._percent(entry.low)} for {spoken(entry)}")
+            else:
+                sentences.append(f"The data rule out no gain for {spoken(entry)}.")
+        if limits:
+            sentences.insert(0, f"The data rule out a gain of more than {joined(limits)}.")
+        if unclear and (needed := rows_needed(unclear[0], self._baseline, len(self._judged))):
+            sentences.append(
+                f"{subject(unclear[0])} seems to gain {self._percent(unclear[0].difference)}. "
+                f"To settle a gain of that size would take {needed}."
+            )
+        return sentences
+
+    def _on_losers(self) -> list[str]:
+        return [
+            f"{subject(entry)} is worse than logistic regression, by "
+            f"{self._percent(entry.difference)}."
+            for entry in self._judged
+            if entry.verdict == "worse"
+        ]
+
+    def _against_the_rates(self) -> list[str]:
+        """A baseline that is worse than no model at all gives way to the class rates."""
+        sentences = [
+            "Logistic regression scores worse than the class rates on this table, so no win over "
+            "it is claimed.",
+            f"Its cross-entropy is {self._loss:.4f}, and theirs is {self._loss_of_rates:.4f}.",
+        ]
+        better = []
+        for entry in self._judged:
+            test = entry.result.metrics["test"] if entry.result else None
+            if test and test["against_baseline"]["verdict"] == "better":
+                gain = 1 - test["cross_entropy"] / self._loss_of_rates
+                better.append(f"{spoken(entry)} ({gain:.1%} lower)")
+        if better:
+            return [*sentences, f"The class rates are beaten by {joined(better)}."]
+        return [*sentences, "No variant clearly beats the class rates."]
+
+    def _on_those_below_the_rates(self) -> list[str]:
+        return [
+            f"{subject(entry)} scores worse than the class rates: its cross-entropy is "
+            f"{entry.cross_entropy:.4f} against {self._loss_of_rates:.4f}."
+            for entry in self._judged
+            if self._is_worse_than_rates(entry)
+        ]
+
+    def _on_the_penalty(self) -> list[str]:
+        model = model_config(self._baseline)
+        if model.get("penalty") and not model.get("strength"):
+            return []
+        is_penalised = model.get("penalty") or model.get("l2")
+        state = "has a penalty that is not tuned" if is_penalised else "is unpenalised"
+        return [
+            f"The baseline {state}, so on a small or wide table it is easy to beat. For a fair "
+            "one, use `{kind: logistic, penalty: auto}`."
+        ]

@@ -1,0 +1,143 @@
+"""Where a study's gain comes from, and the simplest model that has it."""
+
+from nnclass.comparison.entries import Entry
+from nnclass.comparison.families import Family, family_of, joined, spoken, subject
+from nnclass.errors import quoted
+from nnclass.evaluation import paired
+
+_NEGLIGIBLE_SHARE = 0.05  # Of the best gain.
+_NAMED_SHARE = 0.8  # The largest terms are named until they hold this much.
+_MOST_NAMED = 3
+
+
+def sources_of_gain(baseline: Entry, best: Entry, judged: list[Entry]) -> list[str]:
+    """How much of the gain of `best` is recovered by curves, and then by pairs."""
+    curves = _best_of(Family.CURVES, judged)
+    pairs = _best_of(Family.PAIRS, judged)
+    sentences = []
+    recovered = 0
+    simpler = baseline
+    for entry, is_pairs in (curves, False), (pairs, True):
+        if entry is None:
+            continue
+        # In whole percents, so that the parts add up as printed.
+        percent = round(100 * min(1, _gain(entry) / _gain(best))) - recovered
+        words = "pairs of columns" if is_pairs else "curves in single columns"
+        if is_pairs and curves is None:
+            words = "curves and pairs"
+        if percent < 100 * _NEGLIGIBLE_SHARE and entry is not best:
+            if recovered < 100:
+                sentences.append(f"{words.capitalize()} recover next to none of that gain.")
+            continue
+        sentence = _recovery(entry, _share(percent, recovered), is_pairs, with_curves=bool(curves))
+        if not _is_clearly_better(entry, simpler):
+            sentence += ", though by itself that part is not clear"
+        sentences.append(sentence + ".")
+        recovered += percent
+        simpler = entry
+    if simpler is not best and (curves or pairs) and _is_clearly_better(best, simpler):
+        sentences.append(_beyond_them(best, recovered, has_pairs=bool(pairs)))
+    return sentences
+
+
+def unclear_pairs(judged: list[Entry]) -> list[str]:
+    """Where nothing wins: the pairs that the final model has, if pairs helped out of fold too."""
+    curves = _best_of(Family.CURVES, judged)
+    pairs = _best_of(Family.PAIRS, judged)
+    if pairs is None or _gain(pairs) <= max(0, _gain(curves) if curves else 0):
+        return []
+    names = _largest_terms(pairs, is_pairs=True)
+    if not names:
+        return []
+    return [f"{subject(pairs)} has {_named(names, 'a pair', 'pairs')}, which more rows could test."]
+
+
+def recommendation(best: Entry, judged: list[Entry]) -> list[str]:
+    """The simplest model that is not clearly worse than `best`, which beats the baseline."""
+    # A model that gains nothing can escape a verdict only by being unsteady.
+    simpler = [each for each in judged if family_of(each) < family_of(best) and _gain(each) > 0]
+    for entry in sorted(simpler, key=family_of):
+        gap = _gap(best, entry)
+        if gap is None:
+            return []
+        if gap.verdict != "worse":
+            reason = (
+                f"the simplest that is not clearly worse than {spoken(best)}: their difference "
+                f"is {gap.estimate:+.4f} (95% interval {gap.low:+.4f} to {gap.high:+.4f})"
+            )
+            return [f"Use {spoken(entry)}. It is {reason}.", *_where_to_read(entry)]
+    return [f"Use {spoken(best)}. No simpler one does as well.", *_where_to_read(best)]
+
+
+def _gain(entry: Entry) -> float:
+    return -(entry.difference or 0)
+
+
+def _best_of(family: Family, judged: list[Entry]) -> Entry | None:
+    return max((each for each in judged if family_of(each) == family), key=_gain, default=None)
+
+
+def _gap(first: Entry, second: Entry) -> paired.Difference | None:
+    """The loss of `second` minus that of `first`, as `compare` of those two alone gives it."""
+    if first.predictions is None or second.predictions is None:
+        return None
+    return paired.in_loss(first.predictions, second.predictions)
+
+
+def _is_clearly_better(entry: Entry, other: Entry) -> bool:
+    if other.is_baseline:
+        return entry.verdict == "better"
+    gap = _gap(other, entry)
+    return gap is not None and gap.verdict == "better"
+
+
+def _share(percent: int, before: int) -> str:
+    if before + percent == 100:
+        return "the rest" if before else "all of that gain"
+    return f"another {percent}%" if before else f"{percent}% of that gain"
+
+
+def _recovery(entry: Entry, share: str, is_pairs: bool, with_curves: bool) -> str:
+    """Who recovers the `share`. A model without terms.csv has no terms to name."""
+    names = _largest_terms(entry, is_pairs)
+    if names is None or (is_pairs and not with_curves):
+        sentence = f"{subject(entry)} recovers {share}"
+        return sentence + (f", with {_named(names, 'the pair', 'the pairs')}" if names else "")
+    if not names:
+        kind = "pair" if is_pairs else "curve"
+        return f"{subject(entry)} recovers {share}, but fitted to all its rows it has no {kind}"
+    words = ("The pair", "The pairs") if is_pairs else ("A curve in", "Curves in")
+    return f"{_named(names, *words)} recover{'s' if len(names) == 1 else ''} {share}"
+
+
+def _largest_terms(entry: Entry, is_pairs: bool) -> list[str] | None:
+    """The final model's largest pairs, or else curves, quoted. Lesser ones are only counted."""
+    if entry.result is None or not entry.result.has("terms.csv"):
+        return None
+    terms = entry.result.table("terms")
+    terms = terms[((terms["shape"] == "pair") == is_pairs) & (terms["nonlinear_share"] > 0)]
+    shares = terms.set_index("term")["nonlinear_share"].sort_values(ascending=False, kind="stable")
+    needed = int((shares.cumsum() - shares < _NAMED_SHARE * shares.sum()).sum())
+    names = [quoted(term) for term in shares.index[: min(needed, _MOST_NAMED)]]
+    lesser = len(shares) - len(names)
+    if lesser:
+        names.append(f"{lesser} smaller {'one' if lesser == 1 else 'ones'}")
+    return names
+
+
+def _named(names: list[str], singular: str, plural: str) -> str:
+    return f"{singular if len(names) == 1 else plural} {joined(names)}"
+
+
+def _beyond_them(best: Entry, recovered: int, has_pairs: bool) -> str:
+    part = f"The other {100 - recovered}%" if recovered else "It"
+    if has_pairs:
+        return f"{part} may come from many weak pairs, or from three or more columns together."
+    return f"{part} may come from interactions or sharp thresholds."
+
+
+def _where_to_read(entry: Entry) -> list[str]:
+    if entry.result is None or not entry.result.has("equation.txt"):
+        return []
+    folder = entry.result.folder.name
+    return [f"You can read it, in {folder}/report.html and {folder}/equation.txt."]
