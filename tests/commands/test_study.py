@@ -9,8 +9,11 @@ import pytest
 from sklearn.datasets import make_moons
 
 import nnclass
-from tests.helpers import NETWORK, patients, shares
+from tests.helpers import LOGISTIC, NETWORK, patients, shares
 
+TUNED = LOGISTIC | {"penalty": "auto"}
+ADDITIVE = {"kind": "additive"}
+SPLINES = ADDITIVE | {"pairs": 0}
 TREES = {"kind": "trees"}
 
 
@@ -21,36 +24,97 @@ def drawn(logits, rows=1200):
     return table.assign(outcome=logits(a, b, c) + random.logistic(size=rows) > 0)
 
 
+def answer_for(table, **models):
+    config = {"dataset": {"kind": "table", "target": "outcome"}, "split": {"folds": 5}}
+    varied = nnclass.fit(config | {"vary": {"model": models}}, data=table, name="s", plots=False)
+    return " ".join(varied.comparison.answer)
+
+
 @pytest.mark.parametrize(
     ("logits", "words"),
     [
-        (lambda a, b, c: a - b, "No model clearly beats.*rule out a gain of more than"),
+        (lambda a, b, c: a - b, "No model clearly beats.*Use logistic.*rule out a gain of more"),
         (
             lambda a, b, c: c + 2 * a * b,
-            "Yes: a network beats.*95% interval.*Splines do not capture",
+            "Yes: a network beats.*95% interval.*next to none.*The pair .{1,6}a:b.{1,6} recovers"
+            ".*Use the pairs model.*pairs/equation.txt",
         ),
-        (lambda a, b, c: c + 2 * a**2 - 2, "Yes: a network beats.*Splines already capture"),
+        (
+            lambda a, b, c: c + 2 * a**2 - 2,
+            "Yes: a network beats.*A curve in .{1,6}a.{1,6} recovers.*Use the splines model",
+        ),
     ],
 )
 def test_the_answer_follows_the_truth(project, logits, words):
     drawn(logits).to_excel("trial.xlsx", index=False)
     printed = project.run("study", "trial.xlsx", "--target", "outcome", "--no-plots").stdout
-    assert re.search(words, printed, re.S)
+    assert re.search(words, printed, re.S) and "unpenalised" not in printed
     assert re.search(words, Path("results/trial-study/compare.html").read_text(), re.S)
     varied = nnclass.load("results/trial-study")
-    assert list(varied) == ["logistic", "splines", "network", "trees"]
+    assert list(varied) == ["logistic", "splines", "pairs", "network", "trees"]
     assert len({each.metrics["folds_hash"] for each in varied.values()}) == 1
+
+
+def test_the_shares_of_a_gain_are_those_of_the_losses(project):
+    table = drawn(lambda a, b, c: a * b + c**2 - 1, rows=3000)
+    answer = answer_for(table, logistic=TUNED, splines=SPLINES, pairs=ADDITIVE)
+    losses = {name: run.test.losses.mean() for name, run in nnclass.load("results/s").items()}
+    gain = losses["logistic"] - losses["pairs"]
+    share = (losses["logistic"] - losses["splines"]) / gain
+    assert answer.startswith(
+        f"The pairs model beats logistic regression by {gain / losses['logistic']:.0%}."
+    )
+    assert (
+        f"A curve in 'c' recovers {share:.0%} of that gain. The pair 'a:b' recovers the rest"
+        in answer
+    )
+
+
+def test_a_gain_that_no_readable_model_has(project):
+    table = drawn(lambda a, b, c: 4 * a * b * c)
+    answer = answer_for(
+        table, logistic=TUNED, splines=SPLINES, pairs=ADDITIVE, net={"kind": "network"}
+    )
+    assert answer.startswith("Yes: a network") and "three or more columns together" in answer
+    assert "Use the model net. No simpler one does as well." in answer and "equation" not in answer
+
+
+def test_an_unclear_gain_gets_the_rows_that_would_settle_it(project):
+    table = drawn(lambda a, b, c: a + 0.25 * c**2, rows=800)
+    answer = answer_for(table, logistic=TUNED, splines=SPLINES)
+    needed = re.search(r"would take about ([\d,]+) rows, where there are 800", answer)
+    assert answer.startswith("No model clearly") and int(needed[1].replace(",", "")) > 800
+
+
+def test_the_variants_of_an_earlier_study_are_answered_with_a_caution(project):
+    table = drawn(lambda a, b, c: c + 2 * a**2 - 2)
+    answer = answer_for(table, logistic=LOGISTIC, splines=LOGISTIC | {"splines": True})
+    assert answer.startswith("The splines model beats logistic regression by")
+    assert "The baseline is unpenalised" in answer
+
+
+def test_no_win_is_claimed_over_a_baseline_that_is_worse_than_the_class_rates(project):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(150, 50))).add_prefix("x")
+    table["outcome"] = random.random(150) < 0.5
+    answer = answer_for(table, logistic=LOGISTIC, tuned=TUNED, also_plain=LOGISTIC | {"l2": 1e-4})
+    assert answer.startswith("Logistic regression scores worse than the class rates")
+    assert "No variant clearly beats the class rates" in answer and "%" not in answer
+    assert "The model also_plain scores worse than the class rates" in answer
+    fair = answer_for(table, logistic=TUNED, splines=SPLINES)
+    assert fair.startswith("No model clearly beats logistic regression")
+    assert "itself does not clearly beat the class rates" in fair
 
 
 def test_its_config_can_be_edited_and_a_failure_is_explained(project):
     patients().to_csv("t.csv", index=False)
     first = nnclass.study("t.csv", "outcome", plots=False, overrides={"split.folds": 2})
     config = Path("configs/t-study.yaml")
-    config.write_text(config.read_text().replace("splines: true", "splines: [height]"))
+    config.write_text(config.read_text().replace("pairs: 0", "pairs: [[age, height]]"))
     outcome = project.run(
         "study", "t.csv", "--target", "outcome", "--no-plots", "--set", "split.folds=2", status=1
     )
-    assert "with splines has no verdict: it could not be fitted" in outcome.stdout
+    assert "The splines model has no verdict: it could not be fitted" in outcome.stdout
     assert nnclass.load("results/t-study")["trees"].run == first["trees"].run
     assert (
         "has `target` 'outcome'"

@@ -2,7 +2,7 @@
 
 from nnclass.comparison.entries import Entry
 from nnclass.comparison.families import Family, family_of, joined, spoken, subject
-from nnclass.errors import quoted
+from nnclass.errors import counted, quoted
 from nnclass.evaluation import paired
 
 _NEGLIGIBLE_SHARE = 0.05  # Of the best gain.
@@ -121,7 +121,7 @@ def _largest_terms(entry: Entry, is_pairs: bool) -> list[str] | None:
     names = [quoted(term) for term in shares.index[: min(needed, _MOST_NAMED)]]
     lesser = len(shares) - len(names)
     if lesser:
-        names.append(f"{lesser} smaller {'one' if lesser == 1 else 'ones'}")
+        names.append(counted(lesser, "other"))
     return names
 
 
