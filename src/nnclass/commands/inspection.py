@@ -42,7 +42,6 @@ class Draft:
     dataset: dict[str, Any]
     split: dict[str, Any] = field(default_factory=dict)
     frames: Frames = field(default_factory=dict)
-    rows_for_five_folds: int = 0  # Fewer get ten.
     rows_for_a_holdout: int = 5000
 
     # What `complete` finds.
@@ -150,7 +149,7 @@ class Draft:
         if len(sample) >= self.rows_for_a_holdout:
             self.split["test_fraction"] = DEFAULT_TEST_FRACTION
         else:
-            self.split["folds"] = 10 if len(sample) < self.rows_for_five_folds else 5
+            self.split["folds"] = 5
 
     def _choose_ids(self, dataset: Dataset) -> None:
         """Take a column that names each row for the id, and one that repeats for the group."""

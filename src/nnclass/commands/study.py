@@ -14,7 +14,6 @@ from nnclass.config.loading import experiments_in, open_config
 from nnclass.data.spelling import tidy
 from nnclass.errors import ColumnError, NNClassError, quoted
 
-_ROWS_FOR_FIVE_FOLDS = 2_500  # Ten give narrower intervals, for twice the time.
 _ROWS_FOR_A_HOLDOUT = 50_000
 _MODELS = """\
 vary:  # Each is fitted on the same rows, and compared with the first.
@@ -54,11 +53,7 @@ def config_for_frame(
 
 
 def _draft(dataset: dict[str, Any]) -> Draft:
-    return Draft(
-        {"kind": "table", **dataset},
-        rows_for_five_folds=_ROWS_FOR_FIVE_FOLDS,
-        rows_for_a_holdout=_ROWS_FOR_A_HOLDOUT,
-    )
+    return Draft({"kind": "table", **dataset}, rows_for_a_holdout=_ROWS_FOR_A_HOLDOUT)
 
 
 def _refuse_other_question(

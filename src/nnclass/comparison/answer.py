@@ -79,8 +79,9 @@ class _Answer:
             headline = f"{subject(best)} beats logistic regression by {gain}{ending}."
         assert best.low is not None and best.high is not None
         most = min(-best.low, self._loss)  # No loss is below 0.
+        opening = f"{subject(best)} has the largest clear gain," if network else "That is a gain of"
         size = (
-            f"{subject(best)} has the largest clear gain, {self._percent(best.difference)} (95% "
+            f"{opening} {self._percent(best.difference)} (95% "
             f"interval {self._percent(best.high)} to {self._percent(most)}): its cross-entropy is "
             f"{best.cross_entropy:.4f} against {self._loss:.4f}."
         )
@@ -123,7 +124,8 @@ class _Answer:
             else:
                 sentences.append(f"The data rule out no gain for {spoken(entry)}.")
         if limits:
-            sentences.insert(0, f"The data rule out a gain of more than {joined(limits)}.")
+            opening = "With these rows to train on, the data rule out a gain of more than"
+            sentences.insert(0, f"{opening} {joined(limits)}.")
         if unclear and (needed := rows_needed(unclear[0], self._baseline, len(self._judged))):
             sentences.append(
                 f"{subject(unclear[0])} seems to gain {self._percent(unclear[0].difference)}. "

@@ -25,9 +25,12 @@ def sources_of_gain(baseline: Entry, best: Entry, judged: list[Entry]) -> list[s
         words = "pairs of columns" if is_pairs else "curves in single columns"
         if is_pairs and curves is None:
             words = "curves and pairs"
-        if percent < 100 * _NEGLIGIBLE_SHARE and entry is not best:
-            if recovered < 100:
+        if percent < 100 * _NEGLIGIBLE_SHARE:
+            if not recovered:
                 sentences.append(f"{words.capitalize()} recover next to none of that gain.")
+            elif recovered < 100:
+                sentences.append(f"{words.capitalize()} add next to nothing.")
+            simpler = best if entry is best else simpler
             continue
         sentence = _recovery(entry, _share(percent, recovered), is_pairs, with_curves=bool(curves))
         if not _is_clearly_better(entry, simpler):
@@ -105,7 +108,7 @@ def _recovery(entry: Entry, share: str, is_pairs: bool, with_curves: bool) -> st
         return sentence + (f", with {_named(names, 'the pair', 'the pairs')}" if names else "")
     if not names:
         kind = "pair" if is_pairs else "curve"
-        return f"{subject(entry)} recovers {share}, but fitted to all its rows it has no {kind}"
+        return f"{subject(entry)} recovers {share}, with no {kind} in its final fit"
     words = ("The pair", "The pairs") if is_pairs else ("A curve in", "Curves in")
     return f"{_named(names, *words)} recover{'s' if len(names) == 1 else ''} {share}"
 
