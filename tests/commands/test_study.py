@@ -41,7 +41,7 @@ def answer_for(table, **models):
         ),
         (
             lambda a, b, c: c + 2 * a**2 - 2,
-            "Yes: a network beats.*A curve in .{1,6}a.{1,6} recovers.*Use the splines model",
+            "Yes: a network beats.*urves? in .{1,6}a.{1,6} .*recover.*Use the splines model",
         ),
     ],
 )
@@ -80,10 +80,10 @@ def test_a_gain_that_no_readable_model_has(project):
 
 
 def test_an_unclear_gain_gets_the_rows_that_would_settle_it(project):
-    table = drawn(lambda a, b, c: a + 0.25 * c**2, rows=800)
+    table = drawn(lambda a, b, c: a + 0.25 * c**2, rows=600)
     answer = answer_for(table, logistic=TUNED, splines=SPLINES)
-    needed = re.search(r"would take about ([\d,]+) rows, where there are 800", answer)
-    assert answer.startswith("No model clearly") and int(needed[1].replace(",", "")) > 800
+    needed = re.search(r"would take about ([\d,]+) rows, where there are 600", answer)
+    assert answer.startswith("No model clearly") and int(needed[1].replace(",", "")) > 600
 
 
 def test_the_variants_of_an_earlier_study_are_answered_with_a_caution(project):

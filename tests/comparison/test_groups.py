@@ -133,6 +133,7 @@ def unclear(difference, half_width, rows=400, **fields):
     baseline = Entry("", predictions=Predictions(["a", "b"], np.zeros((rows, 2)), scored))
     low = difference - half_width
     entry = Entry("", None, difference, low, difference + half_width, "no clear difference")
+    entry.error = half_width / stats.t.ppf(0.975, (5 if fields else rows) - 1)
     return rows_needed(entry, baseline)
 
 

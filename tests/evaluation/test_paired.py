@@ -8,6 +8,8 @@ from scipy import stats
 
 from benchmarks import verdict_cases as cases
 from benchmarks.verdicts import METHODS, winner_rates
+from nnclass.evaluation import paired
+from nnclass.evaluation.intervals import StandardError
 from nnclass.evaluation.max_t import effective_comparisons
 
 
@@ -26,6 +28,22 @@ def test_max_t_runs_from_one_interval_to_sidaks(count):
     assert quantile(count, 1) == pytest.approx(1.96, abs=0.025)
     sidak = stats.norm.isf((1 - 0.95 ** (1 / count)) / 2)
     assert quantile(count, 0) == pytest.approx(sidak, abs=0.025)
+
+
+@pytest.mark.parametrize("correlation", [0, 0.6, 0.95])
+def test_uneven_intervals_still_hold_together(correlation):
+    random = np.random.default_rng(0)
+    mixing = np.linalg.cholesky(np.full((4, 4), correlation) + (1 - correlation) * np.eye(4))
+    gaps = paired.together(
+        [
+            paired.Difference(0, StandardError(1, 1e6), "", "", influences)
+            for influences in mixing @ random.normal(size=(4, 20_000))
+        ]
+    )
+    low, high = gaps[0].low, gaps[0].high
+    errors = mixing @ random.normal(size=(4, 100_000))
+    assert ((errors > low) & (errors < high)).all(axis=0).mean() == pytest.approx(0.95, abs=0.003)
+    assert 1.959 < high < -low
 
 
 def rates(case, tables=200):

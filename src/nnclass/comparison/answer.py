@@ -122,11 +122,11 @@ class _Answer:
             elif -entry.low < self._loss:
                 limits.append(f"{self._percent(entry.low)} for {spoken(entry)}")
             else:
-                sentences.append(f"The data rule out no gain for {spoken(entry)}.")
+                sentences.append(f"The data set no limit to the gain of {spoken(entry)}.")
         if limits:
             opening = "With these rows to train on, the data rule out a gain of more than"
             sentences.insert(0, f"{opening} {joined(limits)}.")
-        if unclear and (needed := rows_needed(unclear[0], self._baseline, len(self._judged))):
+        if unclear and (needed := rows_needed(unclear[0], self._baseline)):
             sentences.append(
                 f"{subject(unclear[0])} seems to gain {self._percent(unclear[0].difference)}. "
                 f"To settle a gain of that size would take {needed}."

@@ -89,7 +89,7 @@ def compare_with_baseline(baseline: Entry, others: list[Entry]) -> None:
             _set_score_changes(other, _as_a_whole(baseline), _as_a_whole(other), baseline)
             other.predictions = None
     for score in {_LOSS}.union(*gaps):
-        widened = paired.together([by_score.get(score) for by_score in gaps])
+        widened = paired.together([by_score.get(score) for by_score in gaps], score == _LOSS)
         for (other, _), gap in zip(comparable, widened, strict=True):
             _set_interval(other, score, gap)
     baseline.predictions = ordered

@@ -5,11 +5,10 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
-lazy from scipy.special import stdtrit
+lazy from scipy.special import stdtr, stdtrit
 
 from nnclass.comparison.entries import Entry
 from nnclass.data.splits import units_of
-from nnclass.evaluation.intervals import t_quantile
 from nnclass.evaluation.predictions import Predictions
 
 _POWER = 0.8
@@ -30,10 +29,10 @@ class Needed(NamedTuple):
         return f"about {self.needed:,} {self.unit}, where there are {self.present:,}"
 
 
-def rows_needed(entry: Entry, baseline: Entry, comparisons: int = 1) -> Needed | None:
+def rows_needed(entry: Entry, baseline: Entry) -> Needed | None:
     """The data at which a gain of the size seen would be found four times in five.
 
-    `entry` has been compared with `baseline`, in an interval widened for so many `comparisons`.
+    `entry` has been compared with `baseline`.
     Returns None unless its verdict is unclear, it shows a gain, and the answer is within reach.
     More rows also make other models, so the gain itself can change.
     """
@@ -42,13 +41,14 @@ def rows_needed(entry: Entry, baseline: Entry, comparisons: int = 1) -> Needed |
     assert entry.difference is not None and entry.high is not None
     gain = -entry.difference
     present, unit = _units(baseline.predictions)
-    if gain < _LEAST_GAIN or present < 2:
+    if gain < _LEAST_GAIN or present < 2 or not entry.error:
         return None
-    # The end of the interval that has to cross zero gives the standard error.
-    error = (entry.high - entry.difference) / t_quantile(present - 1, comparisons)
+    # The level of the end that has to cross zero, which allows for any other comparisons.
+    error = entry.error
+    level = stdtr(present - 1, (entry.high - entry.difference) / error)
 
     def is_enough(count: int) -> bool:
-        errors = t_quantile(count - 1, comparisons) + stdtrit(count - 1, _POWER)
+        errors = stdtrit(count - 1, level) + stdtrit(count - 1, _POWER)
         return bool(errors * error * math.sqrt(present / count) <= gain)
 
     counts = range(present + 1, _MOST_GROWTH * present + 1)

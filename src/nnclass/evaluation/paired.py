@@ -21,6 +21,7 @@ from nnclass.evaluation.scores import squared_errors
 
 _LARGEST_LOGIT = 700  # Another tool may give a class exactly 0 or 1.
 _ROUNDING = 1e-9  # Below this, two runs differ only in how their numbers were written down.
+_SHARE_FOR_A_GAIN = 0.8
 _DEGREES_FOR_A_CORRELATION = 30  # With fewer, comparisons are taken to be independent.
 
 
@@ -35,14 +36,15 @@ class Difference:
     # Each unit's part in the error, for the correlation with other differences on the same rows.
     influences: np.ndarray | None = field(default=None, repr=False, compare=False)
     comparisons: float = 1  # That the 5% is divided by.
+    share_above: float = 0.5  # Of that chance of missing, the part that the high end has.
 
     @property
     def low(self) -> float:
-        return self.estimate - self.error.half_width(self.comparisons)
+        return self.estimate - self.error.half_width(self.comparisons / (2 - 2 * self.share_above))
 
     @property
     def high(self) -> float:
-        return self.estimate + self.error.half_width(self.comparisons)
+        return self.estimate + self.error.half_width(self.comparisons / (2 * self.share_above))
 
     @property
     def verdict(self) -> Verdict:
@@ -109,7 +111,9 @@ def over_folds(differences: np.ndarray, rows: np.ndarray, folds: int) -> Differe
     )
 
 
-def together(differences: Sequence[Difference | None]) -> list[Difference | None]:
+def together(
+    differences: Sequence[Difference | None], are_losses: bool = True
+) -> list[Difference | None]:
     """The same differences, widened so that all their intervals hold at once 95% of the time.
 
     The more alike they are, the less they are widened. Those that have `influences` must be on
@@ -120,9 +124,14 @@ def together(differences: Sequence[Difference | None]) -> list[Difference | None
         return list(differences)
     family.sort(key=lambda each: each.estimate)  # So that the runs' order changes no digit.
     comparisons = effective_comparisons(_correlations(family))
+    # Of several runs, the question is whether any is better. So the end that decides that is
+    # widened less than the other, though it is never nearer than it would be alone.
+    share_above = min(_SHARE_FOR_A_GAIN, comparisons / 2) if are_losses else 0.5
     remark = f", and widened to hold for {len(family)} comparisons at once"
     return [
-        replace(each, comparisons=comparisons, method=each.method + remark) if each else None
+        replace(each, comparisons=comparisons, share_above=share_above, method=each.method + remark)
+        if each
+        else None
         for each in differences
     ]
 

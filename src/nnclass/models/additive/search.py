@@ -212,7 +212,13 @@ class Search:
     def _pair(self, key: PairKey) -> Term:
         has_category = any(self._predictors[variable].is_category for variable in key)
         first, second = map(self._basis, key)
-        return pair(first, second, None if has_category else self._waves_in_pairs)
+        term = pair(first, second, None if has_category else self._waves_in_pairs)
+        # The commonest interaction is a plain product, which would take several waves.
+        one = self._predictors[key[0]].line_for_pairs(first.axis)
+        other = self._predictors[key[1]].line_for_pairs(second.axis)
+        if one is not None and other is not None:
+            term.bases = term.bases[0].with_function(one), term.bases[1].with_function(other)
+        return term
 
     def _likely_pairs(self, screen: _PairScreen, needed: float, most: int) -> list[Term]:
         present = self._terms(Kind.PAIR)

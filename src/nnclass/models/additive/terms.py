@@ -17,6 +17,7 @@ _MOST_KNOTS = 40
 _CURVE_DECAY = 1.3
 _PAIR_DECAY = 1.0
 _BOWL_SIZE = 0.5  # Of a squared standard score, beside the first wave.
+_LINE_SIZE = 1.8  # Of a standard score, in the product of two.
 _LONG_TAIL = 6.0  # A kurtosis. That of a normal distribution is 3.
 _MOST_PAIRED_LEVELS = 8
 _FEWEST_PAIRED_ROWS = 5  # Of a level.
@@ -47,6 +48,9 @@ class Basis(NamedTuple):
 
     axis: Axis
     table: np.ndarray  # (functions, knots)
+
+    def with_function(self, values: np.ndarray) -> Basis:
+        return Basis(self.axis, np.vstack([self.table, values]))
 
     def at(self, design: Design) -> np.ndarray:
         """float32 (functions, rows)."""
@@ -139,9 +143,8 @@ class Predictor:
         basis = self._waves(waves, knots, _CURVE_DECAY)
         # Waves over the ranks level off in the tails, where a bowl is steepest.
         if not self.has_long_tail and len(basis.table) == waves:
-            values = self._design.values(self.variable)
-            bowl = _BOWL_SIZE * np.square((basis.axis.knots - values.mean()) / values.std())
-            basis = Basis(basis.axis, np.vstack([basis.table, bowl])).centred(self._design)
+            bowl = _BOWL_SIZE * np.square(self._standard_scores(basis.axis))
+            basis = basis.with_function(bowl).centred(self._design)
         return Term(Kind.CURVE, (basis,), FIRST_VARIANCES[Kind.CURVE])
 
     def step(self, after: int) -> Term:
@@ -157,6 +160,16 @@ class Predictor:
         commonest = np.argsort(-self._counts, kind="stable")[:_MOST_PAIRED_LEVELS]
         basis = self._indicators(commonest[self._counts[commonest] >= _FEWEST_PAIRED_ROWS])
         return Basis(basis.axis, basis.table * np.sqrt(2))
+
+    def line_for_pairs(self, axis: Axis) -> np.ndarray | None:
+        """The number itself at these knots, unless a few far rows would decide its products."""
+        if not self.can_curve or self.has_long_tail:
+            return None
+        return _LINE_SIZE * self._standard_scores(axis)
+
+    def _standard_scores(self, axis: Axis) -> np.ndarray:
+        values = self._design.values(self.variable)
+        return (axis.knots - values.mean()) / values.std()
 
     def _indicators(self, levels: np.ndarray) -> Basis:
         table = np.eye(len(self.values))[levels]
