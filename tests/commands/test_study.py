@@ -106,6 +106,16 @@ def test_no_win_is_claimed_over_a_baseline_that_is_worse_than_the_class_rates(pr
     assert "itself does not clearly beat the class rates" in fair
 
 
+def test_one_far_test_row_does_not_make_the_baseline_unsound(project):
+    table = drawn(lambda a, b, c: 6 * (a + b + c), rows=400)
+    table.loc[0] = 7.0, 7.0, 7.0, False
+    table["part"] = np.where(np.arange(400) < 100, "test", "train")
+    for model in TUNED, ADDITIVE:
+        result = project.fit(table, model=model, split={"column": "part"})
+        assert result.test.losses.max() == pytest.approx(np.log(300 / 0.003))
+        assert result.metrics["test"]["against_baseline"]["estimate"] < -0.3
+
+
 def test_its_config_can_be_edited_and_a_failure_is_explained(project):
     patients().to_csv("t.csv", index=False)
     first = nnclass.study("t.csv", "outcome", plots=False, overrides={"split.folds": 2})

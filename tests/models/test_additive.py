@@ -79,7 +79,9 @@ def test_shapes_csv_holds_what_the_model_adds_in_the_columns_own_units(project, 
     rows = pd.DataFrame({"dose": by_class.index, "age": 50, "site": "Oslo"})
     risks = shares(nnclass.predict(result, rows))
     expected = by_class["b"] - by_class.get("a", 0)
-    assert np.ptp(np.log(risks[:, 1] / risks[:, 0]) - expected) < 1e-4
+    assert (
+        np.ptp(np.log(risks[:, 1] / risks[:, 0]) - expected) < 1e-3
+    )  # The floor bends it a little.
 
 
 def test_pairs_can_be_counted_or_stated(project):

@@ -98,7 +98,11 @@ def _risks(model: Model, variables: list[Variable], tag: str, lines: list[str]) 
         lines.append(f"\n{name} = {formula}")
         odds.append(f"exp({name})")
     total = " + ".join(odds)
-    return [f"{numerator} / ({total})" for numerator in odds]
+    risks = [f"{numerator} / ({total})" for numerator in odds]
+    if isinstance(model, RecalibratedModel) or not model.floor:
+        return risks
+    scale = equation_number(1 - model.floor * len(risks))
+    return [f"{equation_number(model.floor)} + {scale} * {risk}" for risk in risks]
 
 
 def _chain_risks(

@@ -4,6 +4,8 @@ import numpy as np
 
 from nnclass.data.outcome import Outcome
 
+_EVENTS_IN_A_FLOOR = 0.003
+
 
 def from_logits(logits: np.ndarray) -> np.ndarray:
     """Turn (rows, outputs) logits into float64 log-probabilities, shaped (rows, classes).
@@ -24,6 +26,21 @@ def normalised(logits: np.ndarray) -> np.ndarray:
     log_p -= np.maximum.reduce(log_p, -2, keepdims=True)
     log_p -= np.log(np.add.reduce(np.exp(log_p), -2, keepdims=True))
     return log_p
+
+
+def least_risk(rows: int) -> float:
+    """A floor under a regression's risks, far below anything that so many rows could show.
+
+    Without it, one row far from the training rows can lose more than all the others together.
+    """
+    return _EVENTS_IN_A_FLOOR / rows
+
+
+def floored(log_probabilities: np.ndarray, floor: float) -> np.ndarray:
+    """Mix (classes, rows) log-probabilities with equal ones, so that none is below the floor."""
+    if not floor:
+        return log_probabilities
+    return np.log(floor + (1 - floor * len(log_probabilities)) * np.exp(log_probabilities))
 
 
 def row_losses(log_probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from nnclass.models.additive.search import PairKey, Search, pair_key
 from nnclass.models.additive.terms import Predictor, model_of
 from nnclass.models.fitted import FittedModel, Outline, PartSize
 from nnclass.models.logistic.sample_size import independent_share
+from nnclass.models.loss import least_risk
 from nnclass.models.request import FitRequest
 from nnclass.notices import Kind, Notice
 lazy from nnclass.config.models import AdditiveSpec
@@ -63,6 +64,7 @@ def fit_additive(spec: AdditiveSpec, request: FitRequest) -> FittedModel:
     request.progress.reach(1.0)
 
     model = model_of(posterior.terms, posterior.against_first_class, len(design.variables))
+    model.floor = least_risk(len(train))
     fitted = FittedModel.of(outline, model)
     if request.inference != "nothing":
         fitted.records = records_of(model, posterior.terms, train, request.classes)

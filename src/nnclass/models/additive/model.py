@@ -7,7 +7,7 @@ import numpy as np
 
 from nnclass.data.design import Design
 from nnclass.data.stored import Node
-from nnclass.models.loss import normalised
+from nnclass.models.loss import floored, normalised
 
 
 class Places(NamedTuple):
@@ -82,18 +82,26 @@ class AdditiveModel:
     intercepts: np.ndarray  # (classes - 1,)
     slopes: np.ndarray  # (classes - 1, variables), and 0 for a category
     shapes: list[Shape]
+    floor: float = 0.0  # Under every risk.
 
     def log_probabilities(self, design: Design) -> np.ndarray:
         logits = np.zeros((1 + len(self.intercepts), len(design)))
         logits[1:] = self.slopes @ design.matrix + self.intercepts[:, None]
         for shape in self.shapes:
             logits[1:] += shape.at(design)
-        return normalised(logits).T
+        return floored(normalised(logits), self.floor).T
 
     def dump(self) -> Node:
         shapes = [shape.dump() for shape in self.shapes]
-        return {"intercepts": self.intercepts, "slopes": self.slopes, "shapes": shapes}
+        return {
+            "intercepts": self.intercepts,
+            "slopes": self.slopes,
+            "shapes": shapes,
+            "floor": self.floor,
+        }
 
     @classmethod
     def load(cls, node: Node) -> Self:
-        return cls(node["intercepts"], node["slopes"], list(map(Shape.load, node["shapes"])))
+        return cls(
+            node["intercepts"], node["slopes"], list(map(Shape.load, node["shapes"])), node["floor"]
+        )

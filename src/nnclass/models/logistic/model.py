@@ -10,7 +10,7 @@ import numpy as np
 from nnclass.data.design import Design, Variable, terms_of
 from nnclass.data.stored import Node
 from nnclass.models.logistic.terms import Knots, model_matrix
-from nnclass.models.loss import normalised
+from nnclass.models.loss import floored, normalised
 from nnclass.models.stacking import Placed, Stack
 
 
@@ -23,6 +23,7 @@ class LogisticModel:
     coefficients: np.ndarray  # (columns, classes - 1), in the predictors' own units
     takes_outliers: bool  # Maximum likelihood takes them unclipped, so as to agree with R.
     products: list[list[int]] = field(default_factory=list)  # Pairs of columns that interact.
+    floor: float = 0.0  # Under every risk.
 
     def log_probabilities(self, design: Design) -> np.ndarray:
         if self.takes_outliers:
@@ -30,12 +31,13 @@ class LogisticModel:
         matrix = model_matrix(design, self.knots, self.products)
         logits = np.zeros((1 + self.coefficients.shape[1], len(design)))
         logits[1:] = self.coefficients.T @ matrix.T
-        return normalised(logits).T
+        return floored(normalised(logits), self.floor).T
 
     @property
     def stack_key(self) -> Hashable:
         """Only the plain ridge fits of `auto` are worth stacking."""
-        return None if self.takes_outliers or self.products or any(self.knots) else ()
+        is_plain = not (self.takes_outliers or self.products or self.floor or any(self.knots))
+        return () if is_plain else None
 
     @staticmethod
     def stack(placed: Sequence[Placed], variables: list[Variable]) -> Stack:
@@ -66,11 +68,18 @@ class LogisticModel:
             "coefficients": self.coefficients,
             "takes_wild_cells": self.takes_outliers,
             "products": self.products,
+            **({"floor": self.floor} if self.floor else {}),
         }
 
     @classmethod
     def load(cls, node: Node) -> Self:
-        return cls(node["knots"], node["coefficients"], node["takes_wild_cells"], node["products"])
+        return cls(
+            node["knots"],
+            node["coefficients"],
+            node["takes_wild_cells"],
+            node["products"],
+            node.get("floor", 0.0),
+        )
 
 
 def _term_keys(chosen: np.ndarray, variables: list[Variable]) -> list[tuple[int, int]]:

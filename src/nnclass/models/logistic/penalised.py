@@ -23,6 +23,7 @@ from nnclass.models.logistic.model import LogisticModel
 from nnclass.models.logistic.scaled_terms import ScaledTerms
 from nnclass.models.logistic.terms import Terms, state_terms
 from nnclass.models.logistic.tuning import ROUGH, Tuning, falling_strengths, tune
+from nnclass.models.loss import least_risk
 from nnclass.models.request import FitRequest
 from nnclass.notices import Kind, Notice
 lazy from nnclass.config.models import LogisticSpec
@@ -78,8 +79,9 @@ def fit_penalised(spec: LogisticSpec, request: FitRequest) -> FittedModel:
     request.progress.reach(1.0)
     is_reported = request.inference != "nothing"
     wording = _as_chosen(fit.penalty) if is_reported and fit.tuning else _as_stated(spec)
+    floor = least_risk(len(request.train)) if fit.tuning else 0.0  # A stated one is glmnet's.
     model = LogisticModel(
-        terms.knots, fit.coefficients, takes_outliers=False, products=terms.products
+        terms.knots, fit.coefficients, takes_outliers=False, products=terms.products, floor=floor
     )
     fitted = FittedModel.of(_outline(terms, fit.is_kept, wording, request), model)
     if not fit.has_converged:
