@@ -18,7 +18,7 @@ lazy from nnclass.commands.check import check as run_check
 lazy from nnclass.commands.compare import compare as run_compare
 lazy from nnclass.commands.evaluate import evaluate as run_evaluate
 lazy from nnclass.commands.fit import fit as run_fit
-lazy from nnclass.commands.init import write_config_for, write_examples
+lazy from nnclass.commands.init import follow_up_keys, write_config_for, write_examples
 lazy from nnclass.commands.predict import Prediction
 lazy from nnclass.commands.study import config_for_file, config_for_frame
 lazy from nnclass.comparison.entries import Comparison
@@ -57,6 +57,7 @@ type Table = PathName | Frame
 type Config = PathName | Mapping[str, Any]
 type Overrides = Mapping[str, Any] | Sequence[str]
 type Comparable = PathName | Result | VariedResult | Frame
+type Label = str | int | bool
 type Decimal = Literal[".", ","]
 type Thousands = Literal[",", ".", " ", "'"]
 
@@ -120,6 +121,9 @@ def study(
     table: Table,
     target: str,
     *,
+    follow_up: str | Sequence[str] | None = None,
+    censored: Label | Sequence[Label] | None = None,
+    horizon: float | None = None,
     rivals: Mapping[str, Classifier] | None = None,
     raw_rivals: Mapping[str, Classifier] | None = None,
     out: PathName = "results",
@@ -144,6 +148,12 @@ def study(
     table : path or DataFrame
     target : str
         The column of classes.
+    follow_up : str or list of str, optional
+        The column of how long each row was followed, or those of its start and end dates.
+    censored : label or list of labels, optional
+        The target's label where follow-up ended without an event.
+    horizon : float, optional
+        The time by which the risks are, in that column's unit or in days. These three go together.
     rivals : dict, optional
         Further scikit-learn classifiers by name. Clones of them are fitted on the same folds, to
         the study's encoded columns with blanks filled and numbers standardised. One that has a
@@ -167,14 +177,15 @@ def study(
         The sentences of the answer are in `comparison.answer`.
     """
     workers = Workers.local(jobs)  # A bad value is refused before the config is written.
-    dialect = _dialect(encoding, decimal, thousands, sheet, header)
+    keys = _dialect(encoding, decimal, thousands, sheet, header)
+    keys |= follow_up_keys(follow_up, censored, horizon)
     source = _source(table)
     if isinstance(source, Path):
-        path, draft = config_for_file(source, target, dialect)
+        path, draft = config_for_file(source, target, keys)
         frames = {}
         opened = open_config(path, overrides, name)
     else:
-        config, draft = config_for_frame(source, target, dialect)
+        config, draft = config_for_frame(source, target, keys)
         frames = {TABLE: source}
         opened = open_config(config, overrides, name or "study", frames)
     warn_of(draft.dropped if draft else [])
@@ -215,6 +226,9 @@ def init(
     table: PathName | None = None,
     target: str | None = None,
     *,
+    follow_up: str | Sequence[str] | None = None,
+    censored: Label | Sequence[Label] | None = None,
+    horizon: float | None = None,
     encoding: str | None = None,
     decimal: Decimal | None = None,
     thousands: Thousands | None = None,
@@ -231,7 +245,7 @@ def init(
         A file, since the config has to name it.
     target : str, optional
         The column of classes.
-    encoding, decimal, thousands, sheet, header
+    follow_up, censored, horizon, encoding, decimal, thousands, sheet, header
         As for `study`.
 
     Returns
@@ -239,14 +253,15 @@ def init(
     list of Path
         The configs that were written.
     """
-    if table is None and target is None:
+    keys = follow_up_keys(follow_up, censored, horizon)
+    if table is None and target is None and not keys:
         return [path for path, is_new in write_examples().items() if is_new]
     if not isinstance(table, str | PathLike) or target is None:
         remedy = "Give both, or neither for the examples. `fit` and `study` take a DataFrame."
         raise NNClassError("a config needs a table's file and its target.", remedy)
-    dialect = _dialect(encoding, decimal, thousands, sheet, header)
-    path, draft = write_config_for(Path(table), target, dialect)
-    warn_of(draft.dropped)
+    keys |= _dialect(encoding, decimal, thousands, sheet, header)
+    path, draft = write_config_for(Path(table), target, keys)
+    warn_of(draft.dropped + draft.on_follow_up)
     return [path]
 
 

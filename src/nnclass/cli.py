@@ -13,7 +13,7 @@ from nnclass.errors import NNClassError, counted, explain_failure, listed, print
 from nnclass.parallel import exiting_on_sigterm
 from nnclass.version import __version__
 lazy from nnclass.commands.baseline import store_baseline
-lazy from nnclass.commands.init import write_config_for, write_examples
+lazy from nnclass.commands.init import follow_up_keys, write_config_for, write_examples
 lazy from nnclass.commands.predict import Prediction
 lazy from nnclass.commands.study import config_for_file
 lazy from nnclass.comparison.gate import limits_in
@@ -83,6 +83,29 @@ _dialect_options = _options(
 )
 
 
+_follow_up_options = _options(
+    click.option(
+        "--follow-up",
+        multiple=True,
+        metavar="COLUMN",
+        help="How long each row was followed. Give it twice for a start and an end date.",
+    ),
+    click.option(
+        "--censored",
+        multiple=True,
+        metavar="LABEL",
+        help="The target's label where follow-up ended with no event. May be repeated.",
+    ),
+    click.option("--horizon", type=float, metavar="N", help="Predict the risks by this time."),
+)
+
+
+def _dataset_keys(options: dict[str, Any]) -> dict[str, Any]:
+    """Take the options that describe the table out of `options`, as keys of a config."""
+    dialect = _given({key: options.pop(key) for key in _DIALECT_KEYS})
+    return dialect | follow_up_keys(*map(options.pop, ("follow_up", "censored", "horizon")))
+
+
 def _given(options: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value is not None}
 
@@ -101,12 +124,12 @@ def main() -> None:
 @main.command()
 @click.argument("table", type=PATH)
 @click.option("--target", required=True, metavar="COLUMN", help="The column of classes.")
+@_follow_up_options
 @_dialect_options
 @_fit_options
 def study_command(table: Path, target: str, **options: Any) -> None:
     """Answer whether a network or trees beat logistic regression on TABLE."""
-    dialect = _given({key: options.pop(key) for key in _DIALECT_KEYS})
-    path, draft = config_for_file(table, target, dialect)
+    path, draft = config_for_file(table, target, _dataset_keys(options))
     if draft:
         terminal.show_warnings(draft.dropped)
     if not options["quiet"]:
@@ -263,15 +286,17 @@ def evaluate_command(run: Path, table: Path, no_plots: bool, quiet: bool, **opti
 @main.command()
 @click.argument("table", type=PATH, required=False)
 @click.option("--target", metavar="COLUMN", help="The column of classes.")
+@_follow_up_options
 @_dialect_options
-def init_command(table: Path | None, target: str | None, **dialect: Any) -> None:
+def init_command(table: Path | None, target: str | None, **options: Any) -> None:
     """Write a config for TABLE, or the examples, into configs/."""
-    if (table is None) != (target is None):
+    keys = _dataset_keys(options)
+    if (table is None) != (target is None) or ("follow_up" in keys and not table):
         raise click.UsageError("Give both TABLE and --target COLUMN, or neither.")
     if table and target:
-        path, draft = write_config_for(table, target, _given(dialect))
+        path, draft = write_config_for(table, target, keys)
         terminal.show(tables.columns(draft.described), "")
-        terminal.show_warnings(draft.dropped)
+        terminal.show_warnings(draft.dropped + draft.on_follow_up)
         terminal.show(*(f"note: {text}" for text in draft.advice), notices=True)
         terminal.show(f"Wrote {path}. Next: nnclass fit {path}")
     else:

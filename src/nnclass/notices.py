@@ -26,6 +26,7 @@ class Kind(StrEnum):
     NOT_AS_STATED = "not_as_stated"
     FEW_GROUPS = "few_groups"
     LABEL_AS_MISSING = "label_as_missing"
+    FOLLOW_UP = "follow_up"
     # What was done with the table as a matter of course.
     ROWS_LEFT_OUT = "rows_left_out"
     READ_AS = "read_as"
@@ -58,6 +59,7 @@ _SERIOUS = {
     Kind.NOT_AS_STATED,
     Kind.FEW_GROUPS,
     Kind.LABEL_AS_MISSING,
+    Kind.FOLLOW_UP,
 }
 
 

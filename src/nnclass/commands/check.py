@@ -9,7 +9,8 @@ lazy import pandas as pd
 
 from nnclass import notebook
 from nnclass.config.loading import Experiment, Variants
-from nnclass.data.sample import Sample
+from nnclass.data.follow_up import CENSORED
+from nnclass.data.sample import EncodedSample
 from nnclass.data.splits import Split
 from nnclass.errors import Problems
 from nnclass.host import muted_warnings
@@ -72,7 +73,7 @@ def _check(experiment: Experiment, frames: Mapping[str, Any]) -> CheckedConfig:
     split = data.split
     classes = dataset.layout.classes
     encoded, outline = data.learner.outline(split.final_train, split.test)
-    summary = summarise_model(outline, len(split.final_train))
+    summary = summarise_model(outline, len(encoded.train))
     model = tables.describe_model(summary)
     columns = encoded.encoder.describe(dataset.roles.predictors)
     # For a model of another kind, the size is that of a logistic regression on its columns.
@@ -81,6 +82,8 @@ def _check(experiment: Experiment, frames: Mapping[str, Any]) -> CheckedConfig:
         terms = outline.parameters // (len(classes) - 1) - 1
 
     blocks: list[str | TextTable] = [f"{experiment.where()} is valid.", f"Data   {dataset.source}"]
+    if dataset.layout.follow_up:
+        blocks.append(f"Risks  {dataset.layout.follow_up.by_when}")
     if split.folds:
         blocks.append(f"Split  {len(split.folds) // split.repeats} folds x {split.repeats}")
     share = data.training_share
@@ -90,7 +93,7 @@ def _check(experiment: Experiment, frames: Mapping[str, Any]) -> CheckedConfig:
         blocks.append(f"Sweep  {len(experiment.points)} points; the first is shown")
     blocks += [
         f"Model  {model}",
-        f"Size   {_on_sample_size(split.final_train, terms, len(classes))}",
+        f"Size   {_on_sample_size(encoded.train, terms, len(classes))}",
         _class_table(split, classes),
         tables.columns(columns),
     ]
@@ -102,7 +105,7 @@ def _check(experiment: Experiment, frames: Mapping[str, Any]) -> CheckedConfig:
     return CheckedConfig(model, columns, serious_first(notices), blocks)
 
 
-def _on_sample_size(train: Sample, terms: int, classes: int) -> str:
+def _on_sample_size(train: EncodedSample, terms: int, classes: int) -> str:
     """The rows and events that so many terms need, beside those that there are."""
     counts = np.bincount(train.labels, minlength=classes)
     available = f"{len(train):,} with {counts.min():,}"
@@ -114,7 +117,10 @@ def _on_sample_size(train: Sample, terms: int, classes: int) -> str:
 
 def _class_table(split: Split, classes: list[str]) -> TextTable:
     titles = ["Rows"] if split.test is None else ["Training rows", "Test rows"]
-    counts = [np.bincount(sample.labels, minlength=len(classes)) for sample in split.samples]
+    counts = [np.bincount(each.uncensored.labels, minlength=len(classes)) for each in split.samples]
     rows = [[name, *(f"{each[label]:,}" for each in counts)] for label, name in enumerate(classes)]
+    censored = [int(sample.outcome.is_censored.sum()) for sample in split.samples]
+    if any(censored):
+        rows.append([CENSORED, *(f"{count:,}" for count in censored)])
     rows.append(["all", *(f"{len(sample):,}" for sample in split.samples)])
     return TextTable("", ["Class", *titles], rows)

@@ -1,7 +1,7 @@
 """`nnclass init`: a config for a table, or the examples. Nothing is overwritten."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,9 @@ from typing import Any
 import yaml
 
 from nnclass.commands.inspection import Draft
+from nnclass.config.base import as_list
+from nnclass.config.loading import experiments_in, open_config
+from nnclass.config.yaml_tree import as_plain_data
 from nnclass.errors import ColumnError, NNClassError, printable
 from nnclass.store.write import create_file, relative_path
 
@@ -36,16 +39,54 @@ def write_examples() -> dict[Path, bool]:
     return written
 
 
-def write_config_for(table: Path, target: str, dialect: Mapping[str, Any]) -> tuple[Path, Draft]:
-    """Write a config of `auto` for the table. Returns its path, and what was made of the table."""
-    path = config_path(table)
-    draft = Draft({"kind": "table", "path": str(table), "target": target, **dialect})
+def follow_up_keys(
+    time: str | Sequence[str] | None, censored: object, horizon: float | None
+) -> dict[str, Any]:
+    """The key of `dataset` that these three options stand for, if they are given."""
+    given = {"time": time, "censored": censored, "horizon": horizon}
+    absent = [value in (None, (), []) for value in given.values()]
+    if all(absent):
+        return {}
+    if any(absent):
+        remedy = "Give all of --follow-up, --censored and --horizon, or none."
+        raise NNClassError("follow-up needs a time, a censored label and a horizon.", remedy)
+    for key, value in given.items():
+        if isinstance(value, tuple | list):
+            given[key] = value[0] if len(value) == 1 else list(value)
+    if isinstance(horizon, float) and horizon.is_integer():
+        given["horizon"] = int(horizon)
+    return {"follow_up": as_plain_data(given)}
+
+
+def write_config_for(table: Path, target: str, keys: Mapping[str, Any]) -> tuple[Path, Draft]:
+    """Write a config of `auto`, with these further `keys` of `dataset`.
+
+    Returns its path, and what was made of the table.
+    """
+    path = config_path(table, keys)
+    draft = Draft({"kind": "table", "path": str(table), "target": target, **keys})
     write_config(path, draft, _AUTO)
     return path, draft
 
 
-def config_path(table: Path, ending: str = "") -> Path:
-    return CONFIGS / f"{Path(table.name.removesuffix('.gz')).stem}{ending}.yaml"
+def config_path(table: Path, keys: Mapping[str, Any], ending: str = "") -> Path:
+    """By the table's name, and by the horizon too if that is taken by another question."""
+    path = CONFIGS / f"{Path(table.name.removesuffix('.gz')).stem}{ending}.yaml"
+    if "follow_up" in keys and path.exists() and not has_follow_up(path, keys["follow_up"]):
+        return path.with_stem(f"{path.stem}-{keys['follow_up']['horizon']}")
+    return path
+
+
+def has_follow_up(config: Path, asked: Mapping[str, Any]) -> bool:
+    stored = experiments_in(open_config(config))[0].config.value_of("dataset.follow_up")
+    return (
+        stored is not None
+        and all(
+            list(map(str, as_list(asked[key]))) == getattr(stored, key)
+            for key in ("time", "censored")
+        )
+        and stored.horizon == asked["horizon"]
+    )
 
 
 def write_config(path: Path, draft: Draft, model: str) -> None:
@@ -105,7 +146,7 @@ def _key_lines(section: dict[str, Any]) -> list[str]:
     lines = []
     for key, value in section.items():
         braced = yaml.safe_dump(
-            {key: value}, allow_unicode=True, width=10**6, default_flow_style=True
+            {key: value}, sort_keys=False, allow_unicode=True, width=10**6, default_flow_style=True
         )
         lines.append(f"  {braced.strip()[1:-1]}{_COMMENTS.get(key, '')}")
     return lines

@@ -19,6 +19,7 @@ from nnclass.data.encoders.column_types import (
 )
 from nnclass.data.encoders.refusals import NotANumberError
 from nnclass.data.encoders.table import TableEncoder
+from nnclass.data.follow_up_signs import on_unstated_follow_up
 from nnclass.data.splits import scheme_for
 from nnclass.data.target import event_last
 from nnclass.errors import NNClassError, Problems, listed, quoted
@@ -47,6 +48,7 @@ class Draft:
     # What `complete` finds.
     described: dict[str, str] = field(default_factory=dict)  # Each column, in the table's order.
     dropped: list[str] = field(default_factory=list)  # Why, for each column that was.
+    on_follow_up: list[str] = field(default_factory=list)  # If the table seems to need it.
     dates: list[str] = field(default_factory=list)  # Columns that are left out as such.
     times: list[str] = field(default_factory=list)  # Those that seem to say when a row arose.
     _on_classes: list[str] = field(default_factory=list)  # What was made of the target's labels.
@@ -96,6 +98,7 @@ class Draft:
                 if _says_when_rows_arose(dataset.raw.columns[name]):
                     self.times.append(name)
         self._describe(dataset, encoder)
+        self.on_follow_up = [notice.text for notice in on_unstated_follow_up(dataset)]
 
     def _experiment(self) -> Experiment:
         sections = {"dataset": self.dataset, "split": self.split}
@@ -127,7 +130,7 @@ class Draft:
             notice.text for notice in dataset.notices if notice.kind == Kind.LABEL_AS_MISSING
         ]
         classes = dataset.layout.classes
-        if len(classes) != 2:
+        if len(classes) != 2 or dataset.layout.follow_up:
             return dataset
         target = dataset.raw.column(dataset.layout.target)
         ordered, reason = event_last(classes, dataset.sample.outcome.class_sizes(2), target)
@@ -202,6 +205,9 @@ class Draft:
         classes = dataset.layout.classes
         texts = self._set_aside | encoder.describe([*encoder.left_out, *encoder.by_name])
         texts[dataset.layout.target] = f"the target, with {len(classes)} classes: {listed(classes)}"
+        if dataset.layout.follow_up:
+            texts |= dict.fromkeys(dataset.layout.time_columns, "the follow-up, and no predictor")
+            texts[dataset.layout.target] += f", {dataset.layout.follow_up.by_when}"
         self.described = {name: texts[name] for name in dataset.raw.header if name in texts}
 
 

@@ -4,6 +4,7 @@ from nnclass.comparison import reasons
 from nnclass.comparison.entries import Entry
 from nnclass.comparison.families import Family, family_of, joined, model_config, spoken, subject
 from nnclass.comparison.rows_needed import rows_needed
+from nnclass.errors import quoted
 from nnclass.notices import Kind
 
 _FAULTS: dict[str, str] = {
@@ -52,7 +53,20 @@ class _Answer:
             winners = [entry for entry in self._judged if self._wins(entry)]
             sentences = self._with(winners) if winners else self._with_no_winner()
             sentences += self._on_losers()
-        return sentences + self._on_those_below_the_rates() + self._on_the_penalty()
+        return (
+            sentences
+            + self._on_those_below_the_rates()
+            + self._on_the_penalty()
+            + self._on_horizon()
+        )
+
+    def _on_horizon(self) -> list[str]:
+        assert self._baseline.result is not None
+        follow_up = self._baseline.result.metrics.get("follow_up")
+        if not follow_up:
+            return []
+        events = joined([quoted(name) for name in self._baseline.result.classes[1:]])
+        return [f"The models predict the risk of {events} {follow_up['by_when']}."]
 
     def _is_worse_than_rates(self, entry: Entry) -> bool:
         return (entry.cross_entropy or 0) > _NEAR_THE_RATES * self._loss_of_rates

@@ -104,7 +104,10 @@ def _scored_rows(run: Result) -> Hashable:
         source = hashes.get(TEST_PATH)
         if source is None and _is_sorted_by_class(run):
             source = table_of(run)
-    return metrics["test_rows_hash"], metrics.get("folds_hash"), metrics.get("weights_hash"), source
+    weights: Hashable = metrics.get("weights_hash")
+    if "follow_up" in metrics:  # Censoring weights differ with the predictors.
+        weights = metrics["follow_up"]["horizon"], run.config["dataset"].get("weight")
+    return metrics["test_rows_hash"], metrics.get("folds_hash"), weights, source
 
 
 def _is_sorted_by_class(run: Result) -> bool:

@@ -121,7 +121,9 @@ def _pair_rows(baseline: Entry, other: Entry) -> Positions | None:
     second = other.predictions
     baseline_hashes = _hashes(baseline)
     other_hashes = _hashes(other)
-    if baseline_hashes.rows != other_hashes.rows or _other_test_file(baseline, other):
+    if len({_horizon(baseline), _horizon(other)} - {None}) > 1:
+        other.reason = "its `horizon` is not the baseline's, so it predicts another thing."
+    elif baseline_hashes.rows != other_hashes.rows or _other_test_file(baseline, other):
         if first and second and _name_rows_alike(baseline, other):
             positions = _shared_rows(first, second)
             if positions:
@@ -137,6 +139,11 @@ def _pair_rows(baseline: Entry, other: Entry) -> Positions | None:
     elif first and second:
         return Positions(first.id_order, second.id_order)
     return None
+
+
+def _horizon(entry: Entry) -> float | None:
+    follow_up = entry.result.metrics.get("follow_up") if entry.result else None
+    return follow_up["horizon"] if follow_up else None
 
 
 def _shared_rows(first: Predictions, second: Predictions) -> Positions | None:
@@ -180,8 +187,7 @@ def _from_rows(
     assert baseline.predictions is not None and other.predictions is not None
     first = baseline.predictions.take(positions.in_baseline)
     second = other.predictions.take(positions.in_other)
-    only_one_is_weighted = first.outcome.is_weighted != second.outcome.is_weighted
-    is_rescored = bool(other.shared_rows) or only_one_is_weighted
+    is_rescored = bool(other.shared_rows) or not _have_equal_weights(first, second)
     fields = _common_fields(baseline, first, other, second)
     before = _Side(
         baseline, positions.in_baseline, replace(first, rows=first.rows.with_arrays(**fields))
@@ -216,6 +222,13 @@ def _from_rows(
     return gaps
 
 
+def _have_equal_weights(first: Predictions, second: Predictions) -> bool:
+    """Censoring weights follow from a run's predictors, so two sound runs' may differ."""
+    if first.weights is None or second.weights is None:
+        return first.weights is second.weights
+    return np.allclose(first.weights, second.weights, rtol=_SAME_WEIGHT, atol=0)
+
+
 def _common_fields(
     baseline: Entry, first: Predictions, other: Entry, second: Predictions
 ) -> dict[str, Any]:
@@ -234,7 +247,7 @@ def _common_fields(
         for field in FIELDS:
             if field.defines_split:
                 fallback.pop(field.name, None)
-    names = ["repeat", "fold", *(field.name for field in FIELDS)]
+    names = ["repeat", "fold", "censoring_weights", *(field.name for field in FIELDS)]
     return {name: preferred.get(name, fallback.get(name)) for name in names}
 
 
@@ -259,16 +272,15 @@ def _set_score_changes(other: Entry, before: Scored, after: Scored, baseline: En
 
 
 def _weights_differ(baseline: Entry, other: Entry) -> bool:
-    """Whether the weights conflict. If both have rows, the weights of only one serve for both."""
+    """Whether sampling weights conflict. If both have rows, those of only one serve for both."""
     first = baseline.predictions
     second = other.predictions
     if not (first and second):
         return _weights_hash(baseline) != _weights_hash(other)
-    if first.weights is None or second.weights is None:
+    one, other_one = (each.outcome.take(each.id_order).sampling_weights for each in (first, second))
+    if one is None or other_one is None:
         return False
-    return not np.allclose(
-        first.weights[first.id_order], second.weights[second.id_order], rtol=_SAME_WEIGHT, atol=0
-    )
+    return not np.allclose(one / one.mean(), other_one / other_one.mean(), _SAME_WEIGHT, atol=0)
 
 
 def _weights_hash(entry: Entry) -> str | None:

@@ -5,9 +5,25 @@ from typing import Annotated, Literal, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from nnclass import limits
-from nnclass.config.base import Count, FilePath, Names, Section, Seed
+from nnclass.config.base import Count, FilePath, Names, Positive, Section, Seed
 
 type Impute = Literal["median", "complete", "multiple"]
+
+
+class FollowUpSpec(Section):
+    """How long each row was followed, which makes the classes its state by a horizon."""
+
+    time: Names = Field(min_length=1, max_length=2)  # One column, or a start and an end date.
+    censored: Names = Field(min_length=1)
+    horizon: Positive
+    censoring: Literal["auto", "kaplan-meier"] = "auto"
+
+    @model_validator(mode="after")
+    def _each_once(self) -> Self:
+        for key, names in ("time", self.time), ("censored", self.censored):
+            if len(set(names)) < len(names):
+                raise ValueError(f"`{key}` repeats itself.")
+        return self
 
 
 class SimulatedSpec(Section):
@@ -31,6 +47,7 @@ class CirrhosisSpec(Section):
 
     kind: Literal["cirrhosis"]
     path: FilePath | None = None
+    follow_up: FollowUpSpec | None = None
     extra_train: FilePath | None = None
     drop: Names = Field(default_factory=list)
     impute: Impute = "median"
@@ -53,6 +70,7 @@ class TableSpec(Section):
     kind: Literal["table"]
     path: FilePath | None = None  # Unless a DataFrame is given in its place.
     target: str
+    follow_up: FollowUpSpec | None = None
     id: str | None = None
     weight: str | None = None
     extra_train: FilePath | None = None

@@ -18,6 +18,7 @@ from nnclass.data.encoders.base import Roles
 from nnclass.data.encoders.column_types import decide_types, names_units
 from nnclass.data.encoders.table import NoPredictorError, TableEncoder
 from nnclass.data.fields import FIELDS, FieldColumns, RowFields
+from nnclass.data.horizon import refuse_far_horizon
 from nnclass.data.io.stream import Reading
 from nnclass.data.io.tables import Source, read_table
 from nnclass.data.layout import Layout
@@ -98,7 +99,14 @@ def load_dataset(config: Config, frames: Frames) -> Dataset:
                 notices += table.notices + on_rows
     if len(samples) == len(tables):
         with problems.gathered():
-            refuse_tiny_classes(layout, raw, np.concatenate([each.labels for each in samples]))
+            labels = np.concatenate([each.labels for each in samples])
+            if layout.follow_up:
+                layout.follow_up.refuse_rare_events(
+                    labels, layout.classes, raw.where(layout.target)
+                )
+                for sample in samples:
+                    refuse_far_horizon(sample.outcome, layout.follow_up, sample.raw.source)
+            refuse_tiny_classes(layout, raw, labels)
     if problems.errors and not layout.coding.name:
         _check_predictors(samples[0] if samples else _unlabelled(raw), roles, problems)
     problems.raise_any()
@@ -147,7 +155,7 @@ def _read_alike(source: Source, layout: Layout, roles: Roles, verbatim: list[str
         layout.dialect,
         expected=[layout.target],
         verbatim=[layout.target, layout.id or "", *verbatim],
-        only=layout.coding.sources(roles.predictors),
+        only=[*layout.coding.sources(roles.predictors), *layout.time_columns],
         borrowed=True,
     )
     return read_table(source, reading)
@@ -245,4 +253,7 @@ def label_rows(
         text = f"Left out {weightless} of {Path(raw.source).name} with a weight of 0."
         notices.append(Notice.of(Kind.ROWS_LEFT_OUT, text, f"weights of {raw.source}"))
         sample = sample.take(counted_rows)
+    if layout.follow_up:
+        outcome = layout.follow_up.outcome(sample.outcome, raw, sample.positions, roles.dates)
+        sample = replace(sample, rows=replace(sample.rows, outcome=outcome))
     return sample, notices

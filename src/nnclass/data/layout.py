@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 import pyarrow as pa
 
+from nnclass.data.follow_up import FollowUp
 from nnclass.data.notation import Dialect
 from nnclass.data.stored import Node
 from nnclass.data.table import Table
@@ -40,6 +41,7 @@ class Layout:
     labels: list[str] | None = None  # How the file spells the classes, where that differs.
     coding: Coding = field(default_factory=Coding)
     width: int | None = None  # Of a training table with no header.
+    follow_up: FollowUp | None = None  # Then the first class has no label of its own.
 
     @property
     def numberings(self) -> list[list[str]]:
@@ -48,6 +50,11 @@ class Layout:
             return []
         names = [str(place) for place in range(1, self.width + 1)]
         return [names, [name for name in names if name != self.target]]
+
+    @property
+    def time_columns(self) -> list[str]:
+        """Those that a labelled table needs beside its target."""
+        return self.follow_up.columns if self.follow_up else []
 
     def has_ids(self, raw: Table) -> bool:
         return bool(self.id and raw.has(self.id))
@@ -61,7 +68,9 @@ class Layout:
     def dump(self) -> Node:
         dialect = {key: getattr(self.dialect, key) for key in _STORED_DIALECT}
         dialect["missing_by_column"] = list(map(list, self.dialect.missing_by_column.items()))
+        follow_up = {"follow_up": self.follow_up.dump()} if self.follow_up else {}
         return {
+            **follow_up,
             "target": self.target,
             "classes": self.classes,
             "id": self.id,
@@ -86,4 +95,5 @@ class Layout:
             labels=node["labels"],
             coding=coding(),
             width=node["width"],
+            follow_up=FollowUp(**node["follow_up"]) if "follow_up" in node else None,
         )

@@ -38,6 +38,12 @@ class Sample:
     def where(self, is_chosen: np.ndarray) -> Self:
         return self.take(np.flatnonzero(is_chosen))
 
+    @property
+    def uncensored(self) -> Self:
+        """The rows whose class is known."""
+        is_censored = self.outcome.is_censored
+        return self.where(~is_censored) if is_censored.any() else self
+
     def followed_by(self, extra: Sample | None) -> Self:
         """These rows and then any extra ones, which must be of the same table."""
         if extra is None:
@@ -70,3 +76,9 @@ class EncodedSample:
 
     def take(self, chosen: np.ndarray) -> Self:
         return type(self)(self.design.take(chosen), self.rows.take(chosen))
+
+    @property
+    def uncensored(self) -> Self:
+        """The rows whose class is known."""
+        is_censored = self.outcome.is_censored
+        return self.take(np.flatnonzero(~is_censored)) if is_censored.any() else self

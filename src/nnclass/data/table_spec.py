@@ -11,12 +11,13 @@ from nnclass.config.datasets import TableSpec
 from nnclass.data.dates import as_layout
 from nnclass.data.encoders.base import ColumnType, Roles
 from nnclass.data.fields import FIELDS, TIME
+from nnclass.data.follow_up import EVENT_FREE, TIME_KEYS, FollowUp
 from nnclass.data.io.stream import Reading
 from nnclass.data.io.tables import Source, read_table
 from nnclass.data.layout import Layout
 from nnclass.data.notation import Dialect
 from nnclass.data.spelling import tidy
-from nnclass.data.table import Table
+from nnclass.data.table import Table, match_name
 from nnclass.data.target import classes_in
 from nnclass.errors import NNClassError, Problems, listed, quoted
 from nnclass.notices import Kind, Notice
@@ -43,10 +44,15 @@ def open_table(
     if spec.id:
         special["id"] = spec.id
     special |= side_columns
+    times = spec.follow_up.time if spec.follow_up else []
     # A dropped column may be listed as categorical too, and still is not read.
     not_numbers = [*spec.categorical, *spec.levels, *spec.dates]
     verbatim = [*special.values(), *(name for name in not_numbers if name not in spec.drop)]
-    raw = read_table(source, Reading(dialect, [spec.target], verbatim, spec.predictors, spec.drop))
+    # Follow-up times are not read verbatim, since parsing them from text is slow.
+    only = spec.predictors and [*spec.predictors, *times]
+    dropped = [name for name in spec.drop if not match_name(name, times)]
+    raw = read_table(source, Reading(dialect, [spec.target], verbatim, only, dropped))
+    special |= dict(zip(TIME_KEYS, times, strict=False))
 
     def spelled(key: str, names: Iterable[str]) -> dict[str, str]:
         """Each name that the table has, as its header spells it."""
@@ -75,14 +81,19 @@ def open_table(
     raw.notices.extend(_notices_on_unused(named, predictors, special))
 
     classes: list[str] = []
-    with problems.gathered():
-        classes = _classes(spec, raw)
+    follow_up = None
+    if spec.follow_up and not problems.errors:
+        follow_up = FollowUp.of(spec.follow_up, raw, raw.column(spec.target).declared.labels)
+    if follow_up or not spec.follow_up:
+        with problems.gathered():
+            classes = _classes(spec, raw, follow_up)
     layout = Layout(
         target=reserved.get("target", spec.target),
         classes=classes,
         id=reserved.get("id"),
         dialect=_with_declared_missing(dialect, raw, reserved.get("id")),
         width=None if spec.header else sum(name.isdigit() for name in raw.header),
+        follow_up=follow_up,
     )
     return raw, layout, _roles(spec, predictors, spellings)
 
@@ -127,12 +138,15 @@ def _roles(spec: TableSpec, predictors: list[str], spellings: dict[str, dict[str
     )
 
 
-def _classes(spec: TableSpec, raw: Table) -> list[str]:
+def _classes(spec: TableSpec, raw: Table, follow_up: FollowUp | None) -> list[str]:
     target = raw.column(spec.target, "`target` names")
     declared = [tidy(label) for label in spec.classes or []]
     if len(set(declared)) < len(declared):
         raise NNClassError(f"`classes` repeats a label: {listed(declared)}.", "List each once.")
-    return declared or classes_in(raw, target)
+    if follow_up is None:
+        return declared or classes_in(raw, target)
+    labels = [label for label in declared if label != EVENT_FREE] or classes_in(raw, target)
+    return [EVENT_FREE, *follow_up.events_among(labels, raw, target.name)]
 
 
 def _refuse_conflicting_keys(named: NamedColumns, problems: Problems) -> None:
@@ -161,7 +175,10 @@ def _refuse_keys_of_reserved(
             problems.add(NNClassError(problem, "Remove it from `predictors`."))
         # A column of the split may be a predictor in another variant, so its settings can stay.
         is_of_split = role.startswith("split.")
-        for key in ["levels"] if is_of_split else ["levels", "keep", "transform", "dates"]:
+        refused = ["levels"] if is_of_split else ["levels", "keep", "transform", "dates"]
+        if role in TIME_KEYS:  # `dates` can say how its dates are written.
+            refused.remove("dates")
+        for key in refused:
             if column in named[key]:
                 problem = f"`{key}` names {quoted(column)}, which is the `{role}` and no predictor."
                 problems.add(NNClassError(problem, f"Remove it from `{key}`."))
@@ -188,7 +205,10 @@ def _notices_on_unused(
     for key in (*_FOR_PREDICTORS, "missing"):
         for column in dict.fromkeys(named[key]):
             role = role_of.get(column)
-            applies_to_role = (key, role) in [("categorical", "target"), ("dates", TIME.key)]
+            applies_to_role = (key, role) in [
+                ("categorical", "target"),
+                *(("dates", each) for each in (TIME.key, *TIME_KEYS)),
+            ]
             if column in predictors or applies_to_role or (key == "missing" and role):
                 continue
             kind = Kind.UNUSED_SETTING

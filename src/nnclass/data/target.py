@@ -53,8 +53,13 @@ def read_labels(
     """Each row's class, or -1 where it has none. `codes` are the training file's, if any."""
     target = raw.column(layout.target, "`target` names")
     known = layout.labels or layout.classes
+    if layout.follow_up:
+        known = [*layout.follow_up.censored, *known[1:]]
     known_codes = {code: label for code, label in codes.items() if label in known}
     labels = target.positions_in(known, np.arange(raw.length), known_codes)
+    if layout.follow_up:  # Every censored label becomes 0.
+        further = len(layout.follow_up.censored) - 1
+        labels = np.where(labels < 0, labels, np.maximum(labels - further, 0))
     strange = np.flatnonzero(labels == UNKNOWN)
     if len(strange):
         raise ColumnError(

@@ -8,7 +8,13 @@ import numpy as np
 from scipy.special import expit
 
 from nnclass.data.weights import among, mean, quantiles
-from nnclass.evaluation.intervals import UNKNOWN_ERROR, Sampling, StandardError, error_of_sum
+from nnclass.evaluation.intervals import (
+    UNKNOWN_ERROR,
+    Sampling,
+    StandardError,
+    error_of_mean,
+    error_of_sum,
+)
 from nnclass.evaluation.within_folds import Slopes, fit_slopes
 from nnclass.models.logistic.likelihood import Likelihood
 from nnclass.models.logistic.small_samples import bias_and_degrees, unit_shares
@@ -52,6 +58,20 @@ def calibration_intercept(
     if not sampling.is_simple or robust.value > _TOLERABLE_EXCESS * error.value:
         error = robust
     return Coefficient(intercept.estimate, error, intercept.influences)
+
+
+def log_observed_expected(
+    risks: np.ndarray, positive: np.ndarray, sampling: Sampling
+) -> tuple[float, StandardError]:
+    """The log of a class's rate over its mean risk, which is ideally 0, and its error."""
+    observed = mean(positive, sampling.weights)
+    error = error_of_mean(positive.astype(float), sampling)
+    if positive.all() or not positive.any():
+        # A site of one class may be the worst of all, so it is not left out.
+        observed = (positive.sum() + 0.5) / (len(positive) + 1)
+        error = StandardError(math.sqrt(observed * (1 - observed) / len(positive)), math.inf)
+    expected = max(mean(risks, sampling.weights), 1e-300)
+    return math.log(observed / expected), error._replace(value=error.value / observed)
 
 
 class CalibrationLine(NamedTuple):

@@ -3,9 +3,10 @@
 import numpy as np
 
 from nnclass.data.encoders.base import MISSING, Characteristic, ColumnEncoder
+from nnclass.data.follow_up import CENSORED
 from nnclass.data.outcome import Outcome
 from nnclass.data.sample import Sample
-from nnclass.data.weights import Weights, among, mean, quantiles
+from nnclass.data.weights import Weights, among, mean, quantiles, relative
 from nnclass.models.fitted import Records
 from nnclass.models.pipeline import Pipeline
 
@@ -13,17 +14,21 @@ from nnclass.models.pipeline import Pipeline
 def characteristic_records(pipeline: Pipeline, samples: list[Sample]) -> Records:
     """The rows of characteristics.csv, for these samples together.
 
-    Counts are of rows. Shares and quartiles are weighted, where there are weights.
+    Counts are of rows. Shares and quartiles are weighted, where there are sampling weights.
     """
     outcome = Outcome.concatenated([sample.outcome for sample in samples])
     members = {"all": np.arange(len(outcome))}
     for label, name in enumerate(pipeline.layout.classes):
-        members[f"{pipeline.layout.target}={name}"] = np.flatnonzero(outcome.labels == label)
+        is_member = (outcome.labels == label) & ~outcome.is_censored
+        members[f"{pipeline.layout.target}={name}"] = np.flatnonzero(is_member)
+    if outcome.is_censored.any():
+        members[CENSORED] = np.flatnonzero(outcome.is_censored)
+    weights = relative(outcome.sampling_weights)
     sizes = {title: f"{len(rows):,}" for title, rows in members.items()}
     records: Records = [{"characteristic": "Rows", "level": "", **sizes}]
     for column in pipeline.encoder.columns:
         for line in _lines(column, samples):
-            cells = {title: _cell(line, rows, outcome.weights) for title, rows in members.items()}
+            cells = {title: _cell(line, rows, weights) for title, rows in members.items()}
             records.append({"characteristic": column.name, "level": line.level, **cells})
     return records
 

@@ -51,7 +51,7 @@ def loss_increases(
         return row_losses(log_p, labels).reshape(_SHUFFLES, -1).mean(axis=0)
 
     outcome = sample.outcome
-    weights = outcome.row_weights if outcome.sampling_weights is None else outcome.sampling_weights
+    weights = outcome.row_weights if outcome.unscaled_weights is None else outcome.unscaled_weights
     units = fields.ids if fields.groups is None else fields.groups.dictionary_decode()
     columns = _variables_by_column(pipeline)
     intact_losses, *losses_by_column = workers.map(losses, [[], *columns.values()])
@@ -108,7 +108,7 @@ def effect_curves(
         repeated = design.take(np.tile(design.rows, len(examples))).detached()
         probabilities = np.exp(pipeline.apply(repeated.with_values_of(given, variables)))
         by_example = probabilities.reshape(len(examples), len(design), -1)
-        means = np.average(by_example, axis=1, weights=background.outcome.weights)
+        means = np.average(by_example, axis=1, weights=background.outcome.sampling_weights)
         for point, mean in zip(points, means, strict=True):
             records.append({"column": name, **point, **dict(zip(headings, mean, strict=True))})
     return records

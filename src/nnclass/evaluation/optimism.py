@@ -19,6 +19,7 @@ _LEAST_SHRINKAGE = 0.8
 
 def point_scores(predictions: Predictions) -> Scores:
     """The scores that are corrected for optimism, without intervals."""
+    predictions = predictions.uncensored
     classes = predictions.classes
     outcome = predictions.outcome
     sampling = Sampling(weights=outcome.weights, folds=predictions.fold_codes)

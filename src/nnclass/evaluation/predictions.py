@@ -44,6 +44,12 @@ class Predictions:
             final=None if self.final is None else self.final[chosen],
         )
 
+    @property
+    def uncensored(self) -> Predictions:
+        """The entries whose class is known, which are all that any score may take."""
+        is_censored = self.outcome.is_censored
+        return self.take(np.flatnonzero(~is_censored)) if is_censored.any() else self
+
     def in_class_order(self, classes: list[str]) -> Predictions:
         """The same predictions, with the same classes in this order."""
         if classes == self.classes:

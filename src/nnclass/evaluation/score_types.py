@@ -37,6 +37,11 @@ class ClassScores(TypedDict):
     ppv_interval: Interval
     npv: float | None
     npv_interval: Interval
+    # From format 3.
+    brier: NotRequired[float]
+    brier_interval: NotRequired[Interval]
+    observed_expected: NotRequired[float | None]
+    observed_expected_interval: NotRequired[Interval]
     undefined: dict[str, str]  # The reason for each null.
 
 

@@ -1,5 +1,6 @@
 """The scores in metrics.json."""
 
+import math
 from typing import Any, cast
 
 import numpy as np
@@ -11,6 +12,7 @@ from nnclass.evaluation.calibration import (
     Coefficient,
     calibration_intercept,
     calibration_line,
+    log_observed_expected,
 )
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.discrimination import auc
@@ -106,6 +108,10 @@ def _class_scores(
     scores: dict[str, _Score] = dict.fromkeys(_OF_RISKS, one_sided)
     if positive.any() and not positive.all():
         scores = _scores_of_risks(predictions.logits(label), positive, sampling)
+    risks = predictions.probabilities[:, label]
+    errors = np.square(risks - positive)
+    scores["brier"] = mean(errors, sampling.weights), loss_interval(errors, sampling, worst=1)
+    scores["observed_expected"] = _observed_expected(risks, positive, sampling) or one_sided
 
     def share_right(chosen: np.ndarray, if_none_chosen: str) -> _Score:
         if not chosen.any():
@@ -119,6 +125,15 @@ def _class_scores(
     scores["ppv"] = share_right(called, "no row is assigned to this class")
     scores["npv"] = share_right(~called, "every row is assigned to this class")
     return _as_stored(scores, rows=int(positive.sum()))
+
+
+def _observed_expected(risks: np.ndarray, positive: np.ndarray, sampling: Sampling) -> _Score:
+    """The class's rate over its mean risk. Empty unless there are rows both in and out of it."""
+    if positive.all() or not positive.any():
+        return ""
+    log_ratio, error = log_observed_expected(risks, positive, sampling)
+    ends = error.around(log_ratio)
+    return math.exp(log_ratio), None if ends is None else np.exp(np.minimum(ends, 700)).tolist()
 
 
 def _as_stored(scores: dict[str, _Score], rows: int) -> ClassScores:

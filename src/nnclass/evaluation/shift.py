@@ -8,7 +8,7 @@ lazy import pandas as pd
 
 from nnclass.data.encoders.base import MISSING
 from nnclass.data.sample import EncodedSample
-from nnclass.data.weights import among, mean
+from nnclass.data.weights import among, mean, relative
 from nnclass.evaluation.predictions import scored_labels
 from nnclass.evaluation.score_types import FullScores
 from nnclass.models.fitted import Records
@@ -23,7 +23,7 @@ def predictor_records(sample: EncodedSample) -> Records:
     records: Records = []
     for position, variable in enumerate(design.variables):
         values = design.values(position)
-        weights = sample.weights
+        weights = relative(sample.outcome.sampling_weights)  # Censored rows count here too.
         if variable.levels is not None:
             shares = np.bincount(values, weights, len(variable.levels)) / len(values)
             for level, share in zip(variable.levels, shares.tolist(), strict=True):

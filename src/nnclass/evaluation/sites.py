@@ -1,6 +1,5 @@
 """The rows of sites.csv: each left-out site's scores, and all of them pooled."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,9 +9,9 @@ lazy from scipy.optimize import minimize_scalar
 
 from nnclass.data.fields import POOLED
 from nnclass.data.spelling import sort_labels
-from nnclass.evaluation.calibration import calibration_line
+from nnclass.evaluation.calibration import calibration_line, log_observed_expected
 from nnclass.evaluation.discrimination import auc
-from nnclass.evaluation.intervals import Sampling, StandardError, error_of_mean, t_quantile
+from nnclass.evaluation.intervals import Sampling, StandardError, t_quantile
 from nnclass.evaluation.predictions import Predictions, scored_labels
 from nnclass.evaluation.score_types import Interval
 from nnclass.models.fitted import Records
@@ -115,8 +114,9 @@ def _site_scores(site: Predictions, label: int) -> dict[str, _SiteScore]:
     """The scores that this site has an interval for."""
     positive = site.actual == label
     logits = site.logits(label)
+    risks = site.probabilities[:, label]
     sampling = Sampling(site.units, site.weights)
-    scores = {"observed_expected": _log_observed_expected(site, label, sampling)}
+    scores = {"observed_expected": _SiteScore(*log_observed_expected(risks, positive, sampling))}
     ranking = auc(logits, positive, sampling)
     if ranking:
         if 0 < ranking.area < 1:
@@ -126,18 +126,6 @@ def _site_scores(site: Predictions, label: int) -> dict[str, _SiteScore]:
         if not isinstance(line, str):
             scores["calibration_slope"] = _SiteScore(line.slope.estimate, line.slope.error)
     return {key: score for key, score in scores.items() if score.error.half_width() > 0}
-
-
-def _log_observed_expected(site: Predictions, label: int, sampling: Sampling) -> _SiteScore:
-    positive = site.actual == label
-    observed = site.outcome.mean(positive)
-    error = error_of_mean(positive.astype(float), sampling)
-    if positive.all() or not positive.any():
-        # A site of one class may be the worst of all, so it is not left out.
-        observed = (positive.sum() + 0.5) / (len(site) + 1)
-        error = StandardError(math.sqrt(observed * (1 - observed) / len(site)), math.inf)
-    expected = max(site.outcome.mean(site.probabilities[:, label]), 1e-300)
-    return _SiteScore(math.log(observed / expected), error._replace(value=error.value / observed))
 
 
 def _why_undefined(site: Predictions, label: int) -> str:

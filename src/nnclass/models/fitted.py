@@ -35,6 +35,7 @@ type RecordKind = Literal[
     "recalibration",
     "terms",
     "shapes",
+    "incidence",
 ]
 type TermRole = Literal["intercept", "effect", "spline", "interaction"]
 

@@ -9,7 +9,7 @@ from nnclass.evaluation.score_types import CROSS_VALIDATION, ClassScores
 from nnclass.notices import Kind, serious
 from nnclass.report.tables import describe_share, ranked_within
 from nnclass.report.text import first_few, with_interval
-from nnclass.store.format import records_file, repeats_of
+from nnclass.store.format import Metrics, records_file, repeats_of, rows_of
 from nnclass.store.migrations import filled_blanks_in_new_rows
 from nnclass.store.read import Result
 
@@ -39,19 +39,22 @@ def _what_was_studied(result: Result) -> str:
     metrics = result.metrics
     classes = result.classes
     if "evaluated" in metrics:
-        rows = len(result.test)
+        rows = rows_of(metrics, "test")
     elif "training_share" in metrics:
         rows = metrics["training_share"]["rows"]
     elif metrics.get("folds"):
-        rows = len(result.train)
+        rows = rows_of(metrics, "train")
     else:
-        rows = len(result.train) + len(result.test)
+        rows = rows_of(metrics, "train") + rows_of(metrics, "test")
     target = result.pipeline.layout.target
     outcome = (
         f"the chance that {quoted(target)} is {quoted(classes[1])} and not {quoted(classes[0])}"
         if len(classes) == 2
         else f"the chance of each of the {len(classes)} classes of {quoted(target)}"
     )
+    if "follow_up" in metrics:
+        events = " or ".join(map(quoted, classes[1:]))
+        outcome = f"the risk that {quoted(target)} is {events} {metrics['follow_up']['by_when']}"
     predictors = counted(len(result.pipeline.predictors), "column")
     return (
         f"This is a study of {rows:,} rows from {metrics['dataset']}. The model "
@@ -69,7 +72,7 @@ def _how_checked(result: Result) -> str:
     if not evaluated:
         repeats = repeats_of(metrics)
         folds = len(metrics.get("folds", [])) // repeats
-        sizes = SplitSizes(metrics["train"]["rows"], metrics["test"]["rows"], folds, repeats)
+        sizes = SplitSizes(rows_of(metrics, "train"), rows_of(metrics, "test"), folds, repeats)
         text = f"{stored_scheme(result.config).sentence(sizes)}{clauses}."
         share = metrics.get("training_share")
         if share:
@@ -194,6 +197,7 @@ def methods(result: Result) -> str:
         f"We modelled {quoted(result.pipeline.layout.target)} ({listed(result.classes, 12)}) from "
         f"{listed(result.pipeline.predictors, 30)}."
     ]
+    parts += _on_follow_up(metrics)
     parts += result.pipeline.encoder.sentences()
     parts += _on_blanks(result, dataset.get("impute", "median")) + _on_model(result)
     sweep = metrics.get("sweep")
@@ -216,6 +220,49 @@ def methods(result: Result) -> str:
     if result.has(records_file("optimism")):
         parts.append(_on_optimism(result))
     return " ".join([*parts, f"The software was nnclass {result.run['versions']['nnclass']}."])
+
+
+def on_censoring(metrics: Metrics) -> list[str]:
+    """How many held-out rows were censored, and what became of them."""
+    follow_up = metrics.get("follow_up")
+    if not follow_up or not follow_up["test"]["rows"]:
+        return []
+    return [
+        f"Of the {rows_of(metrics, 'test'):,} held-out rows, {follow_up['test']['rows']:,} had "
+        "been censored before the horizon. Each has a prediction, but cannot be scored. The "
+        "others are weighted to stand for them, and counts beside scores are of those others."
+    ]
+
+
+def _on_follow_up(metrics: Metrics) -> list[str]:
+    follow_up = metrics.get("follow_up")
+    if not follow_up:
+        return []
+    sentences = [
+        f"The outcome was the state {follow_up['by_when']}. An event at that horizon counted, and "
+        "a row whose follow-up ended there without one was event-free."
+    ]
+    parts = {"training rows": follow_up["train"], "held-out rows": follow_up["test"]}
+    if metrics.get("folds") and "training_share" not in metrics:
+        parts = {"rows": follow_up["test"]}
+    for name, censored in parts.items():
+        if not censored["rows"]:
+            sentences.append(f"None of the {name} was censored earlier.")
+            continue
+        columns = ", ".join(censored["depends_on"])
+        method = f"a Cox model, stratified or adjusted for {columns}" if columns else "Kaplan-Meier"
+        sentences.append(
+            f"Of the {name}, {censored['rows']:,} had been censored earlier, and the others were "
+            f"weighted by the inverse probability of remaining uncensored, by {method}."
+        )
+    if any(censored["rows"] for censored in parts.values()):
+        if metrics.get("folds"):
+            sentences.append("Each fold's model had weights from its own training rows.")
+        sentences.append(
+            "This assumes that censoring otherwise says nothing of the outcome. Standard errors "
+            "took the weights as known."
+        )
+    return sentences
 
 
 def _on_optimism(result: Result) -> str:

@@ -93,6 +93,17 @@ FIGURES: list[FigureEntry[DrawnRun]] = [
         ),
     ),
     FigureEntry(
+        "incidence",
+        "The share of held-out rows that have had the event by each time, in groups of equal size "
+        "from the lowest predicted risk to the highest, allowing for censoring. A calibrated "
+        "model's curves end near the marks on the right, which are the groups' mean risks. The "
+        "numbers are the rows still at risk. At most three kinds of event are shown.",
+        lambda run: run.has("incidence"),
+        lambda run: validation_figures.incidence_figure(
+            run.result.table("incidence"), run.result.pipeline.layout.time_columns
+        ),
+    ),
+    FigureEntry(
         "roc",
         "Each point is one threshold, on held-out rows. Nearer the top left is better, and the "
         "diagonal is chance. Under folds, it is the mean of the folds' curves.",

@@ -79,6 +79,7 @@ def run_page(result: Result, above: Mapping[str, str] | None = None) -> bytes:
         "Validation": [*tables.validation_tables(result), *_all_stored(result, _SHIFT_TABLES)],
         "Data": [
             f"{tables.describe_data(metrics)}.",
+            *prose.on_censoring(metrics),
             *_all_stored(result, _DATA_TABLES),
             replace(
                 tables.columns(result.run["columns"]),
@@ -137,6 +138,8 @@ def _score_tables(metrics: Metrics) -> list[Block]:
         "Calibration intercept": "calibration_intercept",
         "Calibration slope": "calibration_slope",
     }
+    if "follow_up" in metrics:  # Those who report risks by a horizon expect these too.
+        ranking |= {"Observed / expected": "observed_expected", "Brier score": "brier"}
     rates = {"Sensitivity": "sensitivity", "Specificity": "specificity", "PPV": "ppv", "NPV": "npv"}
     probabilities = tables.per_class(metrics, "Probabilities", ranking, ".3f")
     note = f"{tables.ranked_within(metrics)} {probabilities.note}".strip()

@@ -8,7 +8,7 @@ from nnclass.errors import counted
 from nnclass.evaluation.decisions import Rule
 from nnclass.evaluation.score_types import BOOTSTRAP, CROSS_VALIDATION, TOO_FEW_UNITS
 from nnclass.report.text import TextTable, number, span, with_interval
-from nnclass.store.format import Metrics, ModelSummary, TrainingShare, records_file
+from nnclass.store.format import Metrics, ModelSummary, TrainingShare, records_file, rows_of
 lazy from nnclass.store.read import Result
 
 _MATRIX_CHARACTERS = 45  # The room for a confusion matrix in a terminal.
@@ -48,8 +48,8 @@ def ranked_within(metrics: Metrics) -> str:
 
 def describe_data(metrics: Metrics) -> str:
     """One line on the table, and on how its rows were held out."""
-    training_rows = metrics["train"]["rows"]
-    test_rows = metrics["test"]["rows"]
+    training_rows = rows_of(metrics, "train")
+    test_rows = rows_of(metrics, "test")
     folds = metrics.get("folds")
     evaluated = metrics.get("evaluated")
     share = metrics.get("training_share")
@@ -68,8 +68,13 @@ def describe_data(metrics: Metrics) -> str:
         text += f", {metrics['scheme']}"
     if share:
         text += f"; trained on {describe_share(share, training_rows)}"
+    follow_up = metrics.get("follow_up")
+    if follow_up:
+        text += f"; risks {follow_up['by_when']}"
     if metrics.get("weights_hash"):
-        text += "; weighted"
+        text += (
+            "; weighted for censoring" if follow_up and follow_up["test"]["rows"] else "; weighted"
+        )
     return f"{metrics['dataset']}; {text}"
 
 
@@ -154,6 +159,8 @@ def confusion_with_rates(metrics: Metrics, most: int) -> TextTable:
         rows.append([name, *cells, number(scores["sensitivity"], ".1%"), number(scores["auc"])])
     headers = ["True \\ assigned", *classes] if matrix_fits else ["Class", "Rows"]
     note = f"and {len(classes) - most} more in metrics.json" if len(classes) > most else ""
+    if "follow_up" in metrics and metrics["follow_up"]["test"]["rows"]:
+        note += "\nCounts are weighted, and add up to the rows that were not censored."
     note = f"{note}\n{ranked_within(metrics)}".strip()
     return TextTable("", [*headers, "Sensitivity", "AUC"], rows, note)
 

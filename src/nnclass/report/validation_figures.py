@@ -1,16 +1,31 @@
-"""Figures of a model's validation: the forest of sites, instability, and shifted predictors."""
+"""Figures of a model's validation: sites, incidence, instability, and shifted predictors."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from nnclass.data.fields import NEW_SITE, POOLED
-from nnclass.report.canvas import GUIDE, INK, colour, interval_rows, panels, room_for, short
+from nnclass.report.canvas import (
+    GUIDE,
+    INK,
+    colour,
+    interval_rows,
+    line_style,
+    panels,
+    room_for,
+    short,
+)
 from nnclass.report.model_figures import ranking_figure
 from nnclass.report.tables import SITE_SCORES
 
 _MOST_CLASSES = 4
 _MOST_SITES = 40
+_MOST_EVENTS = 3
+_TIME_STEPS = 5
+_LINE = 0.17  # Inches, in the table of numbers at risk.
 # One tiny site must not squeeze the rest.
 _WIDEST_AXES = {"auc": (0, 1), "calibration_slope": (-1, 4), "observed_expected": (0, 4)}
 
@@ -45,6 +60,50 @@ def sites_figure(sites: pd.DataFrame, classes: list[str]) -> Figure:
         axes.locator_params(axis="x", nbins=4)
         axes.set(xlabel=SITE_SCORES[key], title=short(name, 20) if len(groups) > 1 else "")
     return figure
+
+
+def incidence_figure(incidence: pd.DataFrame, time_columns: list[str]) -> Figure:
+    """Cumulative incidence by risk group from incidence.csv, above the numbers at risk."""
+    events = list(incidence.groupby("class", sort=False))[:_MOST_EVENTS]
+    groups = int(incidence["risk_group"].max())
+    below = 0.85 + _LINE * groups
+    figure, grid = panels(len(events), (4.6, 2.3), columns=1, left=1.1, bottom=below, right=0.45)
+    for axes, (name, table) in zip(grid, events, strict=True):
+        times = np.unique(table["time"])
+        ticks = times[:: len(times) // _TIME_STEPS]
+        _at_risk_text(axes, "At risk", line=0, weight="bold")
+        for line, (_, group) in enumerate(table.groupby("risk_group"), 1):
+            style = line_style(line - 1)
+            predicted = group["mean_risk"].iloc[0]
+            axes.step(group["time"], group["incidence"], where="post", **style)
+            axes.plot(times[-1], predicted, marker=8, color=style["color"], clip_on=False)
+            _at_risk_text(axes, f"Risk {predicted:.1%}", line, color=style["color"])
+            for time, count in group[group["time"].isin(ticks)][["time", "at_risk"]].to_numpy():
+                _at_risk_text(axes, f"{count:,.0f}", line, time, color=style["color"])
+        unit = time_columns[0] if len(time_columns) == 1 else f"Days since {time_columns[0]}"
+        axes.set(
+            xlabel=short(unit, 50), ylabel=f"Incidence of {short(name, 20)}", xlim=(0, times[-1])
+        )
+        axes.set_xticks(ticks, [f"{float(f'{tick:.4g}'):,g}" for tick in ticks])
+        axes.set_ylim(0, min(1.0, axes.get_ylim()[1]))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+def _at_risk_text(axes: Any, text: str, line: int, time: float | None = None, **style: Any) -> None:
+    """One cell of the table under the axes. With no `time`, it is its line's heading."""
+    shift = (-74 if time is None else 0, -72 * (0.65 + _LINE * line))
+    axes.annotate(
+        text,
+        (time or 0, 0),
+        shift,
+        xycoords=("data", "axes fraction"),
+        textcoords="offset points",
+        ha="left" if time is None else "center",
+        fontsize=8.5,
+        annotation_clip=False,
+        **style,
+    )
 
 
 def instability_figure(instability: pd.DataFrame, classes: list[str]) -> Figure:

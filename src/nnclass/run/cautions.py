@@ -7,6 +7,7 @@ import numpy as np
 from nnclass.data.dataset import Dataset
 from nnclass.data.encoders.column_types import looks_like_id, names_units
 from nnclass.data.fields import RowFields
+from nnclass.data.follow_up_signs import on_unstated_follow_up
 from nnclass.data.sample import EncodedSample, Sample
 from nnclass.data.shared_ids import shared_ids
 from nnclass.data.splits import Split
@@ -32,7 +33,8 @@ def about_rows(
         *_shared_ids(dataset),
         *_shared_rows(split, encoded),
         *few_groups(split.scored.rows),
-        *_too_large(sizes, split.final_train.rows),
+        *_too_large(sizes, encoded.train.rows),
+        *on_unstated_follow_up(dataset),
     ]
 
 
@@ -139,7 +141,7 @@ def _hash_predictors(sample: EncodedSample) -> np.ndarray:
 
 def _shared_rows(split: Split, encoded: EncodedParts) -> list[Notice]:
     """A notice of held-out rows that are copies of training rows."""
-    train = encoded.train
+    train = encoded.with_censored
     if split.final_rows is not None:  # The folds hold rows that the final model has not seen.
         train = encoded.encoder.transform(split.train)
     hashes = _RowHashes.of(train, encoded.extra)

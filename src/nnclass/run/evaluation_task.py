@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nnclass.data.censoring import Censoring, weighted_for_censoring
 from nnclass.data.encoders.base import UnusualCells
+from nnclass.data.horizon import weighted_or_refused
 from nnclass.data.sample import EncodedSample
 from nnclass.data.splitters import Partition, random_splitter
 from nnclass.errors import NNClassError, counted, listed, quoted
@@ -20,9 +22,9 @@ from nnclass.notices import Kind, Notice
 from nnclass.parallel import Workers
 from nnclass.progress import Progress
 from nnclass.run.cautions import few_groups
-from nnclass.run.findings import Findings
+from nnclass.run.findings import Findings, censored_rows
 from nnclass.run.new_rows import NewRows
-from nnclass.store.format import Evaluated, Facts, records_file, repeats_of
+from nnclass.store.format import CensoredRows, Evaluated, Facts, records_file, repeats_of
 from nnclass.store.read import Result
 from nnclass.store.training_rows import TrainingRows, row_prints
 
@@ -44,25 +46,30 @@ class EvaluationTask:
         sample = self.rows.sample
         unusual = UnusualCells(checks_drift=True)
         encoded = pipeline.encoder.transform(sample, unusual)
-        now = Predictions(stored.classes, pipeline.apply(encoded.design, workers), sample.rows)
+        censoring = Censoring()
+        if pipeline.layout.follow_up:
+            follow_up = pipeline.layout.follow_up
+            encoded, censoring = weighted_or_refused(encoded, follow_up, sample.raw.source)
+        now = Predictions(stored.classes, pipeline.apply(encoded.design, workers), encoded.rows)
         training_rows = TrainingRows.of_run(stored)
         is_trained_on = training_rows.among(encoded, now)
         if TrainingRows.omit_table(stored, self.table_hash):
             is_trained_on[:] = True
         findings = Findings(
             pipeline=pipeline,
-            train=stored.train,
+            train=stored.with_censored("train"),
             test=now,
             training_counts=stored.training_counts[None],
             training_rows=training_rows,
             checked_rows=sample,
             checked_log_probabilities=now.log_probabilities,
-            facts=self._facts(int(is_trained_on.sum())),
+            facts=self._facts(int(is_trained_on.sum()), censored_rows(now.outcome, censoring)),
             notices=[
                 *self.rows.notices,
                 *self._on_trained_rows(is_trained_on),
                 *pipeline.encoder.notices_on(unusual),
                 *few_groups(sample.rows),
+                *censoring.notices,
             ],
             columns=stored.run["columns"],
             stage_order=stored.run["stage_order"],
@@ -73,17 +80,22 @@ class EvaluationTask:
             return self._recalibrated(findings, encoded)
         return findings
 
-    def _facts(self, rows_trained_on: int) -> Facts:
+    def _facts(self, rows_trained_on: int, censored: CensoredRows) -> Facts:
         model = self.stored.metrics["model"].copy()
         if self.evaluated["recalibration"]:
             update = "intercept and slope" if self._updates_slope else "intercept"
             model["description"] += f", with its {update} updated"
-        return {
+        facts: Facts = {
             "dataset": self.source,
             "classes": self.stored.classes,
             "model": model,
             "evaluated": {**self.evaluated, "rows_trained_on": rows_trained_on},
         }
+        earlier = self.stored.metrics.get("follow_up")
+        if earlier:
+            train = censored if self.evaluated["recalibration"] else earlier["train"]
+            facts["follow_up"] = {**earlier, "train": train, "test": censored}
+        return facts
 
     def _records(self, encoded: EncodedSample) -> dict[RecordKind, Records]:
         stored = self.stored
@@ -137,14 +149,15 @@ class EvaluationTask:
         fold = np.zeros(len(now), np.int32)
         counts = []
         for number, (train, test) in enumerate(partitions, 1):
-            part = now.take(train)
+            part = self._to_update_on(now.take(train), encoded.take(train))
             of_fold = recalibrate(model, part.log_probabilities, part.rows, self._updates_slope)
             out_of_fold[test] = of_fold.updated(now.log_probabilities[test])
             fold[test] = number
             counts.append(part.outcome.class_sizes(len(now.classes)))
         folded = replace(now.rows, fold=fold, repeat=np.ones_like(fold))
 
-        updated = recalibrate(model, now.log_probabilities, now.rows, self._updates_slope)
+        known = now.uncensored
+        updated = recalibrate(model, known.log_probabilities, known.rows, self._updates_slope)
         log_probabilities = updated.updated(now.log_probabilities)
         earlier_rows = unchanged.training_rows
         records = unchanged.records.copy()
@@ -168,8 +181,16 @@ class EvaluationTask:
             ),
             checked_log_probabilities=log_probabilities,
             records=records,
-            earlier_scores=[*unchanged.earlier_scores, self._scores_by_stored_rule(now)],
+            earlier_scores=[*unchanged.earlier_scores, self._scores_by_stored_rule(known)],
         )
+
+    def _to_update_on(self, part: Predictions, encoded: EncodedSample) -> Predictions:
+        """A fold's training rows, with any censoring weights from those rows alone."""
+        follow_up = self.stored.pipeline.layout.follow_up
+        if follow_up is None:
+            return part
+        rows, _ = weighted_for_censoring(encoded, follow_up.may_depend)
+        return replace(part, rows=rows).uncensored
 
 
 def _recalibration_folds(now: Predictions) -> list[Partition]:
@@ -180,6 +201,8 @@ def _recalibration_folds(now: Predictions) -> list[Partition]:
         splitter = random_splitter(has_groups=now.rows.groups is not None)
         with suppress(NNClassError):  # Nothing can be held out, which is explained below.
             partitions = splitter.folds(now.rows, _FOLDS, np.random.default_rng(0))
+    if any(now.outcome.is_censored[partition.test].all() for partition in partitions):
+        raise NNClassError("too few rows are uncensored to recalibrate on.", "Use more rows.")
     if sum(len(partition.test) for partition in partitions) < len(now):
         rarest = quoted(now.classes[sizes.argmin()])
         problem = f"the class {rarest} has too few rows or groups to recalibrate on."

@@ -4,19 +4,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from nnclass.data.censoring import Censoring
+from nnclass.data.follow_up import FollowUp
+from nnclass.data.outcome import Outcome
 from nnclass.data.sample import EncodedSample, Sample
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.score_types import FullScores
 from nnclass.models.fitted import RecordKind, Records, TermRole
 from nnclass.models.pipeline import Pipeline
 from nnclass.notices import Notice
-from nnclass.store.format import Facts
+from nnclass.store.format import CensoredRows, Facts, FollowUpFacts
 from nnclass.store.training_rows import TrainingRows
 
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
-    """Nothing here depends on the decision rule."""
+    """Nothing here depends on the decision rule. The predictions include censored rows."""
 
     pipeline: Pipeline
     train: Predictions  # The pipeline's own, for the rows that it was trained on.
@@ -37,3 +40,16 @@ class Findings:
     trained_on: EncodedSample | None = None  # For the figures, if the model was fitted just now.
     # If it was not: its scores in development, and then on the new rows before any update.
     earlier_scores: list[FullScores] = field(default_factory=list)
+
+
+def censored_rows(outcome: Outcome, censoring: Censoring) -> CensoredRows:
+    return {"rows": int(outcome.is_censored.sum()), "depends_on": censoring.columns}
+
+
+def follow_up_facts(follow_up: FollowUp, train: CensoredRows, test: CensoredRows) -> FollowUpFacts:
+    return {
+        "horizon": follow_up.horizon,
+        "by_when": follow_up.by_when,
+        "train": train,
+        "test": test,
+    }

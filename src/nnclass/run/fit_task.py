@@ -1,5 +1,7 @@
 """The task behind `fit`: from prepared data to the findings of one experiment."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nnclass.config.schema import Config
@@ -13,7 +15,7 @@ from nnclass.notices import Notice, only_in_folds
 from nnclass.parallel import ALONE, Workers
 from nnclass.progress import Progress
 from nnclass.run import cautions
-from nnclass.run.findings import Findings
+from nnclass.run.findings import Findings, censored_rows, follow_up_facts
 from nnclass.run.prepare import PreparedData
 from nnclass.run.stability import stability
 from nnclass.run.sweep import point_name
@@ -37,14 +39,15 @@ def fit_and_validate(
         data.learner, split, config.explain, workers, progress.part(1 - refit_share)
     )
     final = validation.final
-    encoded = final.encoded.train
+    encoded = final.encoded.with_censored
     log_probabilities = final.pipeline.apply(encoded.design, workers)
     train = Predictions(data.dataset.layout.classes, log_probabilities, encoded.rows)
     records = _records(data, validation, config.explain)
     notices = _notices(data, validation)
     if refits:
+        sample = replace(split.final_train, rows=encoded.rows)
         of_refits, on_refits = stability(
-            data.learner, split.final_train, train, refits, workers, progress.part(refit_share)
+            data.learner, sample, train, refits, workers, progress.part(refit_share)
         )
         records |= of_refits
         notices += on_refits
@@ -63,7 +66,7 @@ def fit_and_validate(
         stage_order=model.order if isinstance(model, ChainModel) else None,
         records=records,
         term_roles=final.fitted.term_roles,
-        trained_on=encoded,
+        trained_on=final.encoded.train,
     )
 
 
@@ -72,7 +75,7 @@ def _records(
 ) -> dict[RecordKind, Records]:
     final = validation.final
     records = dict(final.fitted.records)
-    records["predictors"] = predictor_records(final.encoded.train)
+    records["predictors"] = predictor_records(final.encoded.with_censored)
     records["characteristics"] = characteristic_records(final.pipeline, data.split.samples)
     records["rows"] = data.row_counts()
     if final.sweep:
@@ -109,6 +112,13 @@ def _facts(data: PreparedData, validation: Validation) -> Facts:
     share = data.training_share
     if share:
         facts["training_share"] = share
+    follow_up = data.dataset.layout.follow_up
+    if follow_up:
+        facts["follow_up"] = follow_up_facts(
+            follow_up,
+            train=censored_rows(final.encoded.with_censored.outcome, final.encoded.censoring),
+            test=censored_rows(data.split.scored.outcome, data.censoring),
+        )
     if final.sweep:
         winner = point_name(final.sweep.winner)
         facts["sweep"] = {"points": len(final.sweep.ranking), "winner": winner}
@@ -118,7 +128,9 @@ def _facts(data: PreparedData, validation: Validation) -> Facts:
 
 
 def _training_rows(data: PreparedData, encoded: EncodedParts) -> TrainingRows:
-    prints = row_prints(encoded.train, encoded.train.rows.ids)
+    prints = row_prints(encoded.with_censored, encoded.with_censored.rows.ids)
     if encoded.extra is not None:
-        prints = np.append(prints, row_prints(encoded.extra, data.dataset.extra_ids()))
+        assert data.dataset.extra is not None
+        ids = data.dataset.extra_ids().filter(~data.dataset.extra.outcome.is_censored)
+        prints = np.append(prints, row_prints(encoded.extra, ids))
     return TrainingRows.of_prints(prints, len(data.dataset.layout.classes))

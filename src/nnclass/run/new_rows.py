@@ -6,8 +6,10 @@ from typing import Any
 
 from nnclass.data.complete_cases import complete_new_rows
 from nnclass.data.dataset import label_rows, repeated_id
+from nnclass.data.dates import as_layout
 from nnclass.data.encoders.base import Roles
 from nnclass.data.fields import FIELDS, GROUP, Field, FieldColumns, columns_named
+from nnclass.data.horizon import refuse_far_horizon
 from nnclass.data.io.tables import Source, read_table
 from nnclass.data.sample import Sample
 from nnclass.errors import NNClassError, quoted
@@ -35,6 +37,7 @@ def read_new_rows(
         reading,
         expected=[*reading.expected, layout.target],
         verbatim=[*reading.verbatim, layout.target, *sought.values()],
+        only=layout.time_columns,
     )
     table = read_table(source, reading)
     for field, column in named.items():
@@ -47,13 +50,16 @@ def read_new_rows(
         sought[GROUP] = repeated
         present[GROUP] = repeated
 
-    sample, notices = label_rows(table, layout, Roles(pipeline.predictors), present, {})
+    roles = Roles(pipeline.predictors, dates=_date_layouts(stored))
+    sample, notices = label_rows(table, layout, roles, present, {})
     if not len(sample):
         remedy = "`predict` is for rows without one."
         raise NNClassError("no row has a label.", remedy, table.source)
     if stored.config["dataset"].get("impute") == "complete":
         sample, on_incomplete = complete_new_rows(pipeline.encoder, sample)
         notices += on_incomplete
+    if layout.follow_up:
+        refuse_far_horizon(sample.outcome, layout.follow_up, table.source)
     for field, column in sought.items():
         if field in present:
             field.refuse_too_many(sample.rows, table.where(column))
@@ -61,6 +67,14 @@ def read_new_rows(
             text = field.if_absent.format(column=quoted(column))
             notices.append(Notice.of(field.kind_if_absent, text))
     return NewRows(sample, sought, present, table.notices + notices)
+
+
+def _date_layouts(stored: Result) -> dict[str, str]:
+    """Those that the run's config gives, by column."""
+    dates = stored.config["dataset"].get("dates")
+    return (
+        {name: as_layout(each) for name, each in dates.items()} if isinstance(dates, dict) else {}
+    )
 
 
 def _columns_of(stored: Result) -> dict[Field, str]:

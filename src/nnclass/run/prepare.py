@@ -6,10 +6,13 @@ import numpy as np
 
 from nnclass.config.datasets import SplitSpec
 from nnclass.config.loading import Experiment
+from nnclass.data.censoring import Censoring
 from nnclass.data.complete_cases import complete_cases
 from nnclass.data.dataset import Dataset, Frames, load_dataset, repeated_id
 from nnclass.data.encoders.column_types import decide_types
 from nnclass.data.fields import FIELDS
+from nnclass.data.horizon import refuse_unfollowed_parts, rows_by_state, with_scoring_weights
+from nnclass.data.outcome import Outcome
 from nnclass.data.shares import with_training_share
 from nnclass.data.splits import Scheme, Split, scheme_for
 from nnclass.errors import NNClassError, quoted
@@ -29,6 +32,7 @@ class PreparedData:
     learner: Learner
     incomplete_rows: int  # That `impute: complete` left out.
     undrawn_rows: int  # That `train_fraction` left out of every model.
+    censoring: Censoring  # Of the scored rows.
 
     @property
     def training_share(self) -> TrainingShare | None:
@@ -58,6 +62,9 @@ class PreparedData:
             "Left out: not in the share for training": self.undrawn_rows,
             "Analysed": len(split),
         }
+        if dataset.layout.follow_up:
+            outcome = Outcome.concatenated([sample.outcome for sample in split.samples])
+            steps |= rows_by_state(outcome, dataset.layout.classes)
         if split.test is not None:
             steps["For training"] = len(split.train)
             steps["For testing"] = len(split.test)
@@ -86,6 +93,11 @@ def prepare(experiment: Experiment, frames: Frames | None = None) -> PreparedDat
     complete_rows = len(split)
     if spec.train_fraction is not None and spec.train_fraction < 1:
         split = with_training_share(split, spec.train_fraction, spec.seed)
+    censoring = Censoring()
+    if dataset.layout.follow_up:
+        refuse_unfollowed_parts(split, scheme.is_random, scheme.where)
+        split, censoring = with_scoring_weights(split, roles, dataset.layout.follow_up)
+        dataset.notices += censoring.notices
     learner = Learner(
         recipe=experiment.recipe,
         layout=dataset.layout,
@@ -98,6 +110,7 @@ def prepare(experiment: Experiment, frames: Frames | None = None) -> PreparedDat
         scheme=scheme,
         split=split,
         learner=learner,
+        censoring=censoring,
         incomplete_rows=rows_with_incomplete - complete_rows,
         undrawn_rows=complete_rows - len(split),
     )
@@ -137,8 +150,8 @@ def _check_scoring(experiment: Experiment, dataset: Dataset, split: Split) -> No
     rule_for(experiment.config.decision, classes, class_sizes, experiment.where("decision"))
     for field in FIELDS:
         field.refuse_too_many(split.scored.rows, experiment.where(*field.key.split(".")))
-    if split.test is not None and len(np.unique(split.test.labels)) == 1:
-        only = quoted(classes[split.test.labels[0]])
+    if split.test is not None and len(np.unique(split.test.uncensored.labels)) == 1:
+        only = quoted(classes[split.test.uncensored.labels[0]])
         text = f"Every test row is in one class, {only}, so some scores are undefined."
         dataset.notices.append(Notice.of(Kind.ONE_TEST_CLASS, text))
         announce(text)

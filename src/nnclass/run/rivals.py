@@ -34,6 +34,7 @@ from nnclass.store.read import Result
 from nnclass.store.rivals import Rivals, StoredRival
 
 _ROUNDED_TOTAL = 1e-3  # How far a row's probabilities may be from summing to 1.
+_WEIGHTING_KEYS = "dataset.weight", "dataset.follow_up"
 _LONGEST_FAILURE = 300  # Characters.
 _EXAMPLE = 'For example: rivals={"forest": RandomForestClassifier()}'
 
@@ -67,7 +68,9 @@ def checked_rivals(
         raise NNClassError("rivals join the variants of `model`, and this config has none.", remedy)
     taken = {labels[opened.keys.index("model")].casefold() for labels in opened.labels.values()}
     taken |= {name.casefold() for name in opened.labels}
-    is_weighted = any(each.config.value_of("dataset.weight") for each in opened.experiments)
+    is_weighted = any(
+        each.config.value_of(key) for each in opened.experiments for key in _WEIGHTING_KEYS
+    )
     checked = []
     for given, is_raw in (rivals, False), (raw_rivals, True):
         if given is None:
@@ -102,7 +105,7 @@ def _checked_clone(name: str, classifier: Any, is_weighted: bool) -> Any:
         problem = f"{subject} has no `predict_proba`, and models are judged by their probabilities."
         raise NNClassError(problem, "Wrap a classifier without it in `CalibratedClassifierCV`.")
     if is_weighted and _weight_argument(cloned) is None:
-        problem = f"{subject} takes no `sample_weight`, and the study has `dataset.weight`."
+        problem = f"{subject} takes no `sample_weight`, and the study's rows are weighted."
         raise NNClassError(problem, "Use a classifier that does, or study the rows unweighted.")
     return cloned
 
@@ -223,7 +226,8 @@ def _fit_and_predict(rival: Rival, data: PreparedData, train: Sample, test: Samp
         warnings.simplefilter("always", ConvergenceWarning)
         classifier.fit(inputs[0], train.labels.astype(int), **arguments)
     probabilities = _probabilities(classifier, inputs[1], len(learner.layout.classes))
-    impossible_rows = int((probabilities[np.arange(len(test)), test.labels] == 0).sum())
+    is_impossible = probabilities[np.arange(len(test)), test.labels] == 0
+    impossible_rows = int((is_impossible & ~test.outcome.is_censored).sum())
     # No count of training rows can show a risk to be 0, and its loss would be infinite.
     probabilities[probabilities == 0] = 0.5 / len(train)
     probabilities /= probabilities.sum(axis=1, keepdims=True)

@@ -7,6 +7,7 @@ import numpy as np
 from nnclass.config.schema import DecisionSpec
 from nnclass.evaluation import paired, scores
 from nnclass.evaluation.decisions import Rule, rule_for
+from nnclass.evaluation.incidence import incidence_records
 from nnclass.evaluation.predictions import Predictions
 from nnclass.evaluation.score_types import FullScores, HeldOutScores
 from nnclass.evaluation.shift import change_records
@@ -31,21 +32,20 @@ def scored_files(
     """
     classes = fit["facts"]["classes"]
     stored = files[names.PREDICTIONS_NPZ]
-    train = prediction_files.from_npz(stored, "train", classes)
-    test = prediction_files.from_npz(stored, "test", classes).beside(train)
+    everyone = {
+        name: prediction_files.with_censored_from_npz(stored, name, classes)
+        for name in ("train", "test")
+    }
+    train = everyone["train"].uncensored
+    test = everyone["test"].uncensored.beside(train)
     counts = train.outcome.class_sizes(len(classes))
     rule = rule_for(decision, classes, counts, where)
-    train_assigned = rule.assign(train.probabilities)
-
-    # Each held-out row is judged by the class sizes that its own model was trained on.
-    model_of = np.zeros(len(test), int) if test.fold_codes is None else test.fold_codes
-    test_assigned = np.empty(len(test), int)
-    test_baseline = np.empty_like(test.probabilities)
-    for model, model_counts in enumerate(prediction_files.training_counts(stored)):
-        rows = model_of == model
-        model_rule = rule_for(decision, classes, model_counts, where)
-        test_assigned[rows] = model_rule.assign(test.probabilities[rows])
-        test_baseline[rows] = scores.log_frequencies(model_counts, 1)
+    assigned = {"train": rule.assign(everyone["train"].probabilities)}
+    assigned["test"], test_baseline = _by_own_model(everyone["test"], stored, decision, where)
+    train_assigned = assigned["train"][~everyone["train"].outcome.is_censored]
+    is_scored = ~everyone["test"].outcome.is_censored
+    test_assigned = assigned["test"][is_scored]
+    test_baseline = test_baseline[is_scored]
 
     train_baseline = scores.log_frequencies(counts, len(train))
     metrics: Metrics = {
@@ -66,20 +66,39 @@ def scored_files(
 
     scored = {
         names.METRICS: names.to_json(metrics),
-        names.PREDICTIONS_CSV: prediction_files.to_csv(
-            {"train": train, "test": test}, {"train": train_assigned, "test": test_assigned}
-        ),
+        names.PREDICTIONS_CSV: prediction_files.to_csv(everyone, assigned),
         names.confusion_file("train"): _confusion_csv(metrics["train"]["confusion"], classes),
         names.confusion_file("test"): _confusion_csv(metrics["test"]["confusion"], classes),
         **model_files.from_rule(rule, counts),
     }
     if test.rows.sites is not None:
         scored[names.records_file("sites")] = csv_files.from_records(site_records(test))
+    if "follow_up" in metrics:
+        incidence = incidence_records(everyone["test"], metrics["follow_up"]["horizon"])
+        scored[names.records_file("incidence")] = csv_files.from_records(incidence)
     if earlier_scores:
         by_time = dict(zip(_TIMES_OF_SCORES, [*earlier_scores, metrics["test"]], strict=False))
         changes = change_records(by_time, classes)
         scored[names.records_file("changes")] = csv_files.from_records(changes)
     return scored
+
+
+def _by_own_model(
+    test: Predictions, stored: bytes, decision: DecisionSpec | None, where: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each held-out row's assigned class, and the log class frequencies that it is set against.
+
+    Both go by the class sizes that its own model was trained on.
+    """
+    model_of = np.zeros(len(test), int) if test.fold_codes is None else test.fold_codes
+    assigned = np.empty(len(test), int)
+    baseline = np.empty_like(test.probabilities)
+    for model, counts in enumerate(prediction_files.training_counts(stored)):
+        rows = model_of == model
+        rule = rule_for(decision, test.classes, counts, where)
+        assigned[rows] = rule.assign(test.probabilities[rows])
+        baseline[rows] = scores.log_frequencies(counts, 1)
+    return assigned, baseline
 
 
 def _held_out_scores(

@@ -7,6 +7,7 @@ import numpy as np
 
 from nnclass.config.models import ModelSpec
 from nnclass.config.schema import Recipe
+from nnclass.data.censoring import Censoring, weighted_for_censoring
 from nnclass.data.encoders.base import Roles, UnusualCells
 from nnclass.data.encoders.table import TableEncoder
 from nnclass.data.ids import id_order
@@ -36,6 +37,10 @@ class EncodedParts:
     extra: EncodedSample | None
     test: EncodedSample | None
     notices: list[Notice]
+    sample: Sample  # `all_training` before encoding.
+    # Under `follow_up`, no training rows above are censored. These are `train` and those that are.
+    with_censored: EncodedSample
+    censoring: Censoring
 
 
 @dataclass(frozen=True)
@@ -79,13 +84,14 @@ class Learner:
         """
         is_final = fold == 0
         random = np.random.default_rng([self.recipe.seed, fold])
-        encoded = self._encode(sample, test, workers, random, checks_drift=is_final)
-        sample, train = self._in_training_order(sample, encoded)
+        encoded = self._encode(sample, test, workers, random, is_final)
+        sample, train = self._in_training_order(encoded)
+        watched = encoded.test.uncensored if is_watched and encoded.test is not None else None
         request = replace(
             self._request(train, fold),
             workers=workers,
             progress=progress.part(1 / self.recipe.model_fits),
-            watched=encoded.test if is_watched else None,
+            watched=watched,
             inference=inference if is_final else "nothing",
         )
         if is_final and encoded.encoder.fills_blanks:
@@ -105,8 +111,8 @@ class Learner:
 
         Of a sweep, that is the first point's.
         """
-        encoded = self._encode(sample, test, ALONE, random=None, checks_drift=True)
-        _, train = self._in_training_order(sample, encoded)
+        encoded = self._encode(sample, test, ALONE, random=None, is_final=True)
+        _, train = self._in_training_order(encoded)
         first = self.recipe.sweep.points[0] if self.recipe.sweep else self.recipe
         request = replace(self._request(train, fold=0), scaling=first.scaling)
         try:
@@ -118,9 +124,9 @@ class Learner:
         self, sample: Sample, test: Sample
     ) -> tuple[Sample, EncodedSample, EncodedSample]:
         """What `train` would give a model: all training rows, those encoded, and `test` encoded."""
-        encoded = self._encode(sample, test, ALONE, random=None, checks_drift=False)
+        encoded = self._encode(sample, test, ALONE, random=None, is_final=False)
         assert encoded.test is not None
-        return *self._in_training_order(sample, encoded), encoded.test
+        return *self._in_training_order(encoded), encoded.test
 
     def _encode(
         self,
@@ -128,39 +134,54 @@ class Learner:
         test: Sample | None,
         workers: Workers,
         random: np.random.Generator | None,
-        checks_drift: bool,
+        is_final: bool,
     ) -> EncodedParts:
         """Fit the encoder to `sample` and any extra rows. `random` is for multiple imputation."""
         in_training = UnusualCells()
-        encoder, all_training = TableEncoder.fit(
-            sample.followed_by(self.extra), self.roles, test, in_training, workers
-        )
+        with_extra = sample.followed_by(self.extra)
+        encoder, everyone = TableEncoder.fit(with_extra, self.roles, test, in_training, workers)
+        censoring = Censoring()
+        if self.layout.follow_up:
+            rows, censoring = weighted_for_censoring(everyone, self.layout.follow_up.may_depend)
+            if is_final and censoring.refusal:  # A fold could meet one by chance.
+                raise censoring.refusal.placed(sample.raw.source)
+            everyone = replace(everyone, rows=rows)
+            with_extra = replace(with_extra, rows=rows)
+        all_training = everyone.uncensored
         if self.roles.imputes:
             all_training = encoder.fit_imputer(
                 all_training, random, workers, self._imputes_by_class
             )
-        in_test = UnusualCells(checks_drift)
+        in_test = UnusualCells(checks_drift=is_final)
         encoded_test = None if test is None else encoder.transform(test, in_test)
         notices = encoder.notices() + serious(encoder.notices_on(in_training))
         for notice in encoder.notices_on(in_test):
             notices.append(replace(notice, text=f"In test rows, {notice.text}"))
 
-        train = all_training
-        extra = None
-        if self.extra is not None:
-            train = all_training.take(np.arange(len(sample)))
-            train = replace(train, rows=replace(train.rows, is_extra=None))
-            extra = all_training.take(np.arange(len(sample), len(all_training)))
-        return EncodedParts(encoder, all_training, train, extra, encoded_test, notices)
+        train, extra = _main_and_extra(all_training)
+        with_censored = train
+        if len(all_training) < len(everyone):
+            if self.roles.imputes:  # The imputer has learned from the other rows since.
+                everyone = encoder.transform(with_extra)
+            with_censored, _ = _main_and_extra(everyone)
+        return EncodedParts(
+            encoder=encoder,
+            all_training=all_training,
+            train=train,
+            extra=extra,
+            test=encoded_test,
+            notices=notices + (censoring.notices if is_final else []),
+            sample=with_extra.uncensored,
+            with_censored=with_censored,
+            censoring=censoring,
+        )
 
-    def _in_training_order(
-        self, sample: Sample, encoded: EncodedParts
-    ) -> tuple[Sample, EncodedSample]:
+    def _in_training_order(self, encoded: EncodedParts) -> tuple[Sample, EncodedSample]:
         """All the training rows, before and after encoding, by id if they have one.
 
         So sorting the file changes no minibatch and no inner fold.
         """
-        sample = sample.followed_by(self.extra)
+        sample = encoded.sample
         if not self.layout.id:
             return sample, encoded.all_training
         order = id_order(sample.rows.ids, sample.labels)
@@ -214,3 +235,13 @@ class Learner:
         for model in self.recipe.model, *(point.model for point in points):
             parts += [stage.model for stage in model.stages] if model.kind == "chain" else [model]
         return parts
+
+
+def _main_and_extra(sample: EncodedSample) -> tuple[EncodedSample, EncodedSample | None]:
+    is_extra = sample.rows.is_extra
+    if is_extra is None:
+        return sample, None
+    main = sample.take(np.flatnonzero(~is_extra))
+    return replace(main, rows=replace(main.rows, is_extra=None)), sample.take(
+        np.flatnonzero(is_extra)
+    )

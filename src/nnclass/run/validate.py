@@ -85,14 +85,17 @@ def _fit_and_score(
     loss_increases = {}
     if request.explain:
         random = np.random.default_rng([learner.recipe.seed, request.number])
-        loss_increases = explanation.loss_increases(trained.pipeline, test, random, workers)
+        loss_increases = explanation.loss_increases(
+            trained.pipeline, test.uncensored, random, workers
+        )
+    trained_on = trained.encoded.train
     score = HeldOutScore(
         log_probabilities=trained.test_log_probabilities(workers),
-        training_counts=train.outcome.class_sizes(len(learner.layout.classes)),
+        training_counts=trained_on.outcome.class_sizes(len(learner.layout.classes)),
         loss_increases=loss_increases,
         sweep_winner=point_name(trained.sweep.winner) if trained.sweep else None,
         notices=trained.notices,
-        curves=overfitting.held_out_curves(trained.fitted, len(train), len(test)),
+        curves=overfitting.held_out_curves(trained.fitted, len(trained_on), len(test.uncensored)),
     )
     return (None if request.fold else trained), score
 

@@ -4,7 +4,7 @@ To change it, raise FORMAT and add a step to migrations.py.
 """
 
 import json
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from nnclass.evaluation.score_types import BasicScores, FoldScores, HeldOutScores, StoredRule
 from nnclass.models.fitted import RecordKind, TermRole
@@ -122,6 +122,22 @@ class TrainingShare(TypedDict):
     fold_rows: NotRequired[int]  # That a fold's model was trained on, on average.
 
 
+class CensoredRows(TypedDict):
+    """Those of the training rows, or of the scored rows, whose class by the horizon is unknown."""
+
+    rows: int  # Each is counted once, whatever the repeats. They are not among the scores' `rows`.
+    depends_on: list[str]  # What the weights allow for, in words. Empty for Kaplan-Meier's.
+
+
+class FollowUpFacts(TypedDict):
+    """What came of `dataset.follow_up`."""
+
+    horizon: float
+    by_when: str  # The horizon in words, with its column.
+    train: CensoredRows
+    test: CensoredRows
+
+
 class Facts(TypedDict):
     """The part of metrics.json that no decision rule changes."""
 
@@ -131,6 +147,7 @@ class Facts(TypedDict):
     sweep: NotRequired[SweepSummary]
     scheme: NotRequired[str]  # How rows were held out, where that is not at random.
     training_share: NotRequired[TrainingShare]  # From format 3.
+    follow_up: NotRequired[FollowUpFacts]  # From format 3.
     evaluated: NotRequired[Evaluated]
 
 
@@ -212,6 +229,12 @@ class StoredDecision(StoredRule):
     format: int
     training_counts: list[int | float]
     model_hash: NotRequired[str]  # From format 2.
+
+
+def rows_of(metrics: Metrics, part: Literal["train", "test"]) -> int:
+    """Return the number of training or held-out rows: each once, and the censored ones too."""
+    rows = metrics[part]["rows"] // (repeats_of(metrics) if part == "test" else 1)
+    return rows + (metrics["follow_up"][part]["rows"] if "follow_up" in metrics else 0)
 
 
 def repeats_of(metrics: Metrics) -> int:

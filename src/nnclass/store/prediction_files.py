@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnclass.data.encoders.refusals import not_a_number
-from nnclass.data.fields import FIELDS, RowFields
+from nnclass.data.fields import FIELDS, WEIGHT, RowFields
+from nnclass.data.follow_up import CENSORED
 from nnclass.data.io.stream import Reading
 from nnclass.data.io.tables import Source, read_table
 from nnclass.data.spelling import joined
@@ -20,6 +21,8 @@ from nnclass.store import csv_files
 _BLOCK_ROWS = 100_000
 _STORED_AS = {"labels": "actual"}
 _HEADINGS = {"repeat": "repeat", "fold": "fold"} | {field.name: field.heading for field in FIELDS}
+_CENSORING_WEIGHT = "censoring_weight"
+_HEADINGS |= {"durations": "follow_up", "censoring_weights": _CENSORING_WEIGHT}
 _TRAINING_COUNTS = "training_counts"
 _NEEDED = "the predictions.csv layout needs"
 _ROUNDED_TOTAL = 0.01  # How far a row's probabilities may be from summing to 1.
@@ -31,14 +34,17 @@ def to_csv(sets: dict[str, Predictions], assigned: dict[str, np.ndarray]) -> byt
     of_test_rows = sets["test"].rows.arrays()
     headings = {name: heading for name, heading in _HEADINGS.items() if name in of_test_rows}
     for set_name, whole in sets.items():
-        classes = pa.array(whole.classes)
+        classes = pa.array([*whole.classes, CENSORED])
         for start in range(0, len(whole), _BLOCK_ROWS):
             block = np.arange(start, min(start + _BLOCK_ROWS, len(whole)))
             predictions = whole.take(block)
+            actual = np.where(
+                predictions.outcome.is_censored, len(whole.classes), predictions.actual
+            )
             columns = {
                 "id": predictions.ids,
                 "set": pa.repeat(set_name, len(block)),
-                "actual": classes.take(predictions.actual),
+                "actual": classes.take(actual),
                 "predicted": classes.take(assigned[set_name][block]),
                 **csv_files.probability_columns(predictions.classes, predictions.probabilities),
             }
@@ -64,7 +70,12 @@ def to_npz(sets: dict[str, Predictions], training_counts: np.ndarray) -> bytes:
 
 
 def from_npz(content: bytes, set_name: str, classes: list[str]) -> Predictions:
-    """The rows of "train" or of "test"."""
+    """The rows of "train" or of "test" that can be scored."""
+    return with_censored_from_npz(content, set_name, classes).uncensored
+
+
+def with_censored_from_npz(content: bytes, set_name: str, classes: list[str]) -> Predictions:
+    """All the rows of "train" or of "test"."""
     stored = np.load(io.BytesIO(content))
     arrays = {}
     for name in RowFields.names():
@@ -93,9 +104,7 @@ def from_table(source: Source) -> tuple[Predictions, np.ndarray | None]:
     """
     verbatim = ["id", "actual", "predicted", *(field.heading for field in FIELDS)]
     table = read_table(source, Reading(expected=["id", "actual"], verbatim=verbatim))
-    rows = np.arange(table.length)
-    if table.has("set"):
-        rows = rows[table.column("set").positions_in(["test"], rows) == 0]
+    rows = _rows_of_set(table, "test")
     headings = [name for name in table.columns if name.lower().startswith("p_")]
     classes = [heading[2:] for heading in headings]
     if len(classes) < 2 or not len(rows):
@@ -115,11 +124,22 @@ def from_table(source: Source) -> tuple[Predictions, np.ndarray | None]:
     return predictions, assigned[counted] if assigned.min() >= 0 else None
 
 
+def _rows_of_set(table: Table, name: str) -> np.ndarray:
+    """Its rows that are not censored. With no `set` column, all rows are of any set."""
+    rows = np.arange(table.length)
+    if table.has("set"):
+        rows = rows[table.column("set").positions_in([name], rows) == 0]
+    is_censored = table.column("actual", _NEEDED).positions_in([CENSORED], rows) == 0
+    if table.has(_CENSORING_WEIGHT):
+        is_censored |= table.column(_CENSORING_WEIGHT).numbers[rows] == 0
+    return rows[~is_censored]
+
+
 def _with_final_model(test: Predictions, table: Table, headings: list[str]) -> Predictions:
     """Under folds, add the `train` rows as the final model's, if each test id has one."""
     if test.fold_codes is None or test.rows.times is not None or not table.has("set"):
         return test
-    rows = np.flatnonzero(table.column("set").positions_in(["train"], np.arange(table.length)) == 0)
+    rows = _rows_of_set(table, "train")
     ids = table.column("id").as_written.strings().take(rows)
     if pa.concat_arrays([ids] * test.repeats).equals(test.ids):  # Then ids may repeat.
         places = np.tile(np.arange(len(rows)), test.repeats)
@@ -190,4 +210,6 @@ def _fields(table: Table, rows: np.ndarray) -> dict[str, Any]:
             spellings, _ = column.counts(rows)
             if len(spellings):
                 arrays[field.name] = field.read(table, column, rows)
+    if table.has(_CENSORING_WEIGHT):
+        arrays["censoring_weights"] = WEIGHT.read(table, table.column(_CENSORING_WEIGHT), rows)
     return arrays

@@ -191,16 +191,18 @@ class Result:
     @cached_property
     def train(self) -> Predictions:
         """The final model's predictions for its training rows."""
-        return self._predictions("train")
+        return self.with_censored("train").uncensored
 
     @cached_property
     def test(self) -> Predictions:
         """The predictions for the test rows. Under folds, they are out-of-fold."""
-        return self._predictions("test")
+        return self.with_censored("test").uncensored
 
-    def _predictions(self, rows: str) -> Predictions:
+    def with_censored(self, rows: str) -> Predictions:
+        """The "train" or "test" predictions, with those of the censored rows."""
         with self._files.reporting_damage(names.PREDICTIONS_NPZ):
-            return prediction_files.from_npz(self.read(names.PREDICTIONS_NPZ), rows, self.classes)
+            content = self.read(names.PREDICTIONS_NPZ)
+            return prediction_files.with_censored_from_npz(content, rows, self.classes)
 
     @cached_property
     def pipeline(self) -> Pipeline:

@@ -1,6 +1,6 @@
 """The cirrhosis patients in the article's coding, from Kaggle's, UCI's or the bundled file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 from nnclass.data.columns import BLANK, UNKNOWN, Column
 from nnclass.data.encoders.base import Roles
 from nnclass.data.encoders.refusals import not_a_number
+from nnclass.data.follow_up import EVENT_FREE, FollowUp
 from nnclass.data.io.stream import Reading
 from nnclass.data.io.tables import Source, read_table
 from nnclass.data.layout import Coding, Layout
@@ -101,9 +102,9 @@ def open_cirrhosis(
     """With no `source`, the bundled patients. `side_columns` are read beside the predictors."""
     if spec.path and not spec.path.exists():
         raise NNClassError("there is no such file.", _WHERE_TO_GET, spec.path)
-    reading = Reading(
-        expected=[_TARGET], verbatim=["id", _TARGET, *side_columns], only=list(_SOURCE_OF.values())
-    )
+    times = spec.follow_up.time if spec.follow_up else []
+    only = [*_SOURCE_OF.values(), *times]
+    reading = Reading(expected=[_TARGET], verbatim=["id", _TARGET, *side_columns], only=only)
     raw = read_table(BUNDLED if source is None else source, reading)
     layout = Layout(
         _TARGET,
@@ -112,7 +113,16 @@ def open_cirrhosis(
         labels=list(_CLASSES),
         coding=CirrhosisCoding(),
     )
-    return raw, layout, Roles(_predictors(spec.drop), transforms=dict.fromkeys(_LOGGED, "log10"))
+    predictors = _predictors(spec.drop)
+    if spec.follow_up:
+        follow_up = FollowUp.of(
+            spec.follow_up, raw, {name: code for code, name in _CLASSES.items()}
+        )
+        events = follow_up.events_among(list(_CLASSES), raw, _TARGET)
+        classes = [EVENT_FREE, *(_CLASSES[code] for code in events)]
+        layout = replace(layout, classes=classes, labels=[EVENT_FREE, *events], follow_up=follow_up)
+        predictors = [name for name in predictors if _SOURCE_OF[name] not in follow_up.columns]
+    return raw, layout, Roles(predictors, transforms=dict.fromkeys(_LOGGED, "log10"))
 
 
 def _predictors(drop: list[str]) -> list[str]:
