@@ -11,6 +11,7 @@ from tests.helpers import LOGISTIC, NETWORK, patients
 
 CHAIN = {"kind": "chain"}  # Its stages follow the classes.
 STATED_PENALTY = {"penalty": "auto", "mix": 0.3, "strength": 0.05, "shrink_rare": True}
+FOLLOW_UP = {"time": "months", "censored": "a", "horizon": 12}
 # For each feature's values, what they add to a config.
 FEATURES = {
     "model": {
@@ -50,6 +51,7 @@ FEATURES = {
     "extra_train": {"alone": {}, "extra": {"dataset": {"extra_train": "extra.csv"}}},
     "classes": {"two": {}, "three": {}},
     "size": {"tiny": {}, "ordinary": {}},
+    "follow_up": {"labelled": {}, "followed": {"dataset": {"follow_up": FOLLOW_UP}}},
     "train_fraction": {"every row": {}, "a share": {"split": {"train_fraction": 0.7}}},
     "subgroup": {"whole": {}, "subgroups": {"subgroup": "site"}},
     "decision": {"largest": {}, "balanced": {"decision": {"weights": "balanced"}}},
@@ -125,7 +127,8 @@ def write_case(case):
         for key, addition in FEATURES[feature][value].items():
             config[key] = config.get(key, {}) | addition if isinstance(addition, dict) else addition
     if config["model"] == CHAIN:
-        stages = zip(labels[:-1], [LOGISTIC, NETWORK], strict=False)
+        first = "event-free" if chosen["follow_up"] == "followed" else "a"
+        stages = zip([first, *labels[1:-1]], [LOGISTIC, NETWORK], strict=False)
         config["model"] = CHAIN | {"stages": [{"class": c, "model": m} for c, m in stages]}
     return config, pd.concat([table, later]).set_index("id", drop=False)
 
@@ -145,4 +148,7 @@ def _table(rows, labels, seed):
     )
     for name in "dose", "site", "born":
         table[name] = table[name].mask(random.random(rows) < 0.07)
-    return table
+    # A quarter of those with no event leave before the horizon. A few events come after it.
+    has_left = (table["outcome"] == "a") & (random.random(rows) < 0.25)
+    is_later = (table["outcome"] == "a") ^ has_left | (random.random(rows) < 0.05)
+    return table.assign(months=random.uniform(0, 12, rows).round(1) + 12 * is_later)

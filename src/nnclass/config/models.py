@@ -109,12 +109,15 @@ class LogisticSpec(Section):
     strength: float | None = Field(None, gt=0, le=limits.PENALTY)
     mix: float | None = Field(None, ge=0, le=1)
     shrink_rare: bool | None = None
+    estimator: Literal["binreg"] | None = None
 
     @model_validator(mode="after")
     def _one_penalty(self) -> Self:
         settings = self.changed("strength", "mix", "shrink_rare")
         if settings and not self.penalty:
             raise ValueError(f"`{settings[0]}` needs a `penalty`: auto, ridge or lasso.")
+        if self.estimator and (self.penalty or self.changed("l2", "separation")):
+            raise ValueError("`estimator: binreg` takes no `penalty`, `l2` or `separation`.")
         if self.penalty and self.l2:
             raise ValueError(
                 "`penalty` and `l2` both set a penalty. Keep one; `strength` fixes a `penalty`'s."

@@ -137,6 +137,7 @@ def _stage_request(request: FitRequest, order: list[int], place: int) -> FitRequ
         validation=reaching(request.validation),
         watched=reaching(request.watched),
         imputed=imputed if request.imputed else None,
+        with_censored=None if place else reaching(request.with_censored),
         parameter_budget=None,
     )
 

@@ -33,6 +33,8 @@ class FitRequest:
     # Gives `train` with its blanks multiply imputed, where they were filled with medians. Those
     # serve for predicting, but would bias odds ratios.
     imputed: Callable[[], EncodedSample] | None = None
+    with_censored: EncodedSample | None = None  # Under `follow_up`, `train` and those rows too.
+    targets: np.ndarray | None = None  # For `estimator: binreg`, in place of the labels.
 
     def random(self, *position: int) -> np.random.Generator:
         """Return a generator that only the seed and this position within the model decide."""
@@ -42,7 +44,8 @@ class FitRequest:
     def child(self, position: tuple[int, ...], work_fraction: float, **changes: Any) -> Self:
         """Return the request for a model within this one, which does that part of its work."""
         progress = self.progress.part(work_fraction)
-        changes = {"imputed": None} | changes  # A model within another has its own rows.
+        # A model within another has its own rows.
+        changes = {"imputed": None, "with_censored": None} | changes
         return replace(self, seed=self.seed + position, progress=progress, **changes)
 
     def split(self, partition: Partition) -> Self:

@@ -53,8 +53,9 @@ def _what_was_studied(result: Result) -> str:
         else f"the chance of each of the {len(classes)} classes of {quoted(target)}"
     )
     if "follow_up" in metrics:
-        events = " or ".join(map(quoted, classes[1:]))
-        outcome = f"the risk that {quoted(target)} is {events} {metrics['follow_up']['by_when']}"
+        event = "the event" if len(classes) == 2 else "each of the events"
+        by_when = metrics["follow_up"]["by_when"]
+        outcome = f"the risk of {event} {listed(classes[1:])} in {quoted(target)}, {by_when}"
     predictors = counted(len(result.pipeline.predictors), "column")
     return (
         f"This is a study of {rows:,} rows from {metrics['dataset']}. The model "
@@ -250,7 +251,7 @@ def _on_follow_up(metrics: Metrics) -> list[str]:
             sentences.append(f"None of the {name} was censored earlier.")
             continue
         columns = ", ".join(censored["depends_on"])
-        method = f"a Cox model, stratified or adjusted for {columns}" if columns else "Kaplan-Meier"
+        method = f"a Cox model that allowed for {columns}" if columns else "Kaplan-Meier"
         sentences.append(
             f"Of the {name}, {censored['rows']:,} had been censored earlier, and the others were "
             f"weighted by the inverse probability of remaining uncensored, by {method}."

@@ -84,7 +84,7 @@ def incidence_figure(incidence: pd.DataFrame, time_columns: list[str]) -> Figure
         axes.set(
             xlabel=short(unit, 50), ylabel=f"Incidence of {short(name, 20)}", xlim=(0, times[-1])
         )
-        axes.set_xticks(ticks, [f"{float(f'{tick:.4g}'):,g}" for tick in ticks])
+        axes.set_xticks(ticks, [f"{tick:,.0f}" if tick >= 100 else f"{tick:.3g}" for tick in ticks])
         axes.set_ylim(0, min(1.0, axes.get_ylim()[1]))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     return figure

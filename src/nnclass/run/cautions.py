@@ -35,7 +35,14 @@ def about_rows(
         *few_groups(split.scored.rows),
         *_too_large(sizes, encoded.train.rows),
         *on_unstated_follow_up(dataset),
+        *_unreachable(dataset, encoded),
     ]
+
+
+def _unreachable(dataset: Dataset, encoded: EncodedParts) -> list[Notice]:
+    """The training rows' notice on censoring, unless the scored rows have given it already."""
+    given = {notice.topic for notice in dataset.notices}
+    return [notice for notice in encoded.censoring.notices if notice.topic not in given]
 
 
 def _giveaways(sample: EncodedSample) -> list[Notice]:

@@ -41,6 +41,7 @@ class EncodedParts:
     # Under `follow_up`, no training rows above are censored. These are `train` and those that are.
     with_censored: EncodedSample
     censoring: Censoring
+    everyone: EncodedSample  # Those, and then all extra rows.
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Learner:
         sample, train = self._in_training_order(encoded)
         watched = encoded.test.uncensored if is_watched and encoded.test is not None else None
         request = replace(
-            self._request(train, fold),
+            self._request(train, encoded, fold),
             workers=workers,
             progress=progress.part(1 / self.recipe.model_fits),
             watched=watched,
@@ -114,7 +115,7 @@ class Learner:
         encoded = self._encode(sample, test, ALONE, random=None, is_final=True)
         _, train = self._in_training_order(encoded)
         first = self.recipe.sweep.points[0] if self.recipe.sweep else self.recipe
-        request = replace(self._request(train, fold=0), scaling=first.scaling)
+        request = replace(self._request(train, encoded, fold=0), scaling=first.scaling)
         try:
             return encoded, outline_model(first.model, request)
         except NNClassError as error:
@@ -170,10 +171,11 @@ class Learner:
             train=train,
             extra=extra,
             test=encoded_test,
-            notices=notices + (censoring.notices if is_final else []),
+            notices=notices,
             sample=with_extra.uncensored,
             with_censored=with_censored,
             censoring=censoring,
+            everyone=everyone,
         )
 
     def _in_training_order(self, encoded: EncodedParts) -> tuple[Sample, EncodedSample]:
@@ -187,13 +189,14 @@ class Learner:
         order = id_order(sample.rows.ids, sample.labels)
         return sample.take(order), encoded.all_training.take(order)
 
-    def _request(self, train: EncodedSample, fold: int) -> FitRequest:
+    def _request(self, train: EncodedSample, encoded: EncodedParts, fold: int) -> FitRequest:
         return FitRequest(
             train=train,
             classes=self.layout.classes,
             scaling=self.recipe.scaling,
             splitter=WithEveryClass(self.splitter).within(train.rows),
             seed=(self.recipe.seed, fold),
+            with_censored=encoded.everyone if self.layout.follow_up else None,
         )
 
     def _fit(self, sample: Sample, request: FitRequest) -> tuple[FittedModel, SweepChoice | None]:

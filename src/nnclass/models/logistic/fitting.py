@@ -10,6 +10,7 @@ from nnclass.data.design import Design
 from nnclass.data.sample import EncodedSample
 from nnclass.errors import NNClassError, listed
 from nnclass.models.fitted import FittedModel, Outline, PartSize, SizeGuideline
+from nnclass.models.logistic import binreg
 from nnclass.models.logistic.basis import Basis, aliased_where_observed
 from nnclass.models.logistic.covariance import covariance_of
 from nnclass.models.logistic.inference import (
@@ -70,6 +71,8 @@ def outline_logistic(spec: LogisticSpec, request: FitRequest) -> Outline:
     """Describe the regression that `fit_logistic` would fit."""
     if spec.penalty:
         return outline_penalised(spec, request)
+    if spec.estimator:
+        request = binreg.on_every_row(request)
     terms = _terms(spec, request)
     plans = []
     for design in request.train.design.completions():
@@ -82,6 +85,8 @@ def fit_logistic(spec: LogisticSpec, request: FitRequest) -> FittedModel:
     """Fit the regression, with such tables as `request.inference` asks for."""
     if spec.penalty:
         return fit_penalised(spec, request)
+    if spec.estimator:
+        request = binreg.on_every_row(request)
     terms, fits = _fit_each_imputation(spec, request)
     request.progress.reach(1.0)
     plans = [fit.plan for fit in fits]
@@ -241,7 +246,13 @@ def _fit_table(
         workers=_workers(terms, request),
     )
     names = [terms.columns[at].name for at in plan.kept[1:]]
-    solution = estimate(likelihood, names, spec.separation, with_errors, basis.gram, has_outliers)
+    if request.targets is None:
+        solution = estimate(
+            likelihood, names, spec.separation, with_errors, basis.gram, has_outliers
+        )
+    else:
+        likelihood = binreg.WeightedOutcomes.of(likelihood, request.targets)
+        solution = likelihood.solve()
     if solution.separation and spec.separation != "keep":
         # The remedy is a penalty, which wants clipped cells. A prior is on the terms themselves.
         has_prior_on_residuals = plan.takes_outliers and basis.has_residuals and classes > 2
@@ -263,6 +274,8 @@ def _fit_table(
     rows = request.train.rows
     covariance = covariance_of(solution, likelihood, rows, basis.to_own_units, with_tests)
     statistics = fit_record(solution, likelihood, covariance.remark, covariance.design_effects)
+    if request.targets is not None:
+        statistics |= binreg.UNDEFINED_STATISTICS
     return _TableFit(plan, coefficients, Inference.of(coefficients, covariance, basis), statistics)
 
 
