@@ -5,7 +5,7 @@ dataset:
   target: status
   id: id
   follow_up: {time: days, censored: alive, horizon: 1826.25}
-  predictors: [age, size, nodes, pgr, hormon]
-  transform: {nodes: log, pgr: log1p}
+  predictors: [age, size, nodes, pgr, er, hormon]
+  transform: {nodes: log, pgr: log1p, er: log1p}
 split: {folds: 5}
 model: {kind: logistic}

@@ -21,6 +21,7 @@ SECTIONS = {
     "Dataset: table": datasets.TableSpec,
     "Dataset: cirrhosis": datasets.CirrhosisSpec,
     "Dataset: simulated": datasets.SimulatedSpec,
+    "Follow-up": datasets.FollowUpSpec,
     "Split": datasets.SplitSpec,
     "Model: auto": models.AutoSpec,
     "Model: logistic": models.LogisticSpec,

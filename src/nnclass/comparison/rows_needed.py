@@ -69,4 +69,6 @@ def _units(scored: Predictions) -> tuple[int, str]:
         return len(np.unique(units.codes)), prefix + ("periods" if rows.sites is None else "sites")
     if rows.groups is not None:
         return len(rows.groups.unique()), f"{prefix}groups"
+    if scored.outcome.censoring_weights is not None:
+        prefix = f"uncensored {prefix}"
     return len(scored) // scored.repeats, f"{prefix}rows"

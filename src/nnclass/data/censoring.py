@@ -32,6 +32,7 @@ _BANDS = 4  # Of the hazard ratio.
 _AT_RISK_IN_A_BAND = 25
 _NOTABLE_SHARE = 0.02  # Of the rows.
 _NO_CHANCE = 0.01  # Of being followed to the horizon.
+_MUCH_OUT_OF_REACH = 0.05  # The share of rows with no such chance that gets a warning.
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Censoring:
 
     @property
     def notices(self) -> list[Notice]:
-        if self.unreachable_share < _NOTABLE_SHARE:
+        if self.unreachable_share < _MUCH_OUT_OF_REACH:
             return []
         text = (
             f"Censoring depends so much on the predictors that {self.unreachable_share:.0%} of "

@@ -77,6 +77,8 @@ def change_records(score_sets: dict[str, FullScores], classes: list[str]) -> Rec
     lines += [("class_rate", name) for name in classes]
     lines += [(key, "") for key in _OVERALL]
     lines += [(key, name) for key in _BY_CLASS for name in scored_classes]
+    if all("observed_expected" in each["per_class"][classes[0]] for each in score_sets.values()):
+        lines += [("observed_expected", name) for name in scored_classes]  # From format 3.
     records = []
     for key, name in lines:
         record: dict[str, Any] = {"score": key, "class": name}

@@ -1,6 +1,7 @@
 """The sentences and tables that summarise a run and its validation, for terminals and pages."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from nnclass.data.fields import NEW_SITE
@@ -216,6 +217,10 @@ def validation_tables(result: Result) -> list[TextTable]:
         tables.append(_changes(result.table("changes").to_dict("records")))
     if result.has(records_file("sites")):
         tables.append(_sites(result.table("sites").to_dict("records")))
+    if "follow_up" in result.metrics:
+        tables = [
+            replace(each, note=f"{each.note} Censored rows are not counted.") for each in tables
+        ]
     if result.has(records_file("optimism")):
         tables.append(_optimism(result.table("optimism").to_dict("records")))
     return tables
