@@ -166,7 +166,7 @@ def _shared_rows(split: Split, encoded: EncodedParts) -> list[Notice]:
         return []
     text = f"{counted(shared, 'test row')} identical to a training row in predictors and target"
     if 2 * contradicted > shared:
-        text += ", as is natural with so few distinct values: most also match another class."
+        text += ", as is natural with so few distinct values: many also match another class."
         return [Notice.of(Kind.OTHER, text)]
     text += (
         ". If they are duplicates the scores flatter the model: remove them, or set `split.group`."
@@ -175,14 +175,18 @@ def _shared_rows(split: Split, encoded: EncodedParts) -> list[Notice]:
 
 
 def _matches(train: _RowHashes, test: _RowHashes) -> tuple[int, int]:
-    """How many test rows match a training row, and how many of those match another class's too."""
+    """How many test rows match a training row, and how many match one of another class."""
     distinct, firsts = np.unique(train.with_label, return_index=True)
     nearest = distinct.take(distinct.searchsorted(test.with_label), mode="clip")
     is_shared = nearest == test.with_label
     if not is_shared.any():
         return 0, 0
     patterns, classes = np.unique(train.of_predictors[firsts], return_counts=True)
-    is_contradicted = np.isin(test.of_predictors[is_shared], patterns[classes > 1])
+    is_contradicted = np.where(
+        is_shared,
+        np.isin(test.of_predictors, patterns[classes > 1]),
+        np.isin(test.of_predictors, patterns),
+    )
     return int(is_shared.sum()), int(is_contradicted.sum())
 
 
