@@ -78,7 +78,7 @@ def test_a_killed_batch_resumes_to_the_same_results(project):
     for seed in range(4):
         project.config(name=f"n{seed}", seed=seed, model=NETWORK | {"iterations": 300_000})
     with subprocess.Popen([*NNCLASS, "batch", ".", "--no-plots", "--jobs=1"]) as process:
-        while not Path("results/n0").exists() and process.poll() is None:
+        while not Path("results/n0/run.json").exists() and process.poll() is None:
             time.sleep(0.005)
         process.send_signal(signal.SIGKILL)
     resumed = statuses()

@@ -70,6 +70,14 @@ def test_the_shares_of_a_gain_are_those_of_the_losses(project):
     )
 
 
+def test_no_term_is_credited_where_the_models_are_not_nested(project):
+    table = drawn(lambda a, b, c: a + 2 * np.sign(b - 0.3))
+    stated = ADDITIVE | {"pairs": [["a", "c"]]}
+    answer = answer_for(table, logistic=TUNED, splines=LOGISTIC | {"splines": ["a"]}, trees=stated)
+    assert answer.startswith("The model trees beats") and "a:c" not in answer
+    assert "The splines model recovers" in answer
+
+
 def test_a_gain_that_no_readable_model_has(project):
     table = drawn(lambda a, b, c: 4 * a * b * c)
     answer = answer_for(

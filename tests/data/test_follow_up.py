@@ -165,6 +165,28 @@ def test_runs_are_compared_under_the_baselines_weights_and_only_at_one_horizon(p
     assert entry.verdict == "worse" and entry.difference == pytest.approx(expected)
     sooner = project.fit(table, "sooner", {"follow_up": FOLLOW_UP | {"horizon": 0.9}})
     assert "`horizon` is not the baseline's" in nnclass.compare([full, sooner]).entries[1].reason
+    folded = [
+        project.fit(
+            table,
+            f"by{horizon}",
+            {"follow_up": FOLLOW_UP | {"horizon": horizon}},
+            split={"fold_column": "clinic"},
+        )
+        for horizon in (1, 0.9)
+    ]
+    assert nnclass.compare([folded[0], folded[1].folder / "predictions.csv"]).entries[1].reason
+    bare = held_out(full).drop(columns=["follow_up", "censoring_weight"])
+    first, second = nnclass.compare([full, bare]).entries
+    assert second.cross_entropy == pytest.approx(first.cross_entropy)
+
+
+def test_a_level_or_subgroup_whose_rows_are_all_censored(project):
+    table, _ = cohort()
+    table.loc[table.query("outcome == 'left' and years < 1").index[:11], "clinic"] = "0"
+    result = project.fit(table, dataset=FOLLOWED, subgroup="clinic", split={"folds": 3})
+    assert list(result.metrics["test"]["subgroups"]) == list("ABCD")
+    assert list(result.table("coefficients")["term"][-3:]) == ["clinic=B", "clinic=C", "clinic=D"]
+    assert np.isfinite(shares(held_out(result))).all()
 
 
 def test_a_rival_gets_the_same_weights(project):

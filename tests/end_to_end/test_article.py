@@ -6,6 +6,7 @@ import pytest
 
 import nnclass
 from nnclass.data.builtin.cirrhosis import BUNDLED
+from nnclass.store.format import rows_of
 from tests.helpers import CONFIGS, ROOT, SHARED, needs_kaggle, needs_shared, shares
 
 PUBLISHED = ROOT / "tests" / "published"
@@ -115,7 +116,7 @@ def test_mayo_configs_beat_the_class_frequencies(fit, name):
     result = fit(name)
     metrics = (result["network"] if name.endswith("study") else result).metrics
     assert "Mayo" in metrics["dataset"]
-    assert metrics["test"]["rows"] == 418
+    assert rows_of(metrics, "test") == 418
     assert metrics["test"]["cross_entropy"] < metrics["test"]["baseline_cross_entropy"] - 0.1
 
 

@@ -90,7 +90,8 @@ def test_the_architecture_page_names_only_files_that_exist():
     named = re.findall(r"`([\w/]+(?:\.py|/))`", page)
     assert len(named) > 50
     for name in named:
-        assert any(path.endswith(f"/{name.rstrip('/')}") for path in paths), name
+        is_in_a_package = any(path.endswith(f"/{name.rstrip('/')}") for path in paths)
+        assert is_in_a_package or (ROOT / name).exists(), name
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -2,7 +2,15 @@
 
 from nnclass.comparison import reasons
 from nnclass.comparison.entries import Entry
-from nnclass.comparison.families import Family, family_of, joined, model_config, spoken, subject
+from nnclass.comparison.families import (
+    Family,
+    family_of,
+    is_tuned,
+    joined,
+    model_config,
+    spoken,
+    subject,
+)
 from nnclass.comparison.rows_needed import rows_needed
 from nnclass.errors import quoted
 from nnclass.notices import Kind
@@ -181,9 +189,9 @@ class _Answer:
         ]
 
     def _on_the_penalty(self) -> list[str]:
-        model = model_config(self._baseline)
-        if model.get("penalty") and not model.get("strength"):
+        if is_tuned(self._baseline):
             return []
+        model = model_config(self._baseline)
         is_penalised = model.get("penalty") or model.get("l2")
         state = "has a penalty that is not tuned" if is_penalised else "is unpenalised"
         return [

@@ -5,14 +5,6 @@ from typing import Any
 
 from nnclass.comparison.entries import Entry
 
-_SPOKEN = {
-    "logistic": "logistic regression",
-    "splines": "the splines model",
-    "pairs": "the pairs model",
-    "network": "the network",
-    "trees": "the tree model",
-}
-
 
 class Family(IntEnum):
     """From the simplest to the hardest to read."""
@@ -23,6 +15,15 @@ class Family(IntEnum):
     NETWORK = auto()
     TREES = auto()
     OTHER = auto()
+
+
+# The names of a study's own variants, if they are of these families.
+_SPOKEN = {
+    ("splines", Family.CURVES): "the splines model",
+    ("pairs", Family.PAIRS): "the pairs model",
+    ("network", Family.NETWORK): "the network",
+    ("trees", Family.TREES): "the tree model",
+}
 
 
 def model_config(entry: Entry) -> dict[str, Any]:
@@ -47,13 +48,17 @@ def family_of(entry: Entry) -> Family:
     return Family.OTHER
 
 
+def is_tuned(entry: Entry) -> bool:
+    """Whether it is a logistic regression whose penalty its rows chose."""
+    model = model_config(entry)
+    return bool(model.get("penalty") and not model.get("strength"))
+
+
 def spoken(entry: Entry) -> str:
     """Its name within a sentence. It is always singular, so that one verb serves."""
     if entry.is_baseline:
-        return _SPOKEN["logistic"]
-    if entry.name == "logistic" or entry.name not in _SPOKEN:
-        return f"the model {entry.name}"
-    return _SPOKEN[entry.name]
+        return "logistic regression"
+    return _SPOKEN.get((entry.name, family_of(entry)), f"the model {entry.name}")
 
 
 def subject(entry: Entry) -> str:

@@ -29,6 +29,7 @@ _NO_INTERVAL = "an interval needs both runs' predictions, on two or more rows or
 # and if this much of what they share is in the same fold.
 _LEAST_SHARE = 0.1
 _LEAST_SHARE_IN_THE_SAME_FOLD = 0.8
+_LEAST_SHARE_OF_ONE_CLASS = 0.995  # Under follow-up, where only a few corrections may differ.
 _LOSS = "cross_entropy"
 
 
@@ -157,6 +158,11 @@ def _shared_rows(first: Predictions, second: Predictions) -> Positions | None:
     in_second = places[in_first]
     if len(in_first) < max(2, _LEAST_SHARE * min(len(first), len(second))):
         return None
+    if first.outcome.censoring_weights is not None or second.outcome.censoring_weights is not None:
+        # At another horizon, the rows whose classes agree would be chosen by their outcomes.
+        shared_ids = pc.is_in(first.ids, second.ids).true_count
+        if len(in_first) < _LEAST_SHARE_OF_ONE_CLASS * shared_ids:
+            return None
     if first.rows.fold is not None and second.rows.fold is not None:
         in_the_same_fold = first.rows.fold[in_first] == second.rows.fold[in_second]
         if in_the_same_fold.mean() < _LEAST_SHARE_IN_THE_SAME_FOLD:
@@ -206,6 +212,8 @@ def _from_rows(
     gap = paired.between(judged, differences, luck)
     if is_rescored:
         other.difference = judged.outcome.mean(differences)
+        if not other.shared_rows and _have_equal_weights(judged, first):
+            other.cross_entropy = judged.outcome.mean(after.predictions.losses)
     if gap and judged.outcome.is_weighted:
         gap = replace(gap, method=f"{gap.method}, with both runs weighted")
     if is_rescored or judged.rows.arrays().keys() != first.rows.arrays().keys():

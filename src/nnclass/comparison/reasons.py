@@ -1,7 +1,15 @@
 """Where a study's gain comes from, and the simplest model that has it."""
 
 from nnclass.comparison.entries import Entry
-from nnclass.comparison.families import Family, family_of, joined, spoken, subject
+from nnclass.comparison.families import (
+    Family,
+    family_of,
+    is_tuned,
+    joined,
+    model_config,
+    spoken,
+    subject,
+)
 from nnclass.errors import counted, quoted
 from nnclass.evaluation import paired
 
@@ -14,33 +22,42 @@ def sources_of_gain(baseline: Entry, best: Entry, judged: list[Entry]) -> list[s
     """How much of the gain of `best` is recovered by curves, and then by pairs."""
     curves = _best_of(Family.CURVES, judged)
     pairs = _best_of(Family.PAIRS, judged)
+    readable = [entry for entry in (curves, pairs) if entry]
+    is_additive = [model_config(entry)["kind"] == "additive" for entry in readable]
+    # Terms get the credit only where each model is the one before with those terms added.
+    if not (curves and is_tuned(baseline) and all(is_additive)):
+        return [
+            f"{subject(entry)} recovers {_share(_percent(entry, best), 0)}."
+            for entry in readable
+            if entry is not best
+        ]
     sentences = []
     recovered = 0
     simpler = baseline
-    for entry, is_pairs in (curves, False), (pairs, True):
-        if entry is None:
-            continue
-        # In whole percents, so that the parts add up as printed.
-        percent = round(100 * min(1, _gain(entry) / _gain(best))) - recovered
-        words = "pairs of columns" if is_pairs else "curves in single columns"
-        if is_pairs and curves is None:
-            words = "curves and pairs"
+    for entry in readable:
+        percent = _percent(entry, best) - recovered
         if percent < 100 * _NEGLIGIBLE_SHARE:
+            words = "Pairs of columns" if entry is pairs else "Curves in single columns"
             if not recovered:
-                sentences.append(f"{words.capitalize()} recover next to none of that gain.")
+                sentences.append(f"{words} recover next to none of that gain.")
             elif recovered < 100:
-                sentences.append(f"{words.capitalize()} add next to nothing.")
+                sentences.append(f"{words} add next to nothing.")
             simpler = best if entry is best else simpler
             continue
-        sentence = _recovery(entry, _share(percent, recovered), is_pairs, with_curves=bool(curves))
+        sentence = _recovery(entry, _share(percent, recovered), is_pairs=entry is pairs)
         if not _is_clearly_better(entry, simpler):
             sentence += ", though by itself that part is not clear"
         sentences.append(sentence + ".")
         recovered += percent
         simpler = entry
-    if simpler is not best and (curves or pairs) and _is_clearly_better(best, simpler):
-        sentences.append(_beyond_them(best, recovered, has_pairs=bool(pairs)))
+    if simpler is not best and _is_clearly_better(best, simpler):
+        sentences.append(_beyond_them(recovered, has_pairs=bool(pairs)))
     return sentences
+
+
+def _percent(entry: Entry, best: Entry) -> int:
+    """Its share of the best gain. Whole percents let the parts add up as printed."""
+    return round(100 * min(1, max(0, _gain(entry) / _gain(best))))
 
 
 def unclear_pairs(judged: list[Entry]) -> list[str]:
@@ -57,15 +74,20 @@ def unclear_pairs(judged: list[Entry]) -> list[str]:
 
 def recommendation(best: Entry, judged: list[Entry]) -> list[str]:
     """The simplest model that is not clearly worse than `best`, which beats the baseline."""
-    # A model that gains nothing can escape a verdict only by being unsteady.
-    simpler = [each for each in judged if family_of(each) < family_of(best) and _gain(each) > 0]
+    # An unsteady model escapes every verdict. So it must win, or else be readable and gain.
+    simpler = [
+        each
+        for each in judged
+        if family_of(each) < family_of(best)
+        and (each.verdict == "better" or (_gain(each) > 0 and family_of(each) <= Family.PAIRS))
+    ]
     for entry in sorted(simpler, key=family_of):
         gap = _gap(best, entry)
         if gap is None:
             return []
         if gap.verdict != "worse":
             reason = (
-                f"the simplest that is not clearly worse than {spoken(best)}: their difference "
+                f"simpler than {spoken(best)}, and not clearly worse: their difference "
                 f"is {gap.estimate:+.4f} (95% interval {gap.low:+.4f} to {gap.high:+.4f})"
             )
             return [f"Use {spoken(entry)}. It is {reason}.", *_where_to_read(entry)]
@@ -100,12 +122,11 @@ def _share(percent: int, before: int) -> str:
     return f"another {percent}%" if before else f"{percent}% of that gain"
 
 
-def _recovery(entry: Entry, share: str, is_pairs: bool, with_curves: bool) -> str:
-    """Who recovers the `share`. A model without terms.csv has no terms to name."""
+def _recovery(entry: Entry, share: str, is_pairs: bool) -> str:
+    """Who recovers the `share`. A stored baseline has no terms.csv, and so no terms to name."""
     names = _largest_terms(entry, is_pairs)
-    if names is None or (is_pairs and not with_curves):
-        sentence = f"{subject(entry)} recovers {share}"
-        return sentence + (f", with {_named(names, 'the pair', 'the pairs')}" if names else "")
+    if names is None:
+        return f"{subject(entry)} recovers {share}"
     if not names:
         kind = "pair" if is_pairs else "curve"
         return f"{subject(entry)} recovers {share}, with no {kind} in its final fit"
@@ -132,11 +153,10 @@ def _named(names: list[str], singular: str, plural: str) -> str:
     return f"{singular if len(names) == 1 else plural} {joined(names)}"
 
 
-def _beyond_them(best: Entry, recovered: int, has_pairs: bool) -> str:
+def _beyond_them(recovered: int, has_pairs: bool) -> str:
     part = f"The other {100 - recovered}%" if recovered else "It"
-    if has_pairs:
-        return f"{part} may come from many weak pairs, or from three or more columns together."
-    return f"{part} may come from interactions or sharp thresholds."
+    causes = "three or more columns together, many weak pairs" if has_pairs else "interactions"
+    return f"{part} may come from {causes}, or sharper edges than the curves have."
 
 
 def _where_to_read(entry: Entry) -> list[str]:

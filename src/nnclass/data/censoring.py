@@ -107,14 +107,12 @@ def _variables(sample: EncodedSample) -> list[_Variable]:
         )
         for at in design.by_name()
     ]
-    named = {"the site": rows.sites, "the fold": rows.own_folds, "the subgroup": rows.subgroups}
+    named = {"the site": rows.sites, "the fold": rows.own_folds}
     for name, cells in named.items():
         if cells is not None:
             variables.append(_Variable(name, cells.indices.to_numpy(), cells.dictionary.tolist()))
     if rows.times is not None:
         variables.append(_Variable("the time of entry", rows.times))
-    if rows.is_extra is not None:
-        variables.append(_Variable("the table", rows.is_extra.astype(int), ["path", "extra_train"]))
     return variables
 
 

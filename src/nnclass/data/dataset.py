@@ -193,6 +193,8 @@ def _add_extra_rows(dataset: Dataset, source: Source, columns: FieldColumns) -> 
         if table.has(name) or each.is_needed_in_extra_rows
     }
     extra, on_rows = label_rows(table, layout, roles, present, _codes(main.raw, layout))
+    if layout.follow_up:
+        refuse_far_horizon(extra.outcome, layout.follow_up, table.source)
     predictors = extra_rows.stacked(main.predictors, extra.predictors, roles.predictors)
     dataset.notices += table.notices + on_rows
     for sample in dataset.scored_samples:

@@ -137,4 +137,5 @@ def shorter_horizon(longest: float) -> str:
     if longest <= 0:
         return "No horizon would do, so more rows are needed."
     unit = 10.0 ** (math.floor(math.log10(longest)) - 3)
-    return f"The longest `horizon` that would do is {math.floor(longest / unit) * unit:.15g}."
+    rounded = math.floor(longest / unit) * unit
+    return f"Fit with a shorter `horizon`. The longest that would do is {rounded:.15g}."

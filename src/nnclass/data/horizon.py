@@ -11,7 +11,7 @@ from nnclass.data.follow_up import FollowUp, longest_horizon, shorter_horizon
 from nnclass.data.hazard import RiskSets
 from nnclass.data.outcome import Outcome
 from nnclass.data.sample import EncodedSample
-from nnclass.data.splits import Split
+from nnclass.data.splits import Scheme, Split
 from nnclass.errors import NNClassError, counted, quoted
 
 _FEWEST_AT_RISK = 10  # In a table, at the horizon.
@@ -22,32 +22,39 @@ def refuse_far_horizon(outcome: Outcome, follow_up: FollowUp, where: str) -> Non
     """Raise if too few rows reach the horizon to stand for those that were censored."""
     if not outcome.is_censored.any():
         return
+    assert outcome.durations is not None
     sets = RiskSets.of(outcome)
     is_unlikely = sets.log_survival(np.ones(len(outcome)))[0, 1:] < np.log(_LEAST_CHANCE)
     at_risk = int(outcome.is_event_free.sum())
-    if at_risk >= _FEWEST_AT_RISK and not is_unlikely.any():
+    endings = np.sort(outcome.durations[outcome.is_censored])
+    if at_risk >= min(_FEWEST_AT_RISK, len(endings)) and not is_unlikely.any():
         return
-    # With nobody censored before it, a horizon needs no weights.
-    longest = max(longest_horizon(outcome, _FEWEST_AT_RISK), sets.times[0])
+    # Fewer rows at risk will do while no more than as many have been censored.
+    with_fewer = [
+        min(longest_horizon(outcome, rows) if rows else np.inf, ending)
+        for rows, ending in enumerate(endings[:_FEWEST_AT_RISK].tolist())
+    ]
+    longest = max(longest_horizon(outcome, _FEWEST_AT_RISK), *with_fewer)
     longest = min(longest, *sets.times[is_unlikely][:1], np.inf)
     problem = (
-        f"too few rows are still at risk {follow_up.by_when.replace('by', 'at', 1)}: {at_risk:,}, "
-        f"who would stand for {counted(int(outcome.is_censored.sum()), 'row')} censored earlier."
+        f"too few rows are still at risk at the horizon of {follow_up.horizon:,.15g}: {at_risk:,}, "
+        f"who would stand for {counted(len(endings), 'row')} censored earlier."
     )
     raise NNClassError(problem, shorter_horizon(longest), where)
 
 
-def refuse_unfollowed_parts(split: Split, is_random: bool, where: str) -> None:
+def refuse_unfollowed_parts(split: Split, scheme: Scheme) -> None:
     """Every training part needs event-free rows. So does a held-out site or period."""
-    outcome = split.train.outcome
+    rows = split.train.rows
     parts = {"the training rows": split.final_train.outcome}
     if split.test is not None:
         parts["the test rows"] = split.test.outcome
     for fold in split.folds:
-        parts[f"the training rows of fold {fold.number}"] = outcome.take(fold.train)
-        held_out = outcome.take(fold.test)
-        if not is_random or held_out.is_censored.all():
-            parts[f"the held-out rows of fold {fold.number}"] = held_out
+        name = scheme.fold_name(rows, fold)
+        parts[f"the training rows ({name})"] = rows.outcome.take(fold.train)
+        held_out = rows.outcome.take(fold.test)
+        if not scheme.is_random or held_out.is_censored.all():
+            parts[f"the held-out rows ({name})"] = held_out
     longest_of = {
         name: longest_horizon(part, 1)
         for name, part in parts.items()
@@ -56,10 +63,10 @@ def refuse_unfollowed_parts(split: Split, is_random: bool, where: str) -> None:
     if longest_of:
         name = min(longest_of, key=longest_of.__getitem__)
         problem = f"too few rows are followed to the horizon: none of {name} is."
-        remedy = "Use fewer, larger parts, or a shorter `horizon`."
-        raise NNClassError(
-            problem, remedy if is_random else shorter_horizon(longest_of[name]), where
-        )
+        remedy = shorter_horizon(longest_of[name])
+        if scheme.is_random:
+            remedy = "Use fewer, larger parts, or a shorter `horizon`."
+        raise NNClassError(problem, remedy, scheme.where)
 
 
 def with_scoring_weights(

@@ -150,6 +150,10 @@ class Scheme(ABC):
         """
         return None
 
+    def fold_name(self, rows: RowFields, fold: Fold) -> str:
+        """How an error refers to this fold."""
+        return f"fold {fold.number}"
+
     def _random(self) -> np.random.Generator:
         return np.random.default_rng(self.spec.seed)
 
@@ -366,10 +370,6 @@ class FoldsFromColumn(Scheme):
     @abstractmethod
     def fold_count(self, rows: RowFields) -> int: ...
 
-    @abstractmethod
-    def fold_name(self, rows: RowFields, fold: Fold) -> str:
-        """How an error refers to this fold."""
-
     def split(self, dataset: Dataset) -> Split:
         sample = dataset.sample
         count = self.fold_count(sample.rows)
@@ -407,9 +407,6 @@ class ForwardFolds(InTime, FoldsFromColumn):
 
     def fold_count(self, rows: RowFields) -> int:
         return self.spec.folds or 0
-
-    def fold_name(self, rows: RowFields, fold: Fold) -> str:
-        return f"fold {fold.number}"
 
     def sentence(self, sizes: SplitSizes) -> str:
         return (

@@ -77,6 +77,8 @@ def open_table(
     predictors = [name for name in offered if name not in unused and name in raw.columns]
     _refuse_conflicting_keys(named, problems)
     _refuse_keys_of_reserved(named, reserved, problems)
+    if isinstance(spec.dates, list):
+        _refuse_calendar_of_follow_up(named["dates"], reserved, problems)
     _refuse_unlisted_dates(named, set(special.values()), problems)
     raw.notices.extend(_notices_on_unused(named, predictors, special))
 
@@ -185,6 +187,16 @@ def _refuse_keys_of_reserved(
         if role == "id" and column in named["missing"]:
             problem = f"`missing` names the id, {quoted(column)}, which is always copied as it is."
             problems.add(NNClassError(problem, "Remove it from `missing`."))
+
+
+def _refuse_calendar_of_follow_up(
+    dates: list[str], reserved: Mapping[str, str], problems: Problems
+) -> None:
+    for column in dates:
+        if column in map(reserved.get, TIME_KEYS):
+            problem = f"`dates` names {quoted(column)}, which is of the follow-up and no predictor."
+            remedy = 'Remove it, or give only its layout, as in {COLUMN: "%d/%m/%Y"}.'
+            problems.add(NNClassError(problem, remedy))
 
 
 def _refuse_unlisted_dates(named: NamedColumns, special: set[str], problems: Problems) -> None:

@@ -210,7 +210,7 @@ def subgroup_scores(
     encoded = predictions.rows.subgroups
     scores = {}
     names = encoded.dictionary.to_pylist()
-    for name in sorted(names):
+    for name in sorted(encoded.unique().to_pylist()):  # All of a subgroup may have been censored.
         rows = np.flatnonzero(encoded.indices.to_numpy() == names.index(name))
         sampling = predictions.sampling.among(rows)
         scores[name or MISSING] = full_scores(

@@ -44,9 +44,8 @@ def site_records(test: Predictions) -> Records:
     assert test.rows.sites is not None
     codes = test.rows.sites.indices.to_numpy()
     names = test.rows.sites.dictionary.to_pylist()
-    sites = {
-        name: test.take(np.flatnonzero(codes == names.index(name))) for name in sort_labels(names)
-    }
+    present = sort_labels(test.rows.sites.unique().to_pylist())  # Others were all censored.
+    sites = {name: test.take(np.flatnonzero(codes == names.index(name))) for name in present}
     records = []
     pooled_records = []
     for label in scored_labels(test.classes):

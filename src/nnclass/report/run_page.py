@@ -57,6 +57,7 @@ _HOW_TO_READ: dict[str, str] = {
     "that share which no straight line could follow. A pair is a:b.",
     "penalised fit": "The strength and mix are glmnet's lambda and alpha: a mix of 0 is a ridge, "
     "and 1 a lasso.",
+    "fit with no likelihood": "This is the fit that predicts. It has no likelihood, and so no AIC.",
     "members": "A member with more weight has more say.",
     "importance": "The rise in cross-entropy when a column is shuffled.",
 }
@@ -223,7 +224,9 @@ def _stored(result: Result, kind: RecordKind, title: str) -> TextTable:
     text_columns = tuple(
         index for index, dtype in enumerate(frame.dtypes) if dtype.kind not in ("i", "f")
     )
-    topic = "penalised fit" if kind == "fit" and "aic" not in frame else kind
+    topic: str = kind
+    if kind == "fit" and "aic" not in frame:
+        topic = "penalised fit" if "strength" in frame else "fit with no likelihood"
     return _explained(TextTable(title, headers, rows, note, text_columns), topic)
 
 

@@ -95,7 +95,7 @@ def prepare(experiment: Experiment, frames: Frames | None = None) -> PreparedDat
         split = with_training_share(split, spec.train_fraction, spec.seed)
     censoring = Censoring()
     if dataset.layout.follow_up:
-        refuse_unfollowed_parts(split, scheme.is_random, scheme.where)
+        refuse_unfollowed_parts(split, scheme)
         split, censoring = with_scoring_weights(split, roles, dataset.layout.follow_up)
         dataset.notices += censoring.notices
     learner = Learner(

@@ -8,10 +8,12 @@ import numpy as np
 from nnclass.config.models import ModelSpec
 from nnclass.config.schema import Recipe
 from nnclass.data.censoring import Censoring, weighted_for_censoring
+from nnclass.data.design import Design
 from nnclass.data.encoders.base import Roles, UnusualCells
 from nnclass.data.encoders.table import TableEncoder
 from nnclass.data.ids import id_order
 from nnclass.data.layout import Layout
+from nnclass.data.outcome import Outcome
 from nnclass.data.sample import EncodedSample, Sample
 from nnclass.data.splitters import Splitter, WithEveryClass
 from nnclass.errors import NNClassError
@@ -143,12 +145,24 @@ class Learner:
         encoder, everyone = TableEncoder.fit(with_extra, self.roles, test, in_training, workers)
         censoring = Censoring()
         if self.layout.follow_up:
-            rows, censoring = weighted_for_censoring(everyone, self.layout.follow_up.may_depend)
+            # Another table has its own pattern of censoring.
+            may_depend = self.layout.follow_up.may_depend
+            parts = [each for each in _main_and_extra(everyone) if each is not None]
+            by_table = [weighted_for_censoring(each, may_depend) for each in parts]
+            _, censoring = by_table[0]
             if is_final and censoring.refusal:  # A fold could meet one by chance.
                 raise censoring.refusal.placed(sample.raw.source)
+            outcome = Outcome.concatenated([rows.outcome for rows, _ in by_table])
+            rows = replace(everyone.rows, outcome=outcome)
             everyone = replace(everyone, rows=rows)
             with_extra = replace(with_extra, rows=rows)
         all_training = everyone.uncensored
+        # An imputer learns from the classes, and a level that no model sees is no reference.
+        is_refitted = len(all_training) < len(everyone) and (
+            self.roles.imputes or _lacks_a_level(all_training.design)
+        )
+        if is_refitted:
+            encoder, all_training = TableEncoder.fit(with_extra.uncensored, self.roles, test)
         if self.roles.imputes:
             all_training = encoder.fit_imputer(
                 all_training, random, workers, self._imputes_by_class
@@ -162,7 +176,7 @@ class Learner:
         train, extra = _main_and_extra(all_training)
         with_censored = train
         if len(all_training) < len(everyone):
-            if self.roles.imputes:  # The imputer has learned from the other rows since.
+            if is_refitted:
                 everyone = encoder.transform(with_extra)
             with_censored, _ = _main_and_extra(everyone)
         return EncodedParts(
@@ -238,6 +252,14 @@ class Learner:
         for model in self.recipe.model, *(point.model for point in points):
             parts += [stage.model for stage in model.stages] if model.kind == "chain" else [model]
         return parts
+
+
+def _lacks_a_level(design: Design) -> bool:
+    return any(
+        not np.bincount(design.values(at), minlength=len(variable.levels)).all()
+        for at, variable in enumerate(design.variables)
+        if variable.levels
+    )
 
 
 def _main_and_extra(sample: EncodedSample) -> tuple[EncodedSample, EncodedSample | None]:

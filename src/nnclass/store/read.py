@@ -144,7 +144,9 @@ class Result:
         with self._files.reporting_damage(file):
             content = io.BytesIO(self.read(file))
             frame = pd.read_csv(content, dtype=dtype, keep_default_na=False, na_values=[""])
-            for column in frame.columns.intersection(_TEXT_COLUMNS):
+            for column in (
+                frame.columns if dtype is str else frame.columns.intersection(_TEXT_COLUMNS)
+            ):
                 frame[column] = frame[column].fillna("").map(tidy)
             return frame.rename(columns=tidy)
 
