@@ -198,7 +198,7 @@ def _compare_learners(names, paths):
     published = pd.read_csv(ROOT / "tests/published/peer-losses.csv")
     published = published.pivot(index="table", columns="peer", values="cross_entropy")
     best = published[list(_BEST_OF)].min(axis=1)
-    published = published[[*_BEST_OF, "ridge_cv"]].assign(best=best)
+    published = published[[*_BEST_OF, "ridge_cv", "ebm"]].assign(best=best)
     print("Test cross-entropy, with the seconds to fit and predict.\n")
     header("Table", "Rows", *names, "Best peer")
     losses = {}
@@ -212,7 +212,7 @@ def _compare_learners(names, paths):
         cells = (f"{loss:.4f} ({elapsed:.1f})" for loss, elapsed in outcomes)
         row(title, f"{len(table):,}", *cells, published["best"].get(title, ""))
     losses = pd.DataFrame(losses, names).T
-    peers = published.reindex(losses.index).dropna(axis=1).add_prefix("published ")
+    peers = published.reindex(losses.index).dropna(axis=1, how="all").add_prefix("published ")
     for peer, peer_losses in (peers if peers.size else losses).items():
         by_learner = losses.div(peer_losses, axis=0).items()
         cells = (

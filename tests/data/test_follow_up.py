@@ -86,6 +86,14 @@ def test_the_weights_use_the_columns_that_censoring_depends_on(project, column):
     assert (error(censoring="kaplan-meier")[0] > 0.015) == bool(column)
 
 
+def test_trees_do_not_lean_towards_the_lighter_class(project):
+    table, _ = cohort(6000, LEAVING["'x'"])
+    result = project.fit(table, dataset=FOLLOWED, model={"kind": "trees"})
+    rate = result.train.outcome.mean(result.train.actual)
+    assert nnclass.predict(result, table)["p_died"].mean() == pytest.approx(rate, abs=0.008)
+    assert result.pipeline.model.intercepts[1] < -0.03
+
+
 def test_a_model_owes_nothing_to_the_follow_up_of_its_test_rows(project):
     table, _ = cohort(leaving=LEAVING["'x'"])
     table["part"] = np.arange(600) % 3

@@ -7,11 +7,12 @@ import numpy as np
 
 from nnclass.data.splitters import Partition
 from nnclass.models.ensemble.model import EnsembleModel, floors_for
-from nnclass.models.fitted import FittedModel, Outline
+from nnclass.models.fitted import FittedModel, Model, Outline
 from nnclass.models.registry import fit_model, outline_model
 from nnclass.models.request import FitRequest
 from nnclass.parallel import Workers
 lazy from nnclass.config.models import ModelSpec
+lazy from nnclass.models.recalibrated import recalibrate
 
 _ROWS_FOR_WHOLE_COPIES = 40_000
 _COPIES_FOR_EACH_FURTHER_ROW = 1.5
@@ -33,9 +34,32 @@ def fit_bagged(spec: ModelSpec, request: FitRequest, folds: int) -> FittedModel:
     floors = floors_for(request.train.outcome, doubting_rows=1)
     model = EnsembleModel([[fit.model for fit in fits]], [1.0], "average", floors)
     bag = FittedModel.of(_outline(fits, len(partitions)), model)
+    weights = request.train.weights
+    if weights is not None and np.ptp(weights):
+        bag.model = _with_right_rates(model, request, partitions)
     for fit in fits:
         bag.adopt_records(fit, "", "loss")
     return bag
+
+
+def _with_right_rates(
+    bag: EnsembleModel, request: FitRequest, partitions: list[Partition]
+) -> Model:
+    """The bag, with intercepts that give the weighted class rates out of fold.
+
+    A heavy row stands for its neighbourhood, but a flexible model fits it where it is. So the mean
+    risk leans towards the classes whose rows are light and many.
+    """
+    held_out = request.train.take(np.concatenate([partition.test for partition in partitions]))
+    if not held_out.outcome.class_sizes(len(request.classes)).all():
+        return bag
+    log_probabilities = np.vstack(
+        [
+            replace(bag, members=[[copy]]).log_probabilities(request.train.design.take(rows))
+            for copy, (_, rows) in zip(bag.members[0], partitions, strict=True)
+        ]
+    )
+    return recalibrate(bag, log_probabilities, held_out.rows, with_slope=False)
 
 
 def stopping_partitions(request: FitRequest, folds: int) -> list[Partition]:
