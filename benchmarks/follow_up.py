@@ -51,7 +51,7 @@ def cohort(rows, censoring, random):
     event = random.exponential(size=rows) / -np.log1p(-risks)
     end = np.asarray(_CENSORINGS[censoring](table, random))
     status = np.where(event <= end, "died", "alive")
-    return table.assign(years=np.minimum(event, end).round(5), status=status), risks
+    return table.assign(years=np.minimum(event, end).round(5).clip(1e-5), status=status), risks
 
 
 def _fit(table, model, split, name="run", follow_up=_FOLLOW_UP, **dataset):
@@ -135,9 +135,10 @@ def coverage():
         row(censoring, *(f"{rate:.1%}" for rate in rates))
 
 
-# The same job in R: fit with weights for censoring, predict, score and draw.
+# The same job in R: fit with weights for censoring, predict, score and draw. Its weights are
+# Kaplan and Meier's, and it avoids `plotCalibration`, whose time grows with the rows squared.
 _R_SCRIPT = """
-suppressMessages({library(mets); library(riskRegression)})
+suppressMessages({library(mets); library(riskRegression); library(prodlim)})
 rows <- data.table::fread("followed.csv", data.table = FALSE)
 rows$cause <- as.integer(rows$status == "died")
 is_test <- seq_len(nrow(rows)) %% 4 == 0
@@ -145,14 +146,15 @@ fit <- logitIPCW(Event(years, cause) ~ x0 + x1 + x2 + x3, rows[!is_test, ], time
 rows$risk <- plogis(drop(model.matrix(~ x0 + x1 + x2 + x3, rows) %*% fit$coef))
 data.table::fwrite(rows[c("risk", "status")], "predictions.csv")
 test <- rows[is_test, ]
-scores <- Score(list(model = test$risk), Hist(years, cause) ~ 1, test, times = 1,
-  plots = c("ROC", "calibration"))
+scores <- Score(list(model = test$risk), Hist(years, cause) ~ 1, test, times = 1, plots = "ROC")
 capture.output(summary(fit), scores, file = "scores.txt")
 test$group <- cut(test$risk, quantile(test$risk), include.lowest = TRUE)
 png("figure%d.png", 1000, 1000, res = 200)
 plotROC(scores)
-plotCalibration(scores, method = "quantile", cens.method = "local")
-plot(prodlim::prodlim(Hist(years, cause) ~ group, test), type = "cuminc", xlim = c(0, 1))
+test$tenth <- cut(test$risk, quantile(test$risk, 0:10 / 10), include.lowest = TRUE)
+observed <- 1 - summary(survfit(Surv(years, cause) ~ tenth, test), times = 1, extend = TRUE)$surv
+plot(tapply(test$risk, test$tenth, mean), observed)
+plot(prodlim(Hist(years, cause) ~ group, test), type = "cuminc", xlim = c(0, 1))
 invisible(dev.off())
 """
 
@@ -172,7 +174,7 @@ def _write_tables(rows, censoring, kind):
     labels = np.where(random.random(rows) < risks, "died", "alive")
     table.drop(columns="years").assign(status=labels).to_csv("plain.csv", index=False)
     for name, keys in ("followed", {"follow_up": _FOLLOW_UP}), ("plain", {}):
-        dataset = {"path": f"{name}.csv", "target": "status", **keys}
+        dataset = {"kind": "table", "path": f"{name}.csv", "target": "status", **keys}
         Path(f"{name}.yaml").write_text(
             yaml.safe_dump({"dataset": dataset, "model": {"kind": kind}})
         )
@@ -193,7 +195,7 @@ def times():
             if with_r and kind == "logistic":
                 Path("job.R").write_text(_R_SCRIPT)
                 works["R"] = command("Rscript", "job.R")
-            spent = side_by_side(works, rounds=3)
+            spent = side_by_side(works, rounds=3 if rows < 100_000 else 1)
         ours = spent["followed"]
         of_r = [f"{spent['R']:.2f}", f"{spent['R'] / ours:.1f}x"] if "R" in spent else ["", ""]
         cells = f"{spent['plain']:.2f}", f"{ours:.2f}", f"{ours / spent['plain']:.2f}"
