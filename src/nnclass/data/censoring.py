@@ -92,9 +92,11 @@ def weighted_for_censoring(sample: EncodedSample, may_depend: bool) -> tuple[Row
     # No row can stand for more than all of them.
     weights = np.exp(np.minimum(-log_chances, np.log(sets.weights.sum() / sets.weights)))
     weights[sets.is_censored] = 0
-    is_unreachable = ratios * log_survival[strata, -1] < np.log(_NO_CHANCE)
+    log_chances = ratios * log_survival[strata, -1]
+    at_horizon = np.exp(np.minimum(-log_chances, np.log(weights.max())))
+    is_unreachable = log_chances < np.log(_NO_CHANCE)
     censoring = replace(censoring, unreachable_share=float(is_unreachable.mean()))
-    return sample.rows.with_arrays(censoring_weights=weights), censoring
+    return sample.rows.with_arrays(censoring_weights=weights, horizon_weights=at_horizon), censoring
 
 
 def _variables(sample: EncodedSample) -> list[_Variable]:

@@ -82,6 +82,7 @@ class FollowUp:
             sampling_weights=statuses.sampling_weights,
             durations=durations,
             censoring_weights=np.where(is_censored, 0.0, 1.0),
+            horizon_weights=np.ones(len(rows)),
         )
 
     def _durations(self, table: Table, rows: np.ndarray, layouts: Mapping[str, str]) -> np.ndarray:

@@ -15,10 +15,11 @@ class Outcome:
 
     labels: np.ndarray  # Each row's place among the classes.
     sampling_weights: Weights = None  # As the table has them.
-    # These two come with `follow_up`. A row that was censored before the horizon has a weight of 0,
+    # These come with `follow_up`. A row that was censored before the horizon has a weight of 0,
     # and the label 0 for want of one. It gets a prediction, but no model or score takes it.
     durations: np.ndarray | None = None
     censoring_weights: Weights = None
+    horizon_weights: Weights = None  # What each row's would be, were it event-free.
 
     @classmethod
     def concatenated(cls, parts: list[Self]) -> Self:
@@ -37,6 +38,7 @@ class Outcome:
             among(self.sampling_weights, chosen),
             among(self.durations, chosen),
             among(self.censoring_weights, chosen),
+            among(self.horizon_weights, chosen),
         )
 
     @cached_property

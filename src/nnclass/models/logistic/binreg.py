@@ -37,6 +37,7 @@ def on_every_row(request: FitRequest) -> FitRequest:
     weights = outcome.sampling_weights
     rows = everyone.rows.with_arrays(
         censoring_weights=None,
+        horizon_weights=None,
         sampling_weights=np.ones(len(outcome)) if weights is None else weights,
     )
     targets = outcome.labels * outcome.censoring_weights

@@ -74,6 +74,12 @@ def _sandwich(
         # Where a term separates the classes, every residual that bears on it is near zero.
         squared = replace(likelihood, weights=np.square(likelihood.row_weights))
         meat = _at_least(meat, squared.at(coefficients).information)
+    outcome = rows.outcome
+    if outcome.horizon_weights is not None and np.ptp(outcome.horizon_weights):
+        # Where few are followed so long, a sample often lacks the heavy rows that make the spread.
+        growth = outcome.horizon_weights / outcome.censoring_weights
+        heaviest = replace(likelihood, weights=np.square(likelihood.row_weights) * growth)
+        meat = _at_least(meat, heaviest.at(coefficients).information)
     sandwich = bread @ meat @ bread
 
     design_effects = None
