@@ -1,9 +1,14 @@
 seed: 1
 dataset:
   kind: cirrhosis
+  follow_up:
+    time: [N_Days]
+    censored: [C]
+    horizon: 1826.0
+    censoring: auto
   drop: []
   impute: median
-split: {folds: 10, repeats: 1, seed: 0}
+split: {folds: 5, repeats: 1, seed: 0}
 scaling: robust
 model:
   kind: logistic
@@ -11,5 +16,6 @@ model:
   splines: false
   interactions: []
   l2: 0.0
+  penalty: auto
 explain: false
 figures: [png]

@@ -1,15 +1,15 @@
 seed: 1
 dataset:
   kind: cirrhosis
+  follow_up:
+    time: [N_Days]
+    censored: [C]
+    horizon: 1826.0
+    censoring: auto
   drop: []
   impute: median
-split: {folds: 10, repeats: 1, seed: 0}
+split: {folds: 5, repeats: 1, seed: 0}
 scaling: robust
-model:
-  kind: logistic
-  separation: firth
-  splines: true
-  interactions: []
-  l2: 0.0
+model: {kind: additive, pairs: 0}
 explain: false
 figures: [png]
