@@ -132,7 +132,7 @@ def test_its_config_can_be_edited_and_a_failure_is_explained(project):
     outcome = project.run(
         "study", "t.csv", "--target", "outcome", "--no-plots", "--set", "split.folds=2", status=1
     )
-    assert "The splines model has no verdict: it could not be fitted" in outcome.stdout
+    assert "The model splines has no verdict: it could not be fitted" in outcome.stdout
     assert nnclass.load("results/t-study")["trees"].run == first["trees"].run
     assert (
         "has `target` 'outcome'"
