@@ -119,7 +119,7 @@ class FollowUp:
                 raise ColumnError(
                     f"too few rows have the event {quoted(name)} {self.by_when}: "
                     f"{counted(count, 'row')}, where a class needs 2.",
-                    "Use a longer `horizon`, or merge the event with another.",
+                    "Correct the label, merge it with another, or use a longer `horizon`.",
                     where,
                 )
 
