@@ -40,6 +40,13 @@ def is_installed(module):
     return find_spec(module) is not None
 
 
+def has_r_packages(*names):
+    if not shutil.which("Rscript"):
+        return False
+    program = "; ".join(f"library({name})" for name in names)
+    return not subprocess.run(["Rscript", "-e", program], capture_output=True).returncode
+
+
 def skips(peer, is_present):
     """Whether to leave out a peer, which is then named.
 

@@ -1,7 +1,5 @@
 """Risks by a horizon: whether they are right under censoring, and what that costs."""
 
-import shutil
-import subprocess
 import warnings
 from contextlib import chdir
 from itertools import product
@@ -20,6 +18,7 @@ from benchmarks.common import (
     NNCLASS,
     afresh,
     command,
+    has_r_packages,
     header,
     row,
     side_by_side,
@@ -159,13 +158,6 @@ invisible(dev.off())
 """
 
 
-def _has_r_packages():
-    words = ["Rscript", "-e", "library(mets); library(riskRegression)"]
-    return (
-        bool(shutil.which("Rscript")) and not subprocess.run(words, capture_output=True).returncode
-    )
-
-
 def _write_tables(rows, censoring, kind):
     """One table with follow-up, and one with as many rows that have plain labels."""
     random = np.random.default_rng(0)
@@ -182,7 +174,7 @@ def _write_tables(rows, censoring, kind):
 
 def times():
     """`nnclass fit` with `follow_up`, beside a plain label and beside a script in R."""
-    with_r = not skips("R's mets and riskRegression", _has_r_packages())
+    with_r = not skips("R's mets and riskRegression", has_r_packages("mets", "riskRegression"))
     header("Rows", "Model", "Plain label", "`follow_up`", "Ratio", "R", "Lead")
     cases = product([400, 20_000, 500_000], ["logistic", "trees"])
     for rows, kind in sized(cases, [(200, "logistic")]):

@@ -1,6 +1,5 @@
 """Tuned logistic regression: its time beside cv.glmnet's, and its loss where there is no signal."""
 
-import shutil
 import subprocess
 import time
 import warnings
@@ -11,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import nnclass
-from benchmarks.common import header, is_tiny, row, sized, skips
+from benchmarks.common import has_r_packages, header, is_tiny, row, sized, skips
 
 _MODEL = {"kind": "logistic", "penalty": "auto"}
 _TEST_ROWS = 2000
@@ -58,15 +57,9 @@ def _cv_glmnet(x, labels, rows):
     return map(float, printed.split())
 
 
-def _has_glmnet():
-    if not shutil.which("Rscript"):
-        return False
-    return not subprocess.run(["Rscript", "-e", "library(glmnet)"], capture_output=True).returncode
-
-
 def beside_glmnet():
     """`penalty: auto` and cv.glmnet's lasso, each on one core."""
-    has_glmnet = _has_glmnet()
+    has_glmnet = has_r_packages("glmnet")
     if not has_glmnet and not is_tiny():
         print("Skipped: this needs R with glmnet.")
         return

@@ -21,9 +21,7 @@ class Needed(NamedTuple):
 
     needed: int  # Rounded up to two significant digits.
     present: int
-    unit: (
-        str  # In the plural: rows, groups, sites or periods, or for a holdout test rows and so on.
-    )
+    unit: str  # In the plural, such as "groups" or "test rows".
 
     def __str__(self) -> str:
         return f"about {self.needed:,} {self.unit}, where there are {self.present:,}"

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nnclass.data.censoring import Censoring
-from nnclass.data.follow_up import FollowUp
 from nnclass.data.outcome import Outcome
 from nnclass.data.sample import EncodedSample, Sample
 from nnclass.evaluation.predictions import Predictions
@@ -13,7 +12,7 @@ from nnclass.evaluation.score_types import FullScores
 from nnclass.models.fitted import RecordKind, Records, TermRole
 from nnclass.models.pipeline import Pipeline
 from nnclass.notices import Notice
-from nnclass.store.format import CensoredRows, Facts, FollowUpFacts
+from nnclass.store.format import CensoredRows, Facts
 from nnclass.store.training_rows import TrainingRows
 
 
@@ -44,12 +43,3 @@ class Findings:
 
 def censored_rows(outcome: Outcome, censoring: Censoring) -> CensoredRows:
     return {"rows": int(outcome.is_censored.sum()), "depends_on": censoring.columns}
-
-
-def follow_up_facts(follow_up: FollowUp, train: CensoredRows, test: CensoredRows) -> FollowUpFacts:
-    return {
-        "horizon": follow_up.horizon,
-        "by_when": follow_up.by_when,
-        "train": train,
-        "test": test,
-    }

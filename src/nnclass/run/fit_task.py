@@ -15,7 +15,7 @@ from nnclass.notices import Notice, only_in_folds
 from nnclass.parallel import ALONE, Workers
 from nnclass.progress import Progress
 from nnclass.run import cautions
-from nnclass.run.findings import Findings, censored_rows, follow_up_facts
+from nnclass.run.findings import Findings, censored_rows
 from nnclass.run.prepare import PreparedData
 from nnclass.run.stability import stability
 from nnclass.run.sweep import point_name
@@ -114,11 +114,12 @@ def _facts(data: PreparedData, validation: Validation) -> Facts:
         facts["training_share"] = share
     follow_up = data.dataset.layout.follow_up
     if follow_up:
-        facts["follow_up"] = follow_up_facts(
-            follow_up,
-            train=censored_rows(final.encoded.with_censored.outcome, final.encoded.censoring),
-            test=censored_rows(data.split.scored.outcome, data.censoring),
-        )
+        facts["follow_up"] = {
+            "horizon": follow_up.horizon,
+            "by_when": follow_up.by_when,
+            "train": censored_rows(final.encoded.with_censored.outcome, final.encoded.censoring),
+            "test": censored_rows(data.split.scored.outcome, data.censoring),
+        }
     if final.sweep:
         winner = point_name(final.sweep.winner)
         facts["sweep"] = {"points": len(final.sweep.ranking), "winner": winner}

@@ -1,7 +1,7 @@
 """From labelled rows to a pipeline. Nothing here is shown a test row, except to draw its curve."""
 
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from nnclass.data.censoring import Censoring, weighted_for_censoring
 from nnclass.data.design import Design
 from nnclass.data.encoders.base import Roles, UnusualCells
 from nnclass.data.encoders.table import TableEncoder
+from nnclass.data.fields import RowFields
 from nnclass.data.ids import id_order
 from nnclass.data.layout import Layout
 from nnclass.data.outcome import Outcome
@@ -40,10 +41,17 @@ class EncodedParts:
     test: EncodedSample | None
     notices: list[Notice]
     sample: Sample  # `all_training` before encoding.
-    # Under `follow_up`, no training rows above are censored. These are `train` and those that are.
-    with_censored: EncodedSample
+    # Under `follow_up`, no training row above is censored.
+    everyone: EncodedSample  # `all_training` with the rows that are.
     censoring: Censoring
-    everyone: EncodedSample  # Those, and then all extra rows.
+
+    @cached_property
+    def with_censored(self) -> EncodedSample:
+        """`train` with its censored rows."""
+        if len(self.everyone) == len(self.all_training):
+            return self.train
+        main, _ = _main_and_extra(self.everyone)
+        return main
 
 
 @dataclass(frozen=True)
@@ -145,15 +153,9 @@ class Learner:
         encoder, everyone = TableEncoder.fit(with_extra, self.roles, test, in_training, workers)
         censoring = Censoring()
         if self.layout.follow_up:
-            # Another table has its own pattern of censoring.
-            may_depend = self.layout.follow_up.may_depend
-            parts = [each for each in _main_and_extra(everyone) if each is not None]
-            by_table = [weighted_for_censoring(each, may_depend) for each in parts]
-            _, censoring = by_table[0]
+            rows, censoring = _weighted_by_table(everyone, self.layout.follow_up.may_depend)
             if is_final and censoring.refusal:  # A fold could meet one by chance.
                 raise censoring.refusal.placed(sample.raw.source)
-            outcome = Outcome.concatenated([rows.outcome for rows, _ in by_table])
-            rows = replace(everyone.rows, outcome=outcome)
             everyone = replace(everyone, rows=rows)
             with_extra = replace(with_extra, rows=rows)
         all_training = everyone.uncensored
@@ -174,11 +176,8 @@ class Learner:
             notices.append(replace(notice, text=f"In test rows, {notice.text}"))
 
         train, extra = _main_and_extra(all_training)
-        with_censored = train
-        if len(all_training) < len(everyone):
-            if is_refitted:
-                everyone = encoder.transform(with_extra)
-            with_censored, _ = _main_and_extra(everyone)
+        if is_refitted:
+            everyone = encoder.transform(with_extra)
         return EncodedParts(
             encoder=encoder,
             all_training=all_training,
@@ -187,7 +186,6 @@ class Learner:
             test=encoded_test,
             notices=notices,
             sample=with_extra.uncensored,
-            with_censored=with_censored,
             censoring=censoring,
             everyone=everyone,
         )
@@ -252,6 +250,18 @@ class Learner:
         for model in self.recipe.model, *(point.model for point in points):
             parts += [stage.model for stage in model.stages] if model.kind == "chain" else [model]
         return parts
+
+
+def _weighted_by_table(sample: EncodedSample, may_depend: bool) -> tuple[RowFields, Censoring]:
+    """The rows with censoring weights, and how the main table's were estimated.
+
+    Another table has its own pattern of censoring.
+    """
+    parts = [each for each in _main_and_extra(sample) if each is not None]
+    by_table = [weighted_for_censoring(each, may_depend) for each in parts]
+    _, censoring = by_table[0]
+    outcome = Outcome.concatenated([rows.outcome for rows, _ in by_table])
+    return replace(sample.rows, outcome=outcome), censoring
 
 
 def _lacks_a_level(design: Design) -> bool:

@@ -16,7 +16,7 @@ lazy from scipy.linalg import lapack
 
 from nnclass.data.design import Design
 from nnclass.models.additive.terms import FIRST_VARIANCES, Kind, Term, intercept
-from nnclass.models.logistic.solver import Lbfgs
+from nnclass.models.logistic.lbfgs import Lbfgs
 
 _LARGEST_LOGIT = 30
 _MOST_STEPS = 25

@@ -1,6 +1,5 @@
 """Maximising a logistic likelihood: by Newton's method, as R's glm does, or with a penalty."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -10,6 +9,7 @@ import numpy as np
 lazy from scipy.linalg import blas, lapack
 
 from nnclass.errors import listed
+from nnclass.models.logistic.lbfgs import Lbfgs
 from nnclass.models.logistic.likelihood import Likelihood, Point
 from nnclass.notices import Kind, Notice
 
@@ -28,7 +28,6 @@ _GLM_TOLERANCE = 1e-8
 
 _CAUTIOUS_STEPS = 40
 _MOST_TERMS_FOR_CAUTION = 100
-_REMEMBERED_STEPS = 20
 _MOST_TERMS_FOR_FIRTH = 1000  # Past this it takes minutes.
 _WEAK_PRIOR_SD = 2.5  # For a separation that does not suit Firth's penalty.
 _PLAIN = "maximum likelihood"
@@ -121,43 +120,6 @@ def _rough_start(likelihood: Likelihood) -> np.ndarray:
     # A term that these rows leave open could start so far out as to hide a separation.
     is_determined = not failed and (factor.diagonal() ** 2 > 1e-6 * information.diagonal()).all()
     return rough.coefficients if rough.finite and is_determined else zeros
-
-
-class Lbfgs:
-    """Corrects the steps of a rough Newton's method by what its earlier steps have shown."""
-
-    def __init__(self) -> None:
-        self._last: tuple[np.ndarray, np.ndarray] | None = None
-        # Each step's move of the coefficients, and the fall of the gradient over it.
-        self._history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_REMEMBERED_STEPS)
-
-    def step(
-        self,
-        coefficients: np.ndarray,
-        gradient: np.ndarray,
-        newton_step: Callable[[np.ndarray], np.ndarray],
-    ) -> np.ndarray:
-        """The next step uphill. `newton_step` multiplies a gradient by the rough covariance."""
-        self._remember(coefficients, gradient)
-        step = gradient
-        shares = []
-        for move, fall in reversed(self._history):
-            share = np.vdot(move, step) / np.vdot(move, fall)
-            shares.append(share)
-            step = step - share * fall
-        step = newton_step(step)
-        for (move, fall), share in zip(self._history, reversed(shares), strict=True):
-            step = step + move * (share - np.vdot(fall, step) / np.vdot(move, fall))
-        return step
-
-    def _remember(self, coefficients: np.ndarray, gradient: np.ndarray) -> None:
-        if self._last is not None:
-            last_coefficients, last_gradient = self._last
-            move = coefficients - last_coefficients
-            fall = last_gradient - gradient
-            if np.vdot(move, fall) > 0:
-                self._history.append((move, fall))
-        self._last = coefficients, gradient
 
 
 # Linear algebra on an information matrix.
